@@ -1,0 +1,9 @@
+---
+requires_ansible: ">=2.16.0"
+action_groups:
+  proxmox:
+    - cows_host_settings
+    - pve_pipeline_account
+    - pve_user_quota
+    - quota_admit
+    - quota_info
