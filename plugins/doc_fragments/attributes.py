@@ -1,0 +1,27 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Can say what it would do without changing anything.
+  diff_mode:
+    description: Shows what changed, or would change, when run with C(--diff).
+  idempotent:
+    description: A second run with the same arguments changes nothing.
+"""
+
+    ACTION_GROUP = r"""
+options: {}
+attributes:
+  action_group:
+    description: Takes defaults from C(group/userquota.core.proxmox) in C(module_defaults).
+    support: full
+    membership:
+      - userquota.core.proxmox
+"""

@@ -1,0 +1,140 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The table of dimensions. Parsing, publishing, accounting, admission and reports all follow it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Final
+
+from .amounts import GIB, MIB, MILLI, UNLIMITED, add
+from .footprint import Footprint
+from .meters import NODE, PER_GUEST, RUNNING, TOTAL, WHOLE, Amounts, Dimension, Meter, on_node
+
+CORES: Final = Dimension(
+    "cores",
+    "cores",
+    ("core", "cores"),
+    lambda guest: {WHOLE: guest.cores},
+    unit=MILLI,
+    scopes=(NODE, PER_GUEST, RUNNING),
+)
+MEMORY: Final = Dimension(
+    "memory",
+    "memory-mib",
+    ("MiB of memory", "MiB of memory"),
+    lambda guest: {WHOLE: guest.memory},
+    unit=MIB,
+    scopes=(NODE, PER_GUEST, RUNNING),
+)
+INSTANCES: Final = Dimension(
+    "instances",
+    "instances",
+    ("guest", "guests"),
+    lambda guest: {WHOLE: guest.instances},
+    scopes=(NODE, RUNNING),
+)
+DISK: Final = Dimension(
+    "disk",
+    "disk-gib",
+    ("GiB on storage {}", "GiB on storage {}"),
+    lambda guest: add({volume.storage: size} for volume, size in guest.volumes.items()),
+    unit=GIB,
+    fractional=True,
+    itemised=True,
+    scopes=(NODE, PER_GUEST),
+)
+SWAP: Final = Dimension(
+    "swap",
+    "swap-mib",
+    ("MiB of swap", "MiB of swap"),
+    lambda guest: {WHOLE: guest.swap},
+    unit=MIB,
+    absent=UNLIMITED,
+)
+NET_RATE: Final = Dimension(
+    "net-rate",
+    "net-rate",
+    ("MB/s of network rate", "MB/s of network rate"),
+    lambda guest: {WHOLE: sum(nic.rate for nic in guest.nics)},
+    unit=1_000_000,
+    fractional=True,
+    absent=UNLIMITED,
+)
+CPU_TYPES: Final = Dimension(
+    "cpu-types",
+    "cpu-types",
+    ("guest with CPU type {}", "guests with CPU type {}"),
+    lambda guest: {guest.cpu_model: 1} if guest.cpu_model else {},
+    itemised=True,
+    absent=UNLIMITED,
+)
+PCI: Final = Dimension(
+    "pci",
+    "pci",
+    ("PCI device {}", "PCI devices {}"),
+    lambda guest: Counter(guest.devices),
+    itemised=True,
+)
+BACKUPS: Final = Dimension(
+    "backups",
+    "backups",
+    ("backup", "backups"),
+    lambda guest: {WHOLE: guest.backups},
+    scopes=(PER_GUEST,),
+)
+
+DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS]
+
+
+def spread(dimension: Dimension, item: str, amount: int, node: str | None, running: bool) -> dict[Meter, int]:
+    """An amount on each meter that it counts toward."""
+    scopes = [TOTAL]
+    if node and NODE in dimension.scopes:
+        scopes.append(on_node(node))
+    if running and RUNNING in dimension.scopes:
+        scopes.append(RUNNING)
+    return {Meter(dimension, item, scope): amount for scope in scopes if amount}
+
+
+def _measures(footprint: Footprint) -> Iterable[tuple[Dimension, str, int]]:
+    for dimension in DIMENSIONS:
+        for item, amount in dimension.measure(footprint).items():
+            yield dimension, item, amount
+
+
+def summed_amounts(footprint: Footprint, node: str | None, running: bool) -> dict[Meter, int]:
+    """A footprint on the meters that add up over guests."""
+    return add(spread(*measure, node, running) for measure in _measures(footprint))
+
+
+def guest_amounts(footprint: Footprint) -> dict[Meter, int]:
+    """A footprint on the meters that bound a single guest."""
+    return add(
+        {Meter(dimension, item, PER_GUEST): amount, Meter(dimension, WHOLE, PER_GUEST): amount}
+        for dimension, item, amount in _measures(footprint)
+        if amount and PER_GUEST in dimension.scopes
+    )
+
+
+def usage_document(used: Amounts) -> dict[str, Any]:
+    """Usage as modules return it: the totals, then `nodes` and `running` in the same shape."""
+
+    def within(scope: str) -> dict[str, Any]:
+        kind = scope.partition(":")[0]
+        dimensions = [dimension for dimension in DIMENSIONS if kind in (TOTAL, *dimension.scopes)]
+        document: dict[str, Any] = {dimension.usage_key: {} if dimension.itemised else 0 for dimension in dimensions}
+        for (dimension, item, where), amount in used.items():
+            if where == scope and dimension.itemised:
+                document[dimension.usage_key][item] = dimension.figure(amount)
+            elif where == scope:
+                document[dimension.usage_key] = dimension.figure(amount)
+        return document
+
+    nodes = sorted({meter.scope for meter in used if meter.scope.startswith(on_node(""))})
+    return {
+        **within(TOTAL),
+        "nodes": {scope.removeprefix(on_node("")): within(scope) for scope in nodes},
+        "running": within(RUNNING),
+    }

@@ -1,0 +1,43 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The admission rule, for both platforms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from .amounts import UNLIMITED
+from .holds import Claim, held
+from .meters import Amounts, Limits
+from .verdict import Violation, does_not_fit, over_limit
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Limits and the usage that they bound: a user's own, a group's, or a host's capacity."""
+
+    limits: Limits
+    used: Amounts
+    users: Collection[str] | None  # whose holds count; None for everyone's
+    guests: Mapping[str, Amounts] = field(default_factory=dict)  # each guest's part of `used`
+    group: str | None = None
+
+
+def violations(own: Claim, growth: Amounts, budgets: Iterable[Budget], holds: Collection[Claim]) -> Iterator[Violation]:
+    """On every meter that the request grows, `used + held + growth <= limit` must hold in every budget."""
+    for budget in budgets:
+        others = (claim for claim in holds if budget.users is None or claim.user in budget.users)
+        promised = held(others, own, budget.guests)
+        for meter, more in growth.items():
+            limit, used, taken = budget.limits.of(meter), budget.used.get(meter, 0), promised.get(meter, 0)
+            if limit is not UNLIMITED and more > 0 and used + taken + more > limit:
+                yield does_not_fit(own.user, meter, budget.group, limit=limit, used=used, held=taken, requested=more)
+
+
+def overruns(user: str, limits: Limits, used: Amounts, group: str | None = None) -> Iterator[Violation]:
+    """Where usage is already past a limit."""
+    for meter, amount in used.items():
+        limit = limits.of(meter)
+        if limit is not UNLIMITED and amount > limit:
+            yield over_limit(user, meter, group, limit=limit, used=amount)

@@ -1,0 +1,118 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The answer to a request, and the words in which a refusal is explained."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .meters import CAPACITY, NODE, PER_GUEST, RUNNING, TOTAL, Meter
+
+_PLACES = {
+    TOTAL: "",
+    NODE: " on node {}",
+    PER_GUEST: " in one guest",
+    RUNNING: " among running guests",
+    CAPACITY: " in the capacity of {}",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    """Figures are in the policy's units. They are None where a rule is broken that has none, such as a pin."""
+
+    dimension: str
+    scope: str = TOTAL
+    limit: float | None = None
+    used: float | None = None
+    held: float | None = None
+    requested: float | None = None
+    message: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    violations: tuple[Violation, ...] = ()
+    usage: Mapping[str, Any] = field(default_factory=dict)  # empty when the answer did not depend on it
+    growth: Mapping[str, Any] = field(default_factory=dict)  # in the shape of usage
+    hold: str | None = None
+    pool: str | None = None
+
+    @property
+    def admitted(self) -> bool:
+        return not self.violations
+
+    @property
+    def message(self) -> str:
+        return "; ".join(violation.message for violation in self.violations)
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "admitted": self.admitted,
+            "pool": self.pool,
+            "usage": dict(self.usage),
+            "growth": dict(self.growth),
+            "hold": self.hold,
+            "violations": [asdict(violation) for violation in self.violations],
+        }
+
+
+def number(meter: Meter, amount: int) -> str:
+    """Short, but never so short that an amount which is not whole looks whole."""
+    figure = meter.dimension.figure(amount)
+    if isinstance(figure, int):
+        return str(figure)
+    short = round(figure, 3)
+    return f"{figure:.12f}".rstrip("0") if short.is_integer() else str(short)
+
+
+def noun(meter: Meter, amount: int) -> str:
+    one, many = meter.dimension.nouns
+    words = one if amount == meter.dimension.unit else many
+    return words.format(meter.item) if meter.item else words.replace("on storage {}", "of disk")
+
+
+def place(meter: Meter, group: str | None = None) -> str:
+    kind, _colon, name = meter.scope.partition(":")
+    return _PLACES[kind].format(name) + (f" in the budget of group {group}" if group else "")
+
+
+def scope_name(meter: Meter, group: str | None) -> str:
+    if group is None:
+        return meter.scope
+    return f"group:{group}" if meter.scope == TOTAL else f"group:{group}/{meter.scope}"
+
+
+def does_not_fit(
+    user: str, meter: Meter, group: str | None, *, limit: int, used: int, held: int, requested: int
+) -> Violation:
+    verb = "does" if requested == meter.dimension.unit else "do"
+    message = f"{user}: {number(meter, requested)} more {noun(meter, requested)} {verb} not fit{place(meter, group)}: "
+    message += f"{number(meter, used)} of {number(meter, limit)} are in use"
+    if held:
+        message += f" and {number(meter, held)} held for other requests"
+    if limit == 0 and not meter.scope.startswith(CAPACITY):
+        message += f" (the policy grants none: give it under `{meter.dimension.key}`)"
+    figure = meter.dimension.figure
+    return Violation(
+        dimension=meter.name,
+        scope=scope_name(meter, group),
+        limit=figure(limit),
+        used=figure(used),
+        held=figure(held),
+        requested=figure(requested),
+        message=message,
+    )
+
+
+def over_limit(user: str, meter: Meter, group: str | None, *, limit: int, used: int) -> Violation:
+    return Violation(
+        dimension=meter.name,
+        scope=scope_name(meter, group),
+        limit=meter.dimension.figure(limit),
+        used=meter.dimension.figure(used),
+        message=f"{user}: uses {number(meter, used)} {noun(meter, used)}{place(meter, group)}, "
+        f"over the limit of {number(meter, limit)}",
+    )

@@ -1,0 +1,35 @@
+import contextlib
+
+import pytest
+from hypothesis import settings
+
+from tests.harness import SECRET, Pve
+from tests.reference import reference
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def start_pve(tmp_path):
+    """Start simulated clusters. Afterwards, hold every request that they got to Proxmox's API schema."""
+    from tests.pvesim import Cluster, Server
+
+    servers = []
+    with contextlib.ExitStack() as stack:
+
+        def start(state=None, **options):
+            cluster = Cluster(state, token_secret=SECRET, **options)
+            servers.append(stack.enter_context(Server(cluster)))
+            return Pve(cluster, servers[-1], tmp_path)
+
+        yield start
+    _hold_to_schema(request for server in servers for request in server.requests)
+
+
+def _hold_to_schema(requests):
+    from tests.pvesim.schema import violations
+
+    reference("pve/api-schema.json")
+    sent = [request for request in requests if request.status != 400]  # some tests send bad values on purpose
+    assert [problem for r in sent for problem in violations(r.method, r.path, r.params)] == []
