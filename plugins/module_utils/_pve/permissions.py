@@ -39,3 +39,9 @@ class Permissions:
                 f"Cannot {purpose}: the API account lacks {'; '.join(lacking)}. Grant that with propagation, "
                 "and to the token as well if it has separate privileges"
             )
+
+    def require_beneath(self, root: str, privileges: Iterable[str], purpose: str) -> None:
+        """A deeper ACL replaces inherited roles, so each path that has one is checked too."""
+        needed = set(privileges)
+        self.require({f"{root}/*": needed}, purpose)
+        self.require({path: needed for path in self._paths if path.startswith(f"{root}/")}, purpose)

@@ -1,0 +1,73 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A guest together with its volumes, and the amounts that it is charged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from .._core.amounts import MILLI, UNLIMITED, Limit, largest
+from .._core.dimensions import CORES, DISK, NET_RATE
+from .._core.footprint import Footprint, VolumeId
+from .._core.meters import Meter
+from .cluster import Cluster
+from .guests import Guest, cores, hardware, nics
+
+
+class Unbounded(NamedTuple):
+    meter: Meter
+    what: str
+    mend: str
+
+
+@dataclass(frozen=True)
+class Allocation:
+    vmid: int | None
+    node: str
+    guest: Guest | None = None  # None: volumes that are named for a guest which is not in the pool
+    volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # 0 is no bound
+    running: bool = False
+    backups: int = 0
+
+    def unbounded(self) -> Iterator[Unbounded]:
+        for volume, size in self.volumes.items():
+            if size == 0:
+                yield Unbounded(Meter(DISK, volume.storage), f"volume {volume} has size 0", "give it a size")
+        if self.guest is None:
+            return
+        if any(cores(self.guest.type, config) is None for config in self.guest.configs):
+            yield Unbounded(Meter(CORES), "the container has neither cores nor cpulimit", "set cores")
+        for slot in sorted({slot for c in self.guest.configs for slot, nic in nics(c).items() if not nic.rate}):
+            yield Unbounded(Meter(NET_RATE), f"{slot} has no rate", f"add rate= to {slot}")
+
+    def footprints(self, cluster: Cluster, net_rate: Limit) -> list[Footprint]:
+        """The current one and, if it differs, the pending one. What has no bound is charged the most it could take.
+
+        Nothing but the user's own `net_rate` says how much that is for a NIC.
+        """
+        volumes = {name: size or cluster.space(name.storage, self.node).total for name, size in self.volumes.items()}
+        if self.guest is None:
+            return [Footprint(volumes=volumes)]
+        unrated = 0 if net_rate is UNLIMITED else net_rate
+        return [
+            replace(
+                bare,
+                cores=bare.cores or cluster.size_of(self.node)[0] * MILLI,
+                nics=tuple(nic._replace(rate=nic.rate or unrated) for nic in bare.nics),
+                volumes=volumes,
+                backups=self.backups,
+            )
+            for bare in (hardware(self.guest.type, config) for config in self.guest.configs)
+        ]
+
+
+def each_volume_once(allocations: Iterable[Allocation]) -> list[Allocation]:
+    """A volume that several guests use, or that is replicated to several nodes, stays with the first to have it."""
+    allocations = list(allocations)
+    unclaimed = largest(allocation.volumes for allocation in allocations)
+    return [
+        replace(allocation, volumes={name: unclaimed.pop(name) for name in allocation.volumes if name in unclaimed})
+        for allocation in allocations
+    ]
