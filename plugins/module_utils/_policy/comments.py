@@ -1,0 +1,92 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The line that we keep in a pool's comment: `userquota/1 alice@ldap {"cores":16}`.
+
+The subject stands outside the JSON, so that a damaged line still says whose it is. The line is found anywhere in the
+comment, since an administrator may write around it, and a one-line input field joins it to their text.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .model import DamagedRecordError
+
+VERSION = 1
+
+# Either half of the head is enough to know the line for ours. The end of a URL is not.
+_HEAD = re.compile(r"userquota/(?<!/userquota/)([0-9]+(?!\S)|\S{0,9}(?= \S+ \{))[ \t]*([^\s{]\S*|\S+(?= \{))?[ \t]*")
+_MORE_JSON = re.compile(r'[}\]]|,?"[^"\n]*":')
+
+
+class Stored(NamedTuple):
+    subject: str
+    payload: dict[str, Any]
+
+
+def encode(subject: str, payload: Mapping[str, Any]) -> str:
+    text = json.dumps(dict(payload), separators=(",", ":"), sort_keys=True, allow_nan=False)
+    # JSON may escape a slash, which keeps a payload from ever looking like a second line.
+    return f"userquota/{VERSION} {subject} " + text.replace("userquota/", r"userquota\/")
+
+
+def decode(comment: str | None) -> Stored | None:
+    """None when the comment has no line of ours."""
+    heads = list(_HEAD.finditer(comment or ""))
+    if not heads:
+        return None
+    version, name = heads[0].groups()
+    whose = f"The stored line of {name}" if name else "A stored line"
+    if len(heads) > 1:
+        raise DamagedRecordError(f"{whose} is one of {len(heads)} in the same comment")
+    if re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > VERSION:
+        raise DamagedRecordError(f"{whose} has format {version}, from a newer release; upgrade userquota.core")
+    payload, _end = _payload(heads[0])
+    if version != str(VERSION) or not name or payload is None:
+        raise DamagedRecordError(f"{whose} is damaged")
+    return Stored(name, payload)
+
+
+def has_line(comment: str | None) -> bool:
+    return _HEAD.search(comment or "") is not None
+
+
+def subject(comment: str | None) -> str | None:
+    """Whose line the comment holds, even if it is damaged or newer. None when there is no telling."""
+    subjects = {name for _version, name in _HEAD.findall(comment or "")}
+    return (subjects.pop() or None) if len(subjects) == 1 else None
+
+
+def replace(comment: str | None, line: str | None) -> str:
+    """The comment with this line for ours, or with none. Proxmox trims a comment, so this does too."""
+    around, rest = [], comment or ""
+    while head := _HEAD.search(rest):
+        around.append(rest[: head.start()])
+        rest = rest[_payload(head)[1] :]
+    first, *others = [*around, rest]
+    if line is not None and others:
+        return f"{first}{line}{''.join(others)}".strip()
+    return "\n".join(text for part in (first, *others, line or "") if (text := part.strip()))
+
+
+def _payload(head: re.Match[str]) -> tuple[dict[str, Any] | None, int]:
+    """The JSON after a head, and where it ends. Damage is taken to reach the end of its line."""
+    comment = head.string
+    try:
+        payload, end = json.JSONDecoder(object_pairs_hook=_unique).raw_decode(comment, head.end())
+    except (ValueError, RecursionError):
+        payload, end = None, head.end()
+    # A stray brace ends the JSON early, and the limits after it must not pass for an administrator's text.
+    if isinstance(payload, dict) and not _MORE_JSON.match(comment, end):
+        return payload, end
+    return None, end + len(comment[end:].partition("\n")[0])
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) != len(pairs):
+        raise ValueError("a key is given twice")
+    return entries

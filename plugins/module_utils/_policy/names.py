@@ -1,0 +1,65 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The names that a policy may hold. They end up in API paths and in comma-separated parameters."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from .._core.devices import PCI_ADDRESS
+from .model import POLICY_POOL
+from .places import BadValueError, Place, shown
+
+
+@dataclass(frozen=True)
+class Name:
+    kind: str
+    pattern: str  # also valid in a JSON Schema
+    rule: str
+    longest: int = 128
+
+    def matches(self, text: str) -> bool:
+        return len(text) <= self.longest and text.isprintable() and re.fullmatch(self.pattern, text) is not None
+
+    def __call__(self, value: object, _at: Place) -> str:
+        if isinstance(value, bool | float):
+            raise BadValueError(f"YAML read this {self.kind} as {shown(value)}; put it in quotes")
+        text = value.strip() if isinstance(value, str) else shown(value)
+        if not isinstance(value, str | int) or not self.matches(text):
+            raise BadValueError(
+                f"{shown(value)} is not a {self.kind}: use {self.rule}, up to {self.longest} characters"
+            )
+        return text
+
+
+_PLAIN = "letters, digits and ._-"
+_POOL_PART = "[A-Za-z][A-Za-z0-9._-]*"
+
+# Proxmox would take `,` and `;` in a user id, but splits lists of users at them, and reads a leading `@` as a group.
+USER = Name("user id", r"[^\s:/,;@][^\s:/,;]*@[A-Za-z][A-Za-z0-9._-]+", "name@realm, without spaces or any of :/,;", 64)
+POOL = Name("pool name", f"{_POOL_PART}(?:/{_POOL_PART}){{0,2}}", f"{_PLAIN}, starting with a letter")
+STORAGE = Name("storage id", "[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]", f"{_PLAIN}, from a letter to a letter or digit")
+NODE_NAME = Name("node name", "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", "letters, digits and inner hyphens", 63)
+BRIDGE = Name("bridge or VNet name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
+GROUP = Name("group name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
+TIER = Name("tier name", r"\S(?:.*\S)?", "one line of text")
+ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")
+DEVICE = Name(
+    "PCI device", f"[A-Za-z][A-Za-z0-9_-]+|{PCI_ADDRESS}", "the name of a mapping, or a quoted address like '01:00.0'"
+)
+DATASET = Name(
+    "ZFS dataset", r"[A-Za-z][A-Za-z0-9._:-]*(?:/(?!\.+(?:/|$))[A-Za-z0-9._:-]+)*", "a name like tank/users", 200
+)
+
+
+def is_reserved(pool: str) -> bool:
+    return pool.partition("/")[0] == POLICY_POOL
+
+
+def login(user: str) -> str:
+    return user.rpartition("@")[0]
+
+
+def default_pool(user: str) -> str:
+    return f"uq-{login(user)}"

@@ -1,0 +1,129 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The policy as the cluster stores it: a record in the comment of each user's pool, and the rest in that of `uq`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from . import comments as codec
+from . import names
+from .keys import group_keys
+from .model import POLICY_POOL, DamagedRecordError, Group, PolicyError, Record
+from .parser import parse_record
+from .places import Place, named, section
+from .records import resolve_group
+from .values import listed
+
+_CLUSTER = "cluster"
+_CREATED = "created"
+_CREATABLE = ("pool", "storage")
+_MEND = "Provision the policy again, or mend the pool's comment."
+
+
+def record_line(record: Record, created: Iterable[str] = ()) -> str:
+    """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
+    made = sorted(set(created))
+    return codec.encode(record.user, {**record.document, **({_CREATED: made} if made else {})})
+
+
+def cluster_line(admins: Iterable[str], groups: Iterable[Group]) -> str:
+    budgets = {group.name: {"members": sorted(group.members), **group.document} for group in groups}
+    return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets})
+
+
+class Published:
+    """Reads a record only when it is asked for, so that one user's damage, and cost, are theirs alone."""
+
+    def __init__(self, comments: Mapping[str, str]) -> None:
+        self._comments = comments
+        self._records: dict[str, Record] = {}
+        self._pools: dict[str, list[str]] = {}
+        self.owners: dict[str, str] = {}
+        for pool, comment in comments.items():
+            # Pipelines can write beneath `uq`, so nothing there may pass for a record.
+            if not names.is_reserved(pool) and (user := codec.subject(comment)) and names.USER.matches(user):
+                self.owners[pool] = user
+                self._pools.setdefault(user, []).append(pool)
+
+    @property
+    def users(self) -> Collection[str]:
+        return self._pools.keys()
+
+    @property
+    def admins(self) -> tuple[str, ...]:
+        return tuple(self._cluster.get("admins", ()))
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        return tuple(resolve_group(name, layer) for name, layer in self._cluster.get("groups", {}).items())
+
+    @cached_property
+    def nameless(self) -> tuple[str, ...]:
+        """Pools with a line of ours that is too damaged to say whose it is."""
+        unowned = (pool for pool in self._comments if pool not in self.owners and not names.is_reserved(pool))
+        return tuple(pool for pool in unowned if codec.has_line(self._comments[pool]))
+
+    def record(self, user: str) -> Record | None:
+        if user not in self._pools:
+            self._rule_out_nameless(user)
+            return None
+        if user not in self._records:
+            self._records[user] = self._parse(user)
+        return self._records[user]
+
+    def created(self, pool: str) -> frozenset[str]:
+        """Empty when in doubt, so that nothing is removed on the word of a damaged line."""
+        try:
+            made = self._payload(pool).get(_CREATED) if pool in self.owners else None
+        except DamagedRecordError:
+            return frozenset()
+        return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
+
+    def _parse(self, user: str) -> Record:
+        pool, *others = sorted(self._pools[user])
+        if others:
+            raise DamagedRecordError(
+                f"{user} has a record on more than one pool: {', '.join([pool, *others])}. "
+                "Remove the userquota line from the comments of all but one."
+            )
+        spec = {key: value for key, value in self._payload(pool).items() if key != _CREATED}
+        try:
+            return parse_record(user, {**spec, "pool": pool})
+        except PolicyError as error:
+            raise _damaged(f"The record of {user}", pool, error) from None
+
+    def _payload(self, pool: str) -> dict[str, Any]:
+        try:
+            stored = codec.decode(self._comments.get(pool))
+        except DamagedRecordError as error:
+            raise DamagedRecordError(f"Pool {pool}: {error}. {_MEND}") from None
+        if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
+            raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_MEND}")
+        return stored.payload if stored else {}
+
+    @cached_property
+    def _cluster(self) -> dict[str, Any]:
+        top = Place()
+        keys = {"admins": listed(names.USER), "groups": named(names.GROUP, section(group_keys()))}
+        try:
+            parts = top.read(section(keys), self._payload(POLICY_POOL)) or {}
+            top.raise_problems()
+        except PolicyError as error:
+            raise _damaged("The list of admins and groups", POLICY_POOL, error) from None
+        return parts
+
+    def _rule_out_nameless(self, user: str) -> None:
+        """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
+        suspects = [pool for pool in self.nameless if pool == names.default_pool(user) or user in self.admins]
+        if suspects:
+            raise DamagedRecordError(
+                f"Pool {suspects[0]} has a damaged record that names no user, and may be that of {user}. {_MEND}"
+            )
+
+
+def _damaged(what: str, pool: str, error: PolicyError) -> DamagedRecordError:
+    problems = "; ".join(error.problems[:3])
+    return DamagedRecordError(f"{what} on pool {pool} is damaged, or from a newer release ({problems}). {_MEND}")

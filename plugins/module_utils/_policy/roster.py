@@ -1,0 +1,101 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Users as a list of rows, the way `community.general.read_csv` yields a spreadsheet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._core.meters import PER_GUEST, RUNNING
+from . import names
+from .places import BadValueError, Place, check_length, is_blank, shown, suggestion
+
+_USER = "user"
+_SURPLUS = (None, "null")  # Where a CSV reader puts the cells beyond the header, before and after a trip through JSON.
+
+
+def roster_records(rows: Sequence[object], at: Place, keys: Collection[str]) -> dict[str, Any]:
+    """The same users as a mapping from user id to record."""
+    filled = [(number, row) for number, row in enumerate(rows, 1) if not _is_empty(row)]
+    check_length(filled)
+    headers = dict.fromkeys(header for _number, row in filled if isinstance(row, Mapping) for header in row)
+    columns = _columns([header for header in headers if header not in _SURPLUS and not is_blank(header)], at, keys)
+    records: dict[str, Any] = {}
+    numbers: dict[str, int] = {}
+    for number, row in filled:
+        here = at / f"row {number}"
+        record = dict(_nested(_cells(row, columns, here), here)) if isinstance(row, Mapping) else {_USER: row}
+        if _USER not in record:
+            here.report(f"has no `{_USER}`; fill it in, or delete the row")
+        elif user := (here / _USER).read(names.USER, record.pop(_USER)):
+            if numbers.setdefault(user, number) != number:
+                (at / user).report(f"is listed twice, in rows {numbers[user]} and {number}; keep one")
+            records[user] = record
+    return records
+
+
+def _is_empty(value: object) -> bool:
+    cells = value.values() if isinstance(value, Mapping) else [value]
+    return all(cell is None or is_blank(cell) for cell in cells)
+
+
+def _columns(headers: Sequence[object], at: Place, keys: Collection[str]) -> dict[object, list[str]]:
+    """The path of keys that each header stands for. A bad header is reported once, not for each row."""
+    columns = {header: _path(header if isinstance(header, str) else shown(header)) for header in headers}
+    if headers and [_USER] not in columns.values():
+        found = ", ".join(shown(header) for header in headers[:5])
+        delimiter = re.search(r"[;\t|,]", found.replace("\\t", "\t")) if len(headers) == 1 else None
+        mend = f"give read_csv `delimiter: {delimiter[0]!r}`" if delimiter else "the first line must name the columns"
+        raise BadValueError(f"no column is named `{_USER}` (found {found}); {mend.replace(chr(39), chr(34))}")
+    for header, path in list(columns.items()):
+        if path != [_USER] and path[0] not in keys:
+            (at / f"column {shown(header)}").report(f"unknown key{suggestion(path[0], keys)}")
+            columns[header] = []
+    return columns
+
+
+def _path(header: str) -> list[str]:
+    """`Nodes.pve1.disk_gib.my.store` is nodes, pve1, disk-gib, my.store: a last name may have dots of its own."""
+    path: list[str] = []
+    rest = header.lstrip("\ufeff")
+    while True:
+        word, _dot, rest = rest.partition(".")
+        key = re.sub(r"[\s_]+", "-", word.strip().lower())
+        path.append(key)
+        if len(path) > 1 or key not in ("nodes", PER_GUEST, RUNNING) or not rest:
+            return [*path, rest.strip()] if rest else path
+        if key == "nodes":
+            node, _dot, rest = rest.partition(".")
+            path.append(node.strip())
+            if not rest:
+                return path
+
+
+def _cells(
+    row: Mapping[object, object], columns: Mapping[object, list[str]], at: Place
+) -> Iterator[tuple[list[str], object]]:
+    for header, cell in row.items():
+        parts = cell if header in _SURPLUS and isinstance(cell, list) else [cell]
+        if all(part is None or is_blank(part) for part in parts):
+            continue
+        if header not in columns:
+            at.report("has a cell with no column name above it; put a cell that holds commas in quotes")
+        elif columns[header]:
+            yield columns[header], cell
+
+
+def _nested(cells: Iterator[tuple[list[str], object]], at: Place) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    seen: list[list[str]] = []
+    for path, cell in cells:
+        if clash := next((other for other in seen if other[: len(path)] == path[: len(other)]), None):
+            at.report(f"fills both {'.'.join(clash)} and {'.'.join(path)}; keep one")
+            continue
+        seen.append(path)
+        section = record
+        for key in path[:-1]:
+            section = section.setdefault(key, {})
+        section[path[-1]] = cell
+    return record

@@ -1,0 +1,128 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Readers for single values. Each takes text too, since a roster's cells and quoted values are text."""
+
+from __future__ import annotations
+
+import re
+from datetime import date
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+from .._core.amounts import UNLIMITED
+from .places import BadValueError, Place, Reader, check_length, shown, suggestion
+
+NO_LIMIT: str = UNLIMITED.value
+GREATEST_NUMBER = 10**9
+LEAST_VMID = 100
+GREATEST_VMID = 999_999_999
+
+Figure: TypeAlias = int | float | str  # a limit as a policy writes it: a number, or NO_LIMIT
+
+
+def is_word(value: object, *words: str) -> bool:
+    return isinstance(value, str) and value.strip().lower() in words
+
+
+def _decimal(value: object) -> Decimal | None:
+    if isinstance(value, str):
+        text = value.strip()
+        if re.fullmatch(r"0[0-9]+", text):
+            raise BadValueError(f"{shown(text)} could be octal or decimal; drop the leading zero")
+        if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{2}0", text):
+            raise BadValueError(f"the point in {shown(text)} could mark thousands; drop it, or the trailing zeros")
+        return Decimal(text) if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+", text[:40]) and len(text) <= 40 else None
+    if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
+        return None
+    return Decimal(str(max(-GREATEST_NUMBER - 1, min(value, GREATEST_NUMBER + 1))))
+
+
+def number(
+    value: object, wanted: str, *, least: int = 0, most: int = GREATEST_NUMBER, fractional: bool = False
+) -> int | float:
+    exact = _decimal(value)
+    if exact is None:
+        has_digits = isinstance(value, str) and re.search("[0-9]", value)
+        hint = "; write digits alone, with no unit or thousands separator" if has_digits else ""
+        raise BadValueError(f"must be {wanted}, not {shown(value)}{hint}")
+    if not least <= exact <= most:
+        negative = ", which is negative" if exact < 0 else ""
+        raise BadValueError(f"must be {wanted}, not {shown(value)}{negative}; numbers here go from {least} to {most}")
+    if exact == int(exact):
+        return int(exact)
+    if not fractional:
+        raise BadValueError(f"must be {wanted}, not {shown(value)}")
+    nearest = float(exact)
+    return int(nearest) if nearest.is_integer() else nearest
+
+
+def limit(*, fractional: bool) -> Reader:
+    wanted = f"a {'' if fractional else 'whole '}number or `{NO_LIMIT}`"
+    return lambda value, _at: NO_LIMIT if is_word(value, NO_LIMIT) else number(value, wanted, fractional=fractional)
+
+
+def or_unlimited(reader: Reader) -> Reader:
+    return lambda value, at: NO_LIMIT if is_word(value, NO_LIMIT) else reader(value, at)
+
+
+def choice(*words: str) -> Reader:
+    def read(value: object, _at: Place) -> str:
+        if not is_word(value, *words):
+            raise BadValueError(f"cannot be {shown(value)}{suggestion(value, words)}")
+        return str(value).strip().lower()
+
+    return read
+
+
+def boolean(value: object, _at: Place) -> bool:
+    if isinstance(value, bool):
+        return value
+    if not is_word(
+        shown(value) if isinstance(value, int) else value, "true", "yes", "on", "1", "false", "no", "off", "0"
+    ):
+        raise BadValueError(f"must be true or false, not {shown(value)}")
+    return is_word(str(value), "true", "yes", "on", "1")
+
+
+def listed(reader: Reader) -> Reader:
+    """A set of values: a list, or text such as `vmbr0, vmbr1`. It comes back sorted, so order is never a change."""
+
+    def read(value: object, at: Place) -> list[Any]:
+        if isinstance(value, str):
+            value = re.findall(r"[^\s,;]+", value)
+        elif isinstance(value, int):
+            value = [value]
+        if not isinstance(value, list | tuple):
+            raise BadValueError(f"must be a list, not {shown(value)}")
+        check_length(value)
+        return sorted({entry for item in value if (entry := at.read(reader, item)) is not None})
+
+    return read
+
+
+def vmid(value: object, _at: Place) -> int:
+    return int(number(value, "a VMID", least=LEAST_VMID, most=GREATEST_VMID))
+
+
+def vmid_range(value: object, at: Place) -> list[int]:
+    ends = re.findall(r"[^\s,;\[\]\u2013-]+", value) if isinstance(value, str) else value
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        raise BadValueError("must be two VMIDs, as in [1000, 1999] or 1000-1999")
+    low, high = (vmid(end, at) for end in ends)
+    if low > high:
+        raise BadValueError(f"starts at {low}, after its end {high}; write [low, high]")
+    return [low, high]
+
+
+def last_day(value: object, _at: Place) -> str:
+    if is_word(value, "never", NO_LIMIT):
+        return NO_LIMIT
+    # Spreadsheets add a time of midnight to a date.
+    text = str(value).strip() if isinstance(value, str | date) else ""
+    match = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[ T]00:00(?::00)?)?", text)
+    if not match:
+        raise BadValueError(f"must be a date written YYYY-MM-DD, or `never`, not {shown(value)}")
+    try:
+        return date(*map(int, match.groups())).isoformat()
+    except ValueError:
+        raise BadValueError(f"{shown(value)} is no day of the calendar; write YYYY-MM-DD") from None
