@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: usage_csv
+short_description: Usage against limits as CSV
+version_added: 1.0.0
+author: The userquota.core maintainers (@userquota)
+description:
+  - Gives a row for each meter of each user, group and node, or a row for each guest.
+  - Text that a spreadsheet would run as a formula gets a leading apostrophe.
+options:
+  _input:
+    description: The registered result of M(userquota.core.quota_info), from either platform.
+    type: dict
+    required: true
+  rows:
+    description: What a row stands for.
+    type: str
+    choices: [meters, guests]
+    default: meters
+"""
+
+EXAMPLES = r"""
+- name: Read usage
+  userquota.core.quota_info:
+  register: quotas
+
+- name: Save the guests for a spreadsheet
+  ansible.builtin.copy:
+    content: "{{ quotas | userquota.core.usage_csv(rows='guests') }}"
+    dest: guests.csv
+    mode: "0600"
+"""
+
+RETURN = r"""
+_value:
+  description: The CSV, with a header row.
+  type: str
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..plugin_utils.report import spreadsheet
+from ..plugin_utils.report.model import read_report
+
+
+def usage_csv(info: Any, rows: str = "meters") -> str:
+    return spreadsheet.usage_csv(read_report(info), rows)
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., object]]:
+        return {"usage_csv": usage_csv}

@@ -1,0 +1,65 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Usage in Prometheus's text format. What is unknown has no sample."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from ...module_utils._core.amounts import GIB, MIB
+from .model import SEVERITIES, Owner, Report
+from .text import visible
+
+# A meter's unit -> the ending of the metric's name, and the factor to its base unit.
+_UNITS: Final = {"": ("", 1), "MiB": ("_bytes", MIB), "GiB": ("_bytes", GIB), "MB/s": ("_bytes_per_second", 10**6)}
+_LABEL_ESCAPES: Final = str.maketrans({"\\": "\\\\", '"': '\\"'})
+
+
+class _Sample(NamedTuple):
+    name: str
+    help: str
+    labels: dict[str, str]
+    value: float | None
+
+
+def usage_metrics(report: Report, source: str) -> str:
+    families: dict[str, list[str]] = {}
+    for sample in _samples(report):
+        if sample.value is None:
+            continue
+        name = f"userquota_{sample.name}"
+        labels = {"source": visible(source), **sample.labels}
+        pairs = ",".join(f'{key}="{text.translate(_LABEL_ESCAPES)}"' for key, text in labels.items())
+        lines = families.setdefault(name, [f"# HELP {name} {sample.help}", f"# TYPE {name} gauge"])
+        lines.append(f"{name}{{{pairs}}} {'+Inf' if sample.value == math.inf else format(sample.value, '.16g')}")
+    return "".join(f"{line}\n" for name in sorted(families) for line in families[name])
+
+
+def _samples(report: Report) -> Iterator[_Sample]:
+    for kind, owners in report.owners.items():
+        for owner in owners:
+            yield from _meters(kind, owner)
+    for user in report.users:
+        over_quota = user.over_quota if user.known else None
+        yield _Sample("user_usage_known", "1 if the usage could be read.", {"user": user.name}, user.known)
+        yield _Sample("user_over_quota", "1 if the user is over quota.", {"user": user.name}, over_quota)
+    for node in report.nodes:
+        yield _Sample("node_online", "1 if the node is online.", {"node": node.name}, node.online)
+    for severity in SEVERITIES:
+        codes = Counter(finding.code for finding in report.findings if finding.severity == severity)
+        yield _Sample("findings", "Findings of a severity.", {"severity": severity}, codes.total())
+        for code, count in codes.items():
+            yield _Sample("findings_by_code", "Findings with a code.", {"severity": severity, "code": code}, count)
+
+
+def _meters(kind: str, owner: Owner) -> Iterator[_Sample]:
+    for meter in owner.meters:
+        ending, factor = _UNITS[meter.unit]
+        labels = {kind: owner.name, "dimension": meter.dimension, "scope": meter.scope}
+        used = None if meter.used is None else meter.used * factor
+        yield _Sample(f"{kind}_used{ending}", f"The usage of a {kind}.", labels, used)
+        yield _Sample(f"{kind}_limit{ending}", f"The limit of a {kind}; +Inf if none.", labels, meter.limit * factor)
+        yield _Sample(f"{kind}_used_ratio", f"The usage of a {kind} divided by its limit.", labels, meter.ratio)

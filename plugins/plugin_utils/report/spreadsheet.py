@@ -1,0 +1,52 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Meters and guests as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+from collections.abc import Iterator, Sequence
+
+from ansible.errors import AnsibleFilterError
+
+from .model import Report
+from .text import UNKNOWN, UNLIMITED
+
+
+def usage_csv(report: Report, rows: str) -> str:
+    tables = {"meters": _meters, "guests": _guests}
+    if rows not in tables:
+        raise AnsibleFilterError(f"The rows must be {' or '.join(tables)}, not {rows!r}.")
+    output = io.StringIO()
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_cell, row) for row in tables[rows](report))
+    return output.getvalue()
+
+
+def _meters(report: Report) -> Iterator[Sequence[object]]:
+    yield "kind", "name", "pool", "dimension", "scope", "unit", "used", "limit", "state"
+    for kind, owners in report.owners.items():
+        for owner in owners:
+            for m in owner.meters:
+                yield kind, owner.name, owner.pool, m.dimension, m.scope, m.unit, m.used, m.limit, m.state
+            if not owner.meters:
+                yield kind, owner.name, owner.pool, "", "", "", "", "", owner.state
+
+
+def _guests(report: Report) -> Iterator[Sequence[object]]:
+    yield "user", "id", "name", "type", "node", "status", "cores", "memory_mib", "disk_gib", "comment"
+    for user in report.users:
+        for g in user.guests:
+            yield user.name, g.id, g.name, g.type, g.node, g.status, g.cores, g.memory_mib, g.disk_gib, g.comment
+
+
+def _cell(value: object) -> object:
+    if value is None:
+        return UNKNOWN
+    if value == math.inf:
+        return UNLIMITED
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"  # a spreadsheet would run it as a formula, quoted or not
+    return value

@@ -1,0 +1,75 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Usage and findings for a terminal."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Final
+
+from ansible.errors import AnsibleFilterError
+
+from ...module_utils._core.meters import RUNNING, TOTAL
+from .model import SEVERITIES, Finding, Meter, Owner, Report
+from .text import figure, percent
+
+# The dimensions that get a column, on either platform. Any other shows when it is the fullest.
+_COLUMNS: Final = ("cores", "cpus", "memory", "instances", "workspaces", "disk", "storage")
+
+
+def usage_table(report: Report, rows: int) -> str:
+    tables = [_table(kind, owners, rows) for kind, owners in report.owners.items() if owners]
+    return "\n\n".join(tables if report.users else ["No user has a quota.", *tables])
+
+
+def finding_lines(findings: list[Finding], severity: str) -> list[str]:
+    if severity not in SEVERITIES:
+        raise AnsibleFilterError(f"The severity must be one of {', '.join(SEVERITIES)}, not {severity!r}.")
+    wanted = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    return [f"{found.severity} [{found.code}] {found.message}" for found in findings if found.severity in wanted]
+
+
+def _table(kind: str, owners: list[Owner], rows: int) -> str:
+    shown = owners[: rows or None]
+    units = {meter.family: meter.unit for owner in shown for meter in owner.meters}
+    families = [family for family in _COLUMNS if family in units]
+    head = [kind.upper(), *(f"{family.upper()} {units[family]}".strip() for family in families), "STATE", "FULLEST"]
+    lines = _aligned([head, *(row for owner in shown for row in _rows(owner, families))])
+    if len(shown) < len(owners):
+        lines.append(f"... and {len(owners) - len(shown)} more")
+    return "\n".join(lines)
+
+
+def _rows(owner: Owner, families: list[str]) -> Iterator[tuple[str, ...]]:
+    """One row, and another for each further storage."""
+    cells = [[_cell(meter) for meter in _widest(owner.meters, family)] or ["-"] for family in families]
+    state = "offline" if not owner.online else "OVER" if owner.state == "over" else owner.state
+    fullest = f"{percent(owner.pressure)} {owner.fullest.label}" if owner.fullest else "-"
+    return zip_longest([owner.name], *cells, [state], [fullest], fillvalue="")
+
+
+def _widest(meters: list[Meter], family: str) -> list[Meter]:
+    """The totals. A workspace host counts CPU and memory only while running, and a node has scopes of its own."""
+    own = [meter for meter in meters if meter.family == family]
+    for scope in (TOTAL, RUNNING):
+        if within := [meter for meter in own if meter.scope == scope]:
+            return within
+    return own
+
+
+def _cell(meter: Meter) -> str:
+    return f"{figure(meter.used)}/{figure(meter.limit)} {meter.item}".strip()
+
+
+def _aligned(rows: list[list[str] | tuple[str, ...]]) -> list[str]:
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
