@@ -1,0 +1,114 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A workspace host as quota_info reports it. Nothing is written."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .._core.amounts import add
+from .._core.dimensions import MEMORY
+from .._core.errors import QuotaError
+from .._core.meters import Amounts, Limits, Meter
+from .._core.rule import overruns
+from . import findings
+from .client import Host, Podman
+from .dimensions import CPUS, STORAGE, amounts, meter_documents, usage_document
+from .records import Record
+from .settings import Settings
+from .storage import measure
+from .store import open_store
+from .values import user_name
+from .workspaces import Workspace, observe
+
+
+def run(module: AnsibleModule) -> dict[str, Any]:
+    named = [user_name(user) for user in module.params["users"] or ()]
+    with open_store(module.params["state_path"], write=False) as store:
+        events = store.events()  # first, as reading settings that do not exist yet adds one to this copy
+        settings, holds = store.settings(), store.holds()
+        records = {user: store.record(user) for user in store.users()}
+    podman = Podman(module.params)
+    host = podman.host()
+    workspaces = observe(podman, host, podman.containers())
+
+    users, found = {}, []
+    for user in named or sorted({*records, *(workspace.owner for workspace in workspaces)} - {""}):
+        own = [workspace for workspace in workspaces if workspace.owner == user]
+        users[user], about = _user(user, records.get(user) or Record(), own, podman, host, settings)
+        found += about
+    found += findings.stale_holds([hold for hold in holds if not named or hold.user in named], time.time())
+
+    capacity, used = settings.limits(host), _used(workspaces, host)
+    found += findings.about_host(host, settings, used, workspaces)
+    return {
+        "changed": False,
+        "users": users,
+        "host": _host(host, settings, capacity, used),
+        "nodes": {host.name: {"online": True, "meters": meter_documents(capacity, used)}},
+        "audit_events": [event for event in events if not named or event["user"] in (None, *named)],
+        "findings": [finding._asdict() for finding in found],
+    }
+
+
+def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
+    return add(amounts(workspace.footprint, host.name) for workspace in workspaces)
+
+
+def _user(
+    user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: Settings
+) -> tuple[dict[str, Any], list[findings.Finding]]:
+    used, disks, found = _used(own, host), {}, []
+    try:
+        disks = measure(podman, [workspace.container for workspace in own], settings.mount_root)
+        used[Meter(STORAGE)] = sum(disks.values())
+    except QuotaError as error:
+        found.append(findings.unmeasured(user, record, error))
+    document = {
+        "admin": record.admin,
+        "disabled": record.disabled,
+        "limits": record.quota,
+        "usage": usage_document(used),
+        "guests": [_guest(workspace, host, disks) for workspace in own],
+        "over_quota": any(overruns(user, record.limits, used)),
+        "meters": meter_documents(record.limits, used),
+    }
+    return document, [*found, *findings.about_user(user, record, used, own)]
+
+
+def _guest(workspace: Workspace, host: Host, disks: Mapping[str, int]) -> dict[str, Any]:
+    container = workspace.container
+    return {
+        "id": container.id[:12],
+        "name": container.name,
+        "type": "container",
+        "node": host.name,
+        "status": container.status,
+        "comment": "",
+        "usage": {
+            "cores": CPUS.figure(workspace.footprint.cores),
+            "memory_mib": MEMORY.figure(workspace.footprint.memory),
+            "disk_gib": STORAGE.figure(disks[container.id]) if container.id in disks else None,
+        },
+    }
+
+
+def _host(host: Host, settings: Settings, capacity: Limits, used: Amounts) -> dict[str, Any]:
+    def figures(of: Amounts) -> dict[str, float]:
+        return {meter.dimension.usage_key: meter.dimension.figure(of.get(meter, 0)) for meter in capacity.listed}
+
+    most = {meter: limit for meter, limit in capacity.listed.items() if isinstance(limit, int)}
+    return {
+        "name": host.name,
+        "cpus": host.cpus,
+        "memory_mib": MEMORY.figure(host.memory),
+        "enforces_limits": not host.unenforced,
+        "capacity": figures(most),
+        "usage": figures(used),
+        "settings": asdict(settings),
+    }

@@ -1,0 +1,95 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a workspace host knows of one user. Here a limit of 0 is unlimited."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from .._core.amounts import UNLIMITED, Limit
+from .._core.errors import QuotaError
+from .._core.meters import Dimension, Limits, Meter
+from .._core.verdict import Violation
+from .dimensions import DIMENSIONS
+from .values import keyed, number, user_name
+
+_LIMITS = {dimension.usage_key: dimension for dimension in DIMENSIONS}
+_FLAGS = ("admin", "disabled")
+
+
+@dataclass(frozen=True)
+class Record:
+    quota: Mapping[str, float] | None = None
+    admin: bool = False
+    disabled: bool = False
+
+    @property
+    def limits(self) -> Limits:
+        return Limits({Meter(dimension): self._limit(dimension) for dimension in DIMENSIONS})
+
+    def _limit(self, dimension: Dimension) -> Limit:
+        if self.quota is None:
+            return UNLIMITED if self.admin else 0
+        return round(self.quota[dimension.usage_key] * dimension.unit) or UNLIMITED
+
+    def refusal(self, user: str) -> Violation | None:
+        """Why this user may have nothing at all."""
+        if self.disabled:
+            message = f"{user}: is disabled on this host. Enable them with `disabled: false` in cows_user_quota"
+            return Violation(dimension="disabled", message=message)
+        if self.quota is None and not self.admin:
+            message = f"{user}: has no quota on this host. Give them one with cows_user_quota"
+            return Violation(dimension="record", message=message)
+        return None
+
+
+def parse_quota(value: object, place: str) -> dict[str, float] | None:
+    """A quota that names no limit is no quota, so that an empty one never grants everything."""
+    given = keyed(value, _LIMITS, place)
+    if not given:
+        return None
+    return {key: _figure(dimension, given.get(key, 0), f"{place}.{key}") for key, dimension in _LIMITS.items()}
+
+
+def _figure(dimension: Dimension, value: object, place: str) -> float:
+    figure = number(0 if value == UNLIMITED.value else value, place)
+    if figure.denominator != 1 and not dimension.fractional:
+        raise QuotaError(f"{place} must be a whole number, not {value}")
+    return dimension.figure(math.ceil(figure * dimension.unit))  # up, as a tiny limit must not become 0
+
+
+def parse_users(users: object) -> dict[str, Record]:
+    """Every user's mistake is reported, not only the first user's."""
+    if not isinstance(users, Mapping):
+        raise QuotaError("users must map each user's name to their quota, such as `alice: {cpus: 4}`")
+    records, problems = {}, []
+    for user, entry in users.items():
+        try:
+            records[user_name(user)] = _parse_entry(entry, f"users.{user}")
+        except QuotaError as error:
+            problems.append(str(error))
+    if problems:
+        raise QuotaError("\n".join(problems))
+    return records
+
+
+def _parse_entry(entry: object, place: str) -> Record:
+    given = keyed(entry, [*_LIMITS, "quota", *_FLAGS], place)
+    flags = {flag: _flag(given.pop(flag, False), f"{place}.{flag}") for flag in _FLAGS}
+    if "quota" not in given:
+        return Record(parse_quota(given, place), **flags)
+    if len(given) > 1:
+        raise QuotaError(f"{place} has limits both under `quota` and beside it. Put them in one place")
+    return Record(parse_quota({} if given["quota"] is None else given["quota"], f"{place}.quota"), **flags)
+
+
+def _flag(value: Any, place: str) -> bool:
+    try:
+        return bool(boolean(value))
+    except TypeError as error:
+        raise QuotaError(f"{place} must be true or false, not {value!r:.80}") from error

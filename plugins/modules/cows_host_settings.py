@@ -1,0 +1,180 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cows_host_settings
+short_description: Set how far a workspace host or a Proxmox node may be overbooked
+version_added: 1.0.0
+author: The userquota.core maintainers (@userquota)
+description:
+  - A host's capacity is its CPUs and its memory, each times an overbooking factor.
+    M(userquota.core.quota_admit) admits only what fits in it beside everything that runs there, whoever owns that.
+  - An option that is not given keeps its value. A change takes effect at the next admission.
+  - On a workspace host the settings are one record in O(state_path), and each change adds an audit event that
+    M(userquota.core.quota_info) returns. E(COWS_HOST_CPU_OVERBOOKING_FACTOR), E(COWS_HOST_MEMORY_OVERBOOKING_FACTOR)
+    and E(COWS_HOST_STORAGE_BYTES) seed that record when it is first created, and never again.
+  - On Proxmox a node's capacity is not checked until it has settings. They are kept in the comment of the pool
+    C(uq/nodes/node-NAME), which takes C(Pool.Allocate) and C(Pool.Audit) on C(/pool/uq).
+extends_documentation_fragment:
+  - userquota.core.attributes
+  - userquota.core.attributes.action_group
+  - userquota.core.audit
+  - userquota.core.podman.state
+  - userquota.core.proxmox
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+  idempotent:
+    support: full
+options:
+  platform:
+    description: Whether the settings are for the workspace host that the task runs on, or for a Proxmox O(node).
+    type: str
+    choices: [podman, proxmox]
+    default: podman
+  node:
+    description: The Proxmox node. Needed on Proxmox.
+    type: str
+  state:
+    description: On Proxmox, V(absent) switches the node's capacity check off. A workspace host always has one.
+    type: str
+    choices: [present, absent]
+    default: present
+  cpu_overbooking_factor:
+    description: From V(0.1) to V(1000), at first V(1.0). Below 1 keeps a share for the host, and above 1 warns.
+    type: float
+  memory_overbooking_factor:
+    description: From V(0.1) to V(1000), at first V(1.0). Above 1 warns, as memory overbooking can lock up the host.
+    type: float
+  storage_bytes:
+    description: The host's storage, for information only. V(0), as at first, is unknown.
+    type: int
+  reserved_storage_bytes:
+    description: The part of O(storage_bytes) that is kept for the host, for information only. At first V(0).
+    type: int
+  allow_unenforced_limits:
+    description:
+      - On a workspace host, admit workspaces even though Podman drops their CPU or memory limit, as it does when it is
+        rootless on cgroup v1. They are then counted at the size in their labels. At first V(false).
+    type: bool
+  mount_root:
+    description:
+      - On a workspace host, the folder beneath which bind mounts count as their owner's storage.
+        With an empty string, as at first, none does.
+    type: path
+seealso:
+  - module: userquota.core.cows_user_quota
+"""
+
+EXAMPLES = r"""
+- name: Overbook a workspace host's CPUs, and keep a tenth of its memory free
+  userquota.core.cows_host_settings:
+    cpu_overbooking_factor: 4
+    memory_overbooking_factor: 0.9
+    mount_root: /srv/workspaces
+
+- name: Check the capacity of a Proxmox node
+  userquota.core.cows_host_settings:
+    platform: proxmox
+    node: node1
+    cpu_overbooking_factor: 2
+
+- name: Stop checking it
+  userquota.core.cows_host_settings:
+    platform: proxmox
+    node: node1
+    state: absent
+"""
+
+RETURN = r"""
+settings:
+  description: Every setting after the run, by the name of its option. Empty with O(state=absent).
+  returned: success
+  type: dict
+  sample:
+    cpu_overbooking_factor: 4.0
+    memory_overbooking_factor: 0.9
+    storage_bytes: 0
+    reserved_storage_bytes: 0
+    allow_unenforced_limits: false
+    mount_root: /srv/workspaces
+"""
+
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
+from ..module_utils._core.capacity import HostSettings
+from ..module_utils._core.errors import QuotaError
+from ..module_utils._podman.options import STATE_OPTIONS
+from ..module_utils._podman.settings import Settings, seeded
+from ..module_utils._podman.store import actor, open_store
+from ..module_utils._pve import host_settings
+from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._runner import run
+
+ARGUMENT_SPEC = {
+    "platform": {"type": "str", "choices": ["podman", "proxmox"], "default": "podman"},
+    "node": {"type": "str"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "cpu_overbooking_factor": {"type": "float"},
+    "memory_overbooking_factor": {"type": "float"},
+    "storage_bytes": {"type": "int"},
+    "reserved_storage_bytes": {"type": "int"},
+    "allow_unenforced_limits": {"type": "bool"},
+    "mount_root": {"type": "path"},
+    **AUDIT_OPTIONS,
+    **CONNECTION_OPTIONS,
+    **STATE_OPTIONS,
+}
+
+Outcome = tuple[dict[str, Any] | None, HostSettings | None]  # before and after
+
+
+def on_podman(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
+    if module.params["node"] is not None or module.params["state"] == "absent":
+        raise QuotaError("node and `state: absent` need `platform: proxmox`: a workspace host always has its settings")
+    with open_store(module.params["state_path"], write=not module.check_mode) as store:
+        old = store.stored_settings()
+        store.put_settings(new := replace(old or seeded(), **given))
+    return old and asdict(old), new
+
+
+def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
+    if foreign := sorted(given.keys() - {field.name for field in fields(HostSettings)}):
+        raise QuotaError(f"Only a workspace host has {' and '.join(foreign)}. Leave that out on Proxmox")
+    client, node = connect(module.params), module.params["node"]
+    if module.params["state"] == "absent":
+        return host_settings.remove(client, node, check=module.check_mode), None
+    old, new = host_settings.update(client, node, given, check=module.check_mode)
+    return old and asdict(old), new
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    proxmox = options["platform"] == "proxmox"
+    audit = AuditLog(module, identity(options) if proxmox else actor())
+    given = {field.name: options[field.name] for field in fields(Settings) if options[field.name] is not None}
+    old, settings = (on_proxmox if proxmox else on_podman)(module, given)
+    new = settings and asdict(settings)
+    if new != old:
+        audit.record("host_settings", platform=options["platform"], node=options["node"], old=old, new=new)
+    for warning in settings.warnings if settings else ():
+        module.warn(warning)
+    return {"changed": new != old, "settings": new or {}, "diff": {"before": old or {}, "after": new or {}}}
+
+
+def main() -> None:
+    module = AnsibleModule(ARGUMENT_SPEC, required_if=[("platform", "proxmox", ["node"])], supports_check_mode=True)
+    run(module, work)
+
+
+if __name__ == "__main__":
+    main()
