@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 from .amounts import GIB, MIB, MILLI, UNLIMITED, add
+from .devices import pci_device
 from .footprint import Footprint
 from .meters import NODE, PER_GUEST, RUNNING, TOTAL, WHOLE, Amounts, Dimension, Meter, on_node
 
@@ -76,6 +77,7 @@ PCI: Final = Dimension(
     ("PCI device {}", "PCI devices {}"),
     lambda guest: Counter(guest.devices),
     itemised=True,
+    canonical=pci_device,
 )
 BACKUPS: Final = Dimension(
     "backups",

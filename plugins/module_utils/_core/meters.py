@@ -38,6 +38,7 @@ class Dimension:
     unit: int = 1  # the amount that 1 stands for in a policy
     fractional: bool = False
     itemised: bool = False  # limited per storage, model or device; once some are listed, the rest are denied
+    canonical: Callable[[str], str] = str  # the one spelling of an item
     absent: Limit = 0  # the total for a record that does not name it
     scopes: tuple[str, ...] = (NODE,)  # where it can be limited, besides in total
 

@@ -13,7 +13,13 @@ from .._core.dimensions import CORES, DISK, NET_RATE
 from .._core.footprint import Footprint, VolumeId
 from .._core.meters import Meter
 from .cluster import Cluster
-from .guests import Guest, cores, hardware, nics
+from .guests import QEMU, Guest, cores, hardware, nics
+
+NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
+
+
+def is_new(volume: VolumeId) -> bool:
+    return volume.name.startswith(NEW)
 
 
 class Unbounded(NamedTuple):
@@ -31,10 +37,20 @@ class Allocation:
     running: bool = False
     backups: int = 0
 
+    @property
+    def kind(self) -> str:
+        return self.guest.type if self.guest else QEMU
+
+    @property
+    def bridges(self) -> set[str]:
+        configs = self.guest.configs if self.guest else ()
+        return {nic.bridge for config in configs for nic in nics(config).values() if nic.bridge}
+
     def unbounded(self) -> Iterator[Unbounded]:
         for volume, size in self.volumes.items():
             if size == 0:
-                yield Unbounded(Meter(DISK, volume.storage), f"volume {volume} has size 0", "give it a size")
+                what = f"a new volume on {volume.storage}" if is_new(volume) else f"volume {volume}"
+                yield Unbounded(Meter(DISK, volume.storage), f"{what} has size 0", "give it a size")
         if self.guest is None:
             return
         if any(cores(self.guest.type, config) is None for config in self.guest.configs):

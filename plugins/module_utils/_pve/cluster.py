@@ -316,3 +316,8 @@ class Cluster:
         if not row.get("active"):
             raise QuotaError(f"Storage {storage} is not active on node {node}, so its size is not known")
         return Space(int(row["total"]), int(row["avail"]))
+
+    @_once
+    def virtual_size(self, name: VolumeId, node: str) -> int:
+        """Of an image that waits to be imported. The listing gives its size as a file, which is far less."""
+        return int(self.client.row(path_of("nodes", node, "storage", name.storage, "content", name), "size")["size"])

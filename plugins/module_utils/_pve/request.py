@@ -4,9 +4,60 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from .._core.errors import QuotaError
+from . import formats
+from .allocation import Allocation
+from .guests import LXC, QEMU
+
+# Every parameter is one that pricing reads or one that is known to take nothing; a `#` stands for a slot's number.
+# Anything else is refused, or `memory_mib: 8192` would be priced as the default 512.
+_QEMU_CONFIG = """
+    acpi affinity agent allow-ksm amd-sev arch audio0 autostart balloon bios boot bootdisk cdrom cicustom cipassword
+    citype ciupgrade ciuser cores cpu cpulimit cpuunits description efidisk0 force freeze hookscript hostpci# hotplug
+    hugepages ide# import-working-storage intel-tdx ipconfig# keephugepages keyboard kvm localtime lock machine memory
+    migrate_downtime migrate_speed name nameserver net# numa numa# onboot ostype parallel# protection reboot rng0 sata#
+    scsi# scsihw searchdomain serial# shares smbios1 smp sockets spice_enhancements sshkeys startdate startup tablet
+    tags tdf template tpmstate0 unused# usb# vcpus vga virtio# virtiofs# vmgenid vmstatestorage watchdog
+"""
+_LXC_CONFIG = """
+    arch cmode console cores cpulimit cpuunits debug description dev# entrypoint env features hookscript hostname lock
+    memory mp# nameserver net# onboot ostype protection rootfs searchdomain startup swap tags template timezone tty
+    unprivileged unused#
+"""
+_CONFIG = {QEMU: _QEMU_CONFIG, LXC: _LXC_CONFIG}
+_MAKING = {
+    QEMU: "archive bwlimit force ha-managed live-restore start storage unique",
+    LXC: "bwlimit force ha-managed ignore-unpack-errors ostemplate password restore ssh-public-keys start storage unique",
+}
+_OWN = {
+    "create": "",
+    "restore": "archive",
+    "update": "background_delay delete digest revert skiplock",
+    "resize": "digest disk size skiplock",
+    "clone": "bwlimit description format full hostname name newid snapname storage target",
+    "rollback": "snapname start",
+    "move_disk": "bwlimit delete digest disk format storage target-digest target-disk target-vmid target-volume volume",
+    "allocate": "filename format size storage",
+    "migrate": """bwlimit force migration_network migration_type online restart target target-storage targetstorage
+        timeout with-conntrack-state with-local-disks""",
+    "start": "debug machine skiplock timeout",
+    "backup": """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
+        notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
+        pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",
+}
+_UNPRICEABLE = {
+    "args": "raw QEMU arguments can override the CPUs, memory and disks",
+    "ivshmem": "shared memory comes on top of the guest's own",
+    "lxc": "raw LXC settings can override the container's limits",
+    "force-cpu": "it overrides the CPU type",
+    "all": "it reaches beyond the user's pool",
+}
 
 
 @dataclass(frozen=True)
@@ -17,10 +68,86 @@ class Request:
     vmid: int | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        """From here on the parameters are text, as they would be on the wire."""
+        params = {str(name): _text(name, value) for name, value in self.params.items() if value is not None}
+        object.__setattr__(self, "params", params)
+        if "node" in params:
+            self._adopt("node", params["node"])
+        if "vmid" in params and self.operation != "backup":  # vzdump takes a list
+            self._adopt("vmid", formats.whole(params["vmid"], "vmid"))
+        if self.vmid is not None and not 100 <= self.vmid <= 999_999_999:
+            raise QuotaError(f"{self.vmid} is no VMID: they go from 100 to 999999999")
+
+    def _adopt(self, name: str, value: object) -> None:
+        if getattr(self, name) not in (None, value):
+            raise QuotaError(f"The request gives {name} twice: as {getattr(self, name)} and, in params, as {value}")
+        object.__setattr__(self, name, value)
+
     @property
     def target(self) -> int | None:
         """The guest that is charged."""
         name = {"clone": "newid", "move_disk": "target-vmid"}.get(self.operation)
-        if name and self.params.get(name) is not None:
-            return int(self.params[name])
+        if name in self.params:
+            return formats.whole(self.params[name], name, 100)
         return None if self.operation == "clone" else self.vmid
+
+    def kind(self, existing: Allocation | None, default: str = QEMU) -> str:
+        """The type of the guest. Which parameters exist depends on it, so they are checked here."""
+        kind = existing.kind if existing else self.type or default
+        if self.type not in (None, kind):
+            raise QuotaError(f"Guest {self.vmid} is of type {kind}, and the request says {self.type}")
+        self.refuse_unknown(kind)
+        return kind
+
+    def need(self, *names: str) -> str:
+        """The first of these parameters that is given: Proxmox names some differently for containers."""
+        for name in names:
+            if self.params.get(name):
+                return str(self.params[name])
+        raise QuotaError(f"A request to {self.operation} needs params.{names[0]}")
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return formats.flag(self.params.get(name), default)
+
+    def settings(self, kind: str) -> dict[str, str]:
+        """The parameters that end up in the guest's config."""
+        known = _CONFIG[kind].split()
+        settings = {name: value for name, value in self.params.items() if _is_one_of(name, known)}
+        if "cdrom" in settings:
+            settings["ide2"] = settings.pop("cdrom") + ",media=cdrom"
+        return settings
+
+    def refuse_unknown(self, kind: str) -> None:
+        known = ["node", "vmid", "pool", *_OWN[self.operation].split()]
+        if self.operation in ("create", "restore", "update"):
+            known += _CONFIG[kind].split()
+        if self.operation in ("create", "restore"):
+            known += _MAKING[kind].split()
+        for name in self.params:
+            if reason := _UNPRICEABLE.get(name.partition(".")[0]):
+                raise QuotaError(f"Cannot price the parameter {name}: {reason}. Leave it out")
+            if not _is_one_of(name, known):
+                nearest = difflib.get_close_matches(name.lower(), [word.replace("#", "0") for word in known], 1)
+                hint = f" Did you mean {nearest[0]}?" if nearest else ""
+                raise QuotaError(f"Cannot price the parameter {name}: {self.operation} on {kind} has no such.{hint}")
+
+
+def refuse_unpriceable(config: Mapping[str, str], what: str) -> None:
+    """For a config that is copied from a template or a backup. Only root can have put `args` there."""
+    if re.search(r"(?:^|\s)--?(?:m|smp)\s", config.get("args", "")):
+        raise QuotaError(f"Cannot price {what}: its `args` override its CPUs or memory")
+
+
+def _is_one_of(name: str, known: list[str]) -> bool:
+    return name in known or re.sub(r"\d+$", "#", name) in known
+
+
+def _text(name: object, value: object) -> str:
+    if isinstance(value, Mapping):
+        raise QuotaError(f"params.{name} must be a plain value: the API takes `scsi0: tank:32`, not a mapping")
+    if isinstance(value, list | tuple):
+        return ",".join(_text(name, item) for item in value)
+    if isinstance(value, bool) or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    return str(value).strip()

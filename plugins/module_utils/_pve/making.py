@@ -1,0 +1,123 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The operations that make a guest: create, clone and restore."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from .._core.errors import QuotaError
+from . import formats
+from .allocation import Allocation
+from .disks import Workbench, fixed_size
+from .guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, drives
+from .request import Request, refuse_unpriceable
+from .scene import Scene
+
+_DEFAULT_ROOTFS_GIB = "4"
+_DEFAULT_STORAGE = "local"
+_IN_ARCHIVE = re.compile(r"^#qmdump#map:(\S+?):\S+?:(\S*?):\S*:$", re.MULTILINE)
+
+
+def create(scene: Scene, request: Request) -> None:
+    """On a guest that exists this is a desired state, so that a re-run costs nothing."""
+    if "archive" in request.params or request.flag("restore"):
+        return restore(scene, request)
+    old = scene.find(request.vmid)
+    kind = request.kind(old)
+    settings = request.settings(kind)
+    storage = request.params.get("storage", _DEFAULT_STORAGE if kind == LXC else None)
+    if old and not (kind == LXC and request.flag("force")):
+        bench = Workbench(scene, old)
+        bench.apply(settings, storage, desired=True)
+        return bench.done(running=old.running or request.flag("start"))
+    bench = _fresh(scene, request, old, kind)
+    bench.apply({"rootfs": _DEFAULT_ROOTFS_GIB, **settings} if kind == LXC else settings, storage)
+    return bench.done(running=request.flag("start") or request.flag("live-restore"))
+
+
+def clone(scene: Scene, request: Request) -> None:
+    """Linked or full, a clone is charged its source's full size. Pending changes and unused disks stay behind."""
+    source = scene.source(request.vmid, request)
+    kind = request.kind(source)
+    if scene.find(request.target):
+        return  # a re-run; Proxmox clones onto no guest that exists
+    current = source.guest.current if source.guest else {}
+    snapshot = request.params.get("snapname")
+    config = scene.cluster.snapshot(source.vmid, snapshot) if snapshot and source.vmid else current
+    refuse_unpriceable(config, f"a clone of guest {source.vmid}")
+    vacancy = scene.vacancy(request.target, request.params.get("target", source.node), request)
+    bench = Workbench(scene, vacancy, kind, _without_drives(config))
+    # A linked clone stays beside its base, and the modules that wrap the API drop `storage` for it.
+    storage = request.params.get("storage") if request.flag("full", default=True) else None
+    for drive in _copied(config):
+        if drive.volume:
+            size = scene.accountant.size(drive.volume, source.node, drive.claimed_size)
+            copied = fixed_size(drive, config) if drive.cloud_init or (storage and drive.slot == "efidisk0") else size
+            bench.allocate(drive, storage or drive.volume.storage, _known(copied, drive, f"guest {source.vmid}"))
+    bench.done(running=False)
+
+
+def restore(scene: Scene, request: Request) -> None:
+    archive = request.need("archive", "ostemplate")
+    old = scene.find(request.vmid)
+    of_container = "archive" not in request.params or re.search(r"vzdump-lxc-|backup/ct/", archive)
+    kind = request.kind(old, default=LXC if of_container else QEMU)
+    if old and not request.flag("force"):
+        return  # a re-run; Proxmox restores over no guest without `force`
+    bench = _fresh(scene, request, old, kind)
+    text = scene.cluster.backup_config(bench.node, archive)
+    saved, overrides = formats.config_file(text), request.settings(kind)
+    if not saved:
+        raise QuotaError(f"Cannot price the restore: Proxmox finds no guest config in {archive}")
+    refuse_unpriceable(saved, f"a restore of {archive}")
+    bench.config = _without_drives(saved)
+    storage = request.params.get("storage")
+    if kind == QEMU:
+        _restore_disks(bench, saved, dict(_IN_ARCHIVE.findall(text)), storage, old)
+    elif "rootfs" not in overrides:  # with it, the request's mount points replace all of the backup's
+        for drive in _copied(saved):
+            if drive.volume:
+                bench.allocate(drive, storage or _DEFAULT_STORAGE, _known(drive.claimed_size, drive, archive))
+    bench.apply(overrides, storage or _DEFAULT_STORAGE)
+    bench.done(running=request.flag("start") or request.flag("live-restore"))
+
+
+def _restore_disks(
+    bench: Workbench, saved: Config, in_archive: dict[str, str], storage: str | None, old: Allocation | None
+) -> None:
+    """Only the disks that the archive brings replace an old guest's. Its others stay on, unused."""
+    replaced = dict(old.guest.current) if old and old.guest else {}
+    for drive in drives(saved):
+        if drive.slot in in_archive or drive.cloud_init:
+            if drive.slot in replaced:
+                bench.destroy(Drive.parse(drive.slot, replaced[drive.slot]))
+            origin = drive.volume.storage if drive.cloud_init and drive.volume else in_archive.get(drive.slot)
+            size = fixed_size(drive, saved) if drive.cloud_init else drive.claimed_size or fixed_size(drive, saved)
+            bench.allocate(drive, storage or origin or _DEFAULT_STORAGE, _known(size, drive, "the backup"))
+        elif drive.volume and not drive.slot.startswith("unused") and formats.flag(drive.options.get("backup"), True):
+            bench.attach(drive)  # the line is restored as it is, and so refers to the same volume
+
+
+def _fresh(scene: Scene, request: Request, old: Allocation | None, kind: str) -> Workbench:
+    """A container that is replaced loses all its volumes."""
+    bench = Workbench(scene, old or scene.vacancy(request.vmid, request.node, request), kind, {})
+    if old and old.guest and kind == LXC:
+        for drive in old.guest.drives:
+            bench.destroy(drive)
+    return bench
+
+
+def _copied(config: Config) -> Iterator[Drive]:
+    return (drive for drive in drives(config) if not drive.cdrom and not drive.slot.startswith(("unused", "vmstate")))
+
+
+def _without_drives(config: Config) -> dict[str, str]:
+    return {key: value for key, value in config.items() if not DRIVE_SLOT.fullmatch(key)}
+
+
+def _known(size: int | None, drive: Drive, where: str) -> int:
+    if size is None:
+        raise QuotaError(f"Cannot price it: the size of {drive.slot} in {where} is not known")
+    return size

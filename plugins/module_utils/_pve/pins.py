@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The rules that are no sum against a limit: pins, expiry, and guests without a bound."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from .._core.dimensions import DISK
+from .._core.meters import PER_GUEST, RUNNING, Limits, on_node
+from .._core.verdict import Violation
+from .._policy.model import Record
+from .allocation import Allocation
+from .cluster import Cluster
+from .pricing import Price
+
+
+def expired(record: Record, now: float) -> bool:
+    return record.expires is not None and datetime.fromtimestamp(now, UTC).date() > record.expires
+
+
+def free_vmids(cluster: Cluster, within: range, claimed: Collection[int], most: int = 1) -> list[int]:
+    return list(islice((vmid for vmid in within if vmid not in cluster.listed and vmid not in claimed), most))
+
+
+def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str], bridges: Iterable[str]) -> list[Violation]:
+    pins = record.pins
+    return [
+        Violation(
+            dimension=f"allowed-{noun}s",
+            message=f"{record.user}: {noun} {name} is not allowed: allowed-{noun}s has {', '.join(allowed) or 'none'}",
+        )
+        for noun, used, allowed in (
+            ("node", nodes, pins.nodes),
+            ("storage", storages, pins.storages),
+            ("bridge", bridges, pins.bridges),
+        )
+        if allowed is not None
+        for name in sorted(set(used) - set(allowed) - {record.private_storage if noun == "storage" else None})
+    ]
+
+
+def _outside_range(record: Record, vmid: int | None, mend: str = "") -> Iterator[Violation]:
+    vmids = record.pins.vmids
+    if vmids is not None and (vmid is None or vmid not in vmids):
+        problem = f"VMID {vmid} is outside" if vmid else "the request names no VMID, and must name one in"
+        message = f"{record.user}: {problem} the vmid-range {vmids[0]} to {vmids[-1]}{mend}"
+        yield Violation(dimension="vmid-range", message=message)
+
+
+def strays(record: Record, allocation: Allocation) -> Iterator[Violation]:
+    """Where an existing guest is outside the pins."""
+    yield from _outside(record, [allocation.node], (name.storage for name in allocation.volumes), allocation.bridges)
+    yield from _outside_range(record, allocation.vmid)
+
+
+def trespasses(cluster: Cluster, record: Record, price: Price, claimed: Collection[int]) -> Iterator[Violation]:
+    """Only what the request adds is judged, so a guest that is already outside a pin can shrink or move in."""
+    grown = [*price.growth, *(meter for _now, growth in price.per_guest for meter in growth)]
+    nodes = [meter.scope.partition(":")[2] for meter in price.growth if ":" in meter.scope]
+    storages = [meter.item for meter in grown if meter.dimension is DISK and meter.item]
+    bridges = [bridge for before, after in price.changes for bridge in after.bridges - before.bridges]
+    yield from _outside(record, nodes, storages, bridges)
+    for before, after in price.changes:
+        if after.guest and not before.guest and record.pins.vmids:
+            free = free_vmids(cluster, record.pins.vmids, claimed)
+            yield from _outside_range(record, after.vmid, f"; {free[0]} is free" if free else "; none is free")
+    if price.growth and record.expires and expired(record, cluster.now):
+        message = f"{record.user}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"
+        yield Violation(dimension="expires", message=message)
+
+
+def without_bound(user: str, price: Price, limits: Collection[Limits]) -> Iterator[Violation]:
+    for before, after in price.changes:
+        for meter, what, mend in sorted(set(after.unbounded()) - set(before.unbounded()), key=str):
+            scopes = (meter.scope, on_node(after.node), PER_GUEST, RUNNING)
+            if any(each.bind({meter._replace(scope=scope): 1 for scope in scopes}) for each in limits):
+                message = f"{user}: {what}, so nothing would bound its {meter.dimension.name}: {mend}"
+                yield Violation(dimension=meter.name, message=message)
