@@ -1,0 +1,82 @@
+"""Tasks that take time, and move on only when somebody looks at the clock.
+
+A task's work is a generator. It runs at once up to its first `yield`. `yield 0.5` waits until half of the task's time
+has passed, and a bare `yield` until its end. Whatever it returns is its list of warnings.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+from .errors import ApiError
+
+
+@dataclass
+class Task:
+    node: str
+    pid: int
+    type: str
+    id: str
+    identity: str
+    started: float
+    seconds: float
+    work: Generator
+    failure: str | None
+    ended: float | None = None
+    status: str | None = None
+    log: list = field(default_factory=list)
+
+    @property
+    def pstart(self):
+        return 100_000 + self.pid
+
+    @property
+    def upid(self):
+        numbers = f"{self.pid:08X}:{self.pstart:08X}:{int(self.started):08X}"
+        return f"UPID:{self.node}:{numbers}:{self.type}:{self.id}:{self.identity}:"
+
+    def end(self, when, error=None, warnings=()):
+        self.ended = when
+        self.status = error or (f"WARNINGS: {len(warnings)}" if warnings else "OK")
+        self.log += [f"WARN: {warning}" for warning in warnings]
+        self.log.append(f"TASK ERROR: {error}" if error else f"TASK {self.status}")
+
+
+class Tasks:
+    def __init__(self, cluster):
+        self._cluster = cluster
+        self._waiting = []
+        self.by_upid = {}
+        self.failures = deque()
+
+    def start(self, node, name, subject, identity, work):
+        failure = self.failures.popleft() if self.failures else None
+        now, seconds = self._cluster.now, self._cluster.task_seconds
+        task = Task(node, len(self.by_upid) + 1000, name, subject, identity, now, seconds, work, failure)
+        self.by_upid[task.upid] = task
+        self._resume(task, now, last=False)
+        return task.upid
+
+    def next_due(self):
+        return self._waiting[0][0] if self._waiting else None
+
+    def step(self, now):
+        due, _, last, task = heapq.heappop(self._waiting)
+        self._resume(task, min(due, now), last)
+
+    def _resume(self, task, when, last):
+        try:
+            share = task.work.throw(ApiError(task.failure)) if last and task.failure else next(task.work)
+        except StopIteration as stop:
+            task.end(when, warnings=stop.value or ())
+        except ApiError as error:
+            task.end(when, error.text)
+        else:
+            heapq.heappush(self._waiting, (task.started + task.seconds * (share or 1), task.pid, not share, task))
+
+
+def at_end(action, *arguments):
+    """The work of a task that does one thing when its time is up."""
+    yield
+    return action(*arguments)
