@@ -16,3 +16,4 @@ class GatedTask:
     admission: Mapping[str, Any]
     # From the result of that admission to the arguments that `module` runs with.
     arguments: Callable[[Mapping[str, Any]], dict[str, Any]]
+    supports_check_mode: bool = True

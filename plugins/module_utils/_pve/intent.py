@@ -1,0 +1,196 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a gated task means to do, and the requests that this comes to on the cluster as it is.
+
+A module such as proxmox_kvm looks at the cluster before it picks its API call, and the controller cannot. So the
+controller writes down each call that the module may make, with its condition, and `resolve` picks as the module will.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from ansible.module_utils.common.validation import check_type_path
+
+from .._core.errors import QuotaError
+from .._policy.model import Record
+from . import formats
+from .cluster import Cluster
+from .guests import Config, drives
+from .quotas import quotas_for
+from .request import Request
+
+# Media, and a disk that is yet to be made.
+_OF_NO_GUEST = re.compile(r"(?:iso|vztmpl|import)/|(?:[\d.]+|cloudinit)$")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guests:
+    """Those with these VMIDs, or else the one with this name, or else those in this pool."""
+
+    vmids: Sequence[int] = ()
+    name: str | None = None
+    pool: str | None = None
+    node: str | None = None  # of those, only the ones here
+
+    def find(self, cluster: Cluster) -> list[int]:
+        if self.vmids:
+            found = [cluster.listed[vmid] for vmid in dict.fromkeys(self.vmids) if vmid in cluster.listed]
+        elif self.name:
+            found = [guest for guest in cluster.listed.values() if guest.name == self.name]
+            if len(found) > 1:
+                vmids = ", ".join(str(guest.vmid) for guest in found)
+                raise QuotaError(f"Guests {vmids} are all named {self.name}: give the task a vmid")
+        else:
+            found = [guest for guest in cluster.listed.values() if self.pool and guest.pool == self.pool]
+        return sorted(guest.vmid for guest in found if self.node in (None, guest.node))
+
+
+@dataclass(frozen=True)
+class Call:
+    """An API call, made if every condition in `when` holds for the guest that it acts on."""
+
+    operation: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    when: Mapping[str, Any] = field(default_factory=dict)
+    # Slots whose new volume is made only if they are empty. A filled one keeps the volume of the same name.
+    reuse: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intent:
+    """Of each list of calls, the module makes the first whose conditions hold."""
+
+    guests: Guests
+    type: str | None = None
+    pool: str | None = None  # the one that the task names
+    if_present: Sequence[Call] = ()
+    if_absent: Sequence[Call] = ()
+    node: str | None = None  # where a new guest is made
+    source: Guests | None = None  # what a new guest is cloned from
+
+    def document(self, user: str, policy_file: str | None) -> dict[str, Any]:
+        """The `task` option as the module gets it."""
+        return {"user": user, "policy_file": policy_file, "intent": asdict(self)}
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Intent:
+        guests = {key: Guests(**document[key]) for key in ("guests", "source") if document[key]}
+        calls = {key: [Call(**call) for call in document[key]] for key in ("if_present", "if_absent")}
+        parts: dict[str, Any] = {**document, **guests, **calls}
+        return cls(**parts)
+
+
+class _Source(NamedTuple):
+    vmid: int
+    what: str
+    only_read: bool
+
+
+_CONDITIONS: Mapping[str, Callable[[Config, str, Any], bool]] = {
+    "filled": lambda config, _node, slot: slot in config,
+    "empty": lambda config, _node, slot: slot not in config,
+    "off_storage": lambda config, _node, disk: not config[disk["slot"]].startswith(f"{disk['storage']}:"),
+    "off_node": lambda _config, node, target: node != target,
+    "template": lambda config, _node, wanted: (config.get("template") == "1") == wanted,
+}
+
+
+def resolve(task: Mapping[str, Any], cluster: Cluster, free_vmid: Callable[[], int]) -> Sequence[Request]:
+    requests = _requests(Intent.parse(task["intent"]), cluster, free_vmid)
+    if sources := [source for request in requests for source in _sources(request, cluster)]:
+        policy_file = check_type_path(task["policy_file"]) if task["policy_file"] else None
+        if record := quotas_for(cluster, policy_file).record(task["user"]):
+            _refuse_other_peoples(sources, record, cluster)
+    return requests
+
+
+def _requests(intent: Intent, cluster: Cluster, free_vmid: Callable[[], int]) -> list[Request]:
+    if found := intent.guests.find(cluster):
+        return [request for vmid in found for request in _on_existing(intent, vmid, cluster)]
+    if not intent.if_absent:
+        return []
+    vmid = intent.guests.vmids[0] if intent.guests.vmids else free_vmid()
+    if intent.source:
+        return [_clone(intent, intent.source, vmid, cluster)]
+    (call,) = intent.if_absent
+    return [Request(call.operation, intent.type, intent.node, vmid, {**call.params, **_pool(intent)})]
+
+
+def _on_existing(intent: Intent, vmid: int, cluster: Cluster) -> list[Request]:
+    # It changes nothing, but has the guest's owner checked.
+    touch = Request("update", intent.type, None, vmid, _pool(intent))
+    call = _first(intent.if_present, vmid, cluster)
+    if call is None:
+        return [touch]
+    params = dict(call.params)
+    for slot in call.reuse:
+        params[slot] = _reused(params[slot], _config(vmid, cluster).get(slot))
+    request = Request(call.operation, intent.type, None, vmid, {**params, **_pool(intent)})
+    return [request] if request.target == vmid else [touch, request]
+
+
+def _clone(intent: Intent, source: Guests, newid: int, cluster: Cluster) -> Request:
+    found = source.find(cluster)
+    call = _first(intent.if_absent, found[0], cluster) if found else None
+    if call is None:
+        raise QuotaError(f"There is no guest {source.vmids[0] if source.vmids else source.name} to clone")
+    return Request(call.operation, intent.type, None, found[0], {**call.params, "newid": newid, **_pool(intent)})
+
+
+def _first(calls: Sequence[Call], vmid: int, cluster: Cluster) -> Call | None:
+    node = cluster.listed[vmid].node
+    for call in calls:
+        if all(_CONDITIONS[name](_config(vmid, cluster), node, value) for name, value in call.when.items()):
+            return call
+    return None
+
+
+def _config(vmid: int, cluster: Cluster) -> Config:
+    guest = cluster.guest(vmid)
+    if guest is None:
+        raise QuotaError(f"Guest {vmid} was destroyed while the task was being priced: run the task again")
+    return guest.config
+
+
+def _reused(wanted: str, current: str | None) -> str:
+    # The `proxmox` module takes a slot for empty when it cannot parse it, as with a `=` in a mount point's path.
+    if current is None or any(part.count("=") > 1 for part in current.split(",")):
+        return wanted
+    volume, comma, options = wanted.partition(",")
+    return f"{volume.partition(':')[0]}:{current.partition(',')[0].partition(':')[2]}{comma}{options}"
+
+
+def _sources(request: Request, cluster: Cluster) -> Iterator[_Source]:
+    """The guests, other than its target, whose data a request reaches."""
+    if request.operation == "clone" and request.vmid:
+        yield _Source(request.vmid, "clone it", only_read=True)
+    volumes = [(request.params.get(name), True) for name in ("archive", "ostemplate")]
+    for drive in drives(request.params):
+        volumes += [(drive.source, False), (drive.options.get("import-from"), True)]
+    for text, only_read in volumes:
+        name = formats.volume_id(text or "")
+        if name and request.vmid and not _OF_NO_GUEST.match(name.name):
+            node = request.node or cluster.listed[request.vmid].node
+            volume = cluster.volumes(name.storage, node).get(name)
+            if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
+                yield _Source(volume.owner, f"use its volume {name}", only_read)
+
+
+def _refuse_other_peoples(sources: Sequence[_Source], record: Record, cluster: Cluster) -> None:
+    """The task runs with the pipeline's privileges, so Proxmox's ACLs do not keep users apart here."""
+    for vmid, what, only_read in sources:
+        pool = cluster.listed[vmid].pool
+        shared = vmid in record.templates or (pool is None and _config(vmid, cluster).get("template") == "1")
+        if pool != record.pool and not (shared and only_read):
+            mend = "If it is there to be copied, list it under `templates`" if only_read else "Import a copy instead"
+            raise QuotaError(
+                f"{record.user}: guest {vmid} is outside pool {record.pool}, so no task may {what}. {mend}"
+            )
+
+
+def _pool(intent: Intent) -> dict[str, str]:
+    return {"pool": intent.pool} if intent.pool else {}

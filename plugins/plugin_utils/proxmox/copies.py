@@ -1,0 +1,59 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""community.proxmox.proxmox_snap and proxmox_backup: saved copies of guests of either type."""
+
+from __future__ import annotations
+
+from ...module_utils._core.errors import QuotaError
+from ...module_utils._pve.formats import whole
+from ...module_utils._pve.intent import Call, Guests, Intent
+from .translator import REQUIRED, STR, Arguments, Translator, given, guest
+
+
+def _snapshot_intent(arguments: Arguments) -> Intent:
+    vmid = whole(arguments["vmid"], "vmid", least=1) if arguments["vmid"] else None
+    calls = [Call("rollback", given(arguments, "snapname"))] if arguments["state"] == "rollback" else []
+    return Intent(guests=guest(vmid, arguments["hostname"]), if_present=calls)
+
+
+def _backup_intent(arguments: Arguments) -> Intent:
+    if arguments["fleecing"]:
+        raise QuotaError("the gate cannot price the images that fleecing makes: leave it out")
+    node = arguments["node"] or None
+    if arguments["mode"] == "include" and arguments["vmids"]:
+        guests = Guests(vmids=arguments["vmids"], node=node)
+    elif arguments["mode"] == "pool" and arguments["pool"]:
+        guests = Guests(pool=arguments["pool"], node=node)
+    else:
+        raise QuotaError(
+            "a backup is of one user's guests: use `mode: include` with vmids, or `mode: pool` with the user's pool"
+        )
+    return Intent(guests=guests, if_present=[Call("backup", given(arguments, "storage"))])
+
+
+SNAPSHOT = Translator(
+    priced={
+        **dict.fromkeys(("hostname", "vmid"), STR),
+        "snapname": {**STR, "default": "ansible_snap"},
+        "state": {**STR, "default": "present", "choices": ["present", "absent", "rollback"]},
+    },
+    free="description force retention timeout unbind vmstate",
+    intent=_snapshot_intent,
+    supports_check_mode=True,
+)
+
+BACKUP = Translator(
+    priced={
+        **dict.fromkeys(("fleecing", "node", "pool"), STR),
+        "mode": {**STR, "required": True, "choices": ["include", "all", "pool"]},
+        "storage": REQUIRED,
+        "vmids": {"type": "list", "elements": "int"},
+    },
+    free="""
+        backup_mode bandwidth change_detection_mode compress compression_threads description notification_mode
+        performance_tweaks protected retention wait wait_timeout
+    """,
+    intent=_backup_intent,
+    vmid_argument=lambda _arguments: None,
+    supports_check_mode=True,
+)

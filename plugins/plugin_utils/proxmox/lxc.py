@@ -1,0 +1,138 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""community.proxmox.proxmox: containers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ...module_utils._core.errors import QuotaError
+from ...module_utils._pve.formats import properties
+from ...module_utils._pve.intent import Call, Guests, Intent
+from .translator import (
+    BOOL,
+    DICT,
+    INT,
+    OFF,
+    REQUIRED,
+    STR,
+    Arguments,
+    Translator,
+    given,
+    guest,
+    property_string,
+    slot,
+    slots,
+)
+
+_STATES = ["present", "absent", "stopped", "started", "restarted", "template"]
+_NEW_VOLUME = re.compile(r"[\w.-]+:\d+\.?\d*")
+_VOLUME = {"storage": STR, "volume": STR, "size": INT, "host_path": STR, "options": DICT}
+
+
+class _Mount(NamedTuple):
+    text: str  # what the API gets for an empty slot
+    reuse: bool = False
+
+
+def _intent(arguments: Arguments) -> Intent:
+    if_present: list[Call] = [Call("start")] if arguments["state"] == "started" else []
+    if_absent: list[Call] = []
+    source = None
+    if arguments["state"] == "present":
+        if not arguments["node"]:
+            raise QuotaError("node is missing")
+        if arguments["clone"] is not None:
+            source, if_absent = Guests(vmids=[arguments["clone"]]), _clones(arguments)
+        else:
+            if_present, if_absent = _calls(arguments)
+    return Intent(
+        guests=guest(arguments["vmid"], arguments["hostname"]),
+        type="lxc",
+        pool=arguments["pool"],
+        node=arguments["node"],
+        source=source,
+        if_present=if_present,
+        if_absent=if_absent,
+    )
+
+
+def _clones(arguments: Arguments) -> list[Call]:
+    """Cores, memory and disks are the source's, whatever the task says."""
+    full = Call("clone", {"full": 1, "storage": arguments["storage"]})
+    return [full] if arguments["clone_type"] == "full" else [Call("clone", {"full": 0}, when={"template": True}), full]
+
+
+def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
+    mounts = _mounts(arguments)
+    reuse = [name for name, mount in mounts.items() if mount.reuse]
+    settings = given(arguments, "cores", "memory", "swap") | slots(arguments, "netif", "net")
+    settings |= {name: mount.text for name, mount in mounts.items()}
+    create = settings | given(arguments, "ostemplate", "storage")
+    if_absent = [Call("create", create)] if arguments["ostemplate"] else []
+    if arguments["force"]:
+        return [Call("create", create | {"force": 1}, reuse=reuse)] if if_absent else [], if_absent
+    # `cpus` is sent as `cpulimit` in an update, but as `cpuunits`, a mere weight, in a create.
+    changes = {"cpulimit": arguments["cpus"], "delete": ",".join(arguments["delete"] or []) or None}
+    return [Call("update", settings | given(changes, *changes), reuse=reuse)] if arguments["update"] else [], if_absent
+
+
+def _mounts(arguments: Arguments) -> dict[str, _Mount]:
+    mounts = {name: _from_text(text) for name, text in slots(arguments, "mounts", "mp").items()}
+    for volume in arguments["mount_volumes"] or []:
+        mounts[slot(volume["id"], "mp", "mount_volumes")] = _from_fields(volume, {"mp": volume["mountpoint"]})
+    if arguments["disk"] is not None:
+        mounts["rootfs"] = _from_text(arguments["disk"])
+    if arguments["disk_volume"] is not None:
+        mounts["rootfs"] = _from_fields(arguments["disk_volume"], {})
+    return mounts
+
+
+def _from_text(text: str) -> _Mount:
+    options = properties(text, "volume")
+    # The module would take these for its own fields, and build another volume than the string names.
+    if "volume" not in options or options.keys() & {"storage", "host_path"}:
+        raise QuotaError(f"{text!r} must start with its volume, as in `tank:8,mp=/data`")
+    volume = options.pop("volume")
+    options.pop("size", None)
+    return _Mount(property_string(volume, options), reuse=bool(_NEW_VOLUME.fullmatch(volume)))
+
+
+def _from_fields(fields: Arguments, first_options: Mapping[str, Any]) -> _Mount:
+    options = {**first_options, **(fields["options"] or {})}
+    if fields["storage"] is None or fields["size"] is None:
+        if fields["host_path"] is None:
+            raise QuotaError("a volume needs both storage and size, or else host_path")
+        return _Mount(property_string(fields["host_path"], options))
+    is_new = fields["volume"] is None
+    volume = f"{fields['storage']}:{fields['size'] if is_new else fields['volume']}"
+    return _Mount(property_string(volume, options), reuse=is_new)
+
+
+LXC = Translator(
+    priced={
+        **dict.fromkeys(("disk", "hostname", "node", "ostemplate", "pool"), STR),
+        **dict.fromkeys(("clone", "cores", "cpus", "memory", "swap", "vmid"), INT),
+        **dict.fromkeys(("mounts", "netif"), DICT),
+        "clone_type": {**STR, "default": "opportunistic", "choices": ["full", "linked", "opportunistic"]},
+        "delete": {"type": "list", "elements": "str"},
+        "disk_volume": {**DICT, "options": _VOLUME},
+        "force": OFF,
+        "mount_volumes": {
+            "type": "list",
+            "elements": "dict",
+            "options": {**_VOLUME, **dict.fromkeys(("id", "mountpoint"), REQUIRED)},
+        },
+        "state": {**STR, "default": "present", "choices": _STATES},
+        "storage": {**STR, "default": "local"},
+        "update": {**BOOL, "default": True},
+    },
+    free="""
+        cmode cpuunits description destroy_unreferenced_disks features hookscript ip_address mount_devices nameserver
+        onboot ostype password pubkey purge searchdomain startup tags timeout timezone unprivileged
+    """,
+    intent=_intent,
+    takes_pool=True,
+)

@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Tasks of community.proxmox: what to admit before one, and what its failure says about Proxmox."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._core.errors import QuotaError
+from ...module_utils._pve.connection import CONNECTION_OPTIONS
+from ..gated import GatedTask
+from .copies import BACKUP, SNAPSHOT
+from .devices import DISK, NIC
+from .kvm import KVM
+from .lxc import LXC
+
+TRANSLATORS = {
+    "community.proxmox.proxmox_kvm": KVM,
+    "community.proxmox.proxmox": LXC,
+    "community.proxmox.proxmox_disk": DISK,
+    "community.proxmox.proxmox_nic": NIC,
+    "community.proxmox.proxmox_snap": SNAPSHOT,
+    "community.proxmox.proxmox_backup": BACKUP,
+}
+
+# The modules give nothing but text: their own, or that of proxmoxer and requests.
+_NO_ANSWER = re.compile(
+    r"timed out|timeout|connection|\b(?:50[234]|59\d) [A-Z:]|Unable to retrieve API task", re.IGNORECASE
+)
+
+
+def translate(module: str, arguments: Mapping[str, Any], user: str, policy_file: str | None = None) -> GatedTask:
+    translator = TRANSLATORS[module]
+    # Versions of Ansible differ on what a null means, so neither the gate nor the module gets to see one.
+    own = {name: value for name, value in arguments.items() if value is not None and name not in CONNECTION_OPTIONS}
+    try:
+        values = translator.read(own)
+        intent = translator.intent(values)
+    except QuotaError as error:
+        raise QuotaError(f"{module}: {error}") from error
+
+    def as_priced(admission: Mapping[str, Any]) -> dict[str, Any]:
+        pins = {
+            translator.vmid_argument(values): admission["vmid"],
+            "pool" if translator.takes_pool else None: admission["pool"],
+        }
+        return own | {name: value for name, value in pins.items() if name and value is not None}
+
+    return GatedTask(module, {"task": intent.document(user, policy_file)}, as_priced, translator.supports_check_mode)
+
+
+def left_open(result: Mapping[str, Any]) -> bool:
+    """Whether Proxmox may yet carry out what the module asked for, although the module failed."""
+    crashed = "module_stderr" in result
+    return bool(result.get("failed") and (crashed or _NO_ANSWER.search(str(result.get("msg")))))

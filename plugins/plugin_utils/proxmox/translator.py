@@ -1,0 +1,88 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the gate knows about one module of community.proxmox, and the parts that its translators share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ...module_utils._core.errors import QuotaError
+from ...module_utils._pve.intent import Guests, Intent
+
+Arguments = Mapping[str, Any]
+
+STR = {"type": "str"}
+INT = {"type": "int"}
+BOOL = {"type": "bool"}
+DICT = {"type": "dict"}
+OFF = {"type": "bool", "default": False}
+REQUIRED = {"type": "str", "required": True}
+
+# proxmoxer puts these into a URL unescaped, where `../` would lead from the guest that was checked to another.
+_IN_URLS = ("node", "snapname")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Translator:
+    priced: Mapping[str, Mapping[str, Any]]  # an argument spec, with the module's own types and defaults
+    free: str  # the names of the arguments that cannot change a footprint
+    intent: Callable[[Arguments], Intent]
+    # From the arguments to the name of the one that takes the VMID which was priced.
+    vmid_argument: Callable[[Arguments], str | None] = lambda _arguments: "vmid"
+    takes_pool: bool = False
+    supports_check_mode: bool = False
+
+    def read(self, arguments: Arguments) -> Arguments:
+        """The priced arguments as the module will see them: converted, and with their defaults."""
+        known = [*self.priced, *self.free.split()]
+        if unknown := [str(name) for name in arguments if name not in known]:
+            guess = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], known, n=1))
+            raise QuotaError(
+                f"the gate does not know {', '.join(unknown)}, so it cannot price the task.{guess} "
+                "If it is from a newer community.proxmox, leave it out or upgrade userquota.core"
+            )
+        result = ArgumentSpecValidator(self.priced).validate({k: v for k, v in arguments.items() if k in self.priced})
+        if result.error_messages:
+            raise QuotaError("; ".join(result.error_messages))
+        values: Arguments = result.validated_parameters
+        for name in _IN_URLS:
+            if values.get(name) and not re.fullmatch(r"\w[\w.-]*", values[name], re.ASCII):
+                raise QuotaError(f"{name} may hold only letters, digits, `_`, `.` and `-`, not {values[name]!r}")
+        return values
+
+
+def guest(vmid: int | None, name: str | None) -> Guests:
+    if not vmid and not name:
+        raise QuotaError("the task names no guest: give it a vmid")
+    return Guests(vmids=[vmid]) if vmid else Guests(name=name)
+
+
+def given(arguments: Arguments, *names: str) -> dict[str, Any]:
+    """Those that are set, with booleans as the API takes them."""
+    values = {name: arguments[name] for name in names if arguments[name] is not None}
+    return {name: int(value) if isinstance(value, bool) else value for name, value in values.items()}
+
+
+def property_string(first: str, options: Mapping[str, Any]) -> str:
+    return ",".join([first, *(f"{name}={value}" for name, value in options.items())])
+
+
+def slot(name: object, kind: str, argument: str) -> str:
+    """The modules send any key on as an API parameter, so `net: {memory: 65536}` would go unpriced."""
+    if not re.fullmatch(rf"{kind}\d+", str(name), re.ASCII):
+        raise QuotaError(f"{argument} takes {kind}0, {kind}1 and so on, not {name!r}")
+    return str(name)
+
+
+def slots(arguments: Arguments, argument: str, kind: str) -> dict[str, str]:
+    values = {slot(name, kind, argument): value for name, value in (arguments[argument] or {}).items()}
+    for name, value in values.items():
+        if not isinstance(value, str | int | float | None):
+            raise QuotaError(f"{argument}.{name} must be a string such as Proxmox's own config has")
+    return {name: str(value) for name, value in values.items() if value is not None}
