@@ -16,10 +16,12 @@ from .model import SEVERITIES, Finding, Meter, Owner, Report
 from .text import figure, percent
 
 # The dimensions that get a column, on either platform. Any other shows when it is the fullest.
-_COLUMNS: Final = ("cores", "cpus", "memory", "instances", "workspaces", "disk", "storage")
+_COLUMNS: Final = ("cores", "cpus", "memory", "instances", "workspaces", "running_workspaces", "disk", "storage")
 
 
 def usage_table(report: Report, rows: int) -> str:
+    if not isinstance(rows, int) or rows < 0:
+        raise AnsibleFilterError(f"The rows must be a positive number, or 0 for all, not {rows!r}.")
     tables = [_table(kind, owners, rows) for kind, owners in report.owners.items() if owners]
     return "\n\n".join(tables if report.users else ["No user has a quota.", *tables])
 

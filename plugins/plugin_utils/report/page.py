@@ -1,0 +1,37 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Usage as one HTML page. It is whole without its script, which only searches."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Final
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from .model import NEAR, Report
+from .text import figure, percent, visible
+
+_HERE: Final = Path(__file__).parent
+
+
+def usage_page(report: Report, source: str, made: datetime) -> str:
+    jinja = Environment(
+        loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    jinja.filters.update(figure=figure, percent=percent)
+    script = (_HERE / "page.js").read_text(encoding="utf-8")
+    return jinja.get_template("page.html.j2").render(
+        report=report,
+        source=visible(source),
+        made=made,
+        near=NEAR,
+        states=Counter(user.state for user in report.users),
+        guests=sum(len(user.guests) for user in report.users),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
