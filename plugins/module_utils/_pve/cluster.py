@@ -246,15 +246,22 @@ class Cluster:
         return self.running_of_type(node, QEMU) | self.running_of_type(node, LXC)
 
     @_once
+    def _tasks(self, node: str) -> list[Row]:
+        self.permissions.require({f"/nodes/{node}": ["Sys.Audit"]}, f"see the tasks on node {node}")
+        rows = self.client.rows(path_of("nodes", node, "tasks"), "type", source="active", limit=10_000)
+        return [task for task in rows if task["type"] not in _CONSOLE_TASKS and not task.get("endtime")]
+
+    def cloning(self, node: str) -> bool:
+        return any(task["type"] in ("qmclone", "vzclone") for task in self._tasks(node))
+
+    @_once
     def busy(self, node: str) -> frozenset[int | None]:
         """The guests that a task is working on. None stands for a backup job over several, which names none."""
-        self.permissions.require({f"/nodes/{node}": ["Sys.Audit"]}, f"see the tasks on node {node}")
         busy: set[int | None] = set()
-        for task in self.client.rows(path_of("nodes", node, "tasks"), "type", source="active", limit=10_000):
-            if task["type"] not in _CONSOLE_TASKS and not task.get("endtime"):
-                # Handing a disk to another guest has the id `100-scsi1>101-scsi2`.
-                vmids = [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]
-                busy.update([None] if task["type"] == "vzdump" and not vmids else vmids)
+        for task in self._tasks(node):
+            # Handing a disk to another guest has the id `100-scsi1>101-scsi2`.
+            vmids = [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]
+            busy.update([None] if task["type"] == "vzdump" and not vmids else vmids)
         return frozenset(busy)
 
     @property

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from .._core.dimensions import DISK
-from .._core.meters import PER_GUEST, RUNNING, Limits, on_node
+from .._core.meters import PER_GUEST, RUNNING, Limits, Meter, on_node
 from .._core.verdict import Violation
 from .._policy.model import Record
 from .allocation import Allocation
@@ -72,10 +72,15 @@ def trespasses(cluster: Cluster, record: Record, price: Price, claimed: Collecti
         yield Violation(dimension="expires", message=message)
 
 
+def bounded_by(limits: Iterable[Limits], meter: Meter, node: str) -> bool:
+    """Whether a limit in any scope binds what a guest on this node takes of the meter."""
+    scopes = (meter.scope, on_node(node), PER_GUEST, RUNNING)
+    return any(each.bind({meter._replace(scope=scope): 1 for scope in scopes}) for each in limits)
+
+
 def without_bound(user: str, price: Price, limits: Collection[Limits]) -> Iterator[Violation]:
     for before, after in price.changes:
         for meter, what, mend in sorted(set(after.unbounded()) - set(before.unbounded()), key=str):
-            scopes = (meter.scope, on_node(after.node), PER_GUEST, RUNNING)
-            if any(each.bind({meter._replace(scope=scope): 1 for scope in scopes}) for each in limits):
+            if bounded_by(limits, meter, after.node):
                 message = f"{user}: {what}, so nothing would bound its {meter.dimension.name}: {mend}"
                 yield Violation(dimension=meter.name, message=message)

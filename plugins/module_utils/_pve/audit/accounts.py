@@ -1,0 +1,105 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Each user's and each group's usage beside their limits. Whose usage cannot be read is unknown, and stops nobody."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from ..._core.amounts import add, largest
+from ..._core.dimensions import BACKUPS
+from ..._core.errors import QuotaError
+from ..._core.meters import RUNNING, Amounts, Limits
+from ..._core.rule import overruns
+from ..._core.verdict import Violation
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..allocation import Allocation
+from ..cluster import Cluster
+from ..usage import Accountant, Depth, prefetch
+
+
+@dataclass(frozen=True)
+class Account:
+    """What one user, or the members of one group together, take. With an `error`, that is not known."""
+
+    name: str
+    holder: Record | Group | None  # None: the record is damaged
+    error: str | None = None
+    summed: Amounts = field(default_factory=dict)
+    guests: Mapping[int, Amounts] = field(default_factory=dict)  # each guest on the per-guest meters
+    allocations: Mapping[int, Allocation] = field(default_factory=dict)
+
+    @property
+    def record(self) -> Record | None:
+        return self.holder if isinstance(self.holder, Record) else None
+
+    @property
+    def group(self) -> str | None:
+        return self.name if isinstance(self.holder, Group) else None
+
+    @property
+    def limits_backups(self) -> bool:
+        return self.holder is not None and BACKUPS.key in self.holder.document
+
+    @property
+    def limits(self) -> Limits:
+        """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
+        listed = self.holder.limits.listed if self.holder else {}
+        return Limits({m: limit for m, limit in listed.items() if m.dimension is not BACKUPS or self.limits_backups})
+
+    @property
+    def used(self) -> Amounts:
+        """The per-guest meters show the largest guest."""
+        return {**self.summed, **largest(self.guests.values())}
+
+    def violations(self) -> Iterator[Violation]:
+        who, limits = f"group {self.name}" if self.group else self.name, self.limits
+        yield from overruns(who, limits, self.summed)
+        for vmid, amounts in self.guests.items():
+            for violation in overruns(who, limits, amounts):
+                yield replace(violation, message=f"{violation.message} (guest {vmid})")
+
+
+def user_accounts(
+    cluster: Cluster, quotas: Quotas, users: Iterable[str], groups_of: Mapping[str, list[Group]]
+) -> list[Account]:
+    """A user who has no record gets no account."""
+    damaged, accountants = [], {}
+    for user in users:
+        try:
+            if record := quotas.record(user):
+                accountants[user] = Accountant(cluster, record, depth_for([record, *groups_of.get(user, ())]))
+        except DamagedRecordError as error:
+            damaged.append(Account(user, None, str(error)))
+    prefetch(cluster, accountants.values())
+    accounts = [*damaged, *(account_of(user, accountant) for user, accountant in accountants.items())]
+    return sorted(accounts, key=lambda account: account.name)
+
+
+def account_of(user: str, accountant: Accountant) -> Account:
+    try:
+        usage = accountant.usage()
+        allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
+        guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
+    except QuotaError as error:
+        return Account(user, accountant.record, str(error))
+    return Account(user, accountant.record, None, usage.used, guests, allocations)
+
+
+def group_account(group: Group, accounts: Mapping[str, Account], quotas: Quotas) -> Account:
+    members = [accounts[user] for user in group.members if user in accounts]
+    if unread := [user for user in group.members if user not in accounts and user in quotas.users]:
+        return Account(group.name, group, f"Its member {unread[0]} is not among `users`, and so was not read")
+    if unknown := [member for member in members if member.error]:
+        return Account(group.name, group, f"The usage of its member {unknown[0].name} is unknown: {unknown[0].error}")
+    guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
+    return Account(group.name, group, None, add(member.summed for member in members), guests)
+
+
+def depth_for(holders: Collection[Record | Group]) -> Depth:
+    return Depth(
+        every_storage=True,
+        backups=any(BACKUPS.key in holder.document for holder in holders),
+        live_status=any(RUNNING in holder.document for holder in holders),
+    )

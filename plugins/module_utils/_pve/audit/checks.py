@@ -1,0 +1,40 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Every check of the audit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from . import guests, holds, limits, pools, storages, volumes
+from .findings import SKIPPED, Finding, checked, in_order
+from .view import View
+
+Check: TypeAlias = Callable[[View], Iterator[Finding]]
+
+# Each key ends the sentence "Did not check ...".
+_OF_USERS: dict[str, Check] = {
+    "limits": limits.over_quota,
+    "records": limits.unknown,
+    "pins": limits.outside_pins,
+    "expiry dates": limits.expired_records,
+    "guests' bounds": guests.unbounded,
+    "disk sizes": guests.false_sizes,
+    "locks": guests.stale_locks,
+    "volumes": volumes.orphans,
+    "sub-pools": pools.sub_pools,
+    "hard caps": storages.hard_caps,
+    "shared storages": storages.shared_storages,
+    "holds": holds.left_behind,
+}
+_OF_THE_CLUSTER: dict[str, Check] = {
+    "guests' pools": pools.guests_without_pool,
+    "pools": pools.pools_without_record,
+}
+
+
+def audit(view: View) -> list[Finding]:
+    checks = _OF_USERS | _OF_THE_CLUSTER if view.whole else _OF_USERS
+    findings = (finding for what, check in checks.items() for finding in checked(what, check(view)))
+    return in_order(f for f in findings if view.whole or f.user in view.users or f.code == SKIPPED)

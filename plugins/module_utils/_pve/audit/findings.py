@@ -1,0 +1,77 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What an audit can find. The codes are a promise: people filter and alert on them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Final, NamedTuple
+
+from ..._core.errors import QuotaError
+
+_CODES = {
+    "error": (
+        "over_quota",
+        "usage_unknown",
+        "damaged_record",
+        "damaged_hold",
+        "allocate_outside_pool",
+        "edit_pools",
+        "storage_outside_record",
+        "gated_can_grow",
+        "edited_role",
+        "hard_cap_missing",
+    ),
+    "warning": (
+        "outside_pin",
+        "expired_record",
+        "no_record",
+        "unbounded_guest",
+        "size_mismatch",
+        "orphan_volume",
+        "stale_lock",
+        "guest_without_pool",
+        "pool_without_record",
+        "sub_pool",
+        "missing_acl",
+        "hard_cap_differs",
+        "duplicate_name",
+        "oidc_username_claim",
+        "stale_hold",
+        "user_cfg_size",
+        "check_skipped",
+    ),
+    "info": ("shared_storage", "hard_cap_headroom", "unlimited_user"),
+}
+SEVERITIES: Final = {code: severity for severity, codes in _CODES.items() for code in codes}
+SKIPPED: Final = "check_skipped"
+PROVISION: Final = "Run the provision playbook"
+_MOST_NAMED = 10
+
+
+class Finding(NamedTuple):
+    code: str
+    user: str | None
+    message: str
+
+    def document(self) -> dict[str, str | None]:
+        return {"code": self.code, "severity": SEVERITIES[self.code], "user": self.user, "message": self.message}
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    ranks = list(_CODES)
+    return sorted(set(findings), key=lambda f: (ranks.index(SEVERITIES[f.code]), f.code, f.user or "", f.message))
+
+
+def checked(what: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """Run a check. One that cannot finish says so, and the others go on."""
+    try:
+        yield from findings
+    except QuotaError as error:
+        yield Finding(SKIPPED, None, f"Did not check {what}. {error}")
+
+
+def some(names: Collection[object]) -> str:
+    """The first few, so that a message stays one line on a large cluster."""
+    more = len(names) - _MOST_NAMED
+    return ", ".join(map(str, list(names)[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,74 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Findings on single guests: no bound, a false size, a lock that nothing will lift."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._core.amounts import MIB
+from ..._core.dimensions import DISK
+from ..._core.meters import Meter
+from ..._core.verdict import number
+from ..cluster import Listed
+from ..guests import LXC
+from ..pins import bounded_by
+from .findings import Finding, checked
+from .view import View
+
+# Storages round a volume up, LVM the furthest: an EFI disk of 528K takes a whole extent.
+_ROUNDING = 4 * MIB
+
+
+def tool(kind: str) -> str:
+    return "pct" if kind == LXC else "qm"
+
+
+def unbounded(view: View) -> Iterator[Finding]:
+    for user, account in view.accounts.items():
+        limits = [account.limits, *(group.limits for group in view.groups_of.get(user, ()))]
+        for vmid, allocation in account.allocations.items():
+            for meter, what, mend in allocation.unbounded():
+                if bounded_by(limits, meter, allocation.node):
+                    message = f"{user}: in guest {vmid}, {what}, so it is charged the most that it could take: {mend}"
+                    yield Finding("unbounded_guest", user, message)
+
+
+def false_sizes(view: View) -> Iterator[Finding]:
+    for user, account in view.accounts.items():
+        for vmid, allocation in account.allocations.items():
+            for drive in allocation.guest.drives if allocation.guest else ():
+                claimed, real = drive.claimed_size, allocation.volumes.get(drive.volume) if drive.volume else None
+                if claimed is not None and real is not None and abs(real - claimed) > _ROUNDING:
+                    yield Finding(
+                        "size_mismatch",
+                        user,
+                        f"{user}: {drive.slot} of guest {vmid} says size={drive.options['size']}, but {drive.volume} "
+                        f"has {number(Meter(DISK), real)} GiB, and that is what counts. "
+                        f"Run `{tool(view.cluster.listed[vmid].type)} rescan --vmid {vmid}` on node {allocation.node}",
+                    )
+
+
+def stale_locks(view: View) -> Iterator[Finding]:
+    for guest in view.guests:
+        if guest.lock not in (None, "suspended"):  # a hibernated guest keeps its lock
+            yield from checked(f"the locks on node {guest.node}", _stale_lock(view, guest))
+
+
+def _stale_lock(view: View, guest: Listed) -> Iterator[Finding]:
+    cluster = view.cluster
+    cluster.online(guest.node)
+    busy = cluster.busy(guest.node)
+    if guest.vmid in busy or (guest.lock == "backup" and None in busy):
+        return
+    # A clone's task names only its source, which may be on any node.
+    if guest.lock in ("clone", "create") and any(cluster.cloning(n.name) for n in cluster.nodes.values() if n.online):
+        return
+    now = view.later.listed.get(guest.vmid)
+    if now and now.lock == guest.lock:
+        yield Finding(
+            "stale_lock",
+            view.owner_of(guest.vmid),
+            f"Guest {guest.vmid} is locked ({guest.lock}), and no task is working on it. "
+            f"Run `{tool(guest.type)} unlock {guest.vmid}` on node {guest.node}. Remove it if it is half made",
+        )
