@@ -17,8 +17,15 @@ from .model import DamagedRecordError
 
 VERSION = 1
 
-# Either half of the head is enough to know the line for ours. The end of a URL is not.
-_HEAD = re.compile(r"userquota/(?<!/userquota/)([0-9]+(?!\S)|\S{0,9}(?= \S+ \{))[ \t]*([^\s{]\S*|\S+(?= \{))?[ \t]*")
+_HEAD = re.compile(
+    r"""userquota/
+    ( (?<!/userquota/) [0-9]+ (?!\S)  # a version, unless this is the end of a URL
+    | \S{0,9} (?=[ ]\S+[ ]\{)         # or anything, if the rest looks like a line
+    ) [ \t]*
+    ( [^\s{]\S* | \S+(?=[ ]\{) )?     # the subject
+    [ \t]*""",
+    re.VERBOSE,
+)
 _MORE_JSON = re.compile(r'[}\]]|,?"[^"\n]*":')
 
 
@@ -62,14 +69,13 @@ def subject(comment: str | None) -> str | None:
 
 def replace(comment: str | None, line: str | None) -> str:
     """The comment with this line for ours, or with none. Proxmox trims a comment, so this does too."""
-    around, rest = [], comment or ""
-    while head := _HEAD.search(rest):
-        around.append(rest[: head.start()])
-        rest = rest[_payload(head)[1] :]
-    first, *others = [*around, rest]
-    if line is not None and others:
-        return f"{first}{line}{''.join(others)}".strip()
-    return "\n".join(text for part in (first, *others, line or "") if (text := part.strip()))
+    text = comment or ""
+    heads = list(_HEAD.finditer(text))
+    if line and len(heads) == 1:
+        return f"{text[: heads[0].start()]}{line}{text[_payload(heads[0])[1] :]}".strip()
+    while head := _HEAD.search(text):
+        text = f"{text[: head.start()].rstrip()}\n{text[_payload(head)[1] :].lstrip()}"
+    return f"{text.strip()}\n{line or ''}".strip()
 
 
 def _payload(head: re.Match[str]) -> tuple[dict[str, Any] | None, int]:

@@ -43,7 +43,7 @@ def _itemised(dimension: Dimension, scope: str) -> Reader:
             return items(value, at)
         if scope == PER_GUEST or values.is_word(value, NO_LIMIT, "0") or (type(value) is int and value == 0):
             return figure(value, at)
-        if is_allow_list(dimension) and not shown(value).strip("'").isdigit():
+        if is_allow_list(dimension) and (isinstance(value, list | tuple) or _is_names(value)):
             return listed(name)(value, at)
         raise BadValueError(
             f"must give a limit for each {name.kind}, as in {{NAME: 2}} or a column {dimension.key}.NAME, "
@@ -51,6 +51,10 @@ def _itemised(dimension: Dimension, scope: str) -> Reader:
         )
 
     return read
+
+
+def _is_names(value: object) -> bool:
+    return isinstance(value, str) and any(character.isalpha() for character in value)
 
 
 def _backups(value: object, at: Place) -> Any:
@@ -91,7 +95,7 @@ def group_keys() -> dict[str, Reader]:
 
 
 def record_keys(*without: str) -> dict[str, Reader]:
-    readers = {
+    readers: dict[str, Reader] = {
         "pool": _pool,
         "tier": names.TIER,
         **limit_keys(),

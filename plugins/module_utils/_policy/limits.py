@@ -68,6 +68,7 @@ def _named(document: Mapping[str, Any]) -> dict[Meter, Limit]:
 def _figures(dimension: Dimension, value: Any, scope: str) -> dict[Meter, Figure]:
     if dimension is BACKUPS:
         return {Meter(dimension, WHOLE, half): figure for half, figure in value.items()}
+    items: dict[str, Figure]
     if isinstance(value, list):
         items = {**dict.fromkeys(value, NO_LIMIT), ANY: 0}
     elif isinstance(value, Mapping):

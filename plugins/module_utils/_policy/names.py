@@ -34,14 +34,14 @@ class Name:
 
 
 _PLAIN = "letters, digits and ._-"
-_POOL_PART = "[A-Za-z][A-Za-z0-9._-]*"
+_FROM_A_LETTER = "[A-Za-z][A-Za-z0-9._-]*"
 
 # Proxmox would take `,` and `;` in a user id, but splits lists of users at them, and reads a leading `@` as a group.
 USER = Name("user id", r"[^\s:/,;@][^\s:/,;]*@[A-Za-z][A-Za-z0-9._-]+", "name@realm, without spaces or any of :/,;", 64)
-POOL = Name("pool name", f"{_POOL_PART}(?:/{_POOL_PART}){{0,2}}", f"{_PLAIN}, starting with a letter")
+POOL = Name("pool name", f"{_FROM_A_LETTER}(?:/{_FROM_A_LETTER}){{0,2}}", f"{_PLAIN}, starting with a letter")
 STORAGE = Name("storage id", "[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]", f"{_PLAIN}, from a letter to a letter or digit")
 NODE_NAME = Name("node name", "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", "letters, digits and inner hyphens", 63)
-BRIDGE = Name("bridge or VNet name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
+BRIDGE = Name("bridge or VNet name", _FROM_A_LETTER, f"{_PLAIN}, starting with a letter")
 GROUP = Name("group name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
 TIER = Name("tier name", r"\S(?:.*\S)?", "one line of text")
 ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")

@@ -14,7 +14,7 @@ from .keys import PRIVATE_DISK, group_keys, record_keys
 from .limits import above_totals
 from .model import Group, Policy, PrivateStorage, Record
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, section, shown, suggestion
-from .records import Layer, record_warnings, resolve_group, resolve_record
+from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
 
 MOST_HEADROOM = 1000
@@ -107,6 +107,8 @@ def _version(value: object, _at: Place) -> None:
 
 def _users(value: object, at: Place) -> Any:
     keys = record_keys()
+    if isinstance(value, Mapping) and all(isinstance(row, Mapping) and "user" in row for row in value.values()):
+        value = list(value.values())  # what read_csv yields when it is given `key: user`
     if isinstance(value, list | tuple):
         value = roster_records(value, at, keys)
     elif isinstance(value, Mapping):
@@ -129,7 +131,7 @@ def _group(value: object, at: Place) -> Any:
 
 def _private_storage(value: object, at: Place) -> PrivateStorage:
     before = len(at.problems)
-    keys = {
+    keys: dict[str, Reader] = {
         "parent": names.DATASET,
         "nodes": values.listed(names.NODE_NAME),
         "headroom-percent": lambda percent, _at: values.number(
@@ -151,6 +153,8 @@ def _check_references(parts: Mapping[str, Any], top: Place) -> None:
     for part in ("tiers", "proxmox-groups", "users"):
         layers += [(top / part / name, layer) for name, layer in parts.get(part, {}).items()]
     for at, layer in layers:
+        if not check_size(layer, at):
+            top.raise_problems()  # before a huge tier is merged into thousands of records
         if "tier" in layer and layer["tier"] not in tiers:
             hint = suggestion(layer["tier"], tiers) or "; define it under `tiers`"
             (at / "tier").report(f"there is no tier {shown(layer['tier'])}{hint}")

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -68,7 +68,7 @@ class Published:
 
     def record(self, user: str) -> Record | None:
         if user not in self._pools:
-            self._rule_out_nameless(user)
+            self._rule_out_damage(user)
             return None
         if user not in self._records:
             self._records[user] = self._parse(user)
@@ -115,13 +115,20 @@ class Published:
             raise _damaged("The list of admins and groups", POLICY_POOL, error) from None
         return parts
 
-    def _rule_out_nameless(self, user: str) -> None:
+    def _rule_out_damage(self, user: str) -> None:
         """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
-        suspects = [pool for pool in self.nameless if pool == names.default_pool(user) or user in self.admins]
-        if suspects:
-            raise DamagedRecordError(
-                f"Pool {suspects[0]} has a damaged record that names no user, and may be that of {user}. {_MEND}"
-            )
+        for pool in (*self.nameless, *self._remnants(user)):
+            if pool == names.default_pool(user) or user in self.admins:
+                raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {user}. {_MEND}")
+
+    def _remnants(self, user: str) -> Iterator[str]:
+        """Pools with what is left of this user's line, after it lost its head or was cut within the user id."""
+        for pool, comment in self._comments.items():
+            if owner := self.owners.get(pool):
+                if user.startswith(owner) and f"{owner} {{" not in comment:
+                    yield pool
+            elif not names.is_reserved(pool) and f"{user} {{" in (comment or ""):
+                yield pool
 
 
 def _damaged(what: str, pool: str, error: PolicyError) -> DamagedRecordError:

@@ -29,8 +29,7 @@ def resolve_record(user: str, layers: Sequence[Layer], at: Place) -> Record:
     if not names.POOL.matches(pool):
         at.report(f"the name {names.login(user)} has characters outside A-Za-z0-9._-; give this user a `pool`")
     document = _settled(reduce(_merged, (_with_private_disk(layer, pool) for layer in layers), {}))
-    if (length := len(json.dumps(document, separators=(",", ":")))) > LONGEST_RECORD:
-        at.report(f"the record takes {length} characters, and the most is {LONGEST_RECORD}")
+    if not check_size(document, at):
         document = {}
     _check_private_disk(pool, layers, document, at)
     disk = document.get(DISK.key)
@@ -59,6 +58,13 @@ def resolve_group(name: str, layer: Layer) -> Group:
     document = _settled(layer)
     members = tuple(document.pop("members", ()))
     return Group(name, members, group_limits(document), document)
+
+
+def check_size(layer: Layer, at: Place) -> bool:
+    length = len(json.dumps(layer, separators=(",", ":")))
+    if length > LONGEST_RECORD:
+        at.report(f"takes {length} characters as JSON, and the most for a record is {LONGEST_RECORD}")
+    return length <= LONGEST_RECORD
 
 
 def record_warnings(record: Record) -> Iterator[tuple[str, str]]:

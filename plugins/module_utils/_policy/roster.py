@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -21,12 +22,14 @@ def roster_records(rows: Sequence[object], at: Place, keys: Collection[str]) -> 
     filled = [(number, row) for number, row in enumerate(rows, 1) if not _is_empty(row)]
     check_length(filled)
     headers = dict.fromkeys(header for _number, row in filled if isinstance(row, Mapping) for header in row)
-    columns = _columns([header for header in headers if header not in _SURPLUS and not is_blank(header)], at, keys)
+    check_length(headers)
+    titled = [header for header in headers if header not in _SURPLUS and not is_blank(header)]
+    columns = _columns(titled, at, keys) if headers else {}
     records: dict[str, Any] = {}
     numbers: dict[str, int] = {}
     for number, row in filled:
         here = at / f"row {number}"
-        record = dict(_nested(_cells(row, columns, here), here)) if isinstance(row, Mapping) else {_USER: row}
+        record = _nested(_cells(row, columns, here), here) if isinstance(row, Mapping) else {_USER: row}
         if _USER not in record:
             here.report(f"has no `{_USER}`; fill it in, or delete the row")
         elif user := (here / _USER).read(names.USER, record.pop(_USER)):
@@ -36,24 +39,33 @@ def roster_records(rows: Sequence[object], at: Place, keys: Collection[str]) -> 
     return records
 
 
-def _is_empty(value: object) -> bool:
-    cells = value.values() if isinstance(value, Mapping) else [value]
-    return all(cell is None or is_blank(cell) for cell in cells)
+def _is_empty(row: object) -> bool:
+    return all(_is_vacant(*cell) for cell in row.items()) if isinstance(row, Mapping) else _is_vacant(_USER, row)
+
+
+def _is_vacant(header: object, cell: object) -> bool:
+    parts = cell if header in _SURPLUS and isinstance(cell, list) else [cell]
+    return all(part is None or is_blank(part) for part in parts)
 
 
 def _columns(headers: Sequence[object], at: Place, keys: Collection[str]) -> dict[object, list[str]]:
     """The path of keys that each header stands for. A bad header is reported once, not for each row."""
     columns = {header: _path(header if isinstance(header, str) else shown(header)) for header in headers}
-    if headers and [_USER] not in columns.values():
-        found = ", ".join(shown(header) for header in headers[:5])
-        delimiter = re.search(r"[;\t|,]", found.replace("\\t", "\t")) if len(headers) == 1 else None
-        mend = f"give read_csv `delimiter: {delimiter[0]!r}`" if delimiter else "the first line must name the columns"
-        raise BadValueError(f"no column is named `{_USER}` (found {found}); {mend.replace(chr(39), chr(34))}")
+    if [_USER] not in columns.values():
+        raise BadValueError(_no_user_column(headers))
     for header, path in list(columns.items()):
         if path != [_USER] and path[0] not in keys:
             (at / f"column {shown(header)}").report(f"unknown key{suggestion(path[0], keys)}")
             columns[header] = []
     return columns
+
+
+def _no_user_column(headers: Sequence[object]) -> str:
+    found = ", ".join(shown(header) for header in headers[:5]) or "none"
+    only = headers[0] if len(headers) == 1 and isinstance(headers[0], str) else ""
+    if _USER in only.lower() and (delimiter := re.search(r"[;\t|,]", only)):
+        return f"the header {found} was read as one column; give read_csv `delimiter: {json.dumps(delimiter[0])}`"
+    return f"no column is named `{_USER}` (found {found}); the first line of a roster must name its columns"
 
 
 def _path(header: str) -> list[str]:
@@ -77,8 +89,7 @@ def _cells(
     row: Mapping[object, object], columns: Mapping[object, list[str]], at: Place
 ) -> Iterator[tuple[list[str], object]]:
     for header, cell in row.items():
-        parts = cell if header in _SURPLUS and isinstance(cell, list) else [cell]
-        if all(part is None or is_blank(part) for part in parts):
+        if _is_vacant(header, cell):
             continue
         if header not in columns:
             at.report("has a cell with no column name above it; put a cell that holds commas in quotes")
@@ -88,12 +99,13 @@ def _cells(
 
 def _nested(cells: Iterator[tuple[list[str], object]], at: Place) -> dict[str, Any]:
     record: dict[str, Any] = {}
-    seen: list[list[str]] = []
-    for path, cell in cells:
-        if clash := next((other for other in seen if other[: len(path)] == path[: len(other)]), None):
-            at.report(f"fills both {'.'.join(clash)} and {'.'.join(path)}; keep one")
+    filled: set[tuple[str, ...]] = set()
+    # Shortest first, so that `disk-gib` is seen before the `disk-gib.tank` that it would hold.
+    for path, cell in sorted(cells, key=lambda entry: len(entry[0])):
+        if clash := next((path[:end] for end in range(1, len(path) + 1) if tuple(path[:end]) in filled), None):
+            at.report(f"fills both {shown('.'.join(clash))} and {shown('.'.join(path))}; keep one")
             continue
-        seen.append(path)
+        filled.add(tuple(path))
         section = record
         for key in path[:-1]:
             section = section.setdefault(key, {})

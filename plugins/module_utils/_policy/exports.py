@@ -1,0 +1,78 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A resolved policy as a document again: in full, or as much of it as the ProxmoxUserQuota proxy reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._core.amounts import UNLIMITED
+from .._core.dimensions import CORES, DISK, INSTANCES, MEMORY
+from .._core.meters import TOTAL, WHOLE, Dimension, Limits, Meter, on_node
+from .model import Policy, Record
+from .places import Place
+from .values import GREATEST_NUMBER, NO_LIMIT
+
+_PROXY_DIMENSIONS = (CORES, MEMORY, INSTANCES)
+
+
+def resolved_document(policy: Policy) -> dict[str, Any]:
+    """Without tiers, defaults or rosters. It parses to the same policy."""
+    document: dict[str, Any] = {
+        "version": 0,
+        "admins": list(policy.admins),
+        "groups": {group.name: {"members": list(group.members), **group.document} for group in policy.groups},
+        "users": {user: {"pool": record.pool, **record.document} for user, record in policy.records.items()},
+    }
+    if private := policy.private_storage:
+        document["private-storage"] = {
+            "parent": private.parent,
+            "nodes": list(private.nodes or ()),
+            "headroom-percent": private.headroom_percent,
+            "sparse": private.sparse,
+        }
+    return document
+
+
+def proxy_document(policy: Policy) -> dict[str, Any]:
+    """Never allows more than the policy does, in the dimensions that the proxy knows."""
+    at = Place("users")
+    users = {user: _proxy_record(record, at / user) for user, record in policy.records.items()}
+    at.raise_problems()
+    # The proxy exempts an admin even if they have a record.
+    admins = [admin for admin in policy.admins if admin not in policy.records]
+    return {"version": 0, "defaults": {}, "admins": admins, "users": users}
+
+
+def _proxy_record(record: Record, at: Place) -> dict[str, Any]:
+    if "/" in record.pool:
+        (at / "pool").report(f"the proxy refuses a nested pool such as {record.pool}; give a pool without a slash")
+    storages = record.storages
+    if record.document.get(DISK.key) == NO_LIMIT:
+        if record.pins.storages is None:
+            (at / DISK.key).report(
+                "the proxy denies each storage that is not named; name them, or pin `allowed-storages`"
+            )
+        storages = record.pins.storages or ()
+    totals = _proxy_limits(record.limits, storages, TOTAL)
+    nodes = {}
+    for node in record.document.get("nodes", ()):
+        there = _proxy_limits(record.limits, storages, on_node(node))
+        if narrower := {key: figure for key, figure in there.items() if figure != totals[key]}:
+            nodes[node] = narrower
+    return {"pool": record.pool, **totals, **({"nodes": nodes} if nodes else {})}
+
+
+def _proxy_limits(limits: Limits, storages: Iterable[str], scope: str) -> dict[str, Any]:
+    """For the proxy, a node's limit takes the place of the total, and a node's storages that of all of them."""
+
+    def figure(dimension: Dimension, item: str = WHOLE) -> int:
+        both = (limits.of(Meter(dimension, item, where)) for where in (TOTAL, scope))
+        # It reads whole numbers only, and has no word for unlimited.
+        return min(GREATEST_NUMBER if limit is UNLIMITED else limit // dimension.unit for limit in both)
+
+    return {
+        **{dimension.key: figure(dimension) for dimension in _PROXY_DIMENSIONS},
+        DISK.key: {storage: figure(DISK, storage) for storage in storages},
+    }
