@@ -4,6 +4,7 @@ action_groups:
   proxmox:
     - cows_host_settings
     - pve_pipeline_account
+    - pve_policy_proposal_info
     - pve_user_quota
     - quota_admit
     - quota_info

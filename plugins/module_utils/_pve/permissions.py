@@ -27,6 +27,10 @@ class Permissions:
                 return {privilege for privilege, propagates in self._paths[path].items() if propagates}
         return set()
 
+    def omits(self, path: str) -> bool:
+        """For a path that has an ACL, this means no privilege at all. For any other, `on` tells."""
+        return path not in self._paths
+
     def require(self, needs: Mapping[str, Iterable[str]], purpose: str) -> None:
         """Fail unless each path has its privileges. A path that ends in `/*` stands for whatever is beneath it."""
         lacking = [

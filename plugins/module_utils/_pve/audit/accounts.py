@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..._core.amounts import add, largest
 from ..._core.dimensions import BACKUPS
@@ -17,6 +18,7 @@ from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..allocation import Allocation
 from ..cluster import Cluster
 from ..usage import Accountant, Depth, prefetch
+from .directory import hidden_paths
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,12 @@ class Account:
         return self.name if isinstance(self.holder, Group) else None
 
     @property
+    def document(self) -> Mapping[str, Any]:
+        return self.holder.document if self.holder else {}
+
+    @property
     def limits_backups(self) -> bool:
-        return self.holder is not None and BACKUPS.key in self.holder.document
+        return BACKUPS.key in self.document
 
     @property
     def limits(self) -> Limits:
@@ -73,12 +79,15 @@ def user_accounts(
         except DamagedRecordError as error:
             damaged.append(Account(user, None, str(error)))
     prefetch(cluster, accountants.values())
-    accounts = [*damaged, *(account_of(user, accountant) for user, accountant in accountants.items())]
+    confirm = _may_hide_guests(cluster)
+    accounts = [*damaged, *(account_of(user, accountant, confirm) for user, accountant in accountants.items())]
     return sorted(accounts, key=lambda account: account.name)
 
 
-def account_of(user: str, accountant: Accountant) -> Account:
+def account_of(user: str, accountant: Accountant, confirm: bool = False) -> Account:
     try:
+        if confirm and accountant.record:
+            accountant.cluster.confirm_members(accountant.record.pool)
         usage = accountant.usage()
         allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
         guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
@@ -87,14 +96,22 @@ def account_of(user: str, accountant: Accountant) -> Account:
     return Account(user, accountant.record, None, usage.used, guests, allocations)
 
 
-def group_account(group: Group, accounts: Mapping[str, Account], quotas: Quotas) -> Account:
+def group_account(group: Group, accounts: Mapping[str, Account], recorded: Collection[str]) -> Account:
     members = [accounts[user] for user in group.members if user in accounts]
-    if unread := [user for user in group.members if user not in accounts and user in quotas.users]:
+    if unread := [user for user in group.members if user not in accounts and user in recorded]:
         return Account(group.name, group, f"Its member {unread[0]} is not among `users`, and so was not read")
     if unknown := [member for member in members if member.error]:
         return Account(group.name, group, f"The usage of its member {unknown[0].name} is unknown: {unknown[0].error}")
     guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
     return Account(group.name, group, None, add(member.summed for member in members), guests)
+
+
+def _may_hide_guests(cluster: Cluster) -> bool:
+    """Asking each pool for its members costs a request, which the ACLs can show to be needless."""
+    try:
+        return bool(hidden_paths(cluster))
+    except QuotaError:
+        return True
 
 
 def depth_for(holders: Collection[Record | Group]) -> Depth:

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from . import guests, holds, limits, pools, storages, volumes
+from . import access, escapes, guests, holds, limits, pools, realms, storages, volumes
 from .findings import SKIPPED, Finding, checked, in_order
 from .view import View
 
@@ -27,10 +27,18 @@ _OF_USERS: dict[str, Check] = {
     "hard caps": storages.hard_caps,
     "shared storages": storages.shared_storages,
     "holds": holds.left_behind,
+    "for missing ACLs": access.missing_grants,
+    "for grants beyond a record": escapes.wide_grants,
+    "for one name in two realms": realms.duplicate_names,
+    "for what ACLs hide from the API account": access.hidden,
 }
 _OF_THE_CLUSTER: dict[str, Check] = {
     "guests' pools": pools.guests_without_pool,
     "pools": pools.pools_without_record,
+    "for users who can allocate with no record": escapes.allocators_without_record,
+    "the UQ roles": access.edited_roles,
+    "the size of user.cfg": access.room_left,
+    "OIDC realms": realms.username_claims,
 }
 
 

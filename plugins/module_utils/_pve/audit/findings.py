@@ -34,6 +34,7 @@ _CODES = {
         "pool_without_record",
         "sub_pool",
         "missing_acl",
+        "wide_token_grant",
         "hard_cap_differs",
         "duplicate_name",
         "oidc_username_claim",

@@ -28,7 +28,7 @@ def user_document(cluster: Cluster, account: Account, pool: str | None) -> dict[
 def account_document(account: Account) -> dict[str, Any]:
     known = account.error is None
     return {
-        "limits": _limits_document(account.holder.document) if account.holder else {},
+        "limits": _limits_document(account.document),
         "usage": _usage_document(account) if known else None,
         "error": account.error,
         "over_quota": any(account.violations()) if known else None,

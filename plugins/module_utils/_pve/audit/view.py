@@ -34,7 +34,7 @@ class View:
         self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.users]
         cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in self.guests])
         self.accounts = {each.name: each for each in user_accounts(cluster, quotas, self.users, self.groups_of)}
-        self.budgets = [group_account(group, self.accounts, quotas) for group in self.groups]
+        self.budgets = [group_account(group, self.accounts, quotas.users) for group in self.groups]
         self.records = [account.record for account in self.accounts.values() if account.record]
 
     def owner_of(self, vmid: int | None) -> str | None:

@@ -1,0 +1,142 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A policy for a cluster that is already in use: one under which nobody is over quota."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ansible.module_utils.basic import missing_required_lib
+
+from ...._core.dimensions import CORES, INSTANCES, MEMORY, NET_RATE
+from ...._core.errors import QuotaError
+from ...._policy.keys import GATED
+from ...._policy.model import Group, PolicyError, Record
+from ...._policy.parser import parse_policy, parse_record
+from ...._policy.published import Published
+from ...._policy.records import resolve_group
+from ...cluster import Cluster
+from ...usage import Accountant
+from ..accounts import Account, account_of, depth_for, group_account
+from ..directory import directory_of, hidden_paths
+from ..findings import some
+from ..view import View
+from .owners import may_create, new_owners
+from .sizing import covering
+
+MOST_SPARE_PERCENT = 1000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    policy: dict[str, Any]
+    notes: list[str]
+
+    def text(self) -> str:
+        try:
+            import yaml
+        except ImportError as error:
+            raise QuotaError(missing_required_lib("PyYAML")) from error
+        lines = ["# Proposed from the cluster's pools, ACLs and usage. Read it before you provision it."]
+        for note in self.notes:
+            lines += textwrap.wrap(note, 118, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False)
+        return "\n".join([*lines, yaml.safe_dump(self.policy, sort_keys=False, default_flow_style=None)])
+
+
+def propose(cluster: Cluster, spare_percent: int) -> Proposal:
+    if not 0 <= spare_percent <= MOST_SPARE_PERCENT:
+        raise QuotaError(f"spare_percent must be from 0 to {MOST_SPARE_PERCENT}, not {spare_percent}")
+    if paths := hidden_paths(cluster):
+        raise QuotaError(f"An ACL hides {some(paths)} from the API account, so usage cannot be known. Use another")
+    view, directory = View(cluster, Published(cluster.comments)), directory_of(cluster)
+    if view.damage:
+        raise QuotaError(view.damage)
+    notes: list[str] = []
+    accounts = {user: _kept(view, account, spare_percent, notes) for user, account in view.accounts.items()}
+    for user, pool in new_owners(cluster, directory, view.owners, notes).items():
+        # Someone who cannot create guests today is not given that.
+        seed = {CORES.key: 0, MEMORY.key: 0, INSTANCES.key: 0}
+        seed_access = {} if may_create(directory, user, pool) else {"access": GATED}
+        accounts[user] = covering(seed | seed_access, partial(_account, view, user, pool), spare_percent)
+    accounts = _usable(view, accounts, notes)
+    records = [account.record for _user, account in sorted(accounts.items()) if account.record]
+    administrators = {user for user in directory.snapshot.users if directory.is_administrator(user)}
+    parts = {
+        "admins": sorted(administrators.union(view.admins)),
+        "groups": {group.name: _budget(group, accounts, spare_percent, notes) for group in view.groups},
+    }
+    policy = {"version": 0, **{key: part for key, part in parts.items() if part}}
+    policy["users"] = {record.user: {"pool": record.pool, **record.document} for record in records}
+    parse_policy(policy)  # what provisioning would refuse is not proposed
+    return Proposal(policy, [*notes, *_remarks(view, accounts, records)])
+
+
+def _account(view: View, user: str, pool: str, document: Mapping[str, Any]) -> Account:
+    try:
+        record = parse_record(user, {**document, "pool": pool})
+    except PolicyError as error:
+        return Account(user, None, "; ".join(error.problems))
+    return account_of(user, Accountant(view.cluster, record, depth_for([record, *view.groups_of.get(user, ())])))
+
+
+def _kept(view: View, account: Account, spare_percent: int, notes: list[str]) -> Account:
+    if account.record is None or not (violations := list(account.violations())):
+        return account
+    notes.extend(f"{violation.message}; the proposal raises it" for violation in violations)
+    return covering(account.document, partial(_account, view, account.name, account.record.pool), spare_percent)
+
+
+def _usable(view: View, accounts: Mapping[str, Account], notes: list[str]) -> dict[str, Account]:
+    """Leave out whom no valid record is known to cover."""
+    reasons = {}
+    for user, account in accounts.items():
+        if account.error and account.record and user in view.users:
+            notes.append(f"{user} keeps their record, unchecked: {account.error}")
+        elif account.error:
+            reasons[user] = account.error
+    records = [account.record for account in accounts.values() if account.record]
+    private = {record.private_storage: record.user for record in records}
+    for record in records:
+        for storage in (*record.storages, *record.media_storages):
+            if (owner := private.get(storage, record.user)) == record.user:
+                continue
+            if owner in view.users:
+                reasons[record.user] = f"they have disks on {storage}, the private storage of {owner}. Move those"
+            else:
+                reasons[owner] = (
+                    f"storage {storage} has their pool's name, and so would be theirs alone. Use a new pool"
+                )
+    notes.extend(f"{user} is left out: {reason}" for user, reason in sorted(reasons.items()))
+    return {user: account for user, account in accounts.items() if user not in reasons}
+
+
+def _budget(group: Group, accounts: Mapping[str, Account], spare_percent: int, notes: list[str]) -> dict[str, Any]:
+    members = [user for user in group.members if user in accounts]
+    if gone := [user for user in group.members if user not in accounts]:
+        notes.append(f"Group {group.name} loses {some(gone)}, who have no record in the proposal")
+
+    def under(document: Mapping[str, Any]) -> Account:
+        return group_account(resolve_group(group.name, {**document, "members": members}), accounts, members)
+
+    notes.extend(f"{violation.message}; the proposal raises it" for violation in under(group.document).violations())
+    return {"members": members, **covering(group.document, under, spare_percent).document}
+
+
+def _remarks(view: View, accounts: Mapping[str, Account], records: list[Record]) -> Iterator[str]:
+    if guests := [guest.vmid for guest in view.guests if guest.pool is None and not guest.template]:
+        yield f"Guests in no pool count toward nobody: {some(sorted(guests))}. Add each to a pool, and propose again"
+    if idle := [r.user for r in records if r.user not in view.users and not view.cluster.members(r.pool)]:
+        yield f"With no guests to go by, these users have limits of 0: {some(idle)}. Set them"
+    if any(record.private_storage for record in records):
+        yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"
+    for record in records:
+        for vmid, allocation in accounts[record.user].allocations.items():
+            yield from (
+                f"{record.user}: in guest {vmid}, {what}, so the limit covers the most that it could take: {mend}"
+                for meter, what, mend in allocation.unbounded()
+                if meter.dimension is not NET_RATE
+            )

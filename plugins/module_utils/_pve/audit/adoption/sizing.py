@@ -1,0 +1,65 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Raise the limits of a record or a group until they cover what is in use."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ...._core.amounts import UNLIMITED
+from ...._core.dimensions import BACKUPS, PCI
+from ...._core.meters import NODE, TOTAL, Meter
+from ...._policy.values import NO_LIMIT, Figure
+from ..accounts import Account
+
+
+def covering(
+    document: Mapping[str, Any], account_under: Callable[[Mapping[str, Any]], Account], spare_percent: int
+) -> Account:
+    """The account under limits that it is within. Those that already hold stay as they are."""
+    account = account_under(document)
+    # A limit can change the charge. A private storage counts whole once it is named, which a second round covers;
+    # a NIC without a rate is charged the limit itself, which no figure does.
+    for last_round in (False, False, True):
+        if not (past := list(_past_limits(account))):
+            break
+        document = copy.deepcopy(dict(document))
+        for meter in past:
+            with_spare = -(-account.used[meter] * (100 + spare_percent) // (100 * meter.dimension.unit))
+            # A device is a piece of hardware, and a spare one would be someone else's.
+            figure = account.used[meter] if meter.dimension is PCI else with_spare
+            _set(document, meter, NO_LIMIT if last_round else figure)
+        account = account_under(document)
+    return account
+
+
+def _past_limits(account: Account) -> Iterator[Meter]:
+    limits = account.limits
+    for meter, amount in account.used.items():
+        total = meter._replace(scope=TOTAL)
+        if meter.dimension is PCI and limits.of(total) == 0 and PCI.key not in account.document:
+            # The same address is another device on another node, so it is granted where it is in use.
+            if meter.scope != TOTAL:
+                yield meter
+        elif (limit := limits.of(meter)) is not UNLIMITED and amount > limit:
+            yield meter
+
+
+def _set(document: dict[str, Any], meter: Meter, figure: Figure) -> None:
+    key, (kind, _colon, node) = meter.dimension.key, meter.scope.partition(":")
+    if meter.dimension is BACKUPS:
+        document[key][meter.scope] = figure
+        return
+    if kind == NODE:
+        section = document.setdefault("nodes", {}).setdefault(node, {})
+    else:
+        section = document if kind == TOTAL else document[kind]
+    if not meter.item:
+        section[key] = figure
+        return
+    items = section.get(key)
+    if not isinstance(items, dict):
+        items = dict.fromkeys(items, NO_LIMIT) if isinstance(items, list) else {}
+    section[key] = {**items, meter.item: figure}

@@ -1,0 +1,53 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Proxmox's users, groups and ACLs, by the user whom each grant reaches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..cluster import Cluster
+from ..provisioning.access import ROOT, Access
+from ..provisioning.roles import PIPELINE_ROLES
+from ..provisioning.snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
+
+
+class Directory:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.access = Access(snapshot)
+        self.pipelines = {grant.who for grant in snapshot.acl if grant.role in PIPELINE_ROLES}
+        self.grants: dict[str, list[Grant]] = defaultdict(list)
+        for grant in snapshot.acl:
+            for user in self.reached_by(grant):
+                self.grants[user].append(grant)
+
+    def reached_by(self, grant: Grant) -> Sequence[str]:
+        if grant.kind == GROUP:
+            return self.snapshot.groups.get(grant.who, ())
+        return [grant.who.rpartition("!")[0] if grant.kind == TOKEN else grant.who]
+
+    def gives(self, grant: Grant) -> frozenset[str]:
+        return self.snapshot.roles.get(grant.role, frozenset())
+
+    def is_administrator(self, user: str) -> bool:
+        return user == ROOT or "Permissions.Modify" in self.access.privileges(user, "/")
+
+
+def directory_of(cluster: Cluster) -> Directory:
+    return cluster.remember("directory", lambda: Directory(read_snapshot(cluster)))
+
+
+def hidden_paths(cluster: Cluster) -> list[str]:
+    """The guests, pools and storages that an ACL keeps out of the API account's listings."""
+    needs = {"vms": "VM.Audit", "pool": "Pool.Audit", "storage": "Datastore.Audit"}
+    permissions = cluster.permissions
+    return sorted(
+        {
+            grant.path
+            for grant in directory_of(cluster).snapshot.acl
+            if (need := needs.get(grant.path.split("/")[1]))
+            if need not in permissions.on(grant.path) or (grant.role == "NoAccess" and permissions.omits(grant.path))
+        }
+    )

@@ -1,0 +1,47 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Findings on how people come by their user ids."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..._policy.names import login
+from ..client import path_of
+from .directory import directory_of
+from .findings import Finding, some
+from .view import View
+
+_SUBJECT = "an opaque id, which no roster has"
+_CLAIMS = {"sub": _SUBJECT, "subject": _SUBJECT, "email": "an e-mail address, which its owner can often change"}
+
+
+def duplicate_names(view: View) -> Iterator[Finding]:
+    ids = defaultdict(list)
+    for user in sorted({*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)):
+        ids[login(user)].append(user)
+    for user in view.accounts:
+        if twins := [twin for twin in ids[login(user)] if twin != user]:
+            yield Finding(
+                "duplicate_name",
+                user,
+                f"{user}: the same name is also {some(twins)}, whom this record does not bind. "
+                "Remove or rename one of them; or, for an administrator's account, list it in `admins`",
+            )
+
+
+def username_claims(view: View) -> Iterator[Finding]:
+    cluster = view.cluster
+    for row in cluster.client.rows("/access/domains", "realm", "type"):
+        if row["type"] == "openid":
+            if "Realm.Allocate" not in cluster.permissions.on("/access/realm"):
+                cluster.permissions.require({"/access/realm": ["Sys.Audit"]}, "read a realm's settings")
+            claim = cluster.client.row(path_of("access", "domains", row["realm"])).get("username-claim", "subject")
+            if claim in _CLAIMS:
+                yield Finding(
+                    "oidc_username_claim",
+                    None,
+                    f"Realm {row['realm']} has the username-claim {claim}, so a user id is {_CLAIMS[claim]}, and "
+                    "records may miss their users. Add the realm anew with `--username-claim username`",
+                )

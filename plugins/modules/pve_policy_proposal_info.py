@@ -1,0 +1,101 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pve_policy_proposal_info
+short_description: Propose a quota policy for a Proxmox VE cluster that is already in use
+version_added: 1.0.0
+author: The userquota.core maintainers (@userquota)
+description:
+  - Reads the pools, ACLs and usage of a cluster, and proposes a policy under which nobody is over quota.
+    It changes nothing.
+  - A pool becomes the pool of the one user who can use it. Records that are already published are kept, and raised
+    where usage is past them.
+  - What it cannot decide, such as a pool that several users share, is left out and listed in RV(notes).
+options:
+  spare_percent:
+    description:
+      - How far above today's usage a new or raised limit lies, from 0 to 1000. It is rounded up to a whole number.
+      - With V(0), nobody can grow until you raise their limits.
+    type: int
+    default: 25
+extends_documentation_fragment:
+  - userquota.core.proxmox
+  - userquota.core.attributes
+  - userquota.core.attributes.action_group
+attributes:
+  check_mode:
+    support: full
+    details: This module changes nothing.
+  diff_mode:
+    support: N/A
+    details: This module changes nothing.
+  idempotent:
+    support: full
+    details: This module changes nothing.
+notes:
+  - The playbook C(userquota.core.adopt) writes the proposal to a file.
+seealso:
+  - module: userquota.core.quota_info
+  - module: userquota.core.pve_user_quota
+"""
+
+EXAMPLES = r"""
+- name: Propose a policy with room to grow by half
+  userquota.core.pve_policy_proposal_info:
+    spare_percent: 50
+  register: proposal
+
+- name: Show what provisioning it would change
+  userquota.core.pve_user_quota:
+    policy: "{{ proposal.policy }}"
+  check_mode: true
+  diff: true
+"""
+
+RETURN = r"""
+policy:
+  description: The proposed policy, as O(userquota.core.pve_user_quota#module:policy) takes it.
+  returned: success
+  type: dict
+  sample:
+    version: 0
+    users:
+      alice@ldap: {pool: dev, cores: 5, memory-mib: 10240, instances: 2, disk-gib: {tank: 40}}
+notes:
+  description: What was left out or chosen, and what to do about it.
+  returned: success
+  type: list
+  elements: str
+  sample: ["Guests in no pool count toward nobody: 105. Add each to a pool, and propose again"]
+content:
+  description: The policy as the text of a YAML file, with the notes as comments.
+  returned: success
+  type: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._pve.audit.adoption.proposal import propose
+from ..module_utils._pve.cluster import Cluster
+from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect
+from ..module_utils._runner import run
+
+
+def read(module: AnsibleModule) -> dict[str, Any]:
+    proposal = propose(Cluster(connect(module.params)), module.params["spare_percent"])
+    return {"changed": False, "policy": proposal.policy, "notes": proposal.notes, "content": proposal.text()}
+
+
+def main() -> None:
+    options = {"spare_percent": {"type": "int", "default": 25}}
+    run(AnsibleModule({**options, **CONNECTION_OPTIONS}, supports_check_mode=True), read)
+
+
+if __name__ == "__main__":
+    main()
