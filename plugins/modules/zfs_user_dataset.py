@@ -119,7 +119,8 @@ EXAMPLES = r"""
 RETURN = r"""
 datasets:
   description:
-    - The dataset of each named user that has one after the run, keyed by user.
+    - The dataset of each named user that has one after the run, keyed by user. One that is not marked as that user's
+      is left out.
     - In check mode, the space of a dataset that would change is an estimate.
   returned: success, and when only some users failed
   type: dict

@@ -76,7 +76,7 @@ def predict(plan: Plan, parent: str, datasets: Mapping[str, Dataset]) -> dict[st
     if plan.new_parent:
         after[parent] = Dataset(parent, None, 0, datasets[above(parent)].available)
     for target in plan.create + plan.set_quota:
-        dataset = datasets.get(target.name, Dataset(target.name, None, 0, 0))
+        dataset = datasets.get(target.name, Dataset(target.name, None, 0, 0, mark_for(target.user)))
         room = after[parent].available
         available = room if target.quota is None else min(room, target.quota - dataset.used)
         after[target.name] = replace(dataset, quota=target.quota, available=available)

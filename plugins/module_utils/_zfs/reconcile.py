@@ -28,7 +28,7 @@ class Outcome:
         return {
             "changed": before != after,
             "diff": {"before": before, "after": after},
-            "datasets": {t.user: _describe(self.after[t.name]) for t in self.targets if t.name in self.after},
+            "datasets": {user: _describe(dataset) for user, dataset in _ours(self.targets, self.after).items()},
             "kept": self.kept,
             "failures": self.failures,
         }
@@ -39,8 +39,8 @@ def reconcile(zfs: Zfs, parent: str, targets: list[Target], *, present: bool, fo
     if present:
         plan = plan_present(parent, targets, before)
     else:
-        ours = [before[t.name] for t in targets if t.name in before and not not_ours(before[t.name], t.user)]
-        plan = plan_absent(targets, before, {} if force else zfs.contents(ours), force=force)
+        contents = {} if force else zfs.contents(_ours(targets, before).values())
+        plan = plan_absent(targets, before, contents, force=force)
     if check or not plan.writes:
         return Outcome(targets, before, predict(plan, parent, before), plan.kept, plan.failures)
     failures = plan.failures | _apply(zfs, parent, plan, force=force)
@@ -76,6 +76,11 @@ def _apply(zfs: Zfs, parent: str, plan: Plan, *, force: bool) -> dict[str, str]:
             except DatasetError as error:
                 failures[target.user] = f"{target.user}: {error}"
     return failures
+
+
+def _ours(targets: list[Target], datasets: Mapping[str, Dataset]) -> dict[str, Dataset]:
+    """Each user's own dataset. No other is returned as theirs, since a storage would then be made on it."""
+    return {t.user: datasets[t.name] for t in targets if t.name in datasets and not not_ours(datasets[t.name], t.user)}
 
 
 def _changes(these: Mapping[str, Dataset], those: Mapping[str, Dataset]) -> dict[str, dict[str, int | str]]:

@@ -179,6 +179,7 @@ def test_a_dataset_that_is_not_ours_is_never_touched(host, arguments, reason):
         result = host.module(user="alice@ldap", **options)
         assert reason in result[outcome]["alice@ldap"]
         assert (result["failed"], result["calls"]) == (outcome == "failures", ["get"])
+        assert result["datasets"] == {}
 
 
 def test_the_command_in_the_refusal_adopts_a_dataset(alice):
