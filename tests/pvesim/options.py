@@ -11,11 +11,13 @@ NIC_MODELS = (
 )
 LXC_OSTYPES = "debian|devuan|ubuntu|centos|fedora|opensuse|archlinux|alpine|gentoo|nixos|unmanaged"
 
-_BOTH = "hookscript onboot:b protection:b startup tags@pve-tag-list template:b nameserver searchdomain"
+_BOTH = (
+    "description[..8192] hookscript onboot:b protection:b startup tags@pve-tag-list template:b nameserver searchdomain"
+)
 WORDS = {
     "qemu": f"""{_BOTH} acpi:b affinity agent allow-ksm:b amd-sev arch=x86_64|aarch64 args audio0 autostart:b
         balloon:i(0..) bios=seabios|ovmf boot bootdisk cdrom cicustom cipassword citype=configdrive2|nocloud|opennebula
-        ciupgrade:b ciuser cores:i(1..) cpu@pve-vm-cpu-conf cpulimit:n(0..128) cpuunits:i(1..262144) description
+        ciupgrade:b ciuser cores:i(1..) cpu@pve-vm-cpu-conf cpulimit:n(0..128) cpuunits:i(1..262144)
         efidisk0@efidisk freeze:b hostpci#16@pve-qm-hostpci hotplug hugepages=any|2|1024 ide#4@ide
         import-working-storage@pve-storage-id intel-tdx ipconfig#32 ivshmem keephugepages:b
         keyboard=de|de-ch|da|en-gb|en-us|es|fi|fr|fr-be|fr-ca|fr-ch|hu|is|it|ja|lt|mk|nl|no|pl|pt|pt-br|sv|sl|tr kvm:b
@@ -27,7 +29,7 @@ WORDS = {
         tpmstate0@tpmstate unused#256@qemu-unused usb#14@usb vcpus:i(1..) vga virtio#16@virtio virtiofs#10 vmgenid
         vmstatestorage@pve-storage-id watchdog""",
     "lxc": f"""{_BOTH} arch=amd64|i386|arm64|armhf|riscv32|riscv64 cmode=shell|console|tty console:b cores:i(1..8192)
-        cpulimit:n(0..8192) cpuunits:i(0..500000) debug:b description[..8192] dev#256 entrypoint env features@features
+        cpulimit:n(0..8192) cpuunits:i(0..500000) debug:b dev#256 entrypoint env features@features
         hostname[..255]@dns-name
         lock=backup|create|destroyed|disk|fstrim|migrate|mounted|rollback|snapshot|snapshot-delete memory:i(16..)
         mp#256@mp net#32@lxc-net ostype={LXC_OSTYPES} rootfs@rootfs swap:i(0..) timezone tty:i(0..6) unprivileged:b

@@ -73,7 +73,7 @@ def allocate_volume(call):
     return store.storage.volid(store.allocate(vmid, size, image_format, name=name))
 
 
-@route(f"GET {CONTENT}/{{volume}}")
+@route(f"GET {CONTENT}/{{volume}}", "storage@pve-storage-id")
 def read_volume(call):
     require_volume(call, call["storage"], call.storages.parse(_volid(call)))
     store, volume = call.storages.locate(_volid(call), call["node"])
@@ -86,7 +86,7 @@ def read_volume(call):
     return entry | {"used": volume.file_size or 0, **volume.attributes}
 
 
-@route(f"DELETE {CONTENT}/{{volume}}", "delay:i(1..30)")
+@route(f"DELETE {CONTENT}/{{volume}}", "storage@pve-storage-id delay:i(1..30)")
 def delete_volume(call):
     volid = _volid(call)
     named = call.storages.parse(volid)

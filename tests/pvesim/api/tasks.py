@@ -74,7 +74,7 @@ def _is_wanted(call, task):
 
 
 def _newest_first(call):
-    return sorted(reversed(call.cluster.tasks.by_upid.values()), key=lambda task: task.status is not None)
+    return sorted(call.cluster.tasks.by_upid.values(), key=lambda task: (task.status is not None, -task.pid))
 
 
 @route(
