@@ -1,0 +1,72 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which privileges a user has on a path, by Proxmox's rules of inheritance."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import accumulate
+
+from .snapshot import GROUP, USER, Snapshot
+
+ROOT = "root@pam"
+
+_ADMINISTRATOR = "Administrator"
+_NO_ACCESS = "NoAccess"
+
+
+class Access:
+    """A path that ends in `/*` stands for whatever is beneath it and has no ACL of its own.
+
+    Proxmox adds the roles on a pool to those on each of its guests and storages. That is left to the caller.
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._privileges = snapshot.roles
+        self._grants: dict[tuple[str, str, str], dict[str, bool]] = defaultdict(dict)
+        for grant, propagates in snapshot.acl.items():
+            self._grants[grant.path, grant.kind, grant.who][grant.role] = propagates
+        self._groups: dict[str, list[str]] = defaultdict(list)
+        for group, members in snapshot.groups.items():
+            for member in members:
+                self._groups[member].append(group)
+
+    def roles(self, user: str, path: str) -> set[str]:
+        """The deepest level that says anything replaces the rest. On it, the user's own grants replace the groups'."""
+        if user == ROOT:
+            return {_ADMINISTRATOR}
+        for level in reversed(_levels(path)):
+            for kind, names in ((USER, [user]), (GROUP, self._groups.get(user, []))):
+                if found := self._granted(level, kind, names, inherited=level != path):
+                    return found
+        return set()
+
+    def privileges(self, user: str, path: str) -> frozenset[str]:
+        return self._of(self.roles(user, path))
+
+    def lost(self, user: str, path: str, roles: Collection[str], propagate: bool) -> frozenset[str]:
+        """What granting these roles on this path would take away."""
+
+        def lost_at(target: str) -> frozenset[str]:
+            own = self._granted(path, USER, [user], inherited=target != path)
+            return self.privileges(user, target) - self._of({*own, *roles})
+
+        return lost_at(path) | lost_at(f"{path.rstrip('/')}/*") if propagate else lost_at(path)
+
+    def _granted(self, path: str, kind: str, names: Iterable[str], *, inherited: bool) -> set[str]:
+        return {
+            role
+            for name in names
+            for role, propagates in self._grants.get((path, kind, name), {}).items()
+            if propagates or not inherited
+        }
+
+    def _of(self, roles: Collection[str]) -> frozenset[str]:
+        if _NO_ACCESS in roles:
+            return frozenset()
+        return frozenset().union(*(self._privileges.get(role, ()) for role in roles))
+
+
+def _levels(path: str) -> list[str]:
+    return ["/", *accumulate(f"/{part}" for part in path.split("/") if part)]

@@ -1,0 +1,107 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A plan in words: for the diff, the task's result and the audit log."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ..._policy import comments
+from ..._policy.model import POLICY_POOL, DamagedRecordError
+from ..._policy.published import Published
+from .snapshot import Snapshot
+from .steps import Step
+
+CLUSTER = "cluster"
+
+_WIDTH = 110
+
+
+@dataclass
+class Change:
+    subject: str  # a user, a token or the cluster
+    before: Mapping[str, Any] = field(default_factory=dict)
+    after: Mapping[str, Any] = field(default_factory=dict)
+    actions: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        return [*dict.fromkeys(self.actions), *_differences(self.before, self.after)]
+
+    def facts(self) -> dict[str, Any]:
+        user = None if self.subject == CLUSTER else self.subject
+        return {"user": user, "before": self.before, "after": self.after, "actions": self.actions}
+
+
+Changes: TypeAlias = Mapping[str, Change]
+
+
+def changes_of(before: Snapshot, after: Snapshot, steps: Iterable[Step]) -> Changes:
+    old, new = _pools(before), _pools(after)
+    changes: dict[str, Change] = {}
+    for step in steps:
+        for subject in step.users or [CLUSTER]:
+            if subject not in changes:
+                changes[subject] = Change(subject, _stored(before, old.get(subject)), _stored(after, new.get(subject)))
+            changes[subject].actions.append(step.words)
+    return changes
+
+
+def render(changes: Changes, notes: Iterable[str] = ()) -> str:
+    """Users with the same change share one entry."""
+    alike = defaultdict(list)
+    for change in changes.values():
+        pool = change.after.get("pool") or change.before.get("pool")
+        own = re.compile(rf"(?<![\w-]){re.escape(pool)}(?![\w-])") if pool else None
+        alike[tuple(own.sub("<pool>", line) if own else line for line in change.lines())].append(change)
+    text = []
+    for lines, same in alike.items():
+        subjects = ", ".join(sorted(change.subject for change in same))
+        heading = f"{len(same)} users: {subjects}" if len(same) > 1 else subjects
+        text += textwrap.wrap(heading, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        text += [f"    {line}" for line in (lines if len(same) > 1 else same[0].lines())]
+    return "".join(f"{line}\n" for line in (*text, *notes))
+
+
+def _pools(snapshot: Snapshot) -> dict[str, str]:
+    return {CLUSTER: POLICY_POOL, **{user: pool for pool, user in Published(snapshot.pools).owners.items()}}
+
+
+def _stored(snapshot: Snapshot, pool: str | None) -> dict[str, Any]:
+    with contextlib.suppress(DamagedRecordError):
+        if pool and (stored := comments.decode(snapshot.pools.get(pool))):
+            if pool == POLICY_POOL:
+                return {key: value for key, value in stored.payload.items() if value}
+            return {"pool": pool, **{key: value for key, value in stored.payload.items() if key != "created"}}
+    return {}
+
+
+def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    old, new = dict(_flat(before)), dict(_flat(after))
+    for key in sorted(old.keys() | new.keys()):
+        was, becomes = old.get(key), new.get(key)
+        if was is None or becomes is None:
+            yield f"+ {key}: {_shown(becomes)}" if was is None else f"- {key}: {_shown(was)}"
+        elif isinstance(was, list) and isinstance(becomes, list) and key != "vmid-range":
+            yield from (f"- {key}: {item}" for item in was if item not in becomes)
+            yield from (f"+ {key}: {item}" for item in becomes if item not in was)
+        elif was != becomes:
+            yield f"~ {key}: {_shown(was)} -> {_shown(becomes)}"
+
+
+def _flat(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in document.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _shown(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace('"', "")

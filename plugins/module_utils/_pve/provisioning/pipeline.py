@@ -1,0 +1,173 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The account and token that pipelines use."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..._audit import AuditLog
+from ..._core.errors import QuotaError
+from ..._policy import names
+from ..._policy.model import HOLDS_POOL, POLICY_POOL
+from ..client import ApiError, Client
+from ..cluster import Cluster
+from .access import ROOT, Access
+from .apply import apply, write
+from .changes import changes_of
+from .plan import Plan, with_own_pools
+from .reconcile import checked_steps, summary
+from .refusals import unknown_realms
+from .roles import ADMIT, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
+from .snapshot import TOKEN, USER, Grant, Snapshot, read_realms, read_snapshot
+from .steps import Step
+
+_TOKEN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9._-]+")
+
+# A deeper ACL replaces inherited roles, so UQ-Admit is repeated on each.
+_ADMIT_ONLY = {"/": [ADMIT], f"/pool/{HOLDS_POOL}": [ADMIT, HOLDS]}
+_WITH_GUESTS = {**_ADMIT_ONLY, "/": [ADMIT, SUPPLY], "/pool": [ADMIT, DEPLOY], f"/pool/{POLICY_POOL}": [ADMIT]}
+
+
+@dataclass(frozen=True)
+class Account:
+    user: str
+    token_name: str
+    manage_guests: bool = True
+
+    def __post_init__(self) -> None:
+        if not names.USER.matches(self.user) or "!" in self.user or self.user == ROOT:
+            raise QuotaError(f"{self.user!r} cannot be a pipeline account; give it an id of its own, such as ci@pve")
+        if not _TOKEN_NAME.fullmatch(self.token_name):
+            raise QuotaError(f"{self.token_name!r} is no token name: a letter, then letters, digits or ._-")
+
+    @property
+    def token(self) -> str:
+        return f"{self.user}!{self.token_name}"
+
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        return _WITH_GUESTS if self.manage_guests else _ADMIT_ONLY
+
+
+def reconcile_account(module: AnsibleModule, account: Account, cluster: Cluster, audit: AuditLog) -> dict[str, Any]:
+    snapshot = read_snapshot(cluster)
+    if module.params["state"] == "absent":
+        plan, secret_file = plan_removal(snapshot, account), None
+    else:
+        if account.user not in snapshot.users:
+            for problem in unknown_realms([account.user], read_realms(cluster)):
+                raise QuotaError(problem)
+        secret_file = Path(module.params["secret_file"])
+        plan = plan_account(snapshot, account, renew=module.params["regenerate"] or _was_interrupted(secret_file))
+    steps = checked_steps(cluster, plan, will_write=not module.check_mode)
+    changes = changes_of(snapshot, plan.states[-1], steps)
+    result = {"token": account.token, **summary(module, changes)}
+    creates_token = any(_creates_token(step) for step in steps)
+    if secret_file and not creates_token and not secret_file.exists():
+        module.warn(
+            f"The token {account.token} exists, but {secret_file} does not, and Proxmox shows a secret only once. "
+            "If it is lost, set regenerate, and give the new one to every pipeline"
+        )
+    if module.check_mode:
+        return result
+    if secret_file and creates_token:
+        _store(secret_file, "")
+    return result | apply(steps, partial(_send, cluster.client, secret_file), changes, audit)
+
+
+def plan_account(snapshot: Snapshot, account: Account, *, renew: bool) -> Plan:
+    """The token has separate privileges, so whatever else its user is given never reaches it."""
+    wanted = {
+        Grant(path, who, role, kind): True
+        for who, kind in ((account.user, USER), (account.token, TOKEN))
+        for path, roles in account.roles.items()
+        for role in roles
+    }
+    holders = {account.user, account.token}
+    acl = {
+        grant: flag
+        for grant, flag in snapshot.acl.items()
+        if grant in wanted or grant.who not in holders or grant.role not in PIPELINE_ROLES
+    }
+    cleared = replace(snapshot, acl=acl)
+    _refuse_to_reduce(cleared, account)
+    if renew:
+        cleared = _without_token(cleared, account)
+    given = replace(
+        with_own_pools(cleared),
+        users=cleared.users | {account.user},
+        tokens={**cleared.tokens, account.token: True},
+        roles={**cleared.roles, **PIPELINE_ROLES},
+        acl={**cleared.acl, **wanted},
+    )
+    return Plan((snapshot, cleared, given))
+
+
+def plan_removal(snapshot: Snapshot, account: Account) -> Plan:
+    state = _without_token(snapshot, account)
+    if not any(token.startswith(f"{account.user}!") for token in state.tokens):  # others would lose their privileges
+        acl = {g: flag for g, flag in state.acl.items() if g.who != account.user or g.role not in PIPELINE_ROLES}
+        state = replace(state, acl=acl)
+    return Plan((snapshot, state))
+
+
+def _without_token(state: Snapshot, account: Account) -> Snapshot:
+    return replace(
+        state,
+        tokens={token: separate for token, separate in state.tokens.items() if token != account.token},
+        acl={grant: flag for grant, flag in state.acl.items() if grant.who != account.token},
+    )
+
+
+def _refuse_to_reduce(state: Snapshot, account: Account) -> None:
+    others = {grant: flag for grant, flag in state.acl.items() if grant.role not in PIPELINE_ROLES}
+    access = Access(replace(state, acl=others, roles={**state.roles, **PIPELINE_ROLES}))
+    for path, roles in account.roles.items():
+        new = any(Grant(path, account.user, role) not in state.acl for role in roles)
+        if new and (lost := access.lost(account.user, path, roles, propagate=True)):
+            raise QuotaError(
+                f"{account.user} would lose {min(lost)} on {path}, as a grant there replaces the inherited "
+                f"{', '.join(sorted(access.roles(account.user, path)))}. Give pipelines an account of their own"
+            )
+
+
+def _creates_token(step: Step) -> bool:
+    return step.method == "POST" and "privsep" in step.params
+
+
+def _send(client: Client, secret_file: Path | None, step: Step) -> None:
+    if not (secret_file and _creates_token(step)):
+        write(client, step)
+        return
+    reply = client.write(step.method, step.path, step.params)
+    if not isinstance(reply, dict) or not reply.get("value"):
+        raise ApiError(step.method, step.path, None, "the reply holds no secret")
+    _store(secret_file, f"{reply['value']}\n")
+
+
+def _was_interrupted(secret_file: Path) -> bool:
+    """The file is emptied before a token is made. If it still is empty, nobody ever saw that token's secret."""
+    try:
+        return secret_file.stat().st_size == 0
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise QuotaError(f"Cannot read the secret_file {secret_file}: {error.strerror}") from error
+
+
+def _store(secret_file: Path, text: str) -> None:
+    try:
+        secret_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(secret_file, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            os.fchmod(file.fileno(), 0o600)
+            file.write(text)
+    except OSError as error:
+        raise QuotaError(f"Cannot write the secret_file {secret_file}: {error.strerror}") from error

@@ -1,0 +1,92 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Taking records off their pools. A pool or storage goes with its record only when it is ours and empty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+
+from ..._core.errors import QuotaError
+from ..._policy import comments
+from ..._policy.published import Published
+from ..cluster import Cluster
+from .intent import Intent
+from .snapshot import Snapshot
+
+_ARRIVING = ("create", "clone")
+
+
+def leaving_users(published: Published, intent: Intent) -> frozenset[str]:
+    return frozenset(published.users).difference(intent.policy.users) if intent.exclusive else intent.removing
+
+
+def vacated_pools(published: Published, intent: Intent) -> dict[str, str]:
+    """Pool -> user, for those who leave and those whose pool changes."""
+    leaving, records = leaving_users(published, intent), intent.policy.records
+    return {
+        pool: user
+        for pool, user in sorted(published.owners.items())
+        if user in leaving or (user in records and records[user].pool != pool)
+    }
+
+
+def survey(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) -> dict[str, str]:
+    """Why each of these pools, and its storage, is not known to be empty, by ACL path."""
+    published = Published(snapshot.pools)
+    reasons = {}
+    for pool in pools:
+        reasons[f"/pool/{pool}"] = _first(_in_pool, cluster, pool)
+        if _made_storage(snapshot, published, pool):
+            reasons[f"/storage/{pool}"] = _first(_on_storage, cluster, pool)
+    return {path: reason for path, reason in reasons.items() if reason}
+
+
+def vacate(state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str]) -> Snapshot:
+    """`state` no longer has our grants on these pools."""
+    published = Published(state.pools)
+    # Proxmox deletes the ACLs on a pool or storage with it.
+    keep = {grant.path: f"{grant.who} has the role {grant.role} on it" for grant in state.acl} | dict(occupied)
+    after, storages = dict(state.pools), dict(state.storages)
+    for pool, user in pools.items():
+        if _made_storage(state, published, pool):
+            if reason := keep.get(f"/storage/{pool}"):
+                warnings.append(f"{user}: storage {pool} is kept, as {reason}. Remove it by hand when it is done with")
+            else:
+                del storages[pool]
+        after[pool] = comments.replace(after[pool], None)
+        if reason := keep.get(f"/pool/{pool}"):
+            warnings.append(f"{user}: pool {pool} loses its record but is kept, as {reason}. No quota counts it now")
+        elif "pool" in published.created(pool) and not after[pool]:
+            del after[pool]
+    return replace(state, pools=after, storages=storages)
+
+
+def _made_storage(snapshot: Snapshot, published: Published, pool: str) -> bool:
+    storage = snapshot.storages.get(pool)
+    return bool(storage and (storage.dataset or "").endswith(f"/{pool}") and "storage" in published.created(pool))
+
+
+def _first(look: Callable[[Cluster, str], Iterator[str]], cluster: Cluster, name: str) -> str | None:
+    try:
+        return next(look(cluster, name), None)
+    except QuotaError as error:
+        return f"it is not known to be empty ({error})"
+
+
+def _in_pool(cluster: Cluster, pool: str) -> Iterator[str]:
+    # Unlike every other listing, a pool's own is not filtered by privileges.
+    rows = cluster.client.rows("/pools", "members", poolid=pool)
+    if members := [str(member.get("id")) for row in rows for member in row["members"]]:
+        yield f"it holds {', '.join(members)}"
+    yield from (f"it holds the pool {other}" for other in cluster.comments if other.startswith(f"{pool}/"))
+    # A guest joins its pool only when its task ends, and lands in none if the pool has gone by then.
+    arriving = (guest for guest in cluster.listed.values() if guest.pool is None and guest.lock in _ARRIVING)
+    yield from (f"guest {guest.vmid} is being created and may be meant for it" for guest in arriving)
+
+
+def _on_storage(cluster: Cluster, name: str) -> Iterator[str]:
+    # With this privilege the listing is whole, whatever the ACLs on the guests say.
+    cluster.permissions.require({f"/storage/{name}": ["Datastore.Allocate"]}, "see every volume")
+    for node in sorted(cluster.storage(name).nodes or cluster.nodes):
+        yield from (f"it holds {volume} on {node}" for volume in cluster.volumes(name, node))

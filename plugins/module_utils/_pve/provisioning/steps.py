@@ -1,0 +1,146 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The writes that take the cluster from one state to the next."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from ..._policy.published import Published
+from ..client import path_of
+from ..cluster import Storage
+from .snapshot import Acl, Snapshot
+
+# Proxmox 8 refuses a request of more than 64 KiB.
+USERS_PER_REQUEST = 300
+
+
+@dataclass(frozen=True)
+class Step:
+    words: str
+    method: str
+    path: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    needs: tuple[tuple[str, str], ...] = ()  # the caller's privileges, as (path, privilege)
+    users: tuple[str, ...] = ()  # whom it is for; nobody when it is for the whole cluster
+    removes: bool = False  # so it is done if its object has gone already
+
+
+def steps_through(states: Sequence[Snapshot]) -> list[Step]:
+    return [step for old, new in pairwise(states) for step in _between(old, new)]
+
+
+def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
+    owners = {**Published(old.pools).owners, **Published(new.pools).owners} if old != new else {}
+
+    def owner(name: str) -> tuple[str, ...]:
+        return (owners[name],) if name in owners else ()
+
+    yield from _acl({grant: False for grant in old.acl if grant not in new.acl}, revoke=True)
+    yield from (_role(role, new.roles[role], old.roles.get(role)) for role in _changed(old.roles, new.roles))
+    for name in _changed(old.storages, new.storages):
+        yield _storage(new.storages[name], name in old.storages, owner(name))
+    yield from map(_user, sorted(new.users - old.users))
+    yield from _tokens(old.tokens, new.tokens)
+    pools = _changed(old.pools, new.pools)
+    yield from (_new_pool(pool, new.pools[pool], owner(pool)) for pool in pools if pool not in old.pools)
+    yield from _acl({grant: flag for grant, flag in new.acl.items() if old.acl.get(grant) != flag}, revoke=False)
+    # The record says that the storage is ours, so it must outlast it.
+    yield from (_drop_storage(name, owner(name)) for name in sorted(old.storages.keys() - new.storages.keys()))
+    yield from (_comment(pool, new.pools[pool], owner(pool)) for pool in pools if pool in old.pools)
+    yield from (_drop_pool(pool, owner(pool)) for pool in sorted(old.pools.keys() - new.pools.keys()))
+
+
+def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return sorted(name for name, value in new.items() if old.get(name) != value)
+
+
+def _acl(acl: Acl, *, revoke: bool) -> Iterator[Step]:
+    batches = defaultdict(list)
+    for grant, propagates in sorted(acl.items()):
+        batches[grant.path, grant.role, grant.kind, propagates].append(grant.who)
+    for (path, role, kind, propagates), everyone in batches.items():
+        words = f"{'revoke' if revoke else 'grant'} {role} on {path}"
+        how = {"delete": True} if revoke else {"propagate": propagates}
+        for start in range(0, len(everyone), USERS_PER_REQUEST):
+            who = tuple(everyone[start : start + USERS_PER_REQUEST])
+            params = {"path": path, "roles": role, f"{kind}s": ",".join(who), **how}
+            yield Step(words, "PUT", "/access/acl", params, ((_beside(path), "Permissions.Modify"),), who)
+
+
+def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> Step:
+    needs = (("/access", "Sys.Modify"),)
+    params = {"privs": _joined(privileges)}
+    if old is None:
+        return Step(f"create role {role}", "POST", "/access/roles", {"roleid": role, **params}, needs)
+    edits = [*(f"+{name}" for name in sorted(privileges - old)), *(f"-{name}" for name in sorted(old - privileges))]
+    return Step(f"mend role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
+
+
+def _storage(storage: Storage, exists: bool, users: tuple[str, ...]) -> Step:
+    needs = (("/storage", "Datastore.Allocate"),)
+    params: dict[str, Any] = {"content": _joined(storage.content), "sparse": storage.sparse}
+    if storage.nodes:
+        params["nodes"] = _joined(storage.nodes)
+    kind = "sparse" if storage.sparse else "thick"
+    what = f"storage {storage.name}: {storage.dataset}, {kind}, on {params.get('nodes', 'every node')}"
+    if exists:
+        return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, users)
+    params |= {"storage": storage.name, "type": storage.type, "pool": storage.dataset}
+    return Step(f"create {what}", "POST", "/storage", params, needs, users)
+
+
+def _drop_storage(name: str, users: tuple[str, ...]) -> Step:
+    needs = (("/storage", "Datastore.Allocate"),)
+    return Step(f"remove empty storage {name}", "DELETE", path_of("storage", name), {}, needs, users, removes=True)
+
+
+def _user(user: str) -> Step:
+    needs = (("/access/groups", "User.Modify"), (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser"))
+    return Step("create user entry", "POST", "/access/users", {"userid": user}, needs, (user,))
+
+
+def _tokens(old: Mapping[str, bool], new: Mapping[str, bool]) -> Iterator[Step]:
+    needs = (("/access/groups", "User.Modify"),)
+    for token in (*sorted(old.keys() - new.keys()), *_changed(old, new)):
+        user, _mark, name = token.rpartition("!")
+        path = path_of("access", "users", user, "token", name)
+        if token not in new:
+            yield Step("remove token", "DELETE", path, {}, needs, (token,), removes=True)
+        else:
+            words, method = ("separate the token's privileges", "PUT") if token in old else ("create token", "POST")
+            yield Step(words, method, path, {"privsep": new[token]}, needs, (token,))
+
+
+def _new_pool(pool: str, comment: str, users: tuple[str, ...]) -> Step:
+    params = {"poolid": pool, **({"comment": comment} if comment else {})}
+    return Step(f"create pool {pool}", "POST", "/pools", params, _pool_needs(pool), users)
+
+
+def _comment(pool: str, comment: str, users: tuple[str, ...]) -> Step:
+    params = {"poolid": pool, "comment": comment}
+    if users and not Published({pool: comment}).owners:
+        return Step(f"remove the record from pool {pool}", "PUT", "/pools", params, _pool_needs(pool), users, True)
+    return Step(f"publish on pool {pool}", "PUT", "/pools", params, _pool_needs(pool), users)
+
+
+def _drop_pool(pool: str, users: tuple[str, ...]) -> Step:
+    params = {"poolid": pool}
+    return Step(f"remove empty pool {pool}", "DELETE", "/pools", params, _pool_needs(pool), users, removes=True)
+
+
+def _pool_needs(pool: str) -> tuple[tuple[str, str], ...]:
+    return ((_beside(f"/pool/{pool}"), "Pool.Allocate"),)
+
+
+def _beside(path: str) -> str:
+    """So that what is lacking for 300 pools is named once."""
+    return f"{path.rpartition('/')[0]}/*"
+
+
+def _joined(names: Iterable[str]) -> str:
+    return ",".join(sorted(names))

@@ -1,0 +1,215 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pve_user_quota
+short_description: Give Proxmox VE users their pools, grants and quota records
+version_added: 1.0.0
+author: The userquota.core maintainers (@userquota)
+description:
+  - Turns a quota policy into user entries, pools, the C(UQ-) roles, ACLs, private storages and the published records
+    that M(userquota.core.quota_admit) judges by.
+  - Takes any number of users in one task. When nothing needs to change, it makes at most 12 requests and no write.
+  - Every problem is reported before anything is written. Access is taken away before it is given, and the next run
+    finishes one that was interrupted.
+  - Never deletes a user, a guest or a volume. Leaves alone every ACL but the C(UQ-) user roles of the users that it is
+    given, and skips with a warning a grant that would reduce what a user inherits.
+  - It does not make ZFS datasets. The role P(userquota.core.pve_quotas#role) does both.
+extends_documentation_fragment:
+  - userquota.core.proxmox
+  - userquota.core.audit
+  - userquota.core.attributes
+  - userquota.core.attributes.action_group
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+    details:
+      - Users with the same change are shown together, followed by those who are over their new limits.
+  idempotent:
+    support: full
+options:
+  user:
+    description:
+      - One user, such as V(alice@ldap). Give exactly one of O(user), O(users), O(policy) and O(policy_file).
+    type: str
+  quota:
+    description:
+      - The record of O(user), in the keys of a policy, such as C(cores), C(memory-mib), C(instances) and C(disk-gib).
+      - It replaces the whole record. Admins and groups are left as they are.
+    type: dict
+  users:
+    description:
+      - With O(state=absent), the users to remove.
+    type: list
+    elements: str
+  policy:
+    description:
+      - A whole policy, with keys such as C(users), C(tiers), C(defaults), C(admins) and C(groups).
+      - Its C(admins) replace the published ones. A published group that it does not name is removed, unless a member
+        outside this policy still has a record.
+    type: dict
+  policy_file:
+    description:
+      - A YAML file with a whole policy, on the host that runs the module.
+    type: path
+  state:
+    description:
+      - V(present) makes the cluster match.
+      - V(absent) removes the users' records, their C(UQ-) grants and their place in C(admins). A pool or storage goes
+        only if this module made it, it is empty, and nobody else has an ACL on it. With a whole policy, its admins and
+        groups go too.
+      - V(checked) makes every check of V(present) and returns RV(pending) and RV(datasets). It writes nothing and
+        reports no change.
+    type: str
+    choices: [present, absent, checked]
+    default: present
+  exclusive:
+    description:
+      - Also remove every published user whom the policy does not name, as O(state=absent) would.
+      - Needs a whole policy with at least one user.
+    type: bool
+    default: false
+  create_users:
+    description:
+      - Create a user entry that is missing, without a password.
+      - With V(false) such a user gets a pool and a record, no grants, and a warning.
+    type: bool
+    default: true
+  dataset_nodes:
+    description:
+      - Where the private datasets are. Either a list of nodes that have them all, or a dictionary from each node to the
+        users whose dataset it has.
+      - Each private storage is pinned to its nodes, and none is made without one. A node that is not named here keeps
+        the storages that it has.
+      - When this is not given, the datasets are taken to exist on the C(nodes) of the policy's C(private-storage),
+        or else on every node.
+    type: raw
+seealso:
+  - module: userquota.core.zfs_user_dataset
+  - module: userquota.core.quota_admit
+  - module: userquota.core.quota_info
+"""
+
+EXAMPLES = r"""
+- name: Provision everyone in a policy file
+  userquota.core.pve_user_quota:
+    policy_file: quotas.yaml
+
+- name: Give one user a quota
+  userquota.core.pve_user_quota:
+    user: carol@ldap
+    quota:
+      cores: 4
+      memory-mib: 8192
+      instances: 2
+      disk-gib: {tank: 50}
+      allowed-bridges: [vmbr0]
+
+- name: Provision a class, and remove everybody else
+  userquota.core.pve_user_quota:
+    exclusive: true
+    policy:
+      tiers:
+        student: {cores: 2, memory-mib: 4096, instances: 2, disk-gib: {tank: 20}}
+      users:
+        dana@ldap: {tier: student}
+        erik@ldap: {tier: student, cores: 4}
+
+- name: Remove a quota, keeping the user's guests and volumes
+  userquota.core.pve_user_quota:
+    users: [dana@ldap]
+    state: absent
+"""
+
+RETURN = r"""
+pools:
+  description: The pool of each user who was given a record.
+  returned: success
+  type: dict
+  sample: {alice@ldap: uq-alice}
+pending:
+  description: Whether the cluster differed from what was asked for.
+  returned: success
+  type: bool
+changes:
+  description:
+    - What was to change for each user, and under C(cluster) for roles, admins and groups. The lines are for reading,
+      and their wording may change.
+  returned: success, unless O(state=checked)
+  type: dict
+  sample:
+    alice@ldap: [publish on pool uq-alice, "~ cores: 16 -> 8"]
+over_quota:
+  description:
+    - The users who already use more than their changed limits allow, and by what.
+    - Usage is read only in check mode or diff mode. Otherwise this is empty.
+  returned: success, unless O(state=checked)
+  type: dict
+  sample:
+    alice@ldap: ["alice@ldap: uses 12 cores, over the limit of 8"]
+datasets:
+  description:
+    - The private datasets that the policy calls for, as the options C(parent), C(users), C(names) and
+      C(headroom_percent) of M(userquota.core.zfs_user_dataset), and the C(nodes) that are to have them.
+    - Holds only an empty C(nodes) when there are none.
+  returned: success
+  type: dict
+  sample:
+    {nodes: [node1], parent: tank/users, users: {alice@ldap: 200}, names: {alice@ldap: uq-alice}, headroom_percent: 0}
+freed_datasets:
+  description: The datasets whose storage was removed, by node and parent.
+  returned: success, unless O(state=checked)
+  type: list
+  elements: dict
+  sample:
+    - {node: node1, parent: tank/users, names: {bob@ldap: uq-bob}}
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
+from ..module_utils._pve.cluster import Cluster
+from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._pve.provisioning.reconcile import reconcile
+from ..module_utils._runner import run
+
+ARGUMENT_SPEC = {
+    **CONNECTION_OPTIONS,
+    **AUDIT_OPTIONS,
+    "user": {"type": "str"},
+    "quota": {"type": "dict"},
+    "users": {"type": "list", "elements": "str"},
+    "policy": {"type": "dict"},
+    "policy_file": {"type": "path"},
+    "state": {"type": "str", "choices": ["present", "absent", "checked"], "default": "present"},
+    "exclusive": {"type": "bool", "default": False},
+    "create_users": {"type": "bool", "default": True},
+    "dataset_nodes": {"type": "raw"},
+}
+SOURCES = ("user", "users", "policy", "policy_file")
+
+
+def provision(module: AnsibleModule) -> dict[str, Any]:
+    return reconcile(module, lambda: Cluster(connect(module.params)), AuditLog(module, identity(module.params)))
+
+
+def main() -> None:
+    module = AnsibleModule(
+        ARGUMENT_SPEC,
+        mutually_exclusive=[SOURCES],
+        required_one_of=[SOURCES],
+        required_by={"quota": "user"},
+        supports_check_mode=True,
+    )
+    run(module, provision)
+
+
+if __name__ == "__main__":
+    main()
