@@ -1,0 +1,67 @@
+---
+- name: Provision once for the whole cluster
+  run_once: true
+  module_defaults:
+    userquota.core.pve_user_quota: "{{ pve_quotas_connection }}"
+  vars:
+    __pve_quotas_reports: "{{ __pve_quotas_datasets.results | selectattr('datasets', 'defined') | list }}"
+    __pve_quotas_troubles: "{{ __pve_quotas_datasets.results | selectattr('msg', 'defined') | list }}"
+  block:
+    - name: Require one source for the policy
+      ansible.builtin.assert:
+        that: __pve_quotas_has_file != __pve_quotas_has_variables
+        fail_msg: >-
+          Set either pve_quotas_policy_file, or pve_quotas_users and the other variables that make up a policy, not both.
+        quiet: true
+
+    - name: Check the policy against the cluster
+      userquota.core.pve_user_quota:
+        policy_file: "{{ __pve_quotas_file if __pve_quotas_has_file else omit }}"
+        policy: "{{ omit if __pve_quotas_has_file else __pve_quotas_policy }}"
+        exclusive: "{{ pve_quotas_exclusive }}"
+        create_users: "{{ pve_quotas_create_users }}"
+        dataset_nodes: "{{ pve_quotas_nodes | list }}"
+        state: checked
+      delegate_to: localhost
+      vars: &controller
+        ansible_become: false
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      register: __pve_quotas_check
+
+    - name: Refuse to offboard a user whom the policy names
+      ansible.builtin.fail:
+        msg: "{{ item }} is both in the policy and in pve_quotas_absent. Take them out of one."
+      loop: "{{ __pve_quotas_check.pools | list | intersect([pve_quotas_absent] | flatten) }}"
+
+    # One user's dataset, or one node, must not keep everybody's limits from changing. The last task reports it.
+    - name: Set the private datasets and their quotas
+      userquota.core.zfs_user_dataset:
+        parent: "{{ __pve_quotas_check.datasets.parent }}"
+        users: "{{ __pve_quotas_check.datasets.users }}"
+        names: "{{ __pve_quotas_check.datasets.names }}"
+        headroom_percent: "{{ __pve_quotas_check.datasets.headroom_percent }}"
+      delegate_to: "{{ pve_quotas_nodes[item] }}"
+      loop: "{{ __pve_quotas_check.datasets.nodes }}"
+      register: __pve_quotas_datasets
+      ignore_errors: true
+      ignore_unreachable: true
+
+    - name: Set storages, pools, grants and records
+      userquota.core.pve_user_quota:
+        policy_file: "{{ __pve_quotas_file if __pve_quotas_has_file else omit }}"
+        policy: "{{ omit if __pve_quotas_has_file else __pve_quotas_policy }}"
+        exclusive: "{{ pve_quotas_exclusive }}"
+        create_users: "{{ pve_quotas_create_users }}"
+        dataset_nodes: "{{ __pve_quotas_reports | items2dict(key_name='item', value_name='datasets') }}"
+      delegate_to: localhost
+      vars: *controller
+      when: __pve_quotas_check.pending or __pve_quotas_troubles is truthy
+      register: __pve_quotas_result
+
+    - name: Remove the datasets of storages that have gone
+      ansible.builtin.import_tasks: free_datasets.yml
+
+    - name: Fail for the datasets that could not be set
+      ansible.builtin.fail:
+        msg: "{{ __pve_quotas_troubles | items2dict(key_name='item', value_name='msg') }}"
+      when: __pve_quotas_troubles is truthy
