@@ -149,7 +149,9 @@ class Cluster:
         call = Call(self, identity, route.kind)
         if route.check and not call.passes(route.check, given):
             raise self._refusal(route, given)
-        if "node" in in_path:
+        if in_path.get("node") == "localhost":  # whichever node answers (PVE::HTTPServer::rest_handler)
+            given["node"] = next(name for name, node in self.nodes.items() if node.online)
+        elif "node" in in_path:
             self._reach(in_path["node"])
         call.params, errors = route.signature.check(given)
         if errors:
