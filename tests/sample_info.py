@@ -49,12 +49,15 @@ def small():
         "carol@ldap": user(meter("cores", None, 8), over_quota=None, error="node2 is offline", pool="uq-carol"),
     }
     findings = [
-        finding("info", "shared-storage", "tank has no hard cap"),
-        finding("error", "over-quota", "bob@ldap uses 6 of 4 cores", "bob@ldap"),
-        finding("warning", "no-pool", "guest 900 is in no pool"),
+        finding("info", "shared_storage", "tank has no hard cap"),
+        finding("error", "over_quota", "bob@ldap uses 6 of 4 cores", "bob@ldap"),
+        finding("warning", "guest_without_pool", "guest 900 is in no pool"),
     ]
-    groups = {"lab": {"members": ["alice@ldap", "bob@ldap"], "meters": [meter("cores", 14, 20)]}}
-    nodes = {"node1": {"online": True, "meters": [meter("cores", 17, 64)]}, "node2": {"online": False, "meters": []}}
+    groups = {"lab": {"members": ["alice@ldap", "bob@ldap"], "meters": [meter("cores", 14, 20, scope="group:lab")]}}
+    nodes = {
+        "node1": {"online": True, "meters": [meter("cores", 17, 64, scope="capacity:node1")]},
+        "node2": {"online": False, "meters": [], "error": "node2 does not answer"},
+    }
     return info(users, findings, groups=groups, nodes=nodes)
 
 
@@ -62,7 +65,7 @@ def awkward(text=AWKWARD):
     """The same text in every place that somebody can write to."""
     owner = user(meter(f"disk.{text}", 1, 2, "GiB"), guests=[guest(1, text, text)], pool=text, error=text)
     groups = {text: {"members": [text], "meters": [meter("cores", 1, 2)]}}
-    return info({text: owner}, [finding("error", "over-quota", text, text)], groups=groups)
+    return info({text: owner}, [finding("error", "over_quota", text, text)], groups=groups)
 
 
 def large():
@@ -78,4 +81,4 @@ def large():
         )
         for n in range(1000)
     }
-    return info(users, [finding("info", "shared-storage", f"{name} has no hard cap", name) for name in users])
+    return info(users, [finding("info", "shared_storage", f"{name} has no hard cap", name) for name in users])

@@ -49,6 +49,7 @@ def test_users_and_findings_are_in_order_even_without_scripts(show):
     assert page.locator("#users .badge").all_text_contents() == ["over · 150%", "unknown", "87%", "ok"]
     assert page.locator("#findings .badge").all_text_contents() == ["error", "warning", "info"]
     assert page.locator("#nodes .badge").all_text_contents() == ["offline", "26%"]
+    expect(page.locator("#nodes")).to_contain_text("node2 does not answer")
     expect(page.locator("#groups")).to_contain_text("alice@ldap, bob@ldap")
     expect(page.get_by_role("searchbox")).to_be_hidden()
 

@@ -43,7 +43,7 @@ def _samples(report: Report) -> Iterator[_Sample]:
         for owner in owners:
             yield from _meters(kind, owner)
     for user in report.users:
-        over_quota = user.over_quota if user.known else None
+        over_quota = user.over_quota if user.known or user.over_quota else None
         yield _Sample("user_usage_known", "1 if the usage could be read.", {"user": user.name}, user.known)
         yield _Sample("user_over_quota", "1 if the user is over quota.", {"user": user.name}, over_quota)
     for node in report.nodes:

@@ -5,7 +5,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final
@@ -40,8 +41,13 @@ class Meter:
         return self.dimension.partition(".")[2]
 
     @property
+    def within(self) -> str:
+        """The scope, less the part that only names the group or node that owns the meter."""
+        return re.sub("^(group|capacity):[^/]*/?", "", self.scope) or TOTAL
+
+    @property
     def label(self) -> str:
-        return self.dimension if self.scope == TOTAL else f"{self.dimension} ({self.scope})"
+        return self.dimension if self.within == TOTAL else f"{self.dimension} ({self.within})"
 
     @property
     def ratio(self) -> float | None:
@@ -82,13 +88,16 @@ class Owner:
 
     name: str
     meters: list[Meter]
-    known: bool
-    over_quota: bool = False
-    pool: str = ""
-    error: str = ""
-    guests: tuple[Guest, ...] = ()
-    members: tuple[str, ...] = ()
-    online: bool = True
+    over_quota: bool
+    error: str
+    pool: str
+    guests: list[Guest]
+    members: list[str]
+    online: bool
+
+    @cached_property
+    def known(self) -> bool:
+        return self.online and not self.error and all(meter.used is not None for meter in self.meters)
 
     @cached_property
     def fullest(self) -> Meter | None:
@@ -128,9 +137,9 @@ class Report:
 def read_report(info: Any) -> Report:
     findings = read_findings(info)
     return Report(
-        users=_fullest_first(_user(name, user) for name, user in info["users"].items()),
-        groups=_fullest_first(_group(name, group) for name, group in info.get("groups", {}).items()),
-        nodes=_fullest_first(_node(name, node) for name, node in info.get("nodes", {}).items()),
+        users=_fullest_first(info["users"]),
+        groups=_fullest_first(info.get("groups", {})),
+        nodes=_fullest_first(info.get("nodes", {})),
         findings=findings,
     )
 
@@ -146,52 +155,32 @@ def read_findings(info: Any) -> list[Finding]:
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def _fullest_first(owners: Iterable[Owner]) -> list[Owner]:
+def _fullest_first(owners: Mapping[str, Any]) -> list[Owner]:
+    read = [_owner(name, owner) for name, owner in owners.items()]
     # Unknown usage may be over the limit, so it must not sink out of sight.
-    return sorted(owners, key=lambda owner: (owner.state != "over", owner.known, -owner.pressure, owner.name))
+    return sorted(read, key=lambda owner: (owner.state != "over", owner.known, -owner.pressure, owner.name))
 
 
-def _user(name: str, user: Mapping[str, Any]) -> Owner:
+def _owner(name: str, owner: Mapping[str, Any]) -> Owner:
     return Owner(
-        visible(name),
-        _meters(user),
-        known=user["over_quota"] is not None,
-        over_quota=bool(user["over_quota"]),
-        pool=visible(user.get("pool")),
-        error=visible(user.get("error")),
-        guests=tuple(_guest(guest) for guest in user["guests"] or ()),
+        name=visible(name),
+        meters=[_meter(meter) for meter in owner["meters"]],
+        over_quota=bool(owner.get("over_quota")),
+        error=visible(owner.get("error")),
+        pool=visible(owner.get("pool")),
+        guests=[_guest(guest) for guest in owner.get("guests", ())],
+        members=[visible(member) for member in owner.get("members", ())],
+        online=owner.get("online", True),
     )
 
 
-def _group(name: str, group: Mapping[str, Any]) -> Owner:
-    meters = _meters(group)
-    return Owner(visible(name), meters, _all_known(meters), members=tuple(map(visible, group["members"])))
-
-
-def _node(name: str, node: Mapping[str, Any]) -> Owner:
-    meters = _meters(node)
-    return Owner(visible(name), meters, node["online"] and _all_known(meters), online=node["online"])
-
-
-def _all_known(meters: list[Meter]) -> bool:
-    return all(meter.used is not None for meter in meters)
-
-
-def _meters(owner: Mapping[str, Any]) -> list[Meter]:
-    return [
-        Meter(
-            visible(meter["dimension"]),
-            visible(meter["scope"]),
-            meter["unit"],
-            meter["used"],
-            math.inf if meter["limit"] == UNLIMITED else meter["limit"],
-        )
-        for meter in owner["meters"]
-    ]
+def _meter(meter: Mapping[str, Any]) -> Meter:
+    limit = math.inf if meter["limit"] == UNLIMITED else meter["limit"]
+    return Meter(visible(meter["dimension"]), visible(meter["scope"]), meter["unit"], meter["used"], limit)
 
 
 def _guest(guest: Mapping[str, Any]) -> Guest:
-    usage = guest["usage"] or {}
+    usage = guest["usage"]
     return Guest(
         id=visible(guest["id"]),
         name=visible(guest["name"]),
@@ -199,7 +188,7 @@ def _guest(guest: Mapping[str, Any]) -> Guest:
         node=visible(guest["node"]),
         status=visible(guest["status"]),
         comment=visible_lines(guest["comment"]),
-        cores=usage.get("cores"),
-        memory_mib=usage.get("memory_mib"),
-        disk_gib=usage.get("disk_gib"),
+        cores=usage["cores"],
+        memory_mib=usage["memory_mib"],
+        disk_gib=usage["disk_gib"],
     )

@@ -11,7 +11,7 @@ from typing import Final
 
 from ansible.errors import AnsibleFilterError
 
-from ...module_utils._core.meters import RUNNING, TOTAL
+from ...module_utils._core.meters import TOTAL
 from .model import SEVERITIES, Finding, Meter, Owner, Report
 from .text import figure, percent
 
@@ -46,19 +46,11 @@ def _table(kind: str, owners: list[Owner], rows: int) -> str:
 
 def _rows(owner: Owner, families: list[str]) -> Iterator[tuple[str, ...]]:
     """One row, and another for each further storage."""
-    cells = [[_cell(meter) for meter in _widest(owner.meters, family)] or ["-"] for family in families]
+    totals = [meter for meter in owner.meters if meter.within == TOTAL]
+    cells = [[_cell(meter) for meter in totals if meter.family == family] or ["-"] for family in families]
     state = "offline" if not owner.online else "OVER" if owner.state == "over" else owner.state
     fullest = f"{percent(owner.pressure)} {owner.fullest.label}" if owner.fullest else "-"
     return zip_longest([owner.name], *cells, [state], [fullest], fillvalue="")
-
-
-def _widest(meters: list[Meter], family: str) -> list[Meter]:
-    """The totals. A workspace host counts CPU and memory only while running, and a node has scopes of its own."""
-    own = [meter for meter in meters if meter.family == family]
-    for scope in (TOTAL, RUNNING):
-        if within := [meter for meter in own if meter.scope == scope]:
-            return within
-    return own
 
 
 def _cell(meter: Meter) -> str:

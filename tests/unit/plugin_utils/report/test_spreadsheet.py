@@ -20,7 +20,7 @@ def test_meters():
         ["user", "carol@ldap", "uq-carol", "cores", "total", "", "unknown", "8", "unknown"],
     ]
     assert ["user", "root@pam", "", "cores", "total", "", "3", "unlimited", "ok"] in table
-    assert ["group", "lab", "", "cores", "total", "", "14", "20", "ok"] in table
+    assert ["group", "lab", "", "cores", "group:lab", "", "14", "20", "ok"] in table
     assert ["node", "node2", "", "", "", "", "", "", "unknown"] in table
 
 

@@ -34,7 +34,7 @@ def test_the_table_is_aligned_with_the_fullest_first():
         (meter("cores", 1001, 1000), "1001/1000 OVER 101% cores"),
         (meter("cores", 1, 0), "1/0 OVER not granted cores"),
         (meter("disk.tank", 0.004, 10, "GiB"), "<0.01/10 tank ok 0% disk.tank"),
-        (meter("cpus", 1, 2, scope="running"), "1/2 ok 50% cpus (running)"),
+        (meter("cores", 1, 2, scope="group:lab/running"), "- ok 50% cores (running)"),
         (meter("backups", 4, 4, scope="per-guest"), "ok -"),
         (meter("backups", 5, 4, scope="per-guest"), "OVER 125% backups (per-guest)"),
     ],
@@ -53,6 +53,12 @@ def test_rows_that_are_left_out_are_counted():
     assert usage_table(small(), rows=1).splitlines()[1:3] == ["bob@ldap  6/4    OVER   150% cores", "... and 3 more"]
 
 
+def test_what_was_not_read_is_not_called_ok():
+    unread = info({"u": user(meter("storage", None, 5, "GiB"))}, nodes={"n": {"meters": [], "error": "no Sys.Audit"}})
+    lines = usage_table(unread).splitlines()
+    assert [lines[1].split(), lines[4].split()] == [["u", "unknown/5", "unknown", "-"], ["n", "unknown", "-"]]
+
+
 def test_no_users():
     assert usage_table(info({})) == "No user has a quota."
 
@@ -66,9 +72,9 @@ def test_control_characters_are_shown_and_not_sent():
 @pytest.mark.parametrize(("severity", "count"), [("error", 1), ("warning", 2), ("info", 3)])
 def test_findings_at_or_above_a_severity(severity, count):
     every = [
-        "error [over-quota] bob@ldap uses 6 of 4 cores",
-        "warning [no-pool] guest 900 is in no pool",
-        "info [shared-storage] tank has no hard cap",
+        "error [over_quota] bob@ldap uses 6 of 4 cores",
+        "warning [guest_without_pool] guest 900 is in no pool",
+        "info [shared_storage] tank has no hard cap",
     ]
     assert finding_lines(small(), severity) == every[:count]
 

@@ -1,0 +1,11 @@
+---
+quota_report_platform: "{{ 'podman' if 'workspace_hosts' in group_names else 'proxmox' }}"
+quota_report_name: "{{ inventory_hostname if quota_report_platform == 'podman' else 'proxmox' }}"
+quota_report_outputs: [table, page, csv, metrics]
+quota_report_rows: 50
+quota_report_dir: ~/userquota-reports
+quota_report_mode: "0600"
+quota_report_metrics_dir: "{{ quota_report_dir }}"
+quota_report_metrics_mode: "{{ quota_report_mode if quota_report_metrics_dir == quota_report_dir else '0644' }}"
+quota_report_audit: false
+quota_report_severity: warning
