@@ -11,16 +11,8 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Merges C(defaults) and C(tiers) into each record, and turns a roster into a mapping.
   - Fails with every problem in the policy, each with its place. It needs no cluster, so it suits a check in CI.
-options:
-  _input:
-    description: A policy, with the top-level keys of C(quotas.yaml). It may hold Jinja and vaulted values.
-    type: dict
-    required: true
-  proxmox_groups:
-    description:
-      - The members of each group that the policy names under C(proxmox-groups), as lists of user ids.
-      - A filter does not reach the cluster, so such a policy is an error without this.
-    type: dict
+extends_documentation_fragment:
+  - userquota.core.policy_filter
 """
 
 EXAMPLES = r"""

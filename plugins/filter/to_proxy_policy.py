@@ -18,16 +18,8 @@ notes:
   - It reads whole numbers only. A fraction of a GiB is rounded down, and V(unlimited) is written as 1000000000.
   - It exempts an admin even if they have a record, so such an admin is left out of C(admins).
   - It cannot express a nested pool, or an unlimited C(disk-gib) without C(allowed-storages). Either is an error.
-options:
-  _input:
-    description: A policy, with the top-level keys of C(quotas.yaml). It may hold Jinja and vaulted values.
-    type: dict
-    required: true
-  proxmox_groups:
-    description:
-      - The members of each group that the policy names under C(proxmox-groups), as lists of user ids.
-      - A filter does not reach the cluster, so such a policy is an error without this.
-    type: dict
+extends_documentation_fragment:
+  - userquota.core.policy_filter
 """
 
 EXAMPLES = r"""

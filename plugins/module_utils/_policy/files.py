@@ -135,7 +135,7 @@ class _Builder:
     def _weigh(self, event: Any, weight: int) -> None:
         self._weight += weight
         if self._weight > HEAVIEST:
-            raise self._refusal(event, "the policy is too large with its aliases written out; use tiers")
+            raise self._refusal(event, "holds too much, counting each alias as what it stands for; use tiers")
 
     def _report(self, event: Any, problem: str) -> None:
         if len(self._problems) >= MOST_PROBLEMS:

@@ -61,7 +61,7 @@ class Published:
         return tuple(resolve_group(name, layer) for name, layer in self._cluster.get("groups", {}).items())
 
     @cached_property
-    def nameless(self) -> tuple[str, ...]:
+    def _nameless(self) -> tuple[str, ...]:
         """Pools with a line of ours that is too damaged to say whose it is."""
         unowned = (pool for pool in self._comments if pool not in self.owners and not names.is_reserved(pool))
         return tuple(pool for pool in unowned if codec.has_line(self._comments[pool]))
@@ -117,7 +117,7 @@ class Published:
 
     def _rule_out_damage(self, user: str) -> None:
         """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
-        for pool in (*self.nameless, *self._remnants(user)):
+        for pool in (*self._nameless, *self._remnants(user)):
             if pool == names.default_pool(user) or user in self.admins:
                 raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {user}. {_MEND}")
 

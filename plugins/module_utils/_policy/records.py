@@ -28,7 +28,7 @@ def resolve_record(user: str, layers: Sequence[Layer], at: Place) -> Record:
     pool = layers[-1].get("pool") or names.default_pool(user)
     if not names.POOL.matches(pool):
         at.report(f"the name {names.login(user)} has characters outside A-Za-z0-9._-; give this user a `pool`")
-    document = _settled(reduce(_merged, (_with_private_disk(layer, pool) for layer in layers), {}))
+    document = _settled(reduce(_merged, _with_private_disks(layers, pool), {}))
     if not check_size(document, at):
         document = {}
     _check_private_disk(pool, layers, document, at)
@@ -71,7 +71,7 @@ def record_warnings(record: Record) -> Iterator[tuple[str, str]]:
     """The place within the record, and the words, for each grant that can never be used."""
     yield from above_totals(record.limits)
     for storage in record.storages:
-        if record.pins.storages is not None and storage not in record.pins.storages:
+        if record.pins.storages is not None and storage not in (*record.pins.storages, record.private_storage):
             yield "allowed-storages", f"leaves out {storage}, so the room that `{DISK.key}` gives there cannot be used"
 
 
@@ -93,10 +93,11 @@ def _settled(layer: Layer) -> dict[str, Any]:
     return {key: value for key, value in document.items() if key in limits or value not in (NO_LIMIT, {})}
 
 
-def _with_private_disk(layer: Layer, pool: str) -> Layer:
-    if PRIVATE_DISK not in layer:
-        return layer
-    return _merged(layer, {DISK.key: {pool: layer[PRIVATE_DISK]}})
+def _with_private_disks(layers: Sequence[Layer], pool: str) -> Iterator[Layer]:
+    for layer in layers:
+        yield layer
+        if PRIVATE_DISK in layer:
+            yield {DISK.key: {pool: layer[PRIVATE_DISK]}}
 
 
 def _check_private_disk(pool: str, layers: Sequence[Layer], document: Layer, at: Place) -> None:

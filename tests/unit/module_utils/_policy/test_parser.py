@@ -297,6 +297,12 @@ def test_private_disk_is_folded_into_disk_gib():
     assert policy.record("bob@ldap").document == {"disk-gib": {"uq-bob": 20}}
 
 
+def test_a_private_disk_can_take_the_place_of_all_inherited_storages():
+    users = {ALICE: {"disk-gib": 0, "private-disk-gib": 5}}
+    policy = parse_policy({**PRIVATE, "defaults": {"disk-gib": {"tank": 1}}, "users": users})
+    assert policy.record(ALICE).document == {"disk-gib": {"uq-alice": 5}}
+
+
 def test_a_lone_record_has_a_private_storage_but_no_tier():
     assert parse_record(ALICE, {"private-disk-gib": 1}).private_storage == "uq-alice"
     with pytest.raises(PolicyError, match=r"users\.alice@ldap\.tier: .* give a whole policy"):
@@ -317,7 +323,7 @@ def test_a_group_limits_only_what_it_names():
 
 def test_a_flaw_that_users_share_is_one_warning():
     defaults = {"cores": 4, "nodes": {"n1": {"cores": 8}, "n2": {"cores": 4}}}
-    users = {"a@pve": {}, "b@pve": {}, "c@pve": {"disk-gib": {"tank": 1}, "allowed-storages": ["fast"]}}
+    users = {"a@pve": {}, "b@pve": {}, "c@pve": {"disk-gib": {"tank": 1, "uq-c": 1}, "allowed-storages": ["fast"]}}
     assert parse_policy({"defaults": defaults, "users": users}).warnings == (
         "users.a@pve.nodes.n1.cores: 8 is above the total of 4, which holds too; raise the total (the same for 2 more)",
         "users.c@pve.allowed-storages: leaves out tank, so the room that `disk-gib` gives there cannot be used",

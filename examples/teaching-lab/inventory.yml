@@ -1,0 +1,4 @@
+---
+pve_nodes:
+  hosts:
+    node1:

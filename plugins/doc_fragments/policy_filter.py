@@ -1,0 +1,19 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  _input:
+    description: A policy, with the top-level keys of C(quotas.yaml). It may hold Jinja and vaulted values.
+    type: dict
+    required: true
+  proxmox_groups:
+    description:
+      - The members of each group that the policy names under C(proxmox-groups), as lists of user ids.
+      - A filter does not reach the cluster, so such a policy is an error without this.
+    type: dict
+"""

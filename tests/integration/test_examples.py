@@ -1,0 +1,108 @@
+"""Each worked example, provisioned as its README says and then held to what it promises."""
+
+import os
+import shlex
+import shutil
+import sys
+
+import pytest
+
+from tests.reference import ROOT
+
+
+@pytest.fixture
+def provision(tmp_path):
+    """Copy an example, and return a function that runs the last command in its README."""
+
+    def copy(name, pve):
+        shutil.copytree(ROOT / "examples" / name, tmp_path, dirs_exist_ok=True)
+        lines = (tmp_path / "README.md").read_text().splitlines()
+        command = [line for line in lines if line.startswith("ansible-playbook ")][-1]
+        (tmp_path / "password").write_text("example")
+        arguments = shlex.split(command.replace("--ask-vault-pass", "--vault-password-file=password"))[1:]
+        local = ["-e", "ansible_connection=local", "-e", f"ansible_python_interpreter={sys.executable}"]
+        fake_zfs = {
+            "PATH": os.pathsep.join([str(ROOT / "tests" / "fakes"), os.environ["PATH"]]),
+            "FAKE_ZFS_STATE": str(tmp_path / "zfs.json"),
+        }
+
+        def run(*more):
+            result = pve.playbook(*arguments, *local, *more, env=fake_zfs)
+            assert result.returncode == 0, result.stdout
+            return result.stdout
+
+        return run
+
+    return copy
+
+
+def admit(pve, user, **arguments):
+    """What is violated, as (dimension, scope). What fits is held."""
+    result = pve.module("quota_admit", user=user, fail_on_denial=False, **arguments)
+    assert not result["failed"], result["msg"]
+    return {(violation["dimension"], violation["scope"]) for violation in result["violations"]}
+
+
+def create(pve, user, vmid, node="node1", **params):
+    return admit(pve, user, request={"node": node, "vmid": vmid, "params": params})
+
+
+def guest(vmid, pool, **config):
+    return {"vmid": vmid, "type": "qemu", "node": "node1", "pool": pool, "config": config}
+
+
+def test_the_version_0_file(start_pve):
+    pve = start_pve()
+    result = pve.module("pve_user_quota", policy_file=str(ROOT / "examples" / "quotas.yaml"))
+    assert result["pools"] == {"alice@ldap": "uq-alice", "bob@ldap": "uq-bob"}
+    assert create(pve, "alice@ldap", 100, cores=9) == {("cores", "node:node1")}
+    assert create(pve, "alice@ldap", 100, cores=8, scsi0="tank:200") == set()
+
+
+def test_teaching_lab(start_pve, provision, tmp_path):
+    pve = start_pve({"guests": [guest(9000, None, template=1), guest(100, "uq-s1003", cores=6)]})
+    run = provision("teaching-lab", pve)
+    run()
+    assert '"tank/users/uq-s1001"' in (tmp_path / "zfs.json").read_text()
+
+    assert create(pve, "s1001@ldap", 101, cores=3) == {("cores", "per-guest")}
+    assert create(pve, "s1001@ldap", 101, scsi0="uq-s1001:41") == {("disk.uq-s1001", "total")}
+    assert create(pve, "s1001@ldap", 101, scsi0="tank:1") == {("disk.tank", "total")}
+    assert create(pve, "s1001@ldap", 101, net0="virtio,bridge=vmbr1") == {("allowed-bridges", "total")}
+    assert create(pve, "s1001@ldap", 101, memory=12288) == {("memory", "total")}
+    assert create(pve, "s1002@ldap", 102, memory=12288, cores=2, scsi0="uq-s1002:40") == set()
+    assert create(pve, "s1003@ldap", 103, cores=2, scsi0="tank:50", net0="virtio,bridge=vmbr1") == set()
+
+    roster = tmp_path / "roster.csv"
+    roster.write_text(roster.read_text().replace("project", "student"))
+    writes = len(pve.writes)
+    assert "s1003@ldap: uses 6 cores, over the limit of 4" in run("--check", "--diff")
+    assert len(pve.writes) == writes
+
+
+def test_ci_fleet(start_pve, provision):
+    pve = start_pve()
+    provision("ci-fleet", pve)()
+
+    assert create(pve, "ci-web@pve", 2100) == {("vmid-range", "total")}
+    assert create(pve, "ci-web@pve", 2000, cores=9) == {("cores", "total")}
+    assert create(pve, "ci-web@pve", 2000, net0="virtio,bridge=vmbr1") == {("net-rate", "total")}
+    assert create(pve, "ci-web@pve", 2000, cores=8, scsi0="tank:80", net0="virtio,bridge=vmbr1,rate=200") == set()
+    assert create(pve, "ci-data@pve", 2100, cores=5) == {("cores", "group:fleet")}
+    assert create(pve, "ci-data@pve", 2100, cores=4) == set()
+    by_hand = {"vmid": 2001, "pool": "uq-ci-web"}
+    assert pve.cluster.handle("POST", "/nodes/node1/qemu", by_hand, "ci-web@pve").status == 403
+
+
+def test_gpu_group(start_pve, provision):
+    pve = start_pve({"nodes": {"node1": {}, "gpu1": {}}, "groups": {"ml-course": ["s1001@ldap", "alice@ldap"]}})
+    provision("gpu-group", pve)()
+    gpu, cpu = {"hostpci0": "mapping=a100"}, {"cpu": "x86-64-v2-AES"}
+
+    assert create(pve, "alice@ldap", 100, **gpu) == {("pci.a100", "node:node1")}
+    assert create(pve, "alice@ldap", 100, "gpu1", **gpu, hostpci1="mapping=a100") == set()
+    assert create(pve, "bob@ldap", 101, "gpu1", **gpu) == {("pci.a100", "group:vision")}
+    assert create(pve, "s1001@ldap", 102, **cpu, **gpu) == {("pci.a100", "total")}
+    assert create(pve, "s1001@ldap", 102, "gpu1", **cpu) == {("allowed-nodes", "total")}
+    assert create(pve, "s1001@ldap", 102, cpu="host") == {("cpu-types.host", "total")}
+    assert create(pve, "s1001@ldap", 102, **cpu, cores=4) == set()
