@@ -144,7 +144,7 @@ def on_podman(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     with open_store(module.params["state_path"], write=not module.check_mode) as store:
         old = store.stored_settings()
         store.put_settings(new := replace(old or seeded(), **given))
-    return old and asdict(old), new
+    return asdict(old) if old else None, new
 
 
 def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
@@ -154,7 +154,7 @@ def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     if module.params["state"] == "absent":
         return host_settings.remove(client, node, check=module.check_mode), None
     old, new = host_settings.update(client, node, given, check=module.check_mode)
-    return old and asdict(old), new
+    return asdict(old) if old else None, new
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..module_utils._core.amounts import KIB, MIB, MILLI
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._podman.client import DEFAULT_CPU_PERIOD, Size
 from ..module_utils._podman.request import Request
-from ..module_utils._podman.values import number, positive, user_name
+from ..module_utils._podman.values import MOST_BYTES, number, positive, user_name
 from ..module_utils._podman.workspaces import LABEL_PREFIX, labels_for
 from .gated import GatedTask
 
@@ -107,7 +107,7 @@ def _memory(given: Mapping[str, Any]) -> int:
     written = _MEMORY.fullmatch(str(given["memory"]))
     if written is None:
         raise QuotaError(f"memory must be a size such as 512m or 4g, not {given['memory']!r:.80}")
-    memory = int(number(written[1], "memory") * KIB ** _UNITS.index((written[2] or "b").lower()))
+    memory = int(number(written[1], "memory", most=MOST_BYTES) * KIB ** _UNITS.index((written[2] or "b").lower()))
     if memory < MIB:
         raise QuotaError(f"memory: {given['memory']} is only {memory} bytes. Give a size with its unit, such as 512m")
     return memory

@@ -41,15 +41,17 @@ def run(module: AnsibleModule) -> dict[str, Any]:
         return {**Verdict().document(), "changed": _release(options, audit, write=not module.check_mode)}
 
     user, request = user_name(options["user"]), parse_request(options)
-    if options["hold_seconds"] <= 0:
-        raise QuotaError(f"hold_seconds must be at least 1, not {options['hold_seconds']}")
-    holding = options["state"] == "held" and not module.check_mode
-    verdict = _Admission(user, request, options).decide(holding)
-    audit.record("admission", platform="podman", user=user, workspace=request.name, **verdict.document())
+    facts = {"platform": "podman", "user": user, "state": options["state"], "workspace": request.name}
+    try:
+        verdict = _Admission(user, request, options).decide(options["state"] == "held" and not module.check_mode)
+    except QuotaError as error:
+        audit.record("decision", **facts, verdict="error", message=str(error))
+        raise
+    audit.record("decision", **facts, verdict="admitted" if verdict.admitted else "denied", **verdict.document())
     return {
         **verdict.document(),
         "changed": options["state"] == "held" and verdict.admitted and bool(verdict.growth),
-        "msg": verdict.message,
+        "msg": verdict.message or f"{user}: admitted",
         "labels": labels_for(user, request.size) if request.size and verdict.admitted else {},
     }
 
@@ -59,7 +61,7 @@ def _release(options: Mapping[str, Any], audit: AuditLog, *, write: bool) -> boo
         hold = next((hold for hold in store.holds() if hold.id == options["hold"]), None)
     if hold is None:
         return False
-    if options["user"] not in (None, hold.user):
+    if options["user"] != hold.user:
         raise QuotaError(f"The hold {hold.id} is for {hold.user}, not for {options['user']}")
     with open_store(options["state_path"], write=write) as store:
         store.drop_hold(hold)

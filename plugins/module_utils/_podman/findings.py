@@ -4,11 +4,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from .._core.amounts import UNLIMITED
-from .._core.errors import QuotaError
 from .._core.meters import Amounts, Meter
 from .._core.rule import overruns
 from .client import Host
@@ -18,6 +17,8 @@ from .settings import Settings
 from .store import Hold
 from .workspaces import OWNER, Workspace
 
+_RANKS = ("error", "warning", "info")
+
 
 class Finding(NamedTuple):
     code: str
@@ -26,12 +27,16 @@ class Finding(NamedTuple):
     message: str
 
 
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (_RANKS.index(finding.severity), finding.code))
+
+
 def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspace]) -> Iterator[Finding]:
     if record.quota is None and not record.admin:
         names = ", ".join(workspace.container.name for workspace in own)
         owns = f", but owns {names}" if own else ""
         message = f"{user}: has no quota on this host{owns}. Give them one with cows_user_quota"
-        yield Finding("no_quota", "error" if own else "info", user, message)
+        yield Finding("no_record", "warning" if own else "info", user, message)
     else:
         for overrun in overruns(user, record.limits, used):
             message = f"{overrun.message}. Stop, shrink or remove a workspace, or raise the quota"
@@ -43,15 +48,15 @@ def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspa
                 f"{user}: the workspace {name} runs without a CPU or memory limit, so it is charged the whole host. "
                 "Create it again through quota_admit, with cpus and memory"
             )
-            yield Finding("unbounded_workspace", "error", user, message)
+            yield Finding("unbounded_guest", "warning", user, message)
         if record.disabled and workspace.container.running:
             message = f"{user}: is disabled, but their workspace {name} still runs. Stop it, or enable them"
             yield Finding("disabled_user_running", "warning", user, message)
 
 
-def unmeasured(user: str, record: Record, error: QuotaError) -> Finding:
+def unmeasured(user: str, record: Record, reason: str) -> Finding:
     severity = "warning" if record.limits.of(Meter(STORAGE)) is UNLIMITED else "error"
-    return Finding("usage_unknown", severity, user, f"{user}: their storage cannot be measured: {error}")
+    return Finding("usage_unknown", severity, user, f"{user}: their storage cannot be measured: {reason}")
 
 
 def stale_holds(holds: Collection[Hold], now: float) -> Iterator[Finding]:
@@ -61,7 +66,7 @@ def stale_holds(holds: Collection[Hold], now: float) -> Iterator[Finding]:
                 f"{hold.user}: the hold {hold.id} expired unreleased and no longer counts. The next admission sweeps "
                 "it. Have the pipeline release its holds, or raise hold_seconds"
             )
-            yield Finding("stale_hold", "info", hold.user, message)
+            yield Finding("stale_hold", "warning", hold.user, message)
 
 
 def about_host(host: Host, settings: Settings, used: Amounts, workspaces: Collection[Workspace]) -> Iterator[Finding]:

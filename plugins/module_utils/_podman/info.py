@@ -49,10 +49,11 @@ def run(module: AnsibleModule) -> dict[str, Any]:
     return {
         "changed": False,
         "users": users,
+        "groups": {},
         "host": _host(host, settings, capacity, used),
-        "nodes": {host.name: {"online": True, "meters": meter_documents(capacity, used)}},
+        "nodes": {host.name: {"online": True, "error": None, "meters": meter_documents(capacity, used)}},
         "audit_events": [event for event in events if not named or event["user"] in (None, *named)],
-        "findings": [finding._asdict() for finding in found],
+        "findings": [finding._asdict() for finding in findings.in_order(found)],
     }
 
 
@@ -63,22 +64,26 @@ def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
 def _user(
     user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: Settings
 ) -> tuple[dict[str, Any], list[findings.Finding]]:
-    used, disks, found = _used(own, host), {}, []
+    used, disks, unknown = _used(own, host), {}, None
     try:
         disks = measure(podman, [workspace.container for workspace in own], settings.mount_root)
         used[Meter(STORAGE)] = sum(disks.values())
     except QuotaError as error:
-        found.append(findings.unmeasured(user, record, error))
+        unknown = str(error)
+    over = any(overruns(user, record.limits, used))
+    could_be_over = unknown and record.limits.bind({Meter(STORAGE): 0})
     document = {
         "admin": record.admin,
         "disabled": record.disabled,
-        "limits": record.quota,
+        "limits": record.quota or {},
         "usage": usage_document(used),
         "guests": [_guest(workspace, host, disks) for workspace in own],
-        "over_quota": any(overruns(user, record.limits, used)),
+        "error": unknown,
+        "over_quota": None if could_be_over and not over else over,
         "meters": meter_documents(record.limits, used),
     }
-    return document, [*found, *findings.about_user(user, record, used, own)]
+    found = list(findings.about_user(user, record, used, own))
+    return document, [*found, findings.unmeasured(user, record, unknown)] if unknown else found
 
 
 def _guest(workspace: Workspace, host: Host, disks: Mapping[str, int]) -> dict[str, Any]:

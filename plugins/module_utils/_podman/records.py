@@ -7,6 +7,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
@@ -15,6 +16,7 @@ from .._core.amounts import UNLIMITED, Limit
 from .._core.errors import QuotaError
 from .._core.meters import Dimension, Limits, Meter
 from .._core.verdict import Violation
+from .._policy.values import NO_LIMIT, is_word
 from .dimensions import DIMENSIONS
 from .values import keyed, number, user_name
 
@@ -35,7 +37,8 @@ class Record:
     def _limit(self, dimension: Dimension) -> Limit:
         if self.quota is None:
             return UNLIMITED if self.admin else 0
-        return round(self.quota[dimension.usage_key] * dimension.unit) or UNLIMITED
+        # Rounded up, or a tiny limit would become none.
+        return math.ceil(Fraction(str(self.quota[dimension.usage_key])) * dimension.unit) or UNLIMITED
 
     def refusal(self, user: str) -> Violation | None:
         """Why this user may have nothing at all."""
@@ -57,10 +60,8 @@ def parse_quota(value: object, place: str) -> dict[str, float] | None:
 
 
 def _figure(dimension: Dimension, value: object, place: str) -> float:
-    figure = number(0 if value == UNLIMITED.value else value, place)
-    if figure.denominator != 1 and not dimension.fractional:
-        raise QuotaError(f"{place} must be a whole number, not {value}")
-    return dimension.figure(math.ceil(figure * dimension.unit))  # up, as a tiny limit must not become 0
+    figure = number(0 if is_word(value, NO_LIMIT) else value, place, fractional=dimension.fractional)
+    return int(figure) if figure.denominator == 1 else float(figure)
 
 
 def parse_users(users: object) -> dict[str, Record]:

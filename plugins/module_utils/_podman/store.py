@@ -4,9 +4,9 @@
 
 from __future__ import annotations
 
-import getpass
 import json
 import os
+import pwd
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -54,7 +54,10 @@ class Change(NamedTuple):
 
 
 def actor() -> str:
-    return os.environ.get("SUDO_USER") or getpass.getuser()
+    try:
+        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:  # an id with no account, as in an execution environment
+        return f"uid {os.geteuid()}"
 
 
 class Store:

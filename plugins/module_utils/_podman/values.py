@@ -5,31 +5,32 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any
 
 from .._core.errors import QuotaError
+from .._policy import values
+from .._policy.places import BadValueError, shown, suggestion
 
 LONGEST_NAME = 255
-_NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{0,40})?|\.[0-9]{1,40}")
+MOST_BYTES = 2**63 - 1
 
 
 def user_name(value: object) -> str:
     if isinstance(value, str) and 0 < len(value) <= LONGEST_NAME and value.isprintable() and value == value.strip():
         return value
     raise QuotaError(
-        f"{value!r:.80} is no user name: it takes 1 to {LONGEST_NAME} printable characters, with no space at either end"
+        f"{shown(value)} is no user name: it takes 1 to {LONGEST_NAME} printable characters, and no space at either end"
     )
 
 
-def number(value: object, place: str) -> Fraction:
-    text = str(value).strip()
-    if not _NUMBER.fullmatch(text):
-        raise QuotaError(f"{place} must be a plain number that is not negative, such as 2 or 0.5, not {value!r:.80}")
-    return Fraction(text)
+def number(value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER) -> Fraction:
+    wanted = "a number" if fractional else "a whole number"
+    try:
+        return Fraction(str(values.number(value, wanted, most=most, fractional=fractional)))
+    except BadValueError as error:
+        raise QuotaError(f"{place} {error}") from error
 
 
 def positive(value: object, place: str, unit: int = 1) -> int:
@@ -42,13 +43,12 @@ def positive(value: object, place: str, unit: int = 1) -> int:
 def keyed(value: object, known: Collection[str], place: str) -> dict[str, Any]:
     """A mapping whose keys are all known, spelled with `-` or `_`."""
     if not isinstance(value, Mapping):
-        raise QuotaError(f"{place} must be a mapping with keys from {', '.join(known)}, not {value!r:.80}")
+        raise QuotaError(f"{place} must be a mapping with keys from {', '.join(known)}, not {shown(value)}")
     found: dict[str, Any] = {}
     for spelled, item in value.items():
         key = str(spelled).replace("-", "_")
         if key not in known:
-            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(key, known, n=1))
-            raise QuotaError(f"{place} has the unknown key {spelled!r:.80}.{hint} It takes {', '.join(known)}")
+            raise QuotaError(f"{place} has the unknown key {shown(spelled)}{suggestion(key, known)}")
         if key in found:
             raise QuotaError(f"{place} gives {key} twice")
         found[key] = item

@@ -13,7 +13,7 @@ from .._core.errors import QuotaError
 from .._core.footprint import Footprint
 from .client import Container, GoneError, Host, Podman, Size
 from .dimensions import CPUS
-from .values import positive
+from .values import MOST_BYTES, number, positive
 
 LABEL_PREFIX = "cows."
 MANAGED = "cows.managed"
@@ -54,7 +54,7 @@ def admitted_size(container: Container) -> Size:
     """What its labels say."""
     try:
         cores = positive(container.labels.get(ADMITTED_CPUS), ADMITTED_CPUS, MILLI)
-        return Size(cores, positive(container.labels.get(ADMITTED_MEMORY), ADMITTED_MEMORY))
+        return Size(cores, int(number(container.labels.get(ADMITTED_MEMORY), ADMITTED_MEMORY, most=MOST_BYTES)))
     except QuotaError:
         return NO_SIZE
 

@@ -1,0 +1,22 @@
+---
+- name: Set the host's settings
+  userquota.core.cows_host_settings:
+    cpu_overbooking_factor: "{{ cows_quotas_host_settings.cpu_overbooking_factor | default(omit) }}"
+    memory_overbooking_factor: "{{ cows_quotas_host_settings.memory_overbooking_factor | default(omit) }}"
+    storage_bytes: "{{ cows_quotas_host_settings.storage_bytes | default(omit) }}"
+    reserved_storage_bytes: "{{ cows_quotas_host_settings.reserved_storage_bytes | default(omit) }}"
+    allow_unenforced_limits: "{{ cows_quotas_host_settings.allow_unenforced_limits | default(omit) }}"
+    mount_root: "{{ cows_quotas_host_settings.mount_root | default(omit) }}"
+    state_path: "{{ cows_quotas_state_path | default(omit, true) }}"
+
+- name: Set the users' quotas
+  userquota.core.cows_user_quota:
+    users: "{{ dict(cows_quotas_users.items() | rejectattr(0, 'in', cows_quotas_absent)) }}"
+    state_path: "{{ cows_quotas_state_path | default(omit, true) }}"
+
+- name: Remove the quotas of users who have left
+  userquota.core.cows_user_quota:
+    users: "{{ cows_quotas_absent }}"
+    state: absent
+    state_path: "{{ cows_quotas_state_path | default(omit, true) }}"
+  when: cows_quotas_absent | length > 0
