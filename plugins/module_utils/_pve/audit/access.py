@@ -12,7 +12,7 @@ from ..provisioning.grants import wanted_grants
 from ..provisioning.roles import NET, PIPELINE_ROLES, USER_ROLES
 from ..provisioning.snapshot import Grant
 from .directory import Directory, directory_of, hidden_paths
-from .findings import PROVISION, SKIPPED, Finding, some
+from .findings import PROVISION, Finding, Skipped, some
 from .view import View
 
 NEARLY_FULL_PERCENT = 80
@@ -69,11 +69,10 @@ def room_left(view: View) -> Iterator[Finding]:
         )
 
 
-def hidden(view: View) -> Iterator[Finding]:
+def hidden(view: View) -> Iterator[Skipped]:
     if paths := hidden_paths(view.cluster):
-        yield Finding(
-            SKIPPED,
-            None,
-            f"Did not check {some(paths)}: an ACL there takes VM.Audit, Pool.Audit or Datastore.Audit from the "
+        yield Skipped(
+            some(paths),
+            "An ACL there takes VM.Audit, Pool.Audit or Datastore.Audit from the "
             "API account, so Proxmox leaves it out of listings. Remove that ACL",
         )

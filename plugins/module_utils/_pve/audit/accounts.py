@@ -6,12 +6,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from ..._core.amounts import add, largest
 from ..._core.dimensions import BACKUPS
 from ..._core.errors import QuotaError
-from ..._core.meters import RUNNING, Amounts, Limits
+from ..._core.meters import RUNNING, Amounts, Limits, Meter
 from ..._core.rule import overruns
 from ..._core.verdict import Violation
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
@@ -19,6 +19,8 @@ from ..allocation import Allocation
 from ..cluster import Cluster
 from ..usage import Accountant, Depth, prefetch
 from .directory import hidden_paths
+
+_Figure = TypeVar("_Figure")
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,12 @@ class Account:
 
     @property
     def limits(self) -> Limits:
-        """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
-        listed = self.holder.limits.listed if self.holder else {}
-        return Limits({m: limit for m, limit in listed.items() if m.dimension is not BACKUPS or self.limits_backups})
+        return Limits(self._shown(self.holder.limits.listed if self.holder else {}))
 
     @property
     def used(self) -> Amounts:
         """The per-guest meters show the largest guest."""
-        return {**self.summed, **largest(self.guests.values())}
+        return self._shown({**self.summed, **largest(self.guests.values())})
 
     def violations(self) -> Iterator[Violation]:
         who, limits = f"group {self.name}" if self.group else self.name, self.limits
@@ -65,6 +65,10 @@ class Account:
         for vmid, amounts in self.guests.items():
             for violation in overruns(who, limits, amounts):
                 yield replace(violation, message=f"{violation.message} (guest {vmid})")
+
+    def _shown(self, figures: Mapping[Meter, _Figure]) -> dict[Meter, _Figure]:
+        """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
+        return {m: figure for m, figure in figures.items() if m.dimension is not BACKUPS or self.limits_backups}
 
 
 def user_accounts(

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from . import access, escapes, guests, holds, limits, pools, realms, storages, volumes
-from .findings import SKIPPED, Finding, checked, in_order
+from .findings import Finding, Skipped, by_cause, checked, in_order
 from .view import View
 
-Check: TypeAlias = Callable[[View], Iterator[Finding]]
+Check: TypeAlias = Callable[[View], Iterator[Finding | Skipped]]
 
-# Each key ends the sentence "Did not check ...".
 _OF_USERS: dict[str, Check] = {
     "limits": limits.over_quota,
     "records": limits.unknown,
@@ -27,15 +26,15 @@ _OF_USERS: dict[str, Check] = {
     "hard caps": storages.hard_caps,
     "shared storages": storages.shared_storages,
     "holds": holds.left_behind,
-    "for missing ACLs": access.missing_grants,
-    "for grants beyond a record": escapes.wide_grants,
-    "for one name in two realms": realms.duplicate_names,
-    "for what ACLs hide from the API account": access.hidden,
+    "missing ACLs": access.missing_grants,
+    "grants beyond a record": escapes.wide_grants,
+    "names in two realms": realms.duplicate_names,
+    "what ACLs hide": access.hidden,
 }
 _OF_THE_CLUSTER: dict[str, Check] = {
     "guests' pools": pools.guests_without_pool,
     "pools": pools.pools_without_record,
-    "for users who can allocate with no record": escapes.allocators_without_record,
+    "users with no record": escapes.allocators_without_record,
     "the UQ roles": access.edited_roles,
     "the size of user.cfg": access.room_left,
     "OIDC realms": realms.username_claims,
@@ -44,5 +43,6 @@ _OF_THE_CLUSTER: dict[str, Check] = {
 
 def audit(view: View) -> list[Finding]:
     checks = _OF_USERS | _OF_THE_CLUSTER if view.whole else _OF_USERS
-    findings = (finding for what, check in checks.items() for finding in checked(what, check(view)))
-    return in_order(f for f in findings if view.whole or f.user in view.users or f.code == SKIPPED)
+    results = [result for what, check in checks.items() for result in checked(what, check(view))]
+    findings = (each for each in results if isinstance(each, Finding) and (view.whole or each.user in view.users))
+    return in_order([*findings, *by_cause(each for each in results if isinstance(each, Skipped))])

@@ -45,9 +45,13 @@ _CODES = {
     "info": ("shared_storage", "hard_cap_headroom", "unlimited_user"),
 }
 SEVERITIES: Final = {code: severity for severity, codes in _CODES.items() for code in codes}
-SKIPPED: Final = "check_skipped"
 PROVISION: Final = "Run the provision playbook"
 _MOST_NAMED = 10
+
+
+class Skipped(NamedTuple):
+    what: str  # ends the sentence "Did not check ..."
+    cause: str
 
 
 class Finding(NamedTuple):
@@ -64,12 +68,21 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(set(findings), key=lambda f: (ranks.index(SEVERITIES[f.code]), f.code, f.user or "", f.message))
 
 
-def checked(what: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Finding | Skipped]:
     """Run a check. One that cannot finish says so, and the others go on."""
     try:
         yield from findings
     except QuotaError as error:
-        yield Finding(SKIPPED, None, f"Did not check {what}. {error}")
+        yield Skipped(what, str(error))
+
+
+def by_cause(skipped: Iterable[Skipped]) -> Iterator[Finding]:
+    """One missing privilege can stop many checks, and is one finding."""
+    checks: dict[str, dict[str, None]] = {}
+    for what, cause in skipped:
+        checks.setdefault(cause, {})[what] = None
+    for cause, whats in checks.items():
+        yield Finding("check_skipped", None, f"Did not check {some(whats)}. {cause}")
 
 
 def some(names: Collection[object]) -> str:

@@ -13,7 +13,7 @@ from ..._core.verdict import number
 from ..cluster import Listed
 from ..guests import LXC
 from ..pins import bounded_by
-from .findings import Finding, checked
+from .findings import Finding, Skipped, checked
 from .view import View
 
 # Storages round a volume up, LVM the furthest: an EFI disk of 528K takes a whole extent.
@@ -49,7 +49,7 @@ def false_sizes(view: View) -> Iterator[Finding]:
                     )
 
 
-def stale_locks(view: View) -> Iterator[Finding]:
+def stale_locks(view: View) -> Iterator[Finding | Skipped]:
     for guest in view.guests:
         if guest.lock not in (None, "suspended"):  # a hibernated guest keeps its lock
             yield from checked(f"the locks on node {guest.node}", _stale_lock(view, guest))

@@ -12,7 +12,7 @@ from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..._policy.model import Policy, Record
-from .findings import PROVISION, Finding, checked, some
+from .findings import PROVISION, Finding, Skipped, checked, some
 from .view import View
 
 # Published records do not say how much headroom was wanted. This is more than thick disks need on any usual raidz.
@@ -20,7 +20,7 @@ _LIKELY_HEADROOM_PERCENT = 110
 _MOST_LISTED_APART = 10
 
 
-def hard_caps(view: View) -> Iterator[Finding]:
+def hard_caps(view: View) -> Iterator[Finding | Skipped]:
     """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
     cluster = view.cluster
     for record in view.records:

@@ -13,14 +13,15 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.verdict import number
+from ..client import ApiError
 from ..cluster import Volume
 from ..usage import SAVED_RAM
-from .findings import SKIPPED, Finding, checked
+from .findings import Finding, Skipped, checked
 from .guests import tool
 from .view import View
 
 
-def orphans(view: View) -> Iterator[Finding]:
+def orphans(view: View) -> Iterator[Finding | Skipped]:
     cluster = view.cluster
     referenced: set[VolumeId | None] = set()
     for listed in view.guests:
@@ -33,7 +34,7 @@ def orphans(view: View) -> Iterator[Finding]:
         yield from checked(f"the volumes of storage {storage}", _orphans_in(view, storage, node, referenced))
     for node in {guest.node for guest in view.guests} if not view.whole else cluster.nodes:
         if not cluster.nodes[node].online:
-            yield Finding(SKIPPED, None, f"Did not check the guests and storages of node {node}, which is offline")
+            yield Skipped(f"the storages of node {node}", f"Node {node} is offline")
 
 
 def _places(view: View) -> list[tuple[str, str]]:
@@ -51,7 +52,7 @@ def _places(view: View) -> list[tuple[str, str]]:
     return list(places.values())
 
 
-def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | None]) -> Iterator[Finding]:
+def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | None]) -> Iterator[Finding | Skipped]:
     for name, volume in view.cluster.volumes(storage, node).items():
         if name in referenced or not volume.of_a_guest or SAVED_RAM.search(name.name):
             continue
@@ -63,6 +64,7 @@ def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | 
 def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: str) -> Iterator[Finding]:
     owner = view.later.listed.get(volume.owner) if volume.owner else None
     if owner is None:
+        _require_no_guest(view, volume.owner)
         mend = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     elif not view.cluster.nodes[owner.node].online or owner.lock or _refers_to(view, owner.vmid, name):
         return
@@ -71,6 +73,18 @@ def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: 
     size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
     place = "" if view.cluster.storages[name.storage].shared else f" on node {node}"
     yield Finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {mend}")
+
+
+def _require_no_guest(view: View, vmid: int | None) -> None:
+    """An ACL can hide a guest and not its volumes, and the advice would then be to delete a disk that is in use."""
+    try:
+        if vmid:
+            view.later.remember(("free", vmid), lambda: view.cluster.client.text("/cluster/nextid", vmid=vmid))
+    except ApiError as error:
+        if "already exists" in error.reason:
+            raise QuotaError("The guest exists, but the API account lacks VM.Audit on it") from error
+        if error.status != 400:  # which is the answer for a number that cannot be a VMID, too
+            raise
 
 
 def _refers_to(view: View, vmid: int, name: VolumeId) -> bool:
