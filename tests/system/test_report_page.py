@@ -1,7 +1,6 @@
 """The report's page in a real Chromium."""
 
 import shutil
-import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -29,6 +28,7 @@ def show(browser, tmp_path):
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
         page.on("request", lambda request: requests.add(request.url))
+        page.set_default_timeout(120_000)
         page.goto(path.as_uri())
         return page
 
@@ -49,6 +49,7 @@ def test_users_and_findings_are_in_order_even_without_scripts(show):
     assert page.locator("#users .badge").all_text_contents() == ["over · 150%", "unknown", "87%", "ok"]
     assert page.locator("#findings .badge").all_text_contents() == ["error", "warning", "info"]
     assert page.locator("#nodes .badge").all_text_contents() == ["offline", "26%"]
+    expect(page.locator("header")).to_contain_text("4 users · at least 3 guests")
     expect(page.locator("#nodes")).to_contain_text("node2 does not answer")
     expect(page.locator("#groups")).to_contain_text("alice@ldap, bob@ldap")
     expect(page.get_by_role("searchbox")).to_be_hidden()
@@ -118,8 +119,10 @@ def test_the_colours_follow_the_system(show):
 
 def test_a_thousand_users_are_searched_quickly(show):
     page = show(large())
-    started = time.monotonic()
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})  # CPU time, which a busy machine leaves alone
     page.get_by_role("searchbox").press_sequentially("vm-987-3")
     expect(page.locator(".hit")).to_be_visible()
-    assert time.monotonic() - started < 10  # several times what a busy machine takes
+    spent = {metric["name"]: metric["value"] for metric in devtools.send("Performance.getMetrics")["metrics"]}
+    assert 0 < spent["TaskDuration"] < 3
     assert names(page) == ["user987@ldap"]

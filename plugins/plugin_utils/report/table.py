@@ -7,7 +7,6 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Final
 
 from ansible.errors import AnsibleFilterError
 
@@ -16,7 +15,7 @@ from .model import SEVERITIES, Finding, Meter, Owner, Report
 from .text import figure, percent
 
 # The dimensions that get a column, on either platform. Any other shows when it is the fullest.
-_COLUMNS: Final = ("cores", "cpus", "memory", "instances", "workspaces", "running_workspaces", "disk", "storage")
+_COLUMNS = ("cores", "cpus", "memory", "instances", "workspaces", "running_workspaces", "disk", "storage")
 
 
 def usage_table(report: Report, rows: int) -> str:

@@ -6,11 +6,13 @@
     state: directory
     mode: u+rwx  # adds only, so a web root or node_exporter's directory keeps its mode
   loop:
-    - {path: "{{ __quota_report_stem }}", outputs: [page, csv]}
-    - {path: "{{ __quota_report_metrics }}", outputs: [metrics]}
+    - path: "{{ __quota_report_stem }}"
+      wanted: "{{ 'page' in quota_report_outputs or 'csv' in quota_report_outputs }}"
+    - path: "{{ __quota_report_metrics }}"
+      wanted: "{{ 'metrics' in quota_report_outputs }}"
   loop_control:
     label: "{{ item.path | dirname }}"
-  when: item.outputs | intersect(quota_report_outputs) | length > 0
+  when: item.wanted
   changed_when: false
 
 - name: Write the page
