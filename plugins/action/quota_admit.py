@@ -20,7 +20,7 @@ from ..plugin_utils.proxmox import connection, tasks
 Result = dict[str, Any]
 
 _ADMIT = "userquota.core.quota_admit"
-_MODULES = {"proxmox": list(tasks.TRANSLATORS), "podman": ["containers.podman.podman_container"]}
+_MODULES = {"proxmox": list(tasks.TRANSLATORS), "podman": [podman.MODULE]}
 _NOTICES = ("warnings", "deprecations")
 
 
@@ -134,7 +134,7 @@ def _combined(admission: Result, result: Result, release: Result) -> Result:
     verdict = {name: value for name, value in admission.items() if name not in ("msg", "invocation")}
     # Ansible hides an `invocation` below -vvv only at the top of a result.
     own = {name: value for name, value in result.items() if name != "invocation"}
-    combined = {**verdict, "changed": False, **result, "result": own}
+    combined = {**verdict, "hold": release.get("hold", admission["hold"]), "changed": False, **result, "result": own}
     for kind in _NOTICES:
         if notices := [notice for part in (admission, result, release) for notice in part.get(kind) or ()]:
             combined[kind] = notices

@@ -109,11 +109,12 @@ def resolve(task: Mapping[str, Any], cluster: Cluster, free_vmid: Callable[[], i
 
 
 def _requests(intent: Intent, cluster: Cluster, free_vmid: Callable[[], int]) -> list[Request]:
-    if found := intent.guests.find(cluster):
+    found = intent.guests.find(cluster)
+    # A guest joins its pool only once it is made. Until then a retry is the same request as the first try.
+    made = [vmid for vmid in found if cluster.listed[vmid].pool or not cluster.listed[vmid].lock]
+    if made or not intent.if_absent:
         return [request for vmid in found for request in _on_existing(intent, vmid, cluster)]
-    if not intent.if_absent:
-        return []
-    vmid = intent.guests.vmids[0] if intent.guests.vmids else free_vmid()
+    vmid = next(iter(found or intent.guests.vmids), None) or free_vmid()
     if intent.source:
         return [_clone(intent, intent.source, vmid, cluster)]
     (call,) = intent.if_absent

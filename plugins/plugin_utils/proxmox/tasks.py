@@ -27,7 +27,7 @@ TRANSLATORS = {
 
 # The modules give nothing but text: their own, or that of proxmoxer and requests.
 _NO_ANSWER = re.compile(
-    r"timed out|timeout|connection|\b(?:50[234]|59\d) [A-Z:]|Unable to retrieve API task", re.IGNORECASE
+    r"timed out|timeout|connection|(?:^|[=:.]) *(?:50[234]|59\d) |Unable to retrieve API task", re.IGNORECASE
 )
 
 

@@ -1,0 +1,143 @@
+"""A gated task behaves as the same task does without the gate, through the real Ansible."""
+
+import json
+import re
+
+import pytest
+
+from tests.community_proxmox import COLLECTIONS, using
+from tests.harness import SECRET, run_playbook
+from tests.pvesim import Fault
+
+KVM = "community.proxmox.proxmox_kvm"
+QUOTA = {"cores": 8, "memory-mib": 8192, "instances": 8, "disk-gib": {"tank": 100}}
+STATE = {
+    "guests": [{"vmid": 200, "pool": "uq-alice", "config": {"name": "web"}}, {"vmid": 300, "pool": "uq-bob"}],
+    "volumes": {"local:vztmpl/debian.tar.zst": 2**20},
+}
+
+
+@pytest.fixture
+def pve(start_pve):
+    pve = start_pve(STATE)
+    assert not pve.module("pve_user_quota", user="alice@ldap", quota=QUOTA)["failed"]
+    return pve
+
+
+def gate(name, arguments, module=KVM, options=None, **keywords):
+    admit = {"user": "alice@ldap", "task": {module: arguments}, **(options or {})}
+    return {"name": name, "userquota.core.quota_admit": admit, "register": name, "ignore_errors": True, **keywords}
+
+
+def vm(vmid, **more):
+    return {"node": "node1", "vmid": vmid, **more}
+
+
+def play(pve, tasks, *flags, env):
+    """The registered results, and Ansible's output."""
+    names = ", ".join(f"'{task['register']}': {task['register']}" for task in tasks)
+    save = {"copy": {"content": f"{{{{ {{{names}}} | to_json }}}}", "dest": "results.json"}, "no_log": True}
+    run = run_playbook([*tasks, save], *flags, folder=pve.folder, env=env)
+    assert run.returncode == 0, run.stdout
+    return json.loads((pve.folder / "results.json").read_text()), run.stdout
+
+
+def guests(pve):
+    return {guest["vmid"]: guest.get("pool") for guest in pve.cluster.call("GET", "/cluster/resources", type="vm")}
+
+
+def holds(pve):
+    return [pool["poolid"] for pool in pve.cluster.call("GET", "/pools") if pool["poolid"].startswith("uq/holds/")]
+
+
+@pytest.mark.parametrize("version", COLLECTIONS)
+def test_connection_options_reach_both_modules_and_secrets_stay_hidden(pve, version):
+    container = {"hostname": "ct", "ostemplate": "local:vztmpl/debian.tar.zst", "cores": 1, "disk": "tank:1"}
+    untrusted = {name: value for name, value in pve.connection.items() if name != "ca_path"}
+    current = {"vmid": 200, "state": "current"}
+    hidden = {"cipassword": "guest-secret"}
+    results, output = play(
+        pve,
+        [
+            gate("outside", vm(101, **hidden), options={**pve.connection, "api_timeout": 20}),
+            gate(
+                "inside", vm(102, **container, password="guest-secret", **pve.connection), "community.proxmox.proxmox"
+            ),
+            gate("defaults", current, module_defaults={"group/userquota.core.proxmox": pve.connection}),
+            gate("unchecked", current, options={**untrusted, "validate_certs": "no"}),
+            gate("denied", vm(103, cores=64, **hidden, **pve.connection)),
+            gate("misspelt", vm(103, cipasword="guest-secret", **pve.connection)),
+            gate("clash", vm(103, api_token_secret="guest-secret"), options=pve.connection),
+        ],
+        "-vvv",
+        env=using(version),
+    )
+    assert [name for name, result in results.items() if result["failed"]] == ["denied", "misspelt", "clash"], output
+    assert "disagree on api_token_secret" in results["clash"]["msg"]
+    assert guests(pve).keys() == {101, 102, 200, 300}
+    assert SECRET not in output
+    assert "guest-secret" not in output
+
+
+def test_loops_delegation_check_mode_and_denials(pve):
+    nic = {"vmid": 200, "interface": "net0", "bridge": "vmbr0"}
+    results, output = play(
+        pve,
+        [
+            gate(
+                "looped", vm("{{ item }}", cores=3, memory="{{ omit }}"), loop=[101, 102, 103], delegate_to="127.0.0.1"
+            ),
+            gate("lenient", vm(104, cores=64), options={"fail_on_denial": False}),
+            gate("asked", vm(105), options={"state": "checked"}),
+            gate("dry", vm(106), check_mode=True),
+            gate("dry_nic", nic, "community.proxmox.proxmox_nic", check_mode=True),
+            gate("status", "name=web state=current", until="status.status == 'stopped'", retries=1),
+            gate("wrong_pool", vm(107, pool="uq-bob")),
+            gate("not_hers", {"vmid": 300, "state": "absent"}),
+            gate("background", vm(108), **{"async": 10}),
+        ],
+        env=pve.environment | using("1.x"),
+    )
+    first, _second, third = results["looped"]["results"]
+    assert (first["changed"], first["vmid"], first["admitted"], first["hold"]) == (True, 101, True, None), output
+    assert first["msg"] == first["result"]["msg"] == "VM None with vmid 101 deployed"
+    assert (third["failed"], third["msg"]) == (True, "alice@ldap: 3 more cores do not fit: 7 of 8 are in use")
+    for name, expected in {
+        "lenient": (False, False, False),
+        "asked": (True, False, False),
+        "dry": (True, True, False),
+        "dry_nic": (True, True, True),
+        "status": (True, False, True),
+    }.items():
+        result = results[name]
+        assert not result["failed"], result
+        assert (result["admitted"], result["changed"], "result" in result) == expected, name
+    assert "must use uq-alice" in results["wrong_pool"]["msg"]
+    assert "outside pool uq-alice" in results["not_hers"]["msg"]
+    assert "cannot be async" in results["background"]["msg"]
+    assert guests(pve) == {101: "uq-alice", 102: "uq-alice", 200: "uq-alice", 300: "uq-bob"}
+    assert "net0" not in pve.cluster.call("GET", "/nodes/node1/qemu/200/config")
+    assert holds(pve) == []
+
+
+def test_a_failed_task_keeps_its_hold_only_while_proxmox_may_still_act(pve):
+    pve.server.faults += [
+        Fault(kind, method="POST", path="^/nodes/node1/qemu$") for kind in ("500", "596-lost", "drop")
+    ]
+    tasks = [gate(name, vm(vmid)) for vmid, name in enumerate(["refused", "lost", "dropped"], 101)]
+    results, output = play(pve, tasks, env=pve.environment | using("2.x"))
+    assert all(result["failed"] and result["msg"].startswith("creation of qemu VM") for result in results.values())
+    assert results["refused"]["hold"] is None
+    assert sorted(holds(pve)) == sorted(f"uq/holds/{results[name]['hold']}" for name in ("lost", "dropped"))
+    assert len(re.findall(r"WARNING.*is kept", output)) == 2
+
+
+def test_a_hold_outlasts_a_module_that_gave_up_waiting_and_blocks_no_retry(start_pve):
+    pve = start_pve(STATE, task_seconds=600)
+    pve.module("pve_user_quota", user="alice@ldap", quota=QUOTA)
+    tasks = [gate(name, vm(101, cores=7, timeout=1)) for name in ("slow", "retry")]
+    results, _output = play(pve, tasks, env=pve.environment | using("1.x"))
+    assert "Reached timeout" in results["slow"]["msg"]
+    assert (results["retry"]["failed"], results["retry"]["changed"]) == (False, False), results["retry"]
+    assert f"uq/holds/{results['slow']['hold']}" in holds(pve)
+    assert not pve.module("quota_admit", user="alice@ldap", resources={"cores": 1})["admitted"]

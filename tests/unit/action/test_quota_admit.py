@@ -1,0 +1,164 @@
+"""The order of the action's runs, and what it makes of their results. The modules themselves are stood in for."""
+
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from ansible.errors import AnsibleConnectionFailure
+
+from ansible_collections.userquota.core.plugins.action.quota_admit import ActionModule
+
+ADMIT = "userquota.core.quota_admit"
+KVM = "community.proxmox.proxmox_kvm"
+VM = {"node": "node1", "name": "web"}
+HELD = {"admitted": True, "changed": True, "pool": "uq-alice", "vmid": 100, "hold": "h1", "msg": "admitted"}
+RELEASED = {"changed": True, "hold": None}
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_options(monkeypatch):
+    for name in ("PROXMOX_VALIDATE_CERTS", "PROXMOX_CA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def act(options, *results, installed=True, transport="local", environment=()):
+    """The action's result, and the runs that it made."""
+    options = {"user": "alice@ldap", "task": {KVM: VM}, **options}
+    task = SimpleNamespace(args=options, async_val=0, check_mode=False, environment=[dict(environment)])
+    action = ActionModule(
+        task, mock.Mock(transport=transport), None, None, SimpleNamespace(template=lambda value: value)
+    )
+    action._shared_loader_obj = mock.Mock(**{"module_loader.has_plugin.return_value": installed})
+    runs, next_result = [], mock.Mock(side_effect=results)
+
+    def execute(module, arguments, **_more):
+        variables = {}
+        action._compute_environment_string(variables)
+        runs.append(SimpleNamespace(module=module, arguments=arguments, environment=variables))
+        return next_result()
+
+    action._execute_module = execute
+    return action.run(task_vars={}), runs
+
+
+def test_without_a_task_the_module_runs_once_with_the_same_options():
+    result, (run,) = act({"task": None, "resources": {"cores": 1}}, HELD)
+    assert (result, run.arguments) == (HELD, {"user": "alice@ldap", "resources": {"cores": 1}})
+
+
+def test_a_task_runs_between_its_admission_and_its_release():
+    own = {"changed": False, "msg": "exists", "warnings": ["second"]}
+    result, runs = act(
+        {"audit_log": "log", "api_host": "pve"},
+        HELD | {"warnings": ["first"], "invocation": "ours"},
+        own | {"invocation": "theirs"},
+        RELEASED | {"warnings": ["third"]},
+    )
+    assert [run.module for run in runs] == [ADMIT, KVM, ADMIT]
+    assert runs[1].arguments == {**VM, "vmid": 100, "pool": "uq-alice", "api_host": "pve", "validate_certs": True}
+    assert runs[2].arguments == {
+        "user": "alice@ldap",
+        "audit_log": "log",
+        "api_host": "pve",
+        "state": "released",
+        "hold": "h1",
+    }
+    notices = {"warnings": ["first", "second", "third"], "invocation": "theirs"}
+    assert result == {**HELD, "hold": None, **own, **notices, "result": own}
+
+
+def test_without_a_hold_there_is_no_release():
+    result, runs = act({}, HELD | {"hold": None}, {})
+    assert ([run.module for run in runs], result["changed"]) == ([ADMIT, KVM], False)
+
+
+@pytest.mark.parametrize(
+    ("failure", "outcome"),
+    [
+        ({"msg": "failed with exception=500 Internal Server Error: no space left"}, None),
+        ({"msg": "VM with vmid 596 does not exist in cluster"}, None),
+        ({"msg": "Unable to update vm web with vmid 595: 400 Bad Request"}, None),
+        ({"msg": "failed with exception=596 Errors during TLS negotiation"}, "unknown"),
+        ({"msg": "failed with exception=502 Bad Gateway: "}, "unknown"),
+        ({"msg": "HTTPSConnectionPool(host='pve', port=8006): Read timed out."}, "unknown"),
+        ({"msg": "Reached timeout while waiting for creating VM."}, "unknown"),
+        ({"msg": "Unable to retrieve API task ID from node node1: 500"}, "unknown"),
+        ({"msg": "MODULE FAILURE", "module_stderr": "Killed"}, "unknown"),
+        (AnsibleConnectionFailure("the host went away"), "unknown"),
+    ],
+)
+def test_the_release_says_whether_proxmox_may_still_act(failure, outcome):
+    failure = failure | {"failed": True} if isinstance(failure, dict) else failure
+    result, runs = act({}, HELD, failure, RELEASED)
+    assert (result["failed"], runs[2].arguments.get("outcome")) == (True, outcome)
+
+
+def test_a_failed_release_fails_the_task_and_hides_nothing():
+    stray = {"failed": True, "msg": "guest 100 exists in no pool"}
+    result, _runs = act({}, HELD, {"changed": True}, stray)
+    assert (result["failed"], result["changed"], result["hold"]) == (True, True, "h1")
+    assert result["msg"] == "The task ran. The release of its hold failed: guest 100 exists in no pool"
+    result, _runs = act({}, HELD, {"failed": True, "msg": "no space"}, stray)
+    assert result["msg"].startswith("The task failed: no space. The release")
+
+
+def test_options_that_1x_refuses_reach_the_module_through_its_environment():
+    task = {KVM: {**VM, "api_port": "8006", "api_timeout": 9}}
+    _result, runs = act({"task": task, "api_port": 8006, "ca_path": "/ca.pem"}, HELD, {}, RELEASED)
+    assert [run.environment for run in runs] == [
+        {},
+        {"PROXMOX_CA_PATH": "/ca.pem", "REQUESTS_CA_BUNDLE": "/ca.pem", "PROXMOX_API_TIMEOUT": "9"},
+        {},
+    ]
+    assert runs[1].arguments.keys().isdisjoint({"ca_path", "api_timeout"})
+    assert runs[0].arguments["api_timeout"] == runs[2].arguments["api_timeout"] == 9
+
+
+@pytest.mark.parametrize(
+    ("transport", "declared", "checked"),
+    [("local", {}, False), ("ssh", {}, True), ("ssh", {"PROXMOX_VALIDATE_CERTS": "no"}, False)],
+)
+def test_certificates_are_checked_unless_the_modules_environment_says_no(monkeypatch, transport, declared, checked):
+    monkeypatch.setenv("PROXMOX_VALIDATE_CERTS", "false")
+    _result, runs = act({}, HELD, {}, RELEASED, transport=transport, environment=declared)
+    assert runs[1].arguments["validate_certs"] is checked
+
+
+def test_a_workspace_is_released_with_the_tasks_own_options():
+    options = {"platform": "podman", "state_path": "/state.db"}
+    task = {"containers.podman.podman_container": {"name": "box", "image": "busybox", "cpus": 1, "memory": "1g"}}
+    _result, runs = act({**options, "task": task}, HELD, {"failed": True, "msg": "timed out"}, RELEASED)
+    assert runs[1].arguments["label"]["cows.owner"] == "alice@ldap"
+    assert "validate_certs" not in runs[1].arguments
+    assert runs[2].arguments == {"user": "alice@ldap", **options, "state": "released", "hold": "h1"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"task": {"proxmox_kvm": VM}}, f"It takes {KVM}"),
+        ({"task": {KVM: VM, "register": "web"}}, "takes one module"),
+        ({"task": [{KVM: VM}]}, "takes one module"),
+        ({"task": {KVM: None}}, "check its indentation"),
+        ({"task": {KVM: "node=node1 hush"}}, "does not know _raw_params"),
+        ({"task": {KVM: {**VM, "api_otp": "hush"}}}, "use an API token"),
+        ({"task": {KVM: {**VM, "api_host": "b"}}, "api_host": "a"}, "disagree on api_host"),
+        ({"api_port": "https"}, "api_port"),
+        ({"platform": "podman"}, "cannot price"),
+        ({"platform": "xen"}, "platform must be proxmox or podman"),
+        ({"resources": {"cores": 1}}, "together with `resources`"),
+        ({"state": "released"}, "releases its own hold"),
+        ({"user": None}, "needs `user`"),
+    ],
+)
+def test_a_task_that_cannot_be_gated_runs_nothing(options, words):
+    result, runs = act(options)
+    assert (result["failed"], runs) == (True, [])
+    assert words in result["msg"]
+    assert "hush" not in result["msg"]
+
+
+def test_nothing_is_held_for_a_module_that_is_not_installed():
+    result, runs = act({}, installed=False)
+    assert runs == []
+    assert "ansible-galaxy collection install community.proxmox" in result["msg"]
