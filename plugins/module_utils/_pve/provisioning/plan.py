@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from ..._policy import comments
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
 from ..._policy.published import Published, record_line
+from ..cluster import Storage
 from .access import ROOT, Access
 from .cluster_policy import cluster_lines
 from .grants import is_ours, wanted_grants
@@ -69,20 +70,24 @@ def _give(state: Snapshot, intent: Intent, wanted: Acl, warnings: list[str]) -> 
         for user in intent.policy.users
         if user not in users
     )
-    state = _with_storages(replace(state, users=users, roles={**state.roles, **USER_ROLES}), intent, warnings)
+    storages, unconfirmed = _private_storages(state, intent, warnings)
+    state = replace(state, users=users, roles={**state.roles, **USER_ROLES}, storages={**state.storages, **storages})
     warnings.extend(_missing_storages(state, intent))
-    grants = _harmless(state, {grant: flag for grant, flag in wanted.items() if grant.who in users}, warnings)
-    return replace(state, acl={**state.acl, **grants}, pools={**state.pools, **_comments(state, intent)})
+    due = {grant: flag for grant, flag in wanted.items() if grant.who in users and grant.path not in unconfirmed}
+    acl = {**state.acl, **_harmless(state, due, warnings)}
+    return replace(state, acl=acl, pools={**state.pools, **_comments(state, intent, storages)})
 
 
-def _with_storages(state: Snapshot, intent: Intent, warnings: list[str]) -> Snapshot:
-    storages = dict(state.storages)
+def _private_storages(state: Snapshot, intent: Intent, warnings: list[str]) -> tuple[dict[str, Storage], set[str]]:
+    """Also the paths of those without a dataset of their user's. A storage there may hold what someone else left."""
+    storages, unconfirmed = {}, set()
     for record, dataset in private_datasets(intent):
-        if storage := wanted_storage(intent, record, dataset, storages.get(record.pool)):
+        if storage := wanted_storage(intent, record, dataset, state.storages.get(record.pool)):
             storages[record.pool] = storage
         else:
+            unconfirmed.add(f"/storage/{record.pool}")
             warnings.append(f"{record.user}: no node is known to have the dataset {dataset}, so its storage is not set")
-    return replace(state, storages=storages)
+    return storages, unconfirmed
 
 
 def _missing_storages(state: Snapshot, intent: Intent) -> Iterator[str]:
@@ -121,14 +126,13 @@ def _skipped(access: Access, user: str, grants: Mapping[Grant, frozenset[str]]) 
     )
 
 
-def _comments(state: Snapshot, intent: Intent) -> dict[str, str]:
+def _comments(state: Snapshot, intent: Intent, storages: Collection[str]) -> dict[str, str]:
     published = Published(state.pools)
-    # A storage cannot carry a mark. One on the very dataset that the policy names is ours, if only from a run that
-    # was interrupted before it wrote the record.
-    ours = {record.pool for record, _dataset in private_datasets(intent) if record.pool in state.storages}
     wanted = {}
     for record in intent.policy.records.values():
         created = set(published.created(record.pool)) if record.pool in state.pools else {"pool"}
-        line = record_line(record, created | {"storage"} if record.pool in ours else created)
+        # A storage cannot carry a mark. One on the user's own dataset is ours, if only from a run that was
+        # interrupted before it wrote the record.
+        line = record_line(record, created | {"storage"} if record.pool in storages else created)
         wanted[record.pool] = comments.replace(state.pools.get(record.pool), line)
     return wanted

@@ -32,9 +32,9 @@ def wanted_storage(intent: Intent, record: Record, dataset: str, current: Storag
         # A node that did not report may only be down, and its guests still need their storage.
         silent = (nodes or frozenset()).difference(intent.dataset_nodes)
         having = {node for node, users in intent.dataset_nodes.items() if record.user in users}
-        nodes = frozenset(_allowed(intent, silent | having))
-        if not nodes:
+        if not _allowed(intent, having):
             return None
+        nodes = frozenset(_allowed(intent, silent | having))
     elif place and place.nodes:
         nodes = frozenset(place.nodes)
     sparse = bool(place and place.sparse)
