@@ -12,7 +12,7 @@ def test_each_host_gets_its_files_and_one_failure_stops_no_other(start_pve, tmp_
             with podman.host(tmp_path / f"{name}.db") as host:
                 host.settings(allow_unenforced_limits=True)
                 host.users(alice={"cpus": 4, "workspaces": workspaces})
-            hosts[name] = {"quota_report_state_path": str(host.state_path)}
+            hosts[name] = {"cows_quotas_state_path": str(host.state_path)}
         shared = {
             "ansible_connection": "local",
             "ansible_python_interpreter": "{{ ansible_playbook_python }}",

@@ -53,7 +53,7 @@ argument_specs:
         choices: [error, warning, info]
         default: warning
       quota_report_state_path:
-        description: On a workspace host, the state file, if it is not where M(userquota.core.quota_info) looks.
+        description: On a workspace host, the state file. By default C(cows_quotas_state_path), if that is set.
         type: str
       quota_report_podman_socket:
         description: On a workspace host, Podman's socket, if it is not where M(userquota.core.quota_info) looks.

@@ -2,8 +2,8 @@
 - name: Read usage and findings
   userquota.core.quota_info:
     platform: "{{ quota_report_platform }}"
-    state_path: "{{ quota_report_state_path | default(omit) }}"
-    podman_socket: "{{ quota_report_podman_socket | default(omit) }}"
+    state_path: "{{ quota_report_state_path | default(omit, true) }}"
+    podman_socket: "{{ quota_report_podman_socket | default(omit, true) }}"
   register: quota_report_info
 
 - name: Show usage, the fullest first
