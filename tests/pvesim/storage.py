@@ -242,6 +242,8 @@ class Store:
         return self.storage.is_zfs and volume.format == "raw"
 
     def _rounded(self, volume, size):
+        if self.storage.type in ("lvm", "lvmthin"):
+            return round_up(size, 4 * MIB)  # LVM's default extent
         return round_up(size, MIB if self._is_zvol(volume) else KIB)
 
     def _reservation(self, volume, size):

@@ -96,6 +96,10 @@ def provide(call, allocation, disk, old=None):
     return str(disk)
 
 
+def efi_size(disk):
+    return (528 if disk.options.get("efitype") == "4m" else 128) * KIB
+
+
 def _make(call, allocation, disk):
     wanted, size = disk.options.get("format"), round_up(disk.new_size, KIB)
     if wanted not in (None, "raw") and not call.storages[disk.storage].holds_files:
@@ -105,7 +109,7 @@ def _make(call, allocation, disk):
             raise ApiError(f"non-existent or non-regular file '{source}'")
         size = call.storages.locate(source, call["node"])[1].size
     elif disk.key == "efidisk0":
-        size = (528 if disk.options.get("efitype") == "4m" else 128) * KIB
+        size = efi_size(disk)
     elif disk.key == "tpmstate0":
         size, wanted = 4 * MIB, "raw"
     allocation.make(disk, disk.storage, size, wanted)

@@ -5,7 +5,7 @@ from ..guest import NOUNS, Guest, disks, is_disk
 from ..permissions import perm
 from ..routing import GUEST, VMID, route
 from ..tasks import at_end
-from .changes import CLOUDINIT_SIZE, allocating, join_pool, nic
+from .changes import CLOUDINIT_SIZE, allocating, efi_size, join_pool, nic
 from .create import make_template
 from .disks import DRIVES
 from .rights import family, require_devices, require_pool, require_space
@@ -127,6 +127,7 @@ def _copy(call, allocation, disk, full):
         return
     _, volume = call.storages.locate(disk.volid, call["node"])
     if full:
-        allocation.make(disk, storage, volume.size, call.get("format", volume.format))
+        size = efi_size(disk) if disk.key == "efidisk0" else volume.size
+        allocation.make(disk, storage, size, call.get("format", volume.format))
     else:
         allocation.make(disk, storage, volume.size, "qcow2", base=volume.name)
