@@ -1,10 +1,13 @@
 import contextlib
+import os
 
 import pytest
 from hypothesis import settings
 
 from tests.harness import SECRET, Pve
-from tests.reference import reference
+from tests.pvesim import Cluster, Server
+from tests.pvesim.schema import violations
+from tests.reference import REFERENCE, reference
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,8 +16,6 @@ settings.load_profile("seeded")
 @pytest.fixture
 def start_pve(tmp_path):
     """Start simulated clusters. Afterwards, hold every request that they got to Proxmox's API schema."""
-    from tests.pvesim import Cluster, Server
-
     servers = []
     with contextlib.ExitStack() as stack:
 
@@ -28,8 +29,8 @@ def start_pve(tmp_path):
 
 
 def _hold_to_schema(requests):
-    from tests.pvesim.schema import violations
-
+    if not REFERENCE.exists() and os.environ.get("CI") != "true":
+        return  # the tests that are about the reference data say that they were skipped
     reference("pve/api-schema.json")
     sent = [request for request in requests if request.status != 400]  # some tests send bad values on purpose
     assert [problem for r in sent for problem in violations(r.method, r.path, r.params)] == []

@@ -75,10 +75,11 @@ class Limits:
     listed: Mapping[Meter, Limit] = field(default_factory=dict)
 
     def of(self, meter: Meter) -> Limit:
-        candidates = [meter, meter._replace(item=ANY)]
-        if meter.scope.startswith(on_node("")):
-            candidates.append(meter._replace(scope=on_node(ANY)))
-        return next((self.listed[key] for key in candidates if key in self.listed), UNLIMITED)
+        dimension, item, scope = meter
+        limit = self.listed.get(meter, self.listed.get(Meter(dimension, ANY, scope)))
+        if limit is None and scope.startswith(on_node("")):
+            limit = self.listed.get(Meter(dimension, item, on_node(ANY)))
+        return UNLIMITED if limit is None else limit
 
     def bind(self, amounts: Amounts) -> bool:
         return any(self.of(meter) is not UNLIMITED for meter in amounts)

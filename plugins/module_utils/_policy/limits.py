@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
@@ -81,5 +82,5 @@ def _figures(dimension: Dimension, value: Any, scope: str) -> dict[Meter, Figure
 def _amount(dimension: Dimension, figure: Figure) -> Limit:
     if isinstance(figure, str):
         return UNLIMITED
-    # Through the decimal text, since 0.29 x 1,000,000 is 289,999.99... in binary.
-    return int(Decimal(str(figure)) * dimension.unit)
+    # Through the decimal text, since 0.29 x 1,000,000 is 289,999.99... in binary. Rounded up, as in a request.
+    return math.ceil(Decimal(str(figure)) * dimension.unit)

@@ -13,7 +13,7 @@ from .._core.dimensions import CORES, DISK, NET_RATE
 from .._core.footprint import Footprint, VolumeId
 from .._core.meters import Meter
 from .cluster import Cluster
-from .guests import QEMU, Guest, cores, hardware, nics
+from .guests import QEMU, Guest, cores, nics
 
 NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
 
@@ -75,7 +75,7 @@ class Allocation:
                 volumes=volumes,
                 backups=self.backups,
             )
-            for bare in (hardware(self.guest.type, config) for config in self.guest.configs)
+            for bare in self.guest.shapes
         ]
 
 

@@ -16,7 +16,7 @@ from .cluster import Cluster
 from .guests import LXC
 from .pricing import Price
 
-# What a thick zvol with 16k blocks reserves on a single disk or a mirror. On raidz it is more, and ZFS has the last word.
+# What a thick zvol with 16k blocks reserves on a single disk or a mirror. Raidz takes more: ZFS has the last word.
 _RESERVED_PER_BYTE = 1.016
 _RESERVED_PER_VOLUME = 3 * MIB
 

@@ -17,7 +17,7 @@ from .._policy.model import DamagedRecordError, Group, Quotas, Record
 from .._policy.published import Published
 from . import host_settings
 from .cluster import Cluster
-from .guests import Guest, hardware
+from .guests import Guest
 from .pricing import on_capacity
 from .usage import Accountant, Depth, prefetch
 
@@ -57,7 +57,7 @@ def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
 def capacity(cluster: Cluster, node: str) -> Budget | None:
     """None until host settings exist for the node."""
     settings = host_settings.read(cluster.comments, node)
-    return settings and node_budget(cluster, node, settings)
+    return node_budget(cluster, node, settings) if settings else None
 
 
 def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
@@ -75,6 +75,5 @@ def capacities(cluster: Cluster, growth: Amounts) -> Iterator[Budget]:
 
 
 def _weight(guest: Guest, node: str, cpus: int) -> Amounts:
-    shapes = (hardware(guest.type, config) for config in guest.configs)
-    bounded = (Footprint(cores=shape.cores or cpus * MILLI, memory=shape.memory) for shape in shapes)
+    bounded = (Footprint(cores=shape.cores or cpus * MILLI, memory=shape.memory) for shape in guest.shapes)
     return on_capacity(largest(summed_amounts(shape, node, running=True) for shape in bounded), node)

@@ -65,7 +65,7 @@ class Case:
             under_way = {int(h.claim.guest) for h in holds.live if h.claim.guest and h.claim.user == self._user}
             accountant = Accountant(cluster, record, Depth(live_status=True, backups=self.backs_up))
             self.price = price_requests(accountant, self._user, requests, under_way)
-        self._limits = [holder.limits for holder in (*([record] if record else []), *self._groups)]
+        self._limits = [record.limits, *(group.limits for group in self._groups)] if record else []
         self._broken = self._broken_rules()
 
     def _free_vmids(self) -> list[int]:
@@ -86,6 +86,7 @@ class Case:
         ]
         for now, growth in self.price.per_guest:
             alone = [rule.Budget(self.record.limits, now, users=())]
+            alone += [rule.Budget(group.limits, now, users=(), group=group.name) for group in self._groups]
             broken += rule.violations(self.price.claim, growth, alone, ())
         return broken
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from .._core.amounts import MIB, MILLI
@@ -41,9 +42,14 @@ class Guest:
     def configs(self) -> tuple[Config, ...]:
         return (self.config,) if self.config == self.current else (self.current, self.config)
 
-    @property
+    @cached_property
     def drives(self) -> list[Drive]:
         return [drive for config in self.configs for drive in drives(config)]
+
+    @cached_property
+    def shapes(self) -> list[Footprint]:
+        """The hardware of each of its configs."""
+        return [hardware(self.type, config) for config in self.configs]
 
 
 class Drive(NamedTuple):

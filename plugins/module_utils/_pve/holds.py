@@ -84,7 +84,7 @@ class Hold:
         try:
             return bool(wanted) and any(wanted & cluster.busy(node) for node in self.nodes)
         except ApiError as error:
-            return not error.missing and "no such cluster node" not in error.reason
+            return "hostname lookup" not in error.reason  # Proxmox's word for a node that has left the cluster
 
 
 class Survey(NamedTuple):

@@ -49,13 +49,16 @@ def clone(scene: Scene, request: Request) -> None:
     refuse_unpriceable(config, f"a clone of guest {source.vmid}")
     vacancy = scene.vacancy(request.target, request.params.get("target", source.node), request)
     bench = Workbench(scene, vacancy, kind, _without_drives(config))
-    # A linked clone stays beside its base, and the modules that wrap the API drop `storage` for it.
-    storage = request.params.get("storage") if request.flag("full", default=True) else None
+    storage = request.params.get("storage")
+    full = request.flag("full", default=storage is not None or not formats.flag(current.get("template")))
+    if not full:
+        storage = None  # a linked clone stays beside its base
     for drive in _copied(config):
         if drive.volume:
             size = scene.accountant.size(drive.volume, source.node, drive.claimed_size)
-            copied = fixed_size(drive, config) if drive.cloud_init or (storage and drive.slot == "efidisk0") else size
-            bench.allocate(drive, storage or drive.volume.storage, _known(copied, drive, f"guest {source.vmid}"))
+            if full or drive.cloud_init:
+                size = fixed_size(drive, config) or size
+            bench.allocate(drive, storage or drive.volume.storage, _known(size, drive, f"guest {source.vmid}"))
     bench.done(running=False)
 
 

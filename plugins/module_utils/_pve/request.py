@@ -33,7 +33,8 @@ _LXC_CONFIG = """
 _CONFIG = {QEMU: _QEMU_CONFIG, LXC: _LXC_CONFIG}
 _MAKING = {
     QEMU: "archive bwlimit force ha-managed live-restore start storage unique",
-    LXC: "bwlimit force ha-managed ignore-unpack-errors ostemplate password restore ssh-public-keys start storage unique",
+    LXC: """bwlimit force ha-managed ignore-unpack-errors ostemplate password restore ssh-public-keys start storage
+        unique""",
 }
 _OWN = {
     "create": "",
@@ -87,7 +88,7 @@ class Request:
     @property
     def target(self) -> int | None:
         """The guest that is charged."""
-        name = {"clone": "newid", "move_disk": "target-vmid"}.get(self.operation)
+        name = {"clone": "newid", "move_disk": "target-vmid"}.get(self.operation, "")
         if name in self.params:
             return formats.whole(self.params[name], name, 100)
         return None if self.operation == "clone" else self.vmid

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._core.amounts import MIB
+from .._core.amounts import KIB, MIB
 from .._core.errors import QuotaError
 from .._core.footprint import VolumeId
 from .allocation import NEW, Allocation
@@ -15,7 +15,7 @@ from .guests import LXC
 from .request import Request
 from .usage import Accountant
 
-# These storage types round the size of a new block volume up.
+# Proxmox allocates in KiB, and these storage types round a new block volume up further.
 _GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
 
 
@@ -101,7 +101,7 @@ class Scene:
         """A storage that does not exist is priced all the same: its denial says more than an error would."""
         backend = self.cluster.storages[storage].type if storage in self.cluster.storages else ""
         subvolume = kind == LXC and backend == "zfspool"
-        return size if subvolume else size + -size % _GRANULARITY.get(backend, 1)
+        return size + -size % (KIB if subvolume else _GRANULARITY.get(backend, KIB))
 
 
 def _no_guest(vmid: int | None, request: Request) -> QuotaError:

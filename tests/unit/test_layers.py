@@ -1,0 +1,42 @@
+"""Who may import whom."""
+
+import ast
+import sys
+
+import pytest
+
+from tests.reference import ROOT
+
+UTILS = ROOT / "plugins" / "module_utils"
+PURE = {"__future__", "collections", "dataclasses", "decimal", "enum", "re", "typing"}
+
+
+def imports(folder):
+    """Each top-level module or sibling package that the files in a folder import."""
+    found = set()
+    for path in folder.rglob("*.py"):
+        depth = len(path.relative_to(folder).parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                found |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and (node.level == 0 or node.level > depth):
+                found |= {(node.module or alias.name).partition(".")[0] for alias in node.names}
+    assert found
+    return found
+
+
+def test_the_core_is_pure():
+    assert imports(UTILS / "_core") <= PURE
+
+
+@pytest.mark.parametrize("package", ["_pve", "_podman", "_zfs", "_policy"])
+def test_no_package_imports_another_platform(package):
+    assert not imports(UTILS / package) & {"_pve", "_podman", "_zfs"}
+
+
+def test_zfs_needs_only_the_standard_library():
+    assert imports(UTILS / "_zfs") - {"ansible"} <= sys.stdlib_module_names
+
+
+def test_the_simulator_shares_no_code_with_the_product():
+    assert not imports(ROOT / "tests" / "pvesim") & {"ansible_collections", "plugins"}
