@@ -1,0 +1,68 @@
+# `make demo` and `make test` are all that a fresh clone needs. Neither needs root.
+
+PYTHON ?= python3
+JOBS ?= auto
+# The `ansible` release that carries community.proxmox 2.x. It wants a newer Python, but the collection does not.
+NEWEST_ANSIBLE := 15.0.0
+
+BIN := .venv/bin
+LINK := .collections/ansible_collections/userquota/core
+PROXMOX_2 := .cache/community-proxmox-2/ansible_collections/community/proxmox
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
+export PYTHONPATH := $(CURDIR)/.collections
+
+.PHONY: setup demo test lint sanity pytest molecule test-install test-system bench
+
+setup: .venv/installed $(LINK)
+
+.venv/installed: requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --requirement $<
+	touch $@
+
+$(LINK):
+	mkdir -p $(@D)
+	ln -sfn ../../.. $@
+
+$(PROXMOX_2): | .venv/installed
+	rm -rf .cache/wheel
+	$(BIN)/pip install --quiet --no-deps --no-compile --ignore-requires-python --target .cache/wheel ansible==$(NEWEST_ANSIBLE)
+	mkdir -p $(@D)
+	mv .cache/wheel/ansible_collections/community/proxmox $@
+	rm -rf .cache/wheel
+
+demo: setup
+	@$(BIN)/python -m tests.demo
+
+test: lint sanity pytest molecule
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/ansible-lint --offline </dev/null
+	$(BIN)/antsibull-changelog lint
+	$(BIN)/antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck . </dev/null
+
+sanity: setup
+	tests/sanity/run </dev/null
+
+pytest: setup $(PROXMOX_2)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+
+molecule: setup
+	$(BIN)/molecule test --all </dev/null
+
+# Builds the collection, installs it outside the checkout, and runs it on the oldest and the newest ansible-core.
+test-install: setup $(PROXMOX_2)
+	$(BIN)/pytest tests/install
+
+# Real OpenZFS, rootless Podman and Chromium. It needs root on Debian 12, and the packages that .ci/run installs.
+test-system: setup
+	tests/system/guest-vm build
+	$(BIN)/pytest tests/system
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks
