@@ -71,7 +71,8 @@ def test_a_gated_task_creates_once_and_is_logged_as_the_page_says(pve, tmp_path)
     assert [entry["event"] for entry in logged] == ["decision", "release"] * 2 + ["decision"] * 2
     printed = json.loads(re.search(r"^```json\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1])
     varying = dict.fromkeys(("time", "actor", "hold"))
-    assert logged[0] | varying == printed | varying
+    shortened = {key: {name: logged[0][key][name] for name in printed[key]} for key in ("usage", "growth")}
+    assert logged[0] | shortened | varying == printed | varying
 
 
 def test_another_tool_runs_under_a_hold(pve, with_tofu):

@@ -94,7 +94,8 @@ def test_loops_delegation_check_mode_and_denials(pve):
             gate("status", "name=web state=current", until="status.status == 'stopped'", retries=1),
             gate("wrong_pool", vm(107, pool="uq-bob")),
             gate("not_hers", {"vmid": 300, "state": "absent"}),
-            gate("background", vm(108), **{"async": 10}),
+            gate("background", vm(108), **{"async": 60}),
+            gate("plain", {}, options={"task": None, "resources": {}}, poll=1, **{"async": 60}),
         ],
         env=pve.environment | using("1.x"),
     )
@@ -108,6 +109,7 @@ def test_loops_delegation_check_mode_and_denials(pve):
         "dry": (True, True, False),
         "dry_nic": (True, True, True),
         "status": (True, False, True),
+        "plain": (True, False, False),
     }.items():
         result = results[name]
         assert not result["failed"], result

@@ -166,6 +166,16 @@ def provisioned(start_pve, limits_of):
     return pve
 
 
+def pipeline_account(pve):
+    secret = pve.folder / "secret"
+    assert not pve.module("pve_pipeline_account", user="ci@pve", secret_file=str(secret))["failed"]
+    return {
+        "PROXMOX_USER": "ci@pve",
+        "PROXMOX_TOKEN_ID": "pipeline",
+        "PROXMOX_TOKEN_SECRET": secret.read_text().strip(),
+    }
+
+
 def flat(usage):
     figures = {name: usage.get(name, 0) for name in ("cores", "memory_mib", "instances", "net_rate")}
     figures |= {f"disk_gib.{storage}": gib for storage, gib in usage.get("disk_gib", {}).items()}
@@ -206,7 +216,7 @@ def test_the_priced_growth_is_the_change_in_usage(start_pve, tmp_path, version):
     play = {"hosts": "all", "gather_facts": False, "tasks": [{**gate, "register": "verdict"}, save]}
     (tmp_path / "cases.yml").write_text(yaml.safe_dump([play]))
 
-    run = pve.playbook(tmp_path / "cases.yml", "-i", "hosts.json", env=using(version))
+    run = pve.playbook(tmp_path / "cases.yml", "-i", "hosts.json", env=using(version) | pipeline_account(pve))
 
     assert run.returncode == 0, run.stdout
     results = json.loads((tmp_path / "results.json").read_text())
