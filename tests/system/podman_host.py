@@ -54,11 +54,12 @@ class Rootless:
             self.directory(name)
         (folder / "containers.conf").write_text(CONTAINERS_CONF)
         (folder / "containers.conf").chmod(0o644)
-        for name, program in (("podman", shutil.which("podman")), ("python", "/usr/bin/python3")):
+        podman = Path(shutil.which("podman"))
+        for name, program in (("podman", podman), ("python", "/usr/bin/python3")):
             (folder / name).write_text(
                 f"#!/bin/sh\ncd /\nexec setpriv --reuid {ACCOUNT} --regid {ACCOUNT} --init-groups "
-                f"env -i PATH=/usr/bin:/usr/sbin:/bin LANG=C.UTF-8 HOME={folder}/home XDG_RUNTIME_DIR={folder}/run "
-                f'CONTAINERS_CONF={folder}/containers.conf {program} "$@"\n'
+                f"env -i PATH={podman.parent}:/usr/bin:/usr/sbin LANG=C.UTF-8 HOME={folder}/home "
+                f'XDG_RUNTIME_DIR={folder}/run CONTAINERS_CONF={folder}/containers.conf {program} "$@"\n'
             )
             (folder / name).chmod(0o755)
 

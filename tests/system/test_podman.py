@@ -174,9 +174,12 @@ def provision(podman, host, tmp_path):
         }
         variables["cows_quotas_host_settings"]["allow_unenforced_limits"] = True
         inventory = tmp_path / "inventory.json"
-        inventory.write_text(json.dumps({"workspace_hosts": {"hosts": {"localhost": connection | variables}}}))
+        inventory.write_text(json.dumps({"workspace_hosts": {"hosts": {"ws1": connection | variables}}}))
 
         def play(playbook, *arguments):
+            if isinstance(playbook, list):
+                plays, playbook = [{"hosts": "ws1", "gather_facts": False, "tasks": playbook}], tmp_path / "play.yml"
+                playbook.write_text(json.dumps(plays))
             done = run_playbook(playbook, "-i", inventory, *arguments, folder=tmp_path)
             assert done.returncode == 0, done.stdout
 
@@ -187,7 +190,7 @@ def provision(podman, host, tmp_path):
     shutil.rmtree(podman.folder / "home/.local/state")
 
 
-def test_the_manual(podman, provision):
+def test_the_manual(podman, provision, tmp_path):
     variables, gated, by_hand, _on_proxmox = manual()
     play = provision(variables)
     play([*gated, expect("room.msg == 'alice: 4 more CPUs do not fit: 0.5 of 4 are in use'"), *by_hand])
@@ -195,6 +198,8 @@ def test_the_manual(podman, provision):
         "alice-build",
         "alice-dev",
     ]
+    play("userquota.core.report", "-e", json.dumps({"quota_report_dir": str(tmp_path / "report")}))
+    assert "alice-dev" in next((tmp_path / "report").rglob("*.html")).read_text()
 
 
 def test_a_workspaces_life_through_the_gate(podman, provision):
