@@ -16,8 +16,8 @@ description:
 options:
   users:
     description:
-      - Read only these users, and return only their findings. Without it, everyone who has a record.
-      - A user who has no record is not an error. They are left out of RV(users), and a finding says so.
+      - Read only these users, and return only their findings. When absent or empty, everyone who has a record.
+      - A user who has no record is not an error. A finding says so, and on Proxmox they are left out of RV(users).
     type: list
     elements: str
   platform:
@@ -86,14 +86,21 @@ users:
       description: On Proxmox, the user's pool.
       type: str
       sample: uq-alice
+    admin:
+      description: On Podman, whether the user is an administrator.
+      type: bool
+    disabled:
+      description: On Podman, whether the user is disabled.
+      type: bool
     limits:
       description: The resolved record, with C(_) for C(-) in its keys. Empty when the record is damaged.
       type: dict
       sample: {cores: 16, memory_mib: 32768, instances: 8, disk_gib: {tank: 200}}
     usage:
       description:
-        - The totals, then C(nodes) and C(running) in the same shape. GiB are not rounded.
-        - Null when it cannot be read. C(backups) is null unless the record limits backups.
+        - On Proxmox, the totals, then C(nodes) and C(running) in the same shape. GiB are not rounded.
+          Null when it cannot be read. C(backups) is null unless the record limits backups.
+        - On Podman, it has the keys of a quota. C(storage_gib) is null when it cannot be measured.
       type: dict
       sample: {cores: 4, memory_mib: 8192, instances: 1, disk_gib: {tank: 32}}
     error:
@@ -104,8 +111,9 @@ users:
       type: bool
     guests:
       description:
-        - The user's guests, each with C(id), C(vmid), C(name), C(type), C(node), C(status), C(comment) and C(usage).
-        - On Proxmox, C(status) is V(running), V(stopped) or V(template). Empty when the usage is unknown.
+        - The user's guests, each with C(id), C(name), C(type), C(node), C(status), C(comment) and C(usage).
+        - On Proxmox, each has a C(vmid), C(status) is V(running), V(stopped) or V(template), and the list is empty
+          when the usage is unknown.
       type: list
       elements: dict
       sample:
@@ -161,11 +169,15 @@ findings:
       description: The facts and the mend.
       type: str
 host:
-  description: The workspace host's settings.
+  description:
+    - The workspace host's C(name), C(cpus), C(memory_mib) and C(settings), and whether Podman C(enforces_limits).
+    - C(capacity) is its size times the overbooking factors, and C(usage) what running workspaces take of that.
   returned: when O(platform=podman)
   type: dict
 audit_events:
-  description: The recorded changes to the workspace host's settings and quotas.
+  description:
+    - The latest changes to the workspace host's settings and quotas, oldest first.
+    - Each has C(time), C(actor), C(event), C(user), and the values before and after.
   returned: when O(platform=podman)
   type: list
   elements: dict
@@ -175,6 +187,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._core.errors import QuotaError
 from ..module_utils._podman.options import WORKSPACE_OPTIONS
 from ..module_utils._pve.connection import CONNECTION_OPTIONS
 from ..module_utils._runner import run
@@ -183,6 +196,8 @@ from ..module_utils._runner import run
 def read(module: AnsibleModule) -> dict[str, Any]:
     # Imported late, so that neither platform pays for loading the other.
     if module.params["platform"] == "podman":
+        if module.params["policy_file"]:
+            raise QuotaError("policy_file is for Proxmox; a workspace host keeps its quotas in state_path")
         from ..module_utils._podman.info import run as read_workspaces
 
         return read_workspaces(module)

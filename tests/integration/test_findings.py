@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._pve.audit.findings import SEVERITIES
 from tests.lab import ALICE, BOB, GIB, creation, guest
 from tests.reference import ROOT
+from tests.system.zfs_host import new_host
 
 CAROL = "carol@ldap"
 BASE = {"cores": 8, "memory-mib": 8192, "instances": 4}
@@ -291,6 +292,45 @@ def test_hard_caps(lab, tmp_path, gib, published, by_file):
     pve.cluster.advance(10)
     for code, arguments in ((published, {}), (by_file, {"policy_file": str(file)})):
         assert [finding["code"] for finding in findings(pve, users=[BOB], **arguments)] == ([code] if code else [])
+
+
+@pytest.mark.parametrize(("quota", "code"), [("none", "hard_cap_missing"), (40 * GIB, "hard_cap_differs")])
+def test_provisioning_the_datasets_mends_a_hard_cap(lab, tmp_path, quota, code):
+    pve, dataset = lab(), "tank/uq/uq-bob"
+    order = pve.module("pve_user_quota", policy=POLICY, state="checked")["datasets"]
+    del order["nodes"]
+
+    def alarms_with(node):
+        pve.cluster.set_dataset_quota(dataset, int(node.get(dataset, "quota")) / GIB or None)
+        pve.cluster.advance(10)
+        return alarms(pve)
+
+    with new_host(tmp_path) as node:
+        assert node.module(**order)["changed"]
+        node.zfs("set", f"quota={quota}", dataset)
+        assert_only(alarms_with(node), code, BOB, "provision")
+        assert node.module(**order)["changed"]
+        assert alarms_with(node) == []
+
+
+def test_what_holds_for_a_whole_tier_is_said_once(lab):
+    tier = {f"s{number}@ldap": {"private-disk-gib": 100, "disk-gib": {"tank": 1}} for number in range(12)}
+    pve = lab(policy={**POLICY, "users": {**USERS, **tier}})
+    for number in range(12):
+        pve.cluster.set_dataset_quota(f"tank/uq/uq-s{number}", 103)
+    headroom, shared = findings(pve)
+    assert_only([headroom], "hard_cap_headroom", None, "and 2 more: the hard cap is 3% above")
+    assert_only([shared], "shared_storage", None, "and 3 more: storage tank")
+
+
+def test_an_edited_pipeline_role(lab, tmp_path):
+    pve = lab()
+    account = {"user": "ci@pve", "secret_file": str(tmp_path / "secret")}
+    pve.module("pve_pipeline_account", **account)
+    pve.cluster.call("PUT", "/access/roles/UQ-Admit", privs="Pool.Allocate", append=1)
+    assert_only(alarms(pve), "edited_role", None, "UQ-Admit has gained Pool.Allocate", "pipeline_account")
+    pve.module("pve_pipeline_account", **account)
+    assert alarms(pve) == []
 
 
 def test_a_private_storage_that_was_deleted(lab):

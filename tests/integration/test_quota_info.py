@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.modules import quota_info
+from tests.harness import run_module
 from tests.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 from tests.pvesim import Fault
 
@@ -159,7 +160,7 @@ def test_with_users_nobody_else_is_read(pve):
     assert list(result["users"]) == [ALICE]
     assert [r.path for r in pve.server.requests if "/qemu" in r.path] == ["/nodes/node1/qemu/100/pending"]
     assert result["groups"]["lab"]["usage"] is None
-    assert info(pve, users=[ALICE, BOB])["groups"]["lab"]["usage"]["cores"] == 5
+    assert info(pve, users=f"{ALICE}, {BOB}")["groups"]["lab"]["usage"]["cores"] == 5
 
 
 def test_what_if_judges_by_the_file_and_writes_nothing(pve, tmp_path):
@@ -172,6 +173,10 @@ def test_what_if_judges_by_the_file_and_writes_nothing(pve, tmp_path):
 
     file.write_text("users: {alice@ldap: {coers: 1}}")
     assert "coers" in pve.module("quota_info", policy_file=str(file))["msg"]
+
+
+def test_a_policy_file_is_refused_on_podman():
+    assert "for Proxmox" in run_module("quota_info", {"platform": "podman", "policy_file": "quotas.yaml"})["msg"]
 
 
 @pytest.mark.parametrize("count", [4, 24])

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ..._core.amounts import add, largest
@@ -46,20 +47,26 @@ class Account:
     def document(self) -> Mapping[str, Any]:
         return self.holder.document if self.holder else {}
 
-    @property
+    @cached_property
     def limits_backups(self) -> bool:
         return BACKUPS.key in self.document
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         return Limits(self._shown(self.holder.limits.listed if self.holder else {}))
 
-    @property
+    @cached_property
     def used(self) -> Amounts:
         """The per-guest meters show the largest guest."""
         return self._shown({**self.summed, **largest(self.guests.values())})
 
+    @cached_property
+    def over_quota(self) -> bool:
+        return any(overruns(self.name, self.limits, self.used))
+
     def violations(self) -> Iterator[Violation]:
+        if not self.over_quota:
+            return
         who, limits = f"group {self.name}" if self.group else self.name, self.limits
         yield from overruns(who, limits, self.summed)
         for vmid, amounts in self.guests.items():

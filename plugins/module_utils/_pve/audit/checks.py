@@ -23,6 +23,7 @@ _OF_USERS: dict[str, Check] = {
     "locks": guests.stale_locks,
     "volumes": volumes.orphans,
     "sub-pools": pools.sub_pools,
+    "private storages": storages.missing_storages,
     "hard caps": storages.hard_caps,
     "shared storages": storages.shared_storages,
     "holds": holds.left_behind,

@@ -22,7 +22,8 @@ def run(module: AnsibleModule) -> dict[str, Any]:
     quotas = quotas_for(cluster, module.params["policy_file"])
     for warning in quotas.warnings if isinstance(quotas, Policy) else ():
         module.warn(warning)
-    return {"changed": False, **report(View(cluster, quotas, module.params["users"]))}
+    users = [user.strip() for user in module.params["users"] or ()] or None
+    return {"changed": False, **report(View(cluster, quotas, users))}
 
 
 def report(view: View) -> dict[str, Any]:

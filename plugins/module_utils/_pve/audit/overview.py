@@ -31,7 +31,7 @@ def account_document(account: Account) -> dict[str, Any]:
         "limits": _limits_document(account.document),
         "usage": _usage_document(account) if known else None,
         "error": account.error,
-        "over_quota": any(account.violations()) if known else None,
+        "over_quota": account.over_quota if known else None,
         "meters": meter_rows(account.limits, account.used if known else None, account.group) if account.holder else [],
     }
 

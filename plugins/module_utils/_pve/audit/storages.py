@@ -5,7 +5,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
@@ -16,80 +17,103 @@ from .findings import PROVISION, Finding, Skipped, checked, some
 from .view import View
 
 # Published records do not say how much headroom was wanted. This is more than thick disks need on any usual raidz.
-_LIKELY_HEADROOM_PERCENT = 110
+_MOST_LIKELY_HEADROOM = 2.1
 _MOST_LISTED_APART = 10
+_ZFS = "zfspool"
+
+
+class Cap(NamedTuple):
+    """A private storage on one node, in bytes."""
+
+    record: Record
+    node: str
+    soft: int
+    listed: int  # its total by the cluster's listing, which lags; 0 when that has none
+
+
+def missing_storages(view: View) -> Iterator[Finding]:
+    for record, _soft in _with_private_limit(view):
+        storage = view.cluster.storages.get(record.pool)
+        if storage is None:
+            fault = f"does not exist. {PROVISION}"
+        elif storage.type != _ZFS:
+            fault = f"is of type {storage.type}, which ZFS cannot cap. Replace it with one under `private-storage`"
+        else:
+            continue
+        yield Finding("hard_cap_missing", record.user, f"{record.user}: the private storage {record.pool} {fault}")
 
 
 def hard_caps(view: View) -> Iterator[Finding | Skipped]:
     """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
-    cluster = view.cluster
-    for record in view.records:
-        name = record.private_storage
-        soft = record.limits.of(Meter(DISK, name)) if name else UNLIMITED
-        if name is None or soft is UNLIMITED:
-            continue
-        storage = cluster.storages.get(name)
-        if storage is None or storage.type != "zfspool":
-            state = f"is of type {storage.type}, which ZFS cannot cap. Replace it" if storage else "does not exist"
-            mend = "" if storage else f". {PROVISION}"
-            yield Finding("hard_cap_missing", record.user, f"{record.user}: the private storage {name} {state}{mend}")
-            continue
-        for node in cluster.nodes.values():
-            if node.online and storage.on(node.name):
-                yield from checked(f"the hard cap of {name}", _hard_cap(view, record, soft, node.name))
-
-
-def _hard_cap(view: View, record: Record, soft: int, node: str) -> Iterator[Finding]:
-    # One listing has every total, but it lags; so the node itself is asked before an alarm is raised.
-    total = _listed_totals(view).get((record.pool, node))
-    finding = _judged(view, record, soft, total, node) if total else None
-    if not total or (finding and finding.code != "hard_cap_headroom"):
-        finding = _judged(view, record, soft, view.cluster.space(record.pool, node).total, node)
-    if finding:
-        yield finding
-
-
-def _listed_totals(view: View) -> dict[tuple[str, str], int]:
-    def read() -> dict[tuple[str, str], int]:
-        rows = view.cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
-        return {(row["storage"], row["node"]): int(row.get("maxdisk") or 0) for row in rows}
-
-    return view.cluster.remember("storage totals", read)
-
-
-def _judged(view: View, record: Record, soft: int, total: int, node: str) -> Finding | None:
     private = view.quotas.private_storage if isinstance(view.quotas, Policy) else None
-    wanted = round(soft * (1 + private.headroom_percent / 100)) if private else soft
-    if abs(total - wanted) <= MIB:
-        return None
-    facts = (
-        f"{record.user}: storage {record.pool} on node {node} can hold {number(Meter(DISK), total)} GiB, "
-        f"and the record gives {number(Meter(DISK), soft)}"
-    ) + (f" plus {private.headroom_percent:g}% headroom" if private and private.headroom_percent else "")
-    if total < wanted:
-        code, mend = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"
-    elif total > wanted * (1 + _LIKELY_HEADROOM_PERCENT / 100):
-        code, mend = "hard_cap_missing", f"Its dataset has no ZFS quota, or one far too high. {PROVISION}"
-    elif private:
-        code, mend = "hard_cap_differs", PROVISION
-    else:
-        percent = f"{(total / soft - 1) * 100:.3g}"
-        code, mend = "hard_cap_headroom", f"That is right if `headroom-percent` is {percent}; `policy_file` checks it"
-    return Finding(code, record.user, f"{facts}. {mend}")
+    headroom = private.headroom_percent if private else None
+    roomier: list[tuple[str, str]] = []
+    for cap in _caps(view):
+        yield from checked(f"the hard cap of {cap.record.pool}", _hard_cap(view, cap, headroom, roomier))
+    yield from _alike(view, "hard_cap_headroom", roomier)
 
 
 def shared_storages(view: View) -> Iterator[Finding]:
-    users = defaultdict(list)
+    words = (
+        "storage {} has no hard cap for each user, so only admission bounds their disk there. "
+        "For a backstop, give `private-disk-gib` instead"
+    )
+    shared = ((r.user, words.format(name)) for r in view.records for name in r.storages if name != r.private_storage)
+    return _alike(view, "shared_storage", shared)
+
+
+def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
     for record in view.records:
-        for storage in record.storages:
-            if storage != record.private_storage:
-                users[storage].append(record.user)
-    for storage, names in users.items():
-        words = (
-            f"storage {storage} is shared with others and has no hard cap, so only admission bounds the disk there. "
-            "For a backstop, give `private-disk-gib` instead"
-        )
+        if record.private_storage and (soft := record.limits.of(Meter(DISK, record.pool))) is not UNLIMITED:
+            yield record, soft
+
+
+def _caps(view: View) -> Iterator[Cap]:
+    cluster = view.cluster
+    if not (limited := list(_with_private_limit(view))):
+        return
+    rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
+    totals = {(row["storage"], row["node"]): int(row.get("maxdisk") or 0) for row in rows}
+    for record, soft in limited:
+        storage = cluster.storages.get(record.pool)
+        for node in cluster.nodes.values():
+            if storage and storage.type == _ZFS and node.online and storage.on(node.name):
+                yield Cap(record, node.name, soft, totals.get((record.pool, node.name), 0))
+
+
+def _hard_cap(view: View, cap: Cap, headroom: float | None, roomier: list[tuple[str, str]]) -> Iterator[Finding]:
+    """With no `headroom` to go by, a cap that is somewhat higher goes into `roomier`, and is no fault."""
+    record, wanted = cap.record, cap.soft * (1 + (headroom or 0) / 100)
+    most_likely = wanted * _MOST_LIKELY_HEADROOM
+    least, most = wanted - MIB, (most_likely if headroom is None else wanted) + MIB
+    total = cap.listed if least <= cap.listed <= most else view.cluster.space(record.pool, cap.node).total
+    if least <= total <= most:
+        if total > wanted + MIB:
+            percent = f"{(total / cap.soft - 1) * 100:.3g}"
+            words = f"the hard cap is {percent}% above the limit, which is right if that is `headroom-percent`"
+            roomier.append((record.user, f"{words}. Pass `policy_file` to have it checked"))
+        return
+    if total > most_likely:
+        code, mend = "hard_cap_missing", f"Its dataset has no ZFS quota, or one far too high. {PROVISION}"
+    elif total > most:
+        code, mend = "hard_cap_differs", PROVISION
+    else:
+        code, mend = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"
+    yield Finding(
+        code,
+        record.user,
+        f"{record.user}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and the "
+        f"record gives {number(Meter(DISK), cap.soft)}{f' plus {headroom:g}% headroom' if headroom else ''}. {mend}",
+    )
+
+
+def _alike(view: View, code: str, remarks: Iterable[tuple[str, str]]) -> Iterator[Finding]:
+    """From (user, words). What holds for a whole tier is said once."""
+    users = defaultdict(set)
+    for user, words in remarks:
+        users[words].add(user)
+    for words, names in users.items():
         if view.whole and len(names) > _MOST_LISTED_APART:
-            yield Finding("shared_storage", None, f"{some(names)}: {words}")
+            yield Finding(code, None, f"{some(sorted(names))}: {words}")
         else:
-            yield from (Finding("shared_storage", user, f"{user}: {words}") for user in names)
+            yield from (Finding(code, user, f"{user}: {words}") for user in names)

@@ -84,9 +84,9 @@ def _account(view: View, user: str, pool: str, document: Mapping[str, Any]) -> A
 
 
 def _kept(view: View, account: Account, spare_percent: int, notes: list[str]) -> Account:
-    if account.record is None or not (violations := list(account.violations())):
+    if account.record is None or not account.over_quota:
         return account
-    notes.extend(f"{violation.message}; the proposal raises it" for violation in violations)
+    notes.extend(f"{violation.message}; the proposal raises it" for violation in account.violations())
     return covering(account.document, partial(_account, view, account.name, account.record.pool), spare_percent)
 
 
