@@ -34,7 +34,7 @@ class Site:
 
     def run(self, module=pve_user_quota, *, client=None, check_mode=False, diff=False, **arguments):
         self.requests = []
-        with mock.patch.object(module, "connect", lambda _options: client or self.client()):
+        with mock.patch.object(module, "connect", return_value=client or self.client()):
             name = module.__name__.rpartition(".")[2]
             return run_module(name, {"api_user": "root@pam", **arguments}, check_mode=check_mode, diff=diff)
 

@@ -53,7 +53,7 @@ def test_a_relative_policy_file_needs_no_inventory(start_pve):
     file = pve.folder / "quotas.yaml"
     file.write_text(yaml.safe_dump(policy(ALICE, BOB)))
     arguments = (PROVISION, "-e", "pve_quotas_policy_file=quotas.yaml")
-    assert "WARNING" not in succeeded(pve.playbook(*arguments))
+    assert "[WARNING]" not in succeeded(pve.playbook(*arguments))
     assert set(Site(cluster=pve.cluster).published.users) == {ALICE, BOB}
 
     pve.server.requests.clear()
