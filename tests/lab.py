@@ -7,11 +7,11 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.published i
     cluster_line,
     record_line,
 )
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission import Admission
-from ansible_collections.userquota.core.plugins.module_utils._pve.case import Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Depth, observe
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
 from ansible_collections.userquota.core.plugins.module_utils._pve.cluster import Cluster
-from ansible_collections.userquota.core.plugins.module_utils._pve.request import Request
-from ansible_collections.userquota.core.plugins.module_utils._pve.usage import Depth, observe
+from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.harness import client_for
 
 ALICE, BOB = "alice@ldap", "bob@ldap"

@@ -259,7 +259,7 @@ def admit(module: AnsibleModule) -> dict[str, Any]:
             raise QuotaError("policy_file is for Proxmox. On Podman the quotas are those of cows_user_quota")
         from ..module_utils._podman.admission import run as gate
     else:
-        from ..module_utils._pve.gate import run as gate
+        from ..module_utils._pve.admission.gate import run as gate
     result = gate(module)
     denied = options["state"] != "released" and not result["admitted"]
     return {"failed": denied and options["fail_on_denial"], **result}

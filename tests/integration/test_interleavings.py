@@ -11,16 +11,16 @@ import pytest
 from greenlet import greenlet
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve import holds
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission import holds
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
 from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
-from ansible_collections.userquota.core.plugins.module_utils._pve.release import release
 from tests.harness import client_for
 from tests.lab import ALICE, BOB, ROOMY, decide, holds_in, state_with
 from tests.pvesim import Cluster
 
 OWN_LIMIT, GROUP_LIMIT = 4, 6
 STATE = state_with(
-    dict.fromkeys([ALICE, BOB], {**ROOMY, "cores": OWN_LIMIT}),
+    {user: {**ROOMY, "cores": OWN_LIMIT} for user in (ALICE, BOB)},
     {"groups": {"lab": {"members": [ALICE, BOB], "cores": GROUP_LIMIT}}},
 )
 MOST_STEPS = 20_000

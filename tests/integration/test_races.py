@@ -13,7 +13,7 @@ import pytest
 from tests.lab import ALICE, BOB, ROOMY, holds_in, state_with, usage_of
 from tests.reference import ROOT
 
-RECORDS = dict.fromkeys([ALICE, BOB], {**ROOMY, "cores": 16})
+RECORDS = {user: {**ROOMY, "cores": 16} for user in (ALICE, BOB)}
 
 
 @pytest.fixture(scope="module")

@@ -16,9 +16,9 @@ from ..._core.meters import RUNNING, Amounts, Limits, Meter
 from ..._core.rule import overruns
 from ..._core.verdict import Violation
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
-from ..allocation import Allocation
+from ..accounting.allocation import Allocation
+from ..accounting.usage import Accountant, Depth, prefetch
 from ..cluster import Cluster
-from ..usage import Accountant, Depth, prefetch
 from .directory import hidden_paths
 
 _Figure = TypeVar("_Figure")

@@ -10,9 +10,9 @@ from ..._core.amounts import MIB
 from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
+from ..admission.pins import bounded_by
 from ..cluster import Listed
 from ..guests import LXC
-from ..pins import bounded_by
 from .findings import Finding, Skipped, checked
 from .view import View
 

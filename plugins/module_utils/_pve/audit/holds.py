@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..holds import survey
+from ..admission.holds import survey
 from .findings import Finding
 from .view import View
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..pins import expired, strays
+from ..admission.pins import expired, strays
 from .findings import Finding, some
 from .view import View
 

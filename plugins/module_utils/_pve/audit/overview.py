@@ -11,8 +11,8 @@ from ..._core.capacity import HostSettings
 from ..._core.dimensions import BACKUPS, CORES, DIMENSIONS, DISK, MEMORY, usage_document
 from ..._core.errors import QuotaError
 from ..._core.meters import PER_GUEST, WHOLE, Amounts, Meter
-from ..allocation import Allocation
-from ..budgets import capacity, node_budget
+from ..accounting.allocation import Allocation
+from ..admission.budgets import capacity, node_budget
 from ..cluster import Cluster
 from .accounts import Account
 from .meters import meter_rows

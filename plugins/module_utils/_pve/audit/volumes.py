@@ -13,9 +13,9 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.verdict import number
+from ..accounting.usage import SAVED_RAM
 from ..client import ApiError
 from ..cluster import Volume
-from ..usage import SAVED_RAM
 from .findings import Finding, Skipped, checked
 from .guests import tool
 from .view import View

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from ..._core.errors import QuotaError
 from ..._core.rule import overruns
 from ..._policy.model import Record
+from ..accounting.usage import Accountant, Depth, prefetch
 from ..cluster import Cluster
-from ..usage import Accountant, Depth, prefetch
 
 
 def over_quota(cluster: Cluster, records: Collection[Record], warnings: list[str]) -> dict[str, list[str]]:

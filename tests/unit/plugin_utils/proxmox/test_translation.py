@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.intent import resolve
 from ansible_collections.userquota.core.plugins.module_utils._pve.cluster import Listed
-from ansible_collections.userquota.core.plugins.module_utils._pve.intent import resolve
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
 
 KVM, LXC, DISK, NIC, SNAP, BACKUP = tasks.TRANSLATORS

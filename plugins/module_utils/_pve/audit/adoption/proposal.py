@@ -19,8 +19,8 @@ from ...._policy.model import Group, PolicyError, Record
 from ...._policy.parser import parse_policy, parse_record
 from ...._policy.published import Published
 from ...._policy.records import resolve_group
+from ...accounting.usage import Accountant
 from ...cluster import Cluster
-from ...usage import Accountant
 from ..accounts import Account, account_of, depth_for, group_account
 from ..directory import directory_of, hidden_paths
 from ..findings import some

@@ -7,14 +7,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from .._core.amounts import MIB, excess
-from .._core.dimensions import DISK
-from .._core.meters import Meter, on_node
-from .._core.verdict import Violation, number
-from .._policy.model import Record
-from .cluster import Cluster
-from .guests import LXC
-from .pricing import Price
+from ..._core.amounts import MIB, excess
+from ..._core.dimensions import DISK
+from ..._core.meters import Meter, on_node
+from ..._core.verdict import Violation, number
+from ..._policy.model import Record
+from ..cluster import Cluster
+from ..guests import LXC
+from ..pricing.price import Price
 
 # What a thick zvol with 16k blocks reserves on a single disk or a mirror. Raidz takes more: ZFS has the last word.
 _RESERVED_PER_BYTE = 1.016

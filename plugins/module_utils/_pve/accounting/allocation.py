@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from .._core.amounts import MILLI, UNLIMITED, Limit, largest
-from .._core.dimensions import CORES, DISK, NET_RATE
-from .._core.footprint import Footprint, VolumeId
-from .._core.meters import Meter
-from .cluster import Cluster
-from .guests import QEMU, Guest, cores, nics
+from ..._core.amounts import MILLI, UNLIMITED, Limit, largest
+from ..._core.dimensions import CORES, DISK, NET_RATE
+from ..._core.footprint import Footprint, VolumeId
+from ..._core.meters import Meter
+from ..cluster import Cluster
+from ..guests import QEMU, Guest, cores, nics
 
 NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
 

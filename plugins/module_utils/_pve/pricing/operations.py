@@ -7,16 +7,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from .._core.amounts import KIB
-from .._core.errors import QuotaError
-from . import formats
-from .allocation import Allocation
+from ..._core.amounts import KIB
+from ..._core.errors import QuotaError
+from .. import formats
+from ..accounting.allocation import Allocation
+from ..accounting.usage import SAVED_RAM
+from ..guests import LXC, QEMU, drives
 from .disks import Workbench
-from .guests import LXC, QEMU, drives
 from .making import clone, create, restore
 from .request import Request
 from .scene import Scene
-from .usage import SAVED_RAM
 
 
 def _subject(scene: Scene, request: Request) -> Allocation:

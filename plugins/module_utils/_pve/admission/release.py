@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .._core.errors import QuotaError
+from ..._core.errors import QuotaError
+from ..client import Client, path_of
+from ..cluster import Cluster
 from . import holds
-from .client import Client, path_of
-from .cluster import Cluster
 from .holds import HOLD_ID, UNDECIDED_SECONDS, Hold
 
 

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from ansible.module_utils.common.validation import check_type_path
 
-from .._core.errors import QuotaError
-from .._policy.model import Record
-from . import formats
-from .cluster import Cluster
-from .guests import Config, drives
-from .quotas import quotas_for
-from .request import Request
+from ..._core.errors import QuotaError
+from ..._policy.model import Record
+from .. import formats
+from ..cluster import Cluster
+from ..guests import Config, drives
+from ..pricing.request import Request
+from ..quotas import quotas_for
 
 # Media, and a disk that is yet to be made.
 _OF_NO_GUEST = re.compile(r"(?:iso|vztmpl|import)/|(?:[\d.]+|cloudinit)$")

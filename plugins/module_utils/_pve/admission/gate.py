@@ -10,14 +10,14 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._audit import AuditLog
-from .._core.errors import QuotaError
-from .._core.verdict import Verdict
-from .admission import Admission
+from ..._audit import AuditLog
+from ..._core.errors import QuotaError
+from ..._core.verdict import Verdict
+from ..connection import connect, identity
+from ..pricing.request import Request
 from .case import Question, Requests
-from .connection import connect, identity
+from .protocol import Admission
 from .release import release
-from .request import Request
 
 
 def run(module: AnsibleModule) -> dict[str, Any]:

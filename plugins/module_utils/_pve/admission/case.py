@@ -8,19 +8,19 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from .._core import rule
-from .._core.dimensions import BACKUPS, usage_document
-from .._core.errors import QuotaError
-from .._core.meters import RUNNING
-from .._core.verdict import Verdict, Violation
-from .._policy.model import Quotas, Record
+from ..._core import rule
+from ..._core.dimensions import BACKUPS, usage_document
+from ..._core.errors import QuotaError
+from ..._core.meters import RUNNING
+from ..._core.verdict import Verdict, Violation
+from ..._policy.model import Quotas, Record
+from ..accounting.usage import Accountant, Depth
+from ..cluster import Cluster
+from ..pricing.price import price_requests, price_resources
+from ..pricing.request import Request
 from . import budgets, pins
 from .backstop import out_of_space
-from .cluster import Cluster
 from .holds import Hold, Survey
-from .pricing import price_requests, price_resources
-from .request import Request
-from .usage import Accountant, Depth
 
 # What is asked can depend on what exists. The second argument gives a VMID that nobody has or claims.
 Requests: TypeAlias = Callable[[Cluster, Callable[[], int]], Sequence[Request]]

@@ -7,11 +7,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .._core.errors import QuotaError
-from . import formats
-from .allocation import Allocation
+from ..._core.errors import QuotaError
+from .. import formats
+from ..accounting.allocation import Allocation
+from ..guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, drives
 from .disks import Workbench, fixed_size
-from .guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, drives
 from .request import Request, refuse_unpriceable
 from .scene import Scene
 

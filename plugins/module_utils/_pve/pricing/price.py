@@ -9,17 +9,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._core.amounts import add, excess, largest
-from .._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, spread
-from .._core.errors import QuotaError
-from .._core.holds import Claim, claim_for
-from .._core.meters import PER_GUEST, WHOLE, Amounts, Dimension, Meter, capacity_of, on_node
-from . import formats
-from .allocation import Allocation, each_volume_once, is_new
+from ..._core.amounts import add, excess, largest
+from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, spread
+from ..._core.errors import QuotaError
+from ..._core.holds import Claim, claim_for
+from ..._core.meters import PER_GUEST, WHOLE, Amounts, Dimension, Meter, capacity_of, on_node
+from .. import formats
+from ..accounting.allocation import Allocation, each_volume_once, is_new
+from ..accounting.usage import Accountant
 from .operations import PERFORM
 from .request import Request
 from .scene import Scene
-from .usage import Accountant
 
 _MAKING = ("create", "clone", "restore")
 

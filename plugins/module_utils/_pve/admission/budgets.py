@@ -7,19 +7,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from .._core.amounts import MILLI, add, largest
-from .._core.capacity import HostSettings
-from .._core.dimensions import summed_amounts
-from .._core.footprint import Footprint
-from .._core.meters import CAPACITY, Amounts, Limits
-from .._core.rule import Budget
-from .._policy.model import DamagedRecordError, Group, Quotas, Record
-from .._policy.published import Published
-from . import host_settings
-from .cluster import Cluster
-from .guests import Guest
-from .pricing import on_capacity
-from .usage import Accountant, Depth, prefetch
+from ..._core.amounts import MILLI, add, largest
+from ..._core.capacity import HostSettings
+from ..._core.dimensions import summed_amounts
+from ..._core.footprint import Footprint
+from ..._core.meters import CAPACITY, Amounts, Limits
+from ..._core.rule import Budget
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..._policy.published import Published
+from .. import host_settings
+from ..accounting.usage import Accountant, Depth, prefetch
+from ..cluster import Cluster
+from ..guests import Guest
+from ..pricing.price import on_capacity
 
 
 def _budget(cluster: Cluster, accountants: list[Accountant], limits: Limits, group: Group | None = None) -> Budget:

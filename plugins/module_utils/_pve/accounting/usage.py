@@ -10,15 +10,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from .._core.amounts import UNLIMITED, add, largest
-from .._core.dimensions import NET_RATE, guest_amounts, summed_amounts
-from .._core.errors import QuotaError
-from .._core.footprint import VolumeId
-from .._core.meters import Amounts, Meter
-from .._policy.model import Record
+from ..._core.amounts import UNLIMITED, add, largest
+from ..._core.dimensions import NET_RATE, guest_amounts, summed_amounts
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from ..._core.meters import Amounts, Meter
+from ..._policy.model import Record
+from ..cluster import Cluster, Volume
+from ..guests import Guest
 from .allocation import Allocation, each_volume_once
-from .cluster import Cluster, Volume
-from .guests import Guest
 
 SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")
 

@@ -7,13 +7,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._core.amounts import KIB, MIB
-from .._core.errors import QuotaError
-from .._core.footprint import VolumeId
-from .allocation import NEW, Allocation
-from .guests import LXC
+from ..._core.amounts import KIB, MIB
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from ..accounting.allocation import NEW, Allocation
+from ..accounting.usage import Accountant
+from ..guests import LXC
 from .request import Request
-from .usage import Accountant
 
 # Proxmox allocates in KiB, and these storage types round a new block volume up further.
 _GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}

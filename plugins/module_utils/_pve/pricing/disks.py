@@ -8,12 +8,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from .._core.amounts import GIB, KIB, MIB
-from .._core.errors import QuotaError
-from .._core.footprint import VolumeId
-from . import formats
-from .allocation import NEW, Allocation
-from .guests import DRIVE_SLOT, Config, Drive, Guest
+from ..._core.amounts import GIB, KIB, MIB
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from .. import formats
+from ..accounting.allocation import NEW, Allocation
+from ..guests import DRIVE_SLOT, Config, Drive, Guest
 from .scene import Scene
 
 _NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)

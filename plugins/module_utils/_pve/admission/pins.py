@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from .._core.dimensions import DISK
-from .._core.meters import PER_GUEST, RUNNING, Limits, Meter, on_node
-from .._core.verdict import Violation
-from .._policy.model import Record
-from .allocation import Allocation
-from .cluster import Cluster
-from .pricing import Price
+from ..._core.dimensions import DISK
+from ..._core.meters import PER_GUEST, RUNNING, Limits, Meter, on_node
+from ..._core.verdict import Violation
+from ..._policy.model import Record
+from ..accounting.allocation import Allocation
+from ..cluster import Cluster
+from ..pricing.price import Price
 
 
 def expired(record: Record, now: float) -> bool:

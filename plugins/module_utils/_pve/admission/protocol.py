@@ -12,17 +12,17 @@ import contextlib
 import random
 from dataclasses import dataclass, replace
 
-from .._core.amounts import excess
-from .._core.errors import QuotaError
-from .._core.verdict import Verdict, Violation
-from .._policy.model import DamagedRecordError, Quotas
+from ..._core.amounts import excess
+from ..._core.errors import QuotaError
+from ..._core.verdict import Verdict, Violation
+from ..._policy.model import DamagedRecordError, Quotas
+from ..client import Client
+from ..cluster import Cluster
+from ..permissions import Permissions
+from ..quotas import quotas_for
 from . import holds
 from .case import Case, Question
-from .client import Client
-from .cluster import Cluster
 from .holds import UNDECIDED_SECONDS, Hold, Survey
-from .permissions import Permissions
-from .quotas import quotas_for
 
 # Others stop counting an undecided hold after UNDECIDED_SECONDS. Its owner gives it up long before, which leaves room
 # for nodes whose clocks differ.
