@@ -1,38 +1,40 @@
-"""What the playbook report costs for 1,000 users with 5,000 guests on a simulated cluster."""
+"""quota_info for 1,000 users with 5,000 guests on four nodes, against the same requests and a tenth of the cluster."""
 
-import resource
-import tempfile
+import json
 import time
-from pathlib import Path
 
-from tests.harness import SECRET, Pve
-from tests.pvesim import Cluster, Server
+from tests.benchmarks import stopwatch
+from tests.lab import guest
 
-LIMITS = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
-USERS = 1000
-
-
-def guest(vmid):
-    config = {"name": f"vm{vmid}", "cores": 2, "memory": 2048, "scsi0": f"tank:vm-{vmid}-disk-0,size=8G"}
-    return {"vmid": vmid, "pool": f"uq-user{vmid % USERS}", "config": config}
+RECORD = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
+HARDWARE = {"status": "running", "cores": 2, "memory": 2048, "net0": "virtio,bridge=vmbr0"}
 
 
-def main():
-    cluster = Cluster({"guests": [guest(100 + number) for number in range(5 * USERS)]}, token_secret=SECRET)
-    policy = {"version": 0, "users": {f"user{number}@ldap": LIMITS for number in range(USERS)}}
-    with tempfile.TemporaryDirectory() as folder, Server(cluster) as server:
-        pve = Pve(cluster, server, Path(folder))
-        provisioned = pve.module("pve_user_quota", policy=policy)
-        assert not provisioned["failed"], provisioned["msg"]
+def cluster_of(users):
+    guests = [
+        guest(vmid, f"uq-user{vmid % users}", f"node{vmid % 4}", scsi0=f"tank:vm-{vmid}-disk-0,size=8G", **HARDWARE)
+        for vmid in range(100, 100 + 5 * users)
+    ]
+    return stopwatch.simulated({"guests": guests}, {f"user{number}@ldap": RECORD for number in range(users)})
+
+
+def median(measure):
+    return sorted((measure() for _each in range(3)), key=lambda run: run.seconds)[1]
+
+
+def run():
+    with cluster_of(100) as pve:
+        tenth = median(lambda: stopwatch.module(pve, "quota_info"))
+    with cluster_of(1000) as pve:
+        ours = median(lambda: stopwatch.module(pve, "quota_info"))
+        assert sum(len(user["guests"]) for user in json.loads(ours.output)["users"].values()) == 5000
+        bare = median(lambda: stopwatch.replay(pve, ours.requests, connections=8))
+        yield (
+            f"Report on 1,000 users: {len(ours.requests)} requests, {ours.seconds:.1f} s, {ours.megabytes:.0f} MB; "
+            f"bare {bare.seconds:.1f} s; {ours.seconds / bare.seconds:.2f} times; "
+            f"{ours.seconds / tenth.seconds:.1f} times a tenth"
+        )
         started = time.monotonic()
-        run = pve.playbook("userquota.core.report", "-e", "quota_report_dir=.")
-        assert run.returncode == 0, run.stdout
-        spent = resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(f"{time.monotonic() - started:.0f} s, {spent.ru_utime + spent.ru_stime:.0f} s of Ansible's CPU")
-        print(f"{spent.ru_maxrss // 1024} MiB in the largest process, {len(run.stdout.splitlines())} lines printed")
-        for path in sorted(pve.folder.glob("userquota-*")):
-            print(f"{path.stat().st_size / 1e6:.1f} MB {path.name}")
-
-
-if __name__ == "__main__":
-    main()
+        done = pve.playbook("userquota.core.report", "-e", "quota_report_dir=.")
+        assert done.returncode == 0, done.stdout
+        yield f"The whole playbook `report` on that cluster: {time.monotonic() - started:.0f} s"

@@ -5,10 +5,11 @@ datasets and scaled, as each item is a module run of its own.
 """
 
 import json
+import subprocess
 import tempfile
 from pathlib import Path
-from xml.etree import ElementTree
 
+from tests.benchmarks.stopwatch import median_seconds
 from tests.system import guest
 
 DATASETS = 100
@@ -41,23 +42,14 @@ def playbook():
 
 
 def run():
+    if subprocess.run([guest.GUEST_VM, "built"], check=False).returncode:
+        yield f"Datasets: not measured, as the guest is not built. Run as root: {guest.GUEST_VM} build"
+        return
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder)
         (job / "playbook.json").write_text(json.dumps(playbook()))
         guest.run(job, SCRIPT)
-        (report,) = job.glob("*.xml")
-        cases = ElementTree.parse(report).iter("testcase")
-        # A case is named "[host] play: task arguments".
-        seconds = {case.get("name").split()[2]: float(case.get("time")) for case in cases}
+        seconds = median_seconds(job)
     loop = seconds["loop"] * DATASETS / SAMPLE
-    return {
-        "datasets": DATASETS,
-        "module_seconds": round(seconds["module"], 2),
-        "loop_items_timed": SAMPLE,
-        "loop_seconds_scaled": round(loop, 1),
-        "times_faster": round(loop / seconds["module"], 1),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(), indent=2))
+    times = loop / seconds["module"]
+    yield f"{DATASETS} unchanged datasets: {seconds['module']:.1f} s; loop {loop:.0f} s; {times:.0f} times faster"

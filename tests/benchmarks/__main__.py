@@ -1,0 +1,12 @@
+"""`make bench`, or `python -m tests.benchmarks NAME...` for some of them. docs/performance.md has the method."""
+
+import sys
+
+from tests.benchmarks import admission, provisioning, report, zfs
+
+BENCHMARKS = {"provisioning": provisioning, "admission": admission, "report": report, "zfs": zfs}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BENCHMARKS:
+        for line in BENCHMARKS[name].run():
+            print(line, flush=True)
