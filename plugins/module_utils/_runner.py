@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from ._core.errors import QuotaError
 
 def run(module: AnsibleModule, work: Callable[[AnsibleModule], Mapping[str, Any]]) -> None:
     """`work` returns the result. With `failed` and `msg` in it, the task fails and still returns the rest."""
+    gc.set_threshold(100_000)  # a short run that keeps most of what it reads gains nothing from frequent collections
     try:
         result = dict(work(module))
     except QuotaError as error:

@@ -14,6 +14,8 @@ from .._core.errors import QuotaError
 
 # Proxmox's reads scale to about this many clients. Its writes share one lock and gain nothing.
 CONNECTIONS = 8
+# A new connection costs as much as this many reads on one that is open.
+READS_PER_CONNECTION = 8
 BACKOFF_SECONDS = (0.1, 0.5)
 
 Row: TypeAlias = dict[str, Any]
@@ -89,9 +91,10 @@ class Client:
     def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """Run reads side by side. The first failure cancels those that have not begun."""
         work = list(items)
-        if len(work) < 2 or self._connections == 1:
+        connections = min(self._connections, len(work) // READS_PER_CONNECTION)
+        if connections < 2:
             return [read(item) for item in work]
-        with ThreadPoolExecutor(self._connections) as pool:
+        with ThreadPoolExecutor(connections) as pool:
             return list(pool.map(read, work))
 
     def _read(self, path: str, params: Mapping[str, Any], well_formed: Callable[[Any], bool]) -> Any:

@@ -52,6 +52,7 @@ def connect(options: Mapping[str, Any]) -> Client:
             timeout=options["api_timeout"],
             **credentials,
         )
+        _read_environment_once(api)
 
     def transport(method: str, path: str, params: Mapping[str, Any]) -> Any:
         with _explained(method, path, options):
@@ -61,6 +62,13 @@ def connect(options: Mapping[str, Any]) -> Client:
         return data
 
     return Client(transport)
+
+
+def _read_environment_once(api: Any) -> None:
+    """requests looks for proxies and a CA bundle on every call, which is a third of the cost of a small read."""
+    session = api._store["session"]
+    found = session.merge_environment_settings(api._store["base_url"], {}, None, session.auth.verify_ssl, None)
+    session.proxies, session.auth.verify_ssl, session.trust_env = found["proxies"], found["verify"], False
 
 
 def _credentials(options: Mapping[str, Any]) -> dict[str, str]:

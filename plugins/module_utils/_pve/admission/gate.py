@@ -1,12 +1,15 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""`quota_admit` on Proxmox: from the module's options to its result."""
+"""`quota_admit` on Proxmox: from the module's options to its result.
+
+Ansible compiles a module anew on every run, so an admission and a release each import only what they need.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -14,10 +17,9 @@ from ..._audit import AuditLog
 from ..._core.errors import QuotaError
 from ..._core.verdict import Verdict
 from ..connection import connect, identity
-from ..pricing.request import Request
-from .case import Question, Requests
-from .protocol import Admission
-from .release import release
+
+if TYPE_CHECKING:
+    from .case import Requests
 
 
 def run(module: AnsibleModule) -> dict[str, Any]:
@@ -26,6 +28,9 @@ def run(module: AnsibleModule) -> dict[str, Any]:
 
 
 def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
+    from .case import Question
+    from .protocol import Admission
+
     options = module.params
     holding = options["state"] == "held" and not module.check_mode
     question = Question(
@@ -46,6 +51,8 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
 
 
 def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
+    from .release import release
+
     options = module.params
     if not options["hold"]:  # as after a request with no growth
         return {**Verdict().document(), "changed": False}
@@ -66,6 +73,8 @@ def _operation(options: Mapping[str, Any]) -> str:
 
 
 def _subject(options: Mapping[str, Any]) -> Requests | Mapping[str, Any]:
+    from ..pricing.request import Request
+
     if options["task"] is not None:
         from .intent import resolve
 
