@@ -28,6 +28,7 @@ build_ignore:
   - .hypothesis
   - .venv
   - "*.tar.gz"
+  - changelogs/.plugin-cache.yaml
   - Makefile
   - ansible.cfg
   - build
