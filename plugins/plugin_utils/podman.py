@@ -24,7 +24,16 @@ from .gated import GatedTask
 MODULE = "containers.podman.podman_container"
 
 _STATES = {"started": "started", "present": "created", "created": "created", "stopped": "stopped", "absent": "absent"}
-_ALIASES = {"labels": "label", "restart": "force_restart"}
+_ALIASES = {
+    "ipc_mode": "ipc",
+    "labels": "label",
+    "net": "network",
+    "network_mode": "network",
+    "pid_mode": "pid",
+    "restart": "force_restart",
+    "userns_mode": "userns",
+}
+_NAMESPACES = ("cgroupns", "ipc", "network", "pid", "userns", "uts")
 _UNPRICED = {
     "generate_systemd": "systemd would start the workspace without admission",
     "requires": "Podman would start those containers too, without admission",
@@ -81,6 +90,9 @@ def _refuse_unpriced(given: Mapping[str, Any]) -> None:
     if overrides or given.get("cgroups") == "disabled":
         setting = f"{min(overrides)} in cgroup_conf" if overrides else "cgroups: disabled"
         raise QuotaError(f"{MODULE} with {setting} cannot be admitted, as that undoes its limits. Leave it out")
+    for name in _NAMESPACES:
+        for mode in _typed(given, name, check_type_list) or ():
+            _refuse_joining(name, str(mode))
     for argument in map(str, _typed(given, "cmd_args", check_type_list) or ()):
         # In any other form, there is no telling a flag from a value, or from the image.
         flag = re.match(r"--([a-z0-9-]+)=", argument)
@@ -88,6 +100,16 @@ def _refuse_unpriced(given: Mapping[str, Any]) -> None:
             raise QuotaError("Each of cmd_args must read --flag=value, such as --init=true, to be admitted")
         if flag[1] in (*_PRICED_FLAGS, "requires"):
             raise QuotaError(f"--{flag[1]} in cmd_args cannot be priced. Use the options of {MODULE} instead")
+        if flag[1] in (*_NAMESPACES, "net"):
+            _refuse_joining(flag[1], argument[flag.end() :])
+
+
+def _refuse_joining(namespace: str, mode: str) -> None:
+    if mode.startswith("container:"):
+        raise QuotaError(
+            f"{MODULE} with {namespace}: {mode} cannot be admitted, as Podman would start that container too, "
+            "without admission. Put both in a pod instead"
+        )
 
 
 def _cores(given: Mapping[str, Any]) -> int:

@@ -95,7 +95,10 @@ class Podman:
         return self._read(f"/containers/{container.id}/json", _parse_size)
 
     def files(self, container: Container) -> Files:
-        return self._read(f"/containers/{container.id}/json?size=true", _parse_files)
+        files = self._read(f"/containers/{container.id}/json?size=true", _parse_files)
+        if files.layer_bytes < 0:  # Podman only logs the cause, and answers all the same
+            raise QuotaError(f"Podman could not measure the writable layer of {container.name}. See its service's log")
+        return files
 
     def _read(self, path: str, parse: Callable[[Any], _Parsed]) -> _Parsed:
         status, body = self._get(path)

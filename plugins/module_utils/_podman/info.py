@@ -73,6 +73,7 @@ def _user(
     over = any(overruns(user, record.limits, used))
     could_be_over = unknown and record.limits.bind({Meter(STORAGE): 0})
     document = {
+        "pool": None,
         "admin": record.admin,
         "disabled": record.disabled,
         "limits": record.quota or {},

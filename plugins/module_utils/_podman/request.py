@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,13 @@ from typing import Any
 from .._core.amounts import MIB, MILLI
 from .._core.errors import QuotaError
 from .._core.footprint import Footprint
+from .._policy.places import shown
 from .client import Container, Host, Podman, Size, parse_host
 from .commands import execute
 from .values import keyed, positive
 from .workspaces import MANAGED, NO_SIZE, OWNER, admitted_size, bounds, charge, footprint_of, owner_of
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,13 @@ class Request:
     size: Size | None = None  # None: that of the existing workspace
     restart: bool = False
     executable: str | None = None  # the podman command of a gated task
+
+    def __post_init__(self) -> None:
+        # Podman takes `-l` for the latest container and `/web` for web, whoever owns them.
+        if self.name is not None and not _NAME.fullmatch(self.name):
+            raise QuotaError(
+                f"{shown(self.name)} is no name for a workspace: Podman takes a letter or digit, then A-Za-z0-9_.-"
+            )
 
     @property
     def winds_down(self) -> bool:

@@ -20,9 +20,8 @@ MOST_BYTES = 2**63 - 1
 def user_name(value: object) -> str:
     if isinstance(value, str) and 0 < len(value) <= LONGEST_NAME and value.isprintable() and value == value.strip():
         return value
-    raise QuotaError(
-        f"{shown(value)} is no user name: it takes 1 to {LONGEST_NAME} printable characters, and no space at either end"
-    )
+    rule = f"it takes 1 to {LONGEST_NAME} printable characters, and no space at either end"
+    raise QuotaError(f"{shown(value)} is no user name: {'put it in quotes' if isinstance(value, int) else rule}")
 
 
 def number(value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER) -> Fraction:

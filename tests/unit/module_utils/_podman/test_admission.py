@@ -207,6 +207,7 @@ def test_twenty_at_once(host, users, admitted):
         ({"request": {"operation": "clone"}}, "create or start, not clone"),
         ({"request": {"operation": "start"}}, "takes request.name"),
         ({"request": {"operation": "start", "name": "ghost"}}, "no workspace named ghost"),
+        ({"request": {"name": "/web", "params": {"cpus": 1, "memory_mib": 1}}}, "no name for a workspace"),
     ],
 )
 def test_bad_requests(host, options, reason):

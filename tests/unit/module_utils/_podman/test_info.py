@@ -9,6 +9,7 @@ def test_a_clean_host(podman, host):
     report = host.info()
     alice = report["users"]["alice"]
     assert (report["findings"], alice["over_quota"], list(report["users"])) == ([], False, ["alice", "root"])
+    assert (alice["pool"], alice["usage"].keys()) == (None, alice["limits"].keys())
     assert [tuple(meter.values()) for meter in alice["meters"]] == [
         ("cpus", "total", "", 1.5, 4),
         ("memory", "total", "MiB", 64, "unlimited"),

@@ -39,10 +39,10 @@ def test_only_a_new_workspace_needs_storage_left(podman, host, used, denied):
     assert host.start("alice", "web")["admitted"]
 
 
-@pytest.mark.parametrize("fault", ["no size", "no volume", "unmounted volume", "du"])
+@pytest.mark.parametrize("fault", ["no size", "failed size", "no volume", "unmounted volume", "du"])
 def test_unmeasured_storage_fails_a_finite_allowance_only(podman, host, tmp_path, fault):
     volume = {"no volume": tmp_path / "gone", "unmounted volume": ""}.get(fault, tmp_path)
-    podman.add("web", "alice", layer=None if fault == "no size" else 0, mounts=[("volume", volume)])
+    podman.add("web", "alice", layer={"no size": None, "failed size": -1}.get(fault, 0), mounts=[("volume", volume)])
     if fault == "du":
         du = Path(podman.server_address).with_name("du")
         du.write_text(f"#!/bin/sh\nprintf '1\\t{volume}\\0'\necho 'du: cannot read: Permission denied' >&2\nexit 1\n")

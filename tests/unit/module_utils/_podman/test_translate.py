@@ -35,9 +35,9 @@ def test_sizes(arguments, size):
     "own", [{"label": {"team": "a"}}, {"labels": "team=a"}, {"label": {"team": "a", "cows.managed": True}}]
 )
 def test_labels_are_added_to_the_tasks_own(own):
-    gated = translate(**own, env={"TOKEN": "secret"}, cmd_args=["--init=true"])
-    passed = {"env": {"TOKEN": "secret"}, "cmd_args": ["--init=true"], "label": {"team": "a", **LABELS}}
-    assert gated.arguments({}) == {**SHAPE, **passed}
+    passed = {"env": {"TOKEN": "secret"}, "cmd_args": ["--init=true"], "network": "my-container:alias=web"}
+    gated = translate(**own, **passed)
+    assert gated.arguments({}) == {**SHAPE, **passed, "label": {"team": "a", **LABELS}}
     assert "secret" not in str(gated.admission)
 
 
@@ -57,6 +57,12 @@ def test_labels_are_added_to_the_tasks_own(own):
         ({"state": "quadlet"}, "state quadlet cannot be admitted"),
         ({"generate_systemd": {"new": True}}, "systemd would start"),
         ({"requires": ["db"]}, "start those containers"),
+        ({"network": ["container:db"]}, "start that container too"),
+        ({"network_mode": "container:db"}, "start that container too"),
+        ({"pid_mode": "container:db"}, "start that container too"),
+        ({"cmd_args": ["--net=container:db"]}, "start that container too"),
+        ({"name": "/web", "state": "absent"}, "no name for a workspace"),
+        ({"name": "-l", "state": "absent"}, "no name for a workspace"),
         ({"cgroups": "disabled"}, "undoes its limits"),
         ({"cgroup_conf": "memory.max=max"}, "undoes its limits"),
         ({"cmd_args": ["--memory=9g"]}, "--memory in cmd_args"),
@@ -79,7 +85,7 @@ def test_the_real_module_has_no_alias_or_state_that_is_overlooked():
     read = (
         "name state image executable cpus cpu_quota cpu_period memory label force_restart cmd_args cgroups cgroup_conf"
     )
-    names = [*read.split(), *podman._UNPRICED]
+    names = [*read.split(), *podman._UNPRICED, *podman._NAMESPACES]
     aliases = {alias: name for name in names for alias in ARGUMENTS_SPEC_CONTAINER[name].get("aliases", ())}
     assert aliases == podman._ALIASES
     assert set(ARGUMENTS_SPEC_CONTAINER["state"]["choices"]) == {*podman._STATES, "quadlet"}
