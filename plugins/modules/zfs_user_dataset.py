@@ -153,8 +153,11 @@ failures:
     bob@ldap: "bob@ldap: a quota of 1.00 GiB (1073741824 bytes) is below the 2.03 GiB (2183159808 bytes) in use ..."
 """
 
+from typing import Any
+
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._runner import run
 from ..module_utils._zfs.client import Zfs
 from ..module_utils._zfs.errors import DatasetError
 from ..module_utils._zfs.reconcile import Outcome, reconcile
@@ -172,7 +175,7 @@ ARGUMENT_SPEC = {
 }
 
 
-def run(module: AnsibleModule) -> Outcome:
+def reconcile_host(module: AnsibleModule) -> Outcome:
     options = module.params
     targets = parse_targets(options)
     executable = module.get_bin_path("zfs")
@@ -188,6 +191,17 @@ def run(module: AnsibleModule) -> Outcome:
     )
 
 
+def work(module: AnsibleModule) -> dict[str, Any]:
+    try:
+        outcome = reconcile_host(module)
+    except DatasetError as error:
+        return {"failed": True, "msg": str(error)}
+    for warning in outcome.kept.values():
+        module.warn(warning)
+    failure = {"failed": True, "msg": "\n".join(outcome.failures.values())} if outcome.failures else {}
+    return outcome.result() | failure
+
+
 def main() -> None:
     module = AnsibleModule(
         ARGUMENT_SPEC,
@@ -195,15 +209,7 @@ def main() -> None:
         required_one_of=[("user", "users")],
         supports_check_mode=True,
     )
-    try:
-        outcome = run(module)
-    except DatasetError as error:
-        module.fail_json(msg=str(error))
-    for warning in outcome.kept.values():
-        module.warn(warning)
-    if outcome.failures:
-        module.fail_json(msg="\n".join(outcome.failures.values()), **outcome.result())
-    module.exit_json(**outcome.result())
+    run(module, work)
 
 
 if __name__ == "__main__":

@@ -152,6 +152,14 @@ def test_data_survives_removal_until_it_is_forced(alice, has_file, command, reas
     assert alice.names() == {PARENT}
 
 
+def test_a_dataset_goes_once_its_guests_volumes_have_gone(alice):
+    alice.zfs("create", f"{ALICE}/subvol-1-disk-0")
+    (alice.folder(f"{ALICE}/subvol-1-disk-0") / "data").touch()
+    alice.zfs("destroy", "-r", f"{ALICE}/subvol-1-disk-0")
+    assert alice.module(users=["alice@ldap"], names={"alice@ldap": "uq-alice"}, state="absent")["kept"] == {}
+    assert alice.names() == {PARENT}
+
+
 def test_a_longer_name_is_no_child(alice):
     alice.module(user="alice2", quota_gib=1)
     alice.zfs("snapshot", f"{ALICE}2@monday")
