@@ -45,7 +45,7 @@ def account():
 class Rootless:
     """`folder` has the programs `podman` and `python`, which run as the account. It may not read the checkout."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, driver):
         self.folder = folder
         self.socket = folder / "run/podman/podman.sock"
         self.service = None
@@ -59,6 +59,7 @@ class Rootless:
             (folder / name).write_text(
                 f"#!/bin/sh\ncd /\nexec setpriv --reuid {ACCOUNT} --regid {ACCOUNT} --init-groups "
                 f"env -i PATH={podman.parent}:/usr/bin:/usr/sbin LANG=C.UTF-8 HOME={folder}/home "
+                f"STORAGE_DRIVER={driver} "
                 f'XDG_RUNTIME_DIR={folder}/run CONTAINERS_CONF={folder}/containers.conf {program} "$@"\n'
             )
             (folder / name).chmod(0o755)
@@ -116,10 +117,11 @@ class Rootless:
 
 
 @contextlib.contextmanager
-def rootless():
+def rootless(driver="vfs"):
+    """vfs works on any file system. Real hosts use overlay."""
     require()
     with tempfile.TemporaryDirectory(prefix="userquota-", dir="/var/tmp") as folder:
-        podman = Rootless(Path(folder))
+        podman = Rootless(Path(folder), driver)
         try:
             podman.start()
             yield podman

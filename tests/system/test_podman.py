@@ -15,7 +15,8 @@ from tests.workspaces import at_once, broken, codes, manual
 
 @pytest.fixture(scope="module")
 def podman():
-    with rootless() as podman:
+    with rootless("overlay") as podman:
+        assert podman("info", "--format={{.Store.GraphDriverName}}") == "overlay"
         yield podman
 
 
@@ -236,6 +237,14 @@ def test_a_workspaces_life_through_the_gate(podman, provision):
     ]
     play(tasks)
     assert podman("ps", "--all", "--format={{.Names}}") == "web"
+
+
+def test_a_pod_starts_no_other_workspace(podman, host, launch):
+    host.users(alice={"cpus": 1})
+    podman("pod", "create", "--infra=false", "shared")
+    launch("alice", "db", "--pod=shared", verb="create")
+    launch("alice", "web", "--pod=shared")
+    assert podman("ps", "--format={{.Names}}") == "web"
 
 
 def test_a_task_for_another_podman_is_refused(host):
