@@ -227,6 +227,16 @@ def test_what_the_next_provisioning_mends(lab, method, path, params, code, user,
         ("/storage/uq-bob", "PVEDatastoreUser", {"users": ALICE}, ["storage_outside_record"]),
         ("/", "Administrator", {"users": ALICE}, ["allocate_outside_pool", "edit_pools", "storage_outside_record"]),
         ("/vms", "PVEVMAdmin", {"tokens": f"{ALICE}!ci"}, ["wide_token_grant"]),
+        ("/vms/901", "Resizer", {"users": ALICE}, ["allocate_outside_pool"]),
+        ("/access", "RoleEditor", {"users": ALICE, "propagate": 0}, ["allocate_outside_pool"]),
+        ("/access", "PVEUserAdmin", {"groups": "class"}, ["allocate_outside_pool"]),
+        ("/access/groups/class", "PVEUserAdmin", {"users": ALICE}, ["allocate_outside_pool"]),
+        ("/", "RealmEditor", {"users": ALICE}, ["allocate_outside_pool"]),
+        ("/storage", "PVEDatastoreAdmin", {"users": ALICE, "propagate": 0}, ["storage_outside_record"]),
+        ("/storage", "PVEDatastoreUser", {"users": ALICE, "propagate": 0}, []),
+        ("/nodes", "RoleEditor", {"users": ALICE}, []),
+        ("/vms/100", "Resizer", {"users": ALICE}, []),
+        ("/vms/901", "PVEVMUser", {"users": ALICE}, []),
         ("/", "PVEAuditor", {"groups": "class"}, []),
         ("/vms", "PVEVMAdmin", {"users": ALICE, "propagate": 0}, []),
         ("/vms/100", "PVEVMAdmin", {"users": ALICE}, []),
@@ -236,7 +246,8 @@ def test_what_the_next_provisioning_mends(lab, method, path, params, code, user,
     ],
 )
 def test_grants_beyond_a_record(lab, path, role, who, codes):
-    pve = lab(users={ALICE: {"tokens": {"ci": {}}}})
+    roles = {"Resizer": ["VM.Config.Memory"], "RoleEditor": ["Sys.Modify"], "RealmEditor": ["Realm.Allocate"]}
+    pve = lab(users={ALICE: {"tokens": {"ci": {}}}}, roles=roles)
     grant(pve, path, role, **who)
     found = alarms(pve)
     assert [(finding["code"], finding["user"]) for finding in found] == [(code, ALICE) for code in codes]
@@ -254,11 +265,19 @@ def test_a_token_whose_user_has_the_grant_too(lab):
     assert f"for token {ALICE}!ci" in found[0]["message"]
 
 
-def test_a_role_on_a_pool_reaches_its_storages(lab):
-    pve = lab()
-    grant(pve, "/pool/infrastructure", "PVEDatastoreUser", users=ALICE)
+def test_a_gated_user_may_not_write_even_to_the_storages_of_their_record(lab):
+    pve = lab(policy=with_keys(CAROL, {"disk-gib": {"tank": 10}}))
     assert alarms(pve) == []
-    pve.cluster.call("PUT", "/pools", poolid="infrastructure", storage="nas")
+    grant(pve, "/storage/tank", "PVEDatastoreUser", users=CAROL)
+    assert_only(alarms(pve), "gated_can_grow", CAROL, "allocate volumes")
+
+
+@pytest.mark.parametrize("path", ["/pool/infrastructure/disks", "/pool/infrastructure", "/pool"])
+def test_a_role_on_a_pool_reaches_its_storages(lab, path):
+    pve = lab(pools={"infrastructure/disks": ""})
+    grant(pve, path, "PVEDatastoreUser", users=ALICE)
+    assert alarms(pve) == []
+    pve.cluster.call("PUT", "/pools", poolid="infrastructure/disks", storage="nas")
     assert_only(alarms(pve), "storage_outside_record", ALICE, "storage nas")
     provision(pve, with_keys(ALICE, {"backups": 3}))
     assert alarms(pve) == []
@@ -280,8 +299,8 @@ def test_someone_who_can_allocate_without_a_record(lab):
         (None, "hard_cap_missing", "hard_cap_missing"),
         (40, "hard_cap_differs", "hard_cap_differs"),
         (50, None, "hard_cap_differs"),
-        (55, "hard_cap_headroom", None),
-        (70, "hard_cap_headroom", "hard_cap_differs"),
+        (55, "hard_cap_differs", None),
+        (70, "hard_cap_differs", "hard_cap_differs"),
     ],
 )
 def test_hard_caps(lab, tmp_path, gib, published, by_file):
@@ -313,14 +332,20 @@ def test_provisioning_the_datasets_mends_a_hard_cap(lab, tmp_path, quota, code):
         assert alarms_with(node) == []
 
 
+def test_a_hard_cap_is_judged_by_the_published_headroom(lab):
+    pve = lab(policy={**POLICY, "private-storage": {"parent": "tank/uq", "headroom-percent": 10}})
+    for gib, codes in ((55, []), (50, ["hard_cap_differs"]), (56, ["hard_cap_differs"])):
+        pve.cluster.set_dataset_quota("tank/uq/uq-bob", gib)
+        pve.cluster.advance(10)
+        assert [finding["code"] for finding in findings(pve, users=[BOB])] == codes
+
+
 def test_what_holds_for_a_whole_tier_is_said_once(lab):
     tier = {f"s{number}@ldap": {"private-disk-gib": 100, "disk-gib": {"tank": 1}} for number in range(12)}
     pve = lab(policy={**POLICY, "users": {**USERS, **tier}})
     for number in range(12):
-        pve.cluster.set_dataset_quota(f"tank/uq/uq-s{number}", 103)
-    headroom, shared = findings(pve)
-    assert_only([headroom], "hard_cap_headroom", None, "and 2 more: the hard cap is 3% above")
-    assert_only([shared], "shared_storage", None, "and 3 more: storage tank")
+        pve.cluster.set_dataset_quota(f"tank/uq/uq-s{number}", 100)
+    assert_only(findings(pve), "shared_storage", None, "and 3 more: storage tank")
 
 
 def test_an_edited_pipeline_role(lab, tmp_path):

@@ -26,8 +26,8 @@ def missing_grants(view: View) -> Iterator[Finding]:
     for record in view.records:
         user = record.user
         if user not in directory.snapshot.users:
-            message = f"{user}: has a record, but is no user of Proxmox. Sync the realm and provision, or offboard them"
-            yield Finding("missing_acl", user, message)
+            mend = f"{PROVISION} (with `create_users: false`, sync the realm first), or offboard them"
+            yield Finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {mend}")
             continue
         for grant, propagates in wanted_grants(record, zones).items():
             if fault := _fault(directory, grant, propagates):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..._core.dimensions import BACKUPS, DISK
 from ..._core.meters import Meter
 from ..._policy.model import Record
+from ..._policy.names import is_reserved
 from ..cluster import Cluster
 from ..provisioning.access import ROOT
 from ..provisioning.grants import is_ours
@@ -23,14 +24,25 @@ _ALLOCATE = frozenset({"VM.Allocate"})
 _GRANT = frozenset({"Permissions.Modify"})
 _EDIT_POOL = frozenset({"Pool.Allocate"})
 _WRITE = frozenset({"Datastore.Allocate", "Datastore.AllocateSpace", "Datastore.AllocateTemplate"})
-_GROW = _ALLOCATE | {"VM.Snapshot.Rollback", *(f"VM.Config.{part}" for part in ("CPU", "Disk", "Memory", "Network"))}
-_RISKY = _GRANT | _EDIT_POOL | _WRITE | _GROW
+_GROW = frozenset(
+    {"VM.Snapshot.Rollback", *(f"VM.Config.{part}" for part in ("CPU", "Disk", "HWType", "Memory", "Network"))}
+)
 
 
 class Escape(NamedTuple):
     code: str
     privileges: frozenset[str]  # any one of them is enough
     words: str  # what it lets the user do
+
+
+# Proxmox checks these on one fixed path, so they need no propagation.
+_ADMINISTRATION = {
+    "/access": Escape("allocate_outside_pool", frozenset({"Sys.Modify"}), "edit roles, their own included"),
+    "/access/groups": Escape("allocate_outside_pool", frozenset({"User.Modify"}), "make tokens for other users"),
+    "/access/realm": Escape("allocate_outside_pool", frozenset({"Realm.Allocate"}), "decide who logs in as whom"),
+    "/storage": Escape("storage_outside_record", frozenset({"Datastore.Allocate"}), "define storages"),
+}
+_RISKY = _ALLOCATE.union(_GRANT, _EDIT_POOL, _WRITE, _GROW, *(each.privileges for each in _ADMINISTRATION.values()))
 
 
 def wide_grants(view: View) -> Iterator[Finding]:
@@ -63,8 +75,11 @@ def allocators_without_record(view: View) -> Iterator[Finding]:
 def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Grant) -> Iterator[Finding]:
     user, dormant = record.user, []
     found: dict[str, str] = {}
-    for path in _paths(cluster, record, grant.path, directory.snapshot.acl[grant]):
-        for code, privileges, words in _escapes(cluster, record, path, directory.gives(grant)):
+    given = directory.gives(grant)
+    for path in (grant.path, *(_beneath(cluster, record, grant.path, given) if directory.snapshot.acl[grant] else ())):
+        for code, privileges, words in _escapes(cluster, record, path, given):
+            if not (privileges := privileges & given):
+                continue
             # A deeper ACL may have replaced the role. A token never has more than its user.
             in_force = grant.kind == TOKEN or grant.role in directory.access.roles(user, path)
             if in_force and privileges & directory.access.privileges(user, path):
@@ -79,36 +94,49 @@ def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Gra
         yield Finding("wide_token_grant", user, message)
 
 
-def _paths(cluster: Cluster, record: Record, path: str, propagates: bool) -> Iterator[str]:
-    """Where a grant may matter. `*` stands for whatever has no ACL of its own."""
-    yield path
-    if propagates:
-        beneath = ["/vms/*", "/pool/*", "/storage/*", f"/pool/{record.pool}"]
-        yield from (each for each in beneath if each.startswith(f"{path.rstrip('/')}/"))
-        if path == f"/pool/{record.pool}":
-            yield from (f"/pool/{pool}" for pool in _sub_pools(cluster).get(record.pool, ()))
+def _beneath(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[str]:
+    """Where a grant that propagates may matter. `*` stands for whatever has no ACL of its own."""
+    places = ["/vms/*", "/pool/*", "/storage/*", f"/pool/{record.pool}", *_ADMINISTRATION]
+    places += (f"/pool/{pool}" for pool in _sub_pools(cluster).get(record.pool, ()))
+    if path.startswith("/pool") and given & _WRITE:
+        places += (f"/pool/{pool}" for pool in _pools_with_storages(cluster, path))
+    return (place for place in places if place.startswith(f"{path.rstrip('/')}/"))
 
 
 def _escapes(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[Escape]:
+    """What would go beyond the record on this path, the gravest first."""
     kind, _slash, name = path[1:].partition("/")
+    if kind in ("", "vms", "pool", "storage"):
+        yield Escape("allocate_outside_pool", _GRANT, "grant themselves more")
+    # User.Modify on one group is enough to make a token for any of its members.
+    if administration := _ADMINISTRATION.get("/access/groups" if path.startswith("/access/groups/") else path):
+        yield administration
+    if kind in ("vms", "pool") and name:
+        yield from _on_guests(cluster, record, kind, name)
+    if kind == "storage" and name:
+        yield from _on_storages(cluster, record, [name])
+    if kind == "pool" and name:
+        yield Escape("edit_pools", _EDIT_POOL, "edit pools, which hold the records")
+        if name in cluster.comments and given & _WRITE:
+            yield from _on_storages(cluster, record, _storages_in(cluster, name))
+
+
+def _on_guests(cluster: Cluster, record: Record, kind: str, name: str) -> Iterator[Escape]:
     guest = cluster.listed.get(int(name)) if kind == "vms" and name.isdigit() else None
     own = name == record.pool if kind == "pool" else guest is not None and guest.pool == record.pool
-    escapes = []
-    if kind in ("", "vms", "pool", "storage"):
-        escapes.append(Escape("allocate_outside_pool", _GRANT, "grant themselves more"))
-    if kind in ("vms", "pool") and name and not own:
-        escapes.append(Escape("allocate_outside_pool", _ALLOCATE, f"create guests outside pool {record.pool}"))
-    if record.gated and (own or path == "/vms/*"):
-        escapes.append(Escape("gated_can_grow", _GROW, "create or grow guests, though their access is gated"))
-    if kind == "pool" and name:
-        escapes.append(Escape("edit_pools", _EDIT_POOL, "edit pools, which hold the records"))
-    storages = [name] if kind == "storage" and name else []
-    if kind == "pool" and name in cluster.comments and given & _WRITE:
-        storages = _storages_in(cluster, name)
+    if not own:
+        yield Escape("allocate_outside_pool", _ALLOCATE, f"create guests outside pool {record.pool}")
+        yield Escape("allocate_outside_pool", _GROW, f"grow guests outside pool {record.pool}")
+    if record.gated and (own or (kind, name) == ("vms", "*")):
+        yield Escape("gated_can_grow", _ALLOCATE | _GROW, "create or grow guests, though their access is gated")
+
+
+def _on_storages(cluster: Cluster, record: Record, storages: list[str]) -> Iterator[Escape]:
     if outside := [storage for storage in storages if not _may_write(cluster, record, storage)]:
         where = "any storage" if outside == ["*"] else f"storage {some(outside)}"
-        escapes.append(Escape("storage_outside_record", _WRITE, f"write to {where}, outside their record"))
-    return (each._replace(privileges=each.privileges & given) for each in escapes if each.privileges & given)
+        yield Escape("storage_outside_record", _WRITE, f"write to {where}, outside their record")
+    elif record.gated and storages:
+        yield Escape("gated_can_grow", _WRITE, "allocate volumes, though their access is gated")
 
 
 def _may_write(cluster: Cluster, record: Record, name: str) -> bool:
@@ -126,6 +154,15 @@ def _storages_in(cluster: Cluster, pool: str) -> list[str]:
         return sorted(member["storage"] for member in row["members"])
 
     return cluster.remember(("storages in", pool), read)
+
+
+def _pools_with_storages(cluster: Cluster, path: str) -> list[str]:
+    """Beneath this path. No listing tells, so each pool there costs a request."""
+    pools = (pool for pool in cluster.comments if f"/pool/{pool}".startswith(f"{path}/"))
+    return cluster.remember(
+        ("pools with storages", path),
+        lambda: [pool for pool in pools if not is_reserved(pool) and _storages_in(cluster, pool)],
+    )
 
 
 def _sub_pools(cluster: Cluster) -> dict[str, list[str]]:
