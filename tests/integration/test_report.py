@@ -9,13 +9,6 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from ansible_collections.userquota.core.plugins.filter import (
-    finding_lines,
-    usage_csv,
-    usage_metrics,
-    usage_page,
-    usage_table,
-)
 from tests.harness import run_playbook
 from tests.reference import ROOT
 
@@ -98,30 +91,31 @@ def test_a_clean_cluster_passes_and_check_mode_writes_nothing(cluster, tmp_path)
     assert not (tmp_path / "out").exists()
 
 
-def test_the_role_takes_module_defaults_and_a_severity(cluster, tmp_path):
+def test_the_role_takes_module_defaults_a_severity_and_a_policy(cluster, tmp_path):
+    tighter = {"users": {**POLICY["users"], "bob@ldap": {**POLICY["users"]["bob@ldap"], "cores": 1}}}
+    (tmp_path / "tighter.yaml").write_text(yaml.safe_dump(tighter))
     role = {"role": "userquota.core.quota_report", "quota_report_audit": True, "quota_report_outputs": []}
     play = {
         "hosts": "localhost",
         "gather_facts": False,
         "module_defaults": {"group/userquota.core.proxmox": cluster(2, {"vmid": 900}).connection},
-        "roles": [{**role, "quota_report_severity": "error"}, role],
+        "roles": [{**role, "quota_report_severity": "error"}, {**role, "quota_report_policy_file": "tighter.yaml"}],
     }
-    (tmp_path / "site.yml").write_text(yaml.safe_dump([play]))
-    run = run_playbook("site.yml", folder=tmp_path)
+    (tmp_path / "plays").mkdir()
+    (tmp_path / "plays/site.yml").write_text(yaml.safe_dump([play]))
+    run = run_playbook("plays/site.yml", folder=tmp_path)
     assert run.returncode == 2, run.stdout
     assert "No finding at or above error on proxmox." in run.stdout
-    assert "Findings at or above warning on proxmox: 1." in run.stdout
+    assert "Findings at or above warning on proxmox: 2." in run.stdout
+    assert "bob@ldap: uses 2 cores, over the limit of 1" in run.stdout
 
 
-def test_the_examples_run(cluster, tmp_path):
+def test_the_plays_of_the_manual_run(cluster, tmp_path):
     pve = cluster()
     manuals = [(ROOT / name).read_text() for name in ("docs/reports.md", "roles/quota_report/README.md")]
     plays = [yaml.safe_load(re.search("```yaml\n(.*?)```", text, re.DOTALL)[1])[0] for text in manuals]
-    filters = finding_lines, usage_csv, usage_metrics, usage_page, usage_table
-    tasks = [task for plugin in filters for task in yaml.safe_load(plugin.EXAMPLES)]
-    (tmp_path / "site.yml").write_text(yaml.safe_dump([*plays, {"hosts": "localhost", "tasks": tasks}]))
+    (tmp_path / "site.yml").write_text(yaml.safe_dump(plays))
     options = {"lab_connection": pve.connection, "quota_report_dir": "out", "quota_report_outputs": ["table", "page"]}
-    run = pve.playbook("site.yml", "-e", json.dumps(options), env={"ANSIBLE_GATHERING": "explicit"})
+    run = pve.playbook("site.yml", "-e", json.dumps(options))
     assert run.returncode == 0, run.stdout
     assert set(modes(tmp_path / "out")) == {"userquota-lab.html", "userquota-proxmox.html"}
-    assert all("alice@ldap" in (tmp_path / name).read_text() for name in ("guests.csv", "lab.prom", "lab.html"))

@@ -9,5 +9,6 @@ quota_report_metrics_dir: "{{ quota_report_dir }}"
 quota_report_metrics_mode: "{{ quota_report_mode if quota_report_metrics_dir == quota_report_dir else '0644' }}"
 quota_report_audit: false
 quota_report_severity: warning
+quota_report_policy_file: ""
 quota_report_state_path: "{{ cows_quotas_state_path | default('') }}"
 quota_report_podman_socket: ""

@@ -52,6 +52,11 @@ argument_specs:
         type: str
         choices: [error, warning, info]
         default: warning
+      quota_report_policy_file:
+        description:
+          - On Proxmox, judge by this policy instead of the published records.
+          - The file is read on the play's host. A relative path starts where Ansible was run.
+        type: str
       quota_report_state_path:
         description: On a workspace host, the state file. By default C(cows_quotas_state_path), if that is set.
         type: str

@@ -2,6 +2,7 @@
 - name: Read usage and findings
   userquota.core.quota_info:
     platform: "{{ quota_report_platform }}"
+    policy_file: "{{ __quota_report_policy if quota_report_policy_file and quota_report_platform == 'proxmox' else omit }}"
     state_path: "{{ quota_report_state_path | default(omit, true) }}"
     podman_socket: "{{ quota_report_podman_socket | default(omit, true) }}"
   register: quota_report_info
