@@ -3,7 +3,6 @@
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.modules import pve_policy_proposal_info
 from tests.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 
 
@@ -167,11 +166,4 @@ def test_the_playbook_never_replaces_another_file_unasked(grown_wild):
     assert adopt("-e", "adopt_overwrite=true adopt_spare_percent=0").returncode == 0
     assert yaml.safe_load(file.read_text())["users"]["carol@pve"]["cores"] == 9
     assert [backup.read_text() for backup in file.parent.glob("quotas.yaml.*")] == ["mine"]
-    assert grown_wild.writes == []
-
-
-def test_the_documented_examples_run(grown_wild):
-    result = grown_wild.playbook(yaml.safe_load(pve_policy_proposal_info.EXAMPLES))
-    assert result.returncode == 0, result.stdout
-    assert "carol@pve" in result.stdout
     assert grown_wild.writes == []

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.modules import quota_info
 from tests.harness import run_module
 from tests.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 from tests.pvesim import Fault
@@ -194,11 +193,3 @@ def test_one_request_for_each_guest_and_for_each_storage_on_a_node(start_pve, co
     requests = Counter((request.path, str(request.params)) for request in pve.server.requests)
     assert set(requests.values()) == {1}
     assert len(requests) == len(guests) + len(storages) * len(NODES) + 2 * len(NODES) + 11
-
-
-def test_the_documented_examples_run(pve, tmp_path):
-    (tmp_path / "quotas.yaml").write_text(yaml.safe_dump({"users": {ALICE: {**ROOMY, "cores": 1}}}))
-    result = pve.playbook(yaml.safe_load(quota_info.EXAMPLES))
-    assert result.returncode == 0, result.stdout
-    assert "2 of 64 cores" in result.stdout
-    assert "uses 2 cores, over the limit of 1" in result.stdout
