@@ -33,7 +33,7 @@ class Request:
     executable: str | None = None  # the podman command of a gated task
 
     def __post_init__(self) -> None:
-        # Podman takes `-l` for the latest container and `/web` for web, whoever owns them.
+        # Podman takes a name such as `-l` for an option: that one for the latest container, whoever owns it.
         if self.name is not None and not _NAME.fullmatch(self.name):
             raise QuotaError(
                 f"{shown(self.name)} is no name for a workspace: Podman takes a letter or digit, then A-Za-z0-9_.-"
