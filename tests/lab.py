@@ -33,7 +33,7 @@ def guest(vmid, pool="uq-alice", node="node1", kind="qemu", status="stopped", **
 
 
 def decide(client, user=ALICE, hold_seconds=900, chance=None, **request):
-    question = Question(user, lambda _cluster, _free_vmid: [Request(**request)], hold_seconds)
+    question = Question(user, lambda _case: [Request(**request)], hold_seconds)
     return Admission(client, question, chance).decide().verdict
 
 

@@ -49,7 +49,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             environment: dict[str, str] = {}
         else:
             shared = connection.agreed(options, arguments)
-            gated = tasks.translate(module, arguments, str(options["user"]), options.get("policy_file"))
+            gated = tasks.translate(module, arguments)
             options |= shared
             forwarded, environment = connection.for_task(shared, self._environment())
         self._require(module)

@@ -48,6 +48,8 @@ options:
         C(proxmox_backup). It gets the user's pool and this task's connection options.
       - On Podman C(containers.podman.podman_container), which gets the owner's labels.
       - Any other module, and any argument that cannot be priced, is refused.
+      - On Proxmox the task may touch only guests in the user's pool. It may clone, import or restore from those, from
+        the record's C(templates), and from templates that are in no pool.
     type: dict
   request:
     description: One call to the platform's API, which another tool will make.
@@ -84,7 +86,7 @@ options:
     description:
       - Plain figures in the shape of RV(usage), such as C(cores), C(memory_mib), C(instances) and C(disk_gib) by
         storage. With C(node), that node's limits and capacity apply too.
-      - Unless C(instances) is above 1, the limits for one guest apply.
+      - Unless C(instances) is above 1, the limits for one guest apply. Those for running guests never do.
       - On Podman, C(cpus) and C(memory_mib) for one workspace.
     type: dict
   state:
@@ -190,7 +192,9 @@ vmid:
   returned: on Proxmox
   type: int
 labels:
-  description: The labels that another tool must give the container.
+  description:
+    - The labels that another tool must give the container, or the quota will not count it.
+    - They are C(cows.managed), C(cows.owner), and the admitted size in C(cows.cpus) and C(cows.memory_bytes).
   returned: on Podman, for a new workspace
   type: dict
 violations:

@@ -1,14 +1,20 @@
 """`quota_admit` as its user meets it: results, refusals, and failing closed."""
 
+import contextlib
 import json
 import socket
 
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core import dimensions
+from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import WHOLE, Dimension
-from tests.harness import SECRET
-from tests.lab import ALICE, BOB, ROOMY, check, creation, denied_on, guest, holds_in, operation, state_with
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
+from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
+from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
+from tests.harness import SECRET, client_for
+from tests.lab import ALICE, BOB, ROOMY, check, creation, decide, denied_on, guest, holds_in, operation, state_with
 from tests.pvesim import Fault
 
 RECORD = {"cores": 16, "memory-mib": 4096, "instances": 2, "disk-gib": {"tank": 20}}
@@ -71,6 +77,21 @@ def test_create_grows_a_filled_slot_by_the_difference_and_update_adds_a_whole_di
     assert check(pve, request=operation("update", scsi0="tank:12"))["growth"]["disk_gib"] == {"tank": 12}
 
 
+@pytest.mark.parametrize(("snapshot", "growth"), [(False, 2), (True, 10)])
+def test_a_disk_that_a_snapshot_may_keep_does_not_pay_for_a_new_one(lab, snapshot, growth):
+    pve = lab()
+    if snapshot:
+        pve.cluster.call("POST", "/nodes/node1/qemu/100/snapshot", snapname="kept")
+        pve.cluster.finish_tasks()
+    swap = operation("update", delete="scsi0", force=1, scsi1="tank:10")
+    assert check(pve, request=swap)["growth"]["disk_gib"] == {"tank": growth}
+
+
+def test_force_does_not_make_a_create_replace_a_container(lab):
+    pve = lab([guest(100, kind="lxc", cores=1, mp0="tank:subvol-100-disk-0,mp=/a,size=8G")])
+    assert check(pve, request=creation(100, kind="lxc", force=1, rootfs="tank:6"))["growth"]["disk_gib"] == {"tank": 6}
+
+
 def test_check_mode_decides_and_holds_nothing(lab):
     pve = lab()
     result = pve.module("quota_admit", user=ALICE, request=creation(cores=2), check_mode=True)
@@ -104,13 +125,14 @@ def test_plain_resources_meet_node_and_per_guest_limits(start_pve):
         ({"request": creation(100, kind="lxc")}, "is of type qemu"),
         ({"request": creation(memory_mib=8192)}, "Did you mean memory?"),
         ({"request": creation(scsi={"scsi0": "tank:8"})}, "not a mapping"),
-        ({"request": creation(args="-m 99G")}, "raw QEMU arguments"),
+        ({"request": creation(args="-m 99G")}, "in a task of its own, outside the gate"),
         ({"request": creation(cores=-2)}, "cores must be a whole number"),
         ({"request": creation(cores=0)}, "cores must be a whole number"),
         ({"request": creation(memory="8G")}, "memory must be a whole number"),
         ({"request": creation(scsi0="tank:32G")}, "tank:32G"),
         ({"request": creation(scsi0="tank:0,import-from=/tmp/a.qcow2")}, "Put it on a storage"),
         ({"resources": {"memory": 1}}, "Did you mean memory_mib?"),
+        ({"resources": {"memory_mib": 9999, "memory-mib": 1}}, "gives memory_mib twice"),
         ({"resources": {"cores": -1}}, "resources.cores must be a number that is not negative"),
         ({"resources": {"cores": True}}, "resources.cores must be a number"),
         ({"resources": {"disk_gib": 5}}, "such as {tank: 32}"),
@@ -131,10 +153,29 @@ def test_an_offline_node_stops_only_the_users_who_have_something_on_it(lab):
     assert check(pve, BOB, request=creation(scsi0="tank:1"), state="held")["hold"]
 
 
+@pytest.mark.parametrize(
+    ("fault", "carries_on"),
+    [("dataset does not exist", True), ("could not activate storage", True), ("timeout", False)],
+)
+def test_a_private_storage_that_a_node_lacks_stops_only_what_is_on_that_node(start_pve, fault, carries_on):
+    def on_node2(method, path, _params):
+        if path.startswith("/nodes/node2/storage/uq-alice"):
+            raise ApiError(method, path, 500, f"zfs error: {fault}")
+
+    record = {**ROOMY, "disk-gib": {"uq-alice": 10}}
+    pve = start_pve(state_with({ALICE: record}, nodes={"node1": {}, "node2": {}}, storages={"uq-alice": {}}))
+    client = client_for(pve.cluster, before_call=on_node2)
+    with pytest.raises(QuotaError, match=fault):
+        decide(client, node="node2", vmid=200)
+    with contextlib.nullcontext() if carries_on else pytest.raises(QuotaError, match=fault):
+        assert decide(client, node="node1", vmid=200, params={"scsi0": "uq-alice:1"}).hold
+        assert Admission(client, Question(ALICE, {"disk_gib": {"uq-alice": 1}})).decide().verdict.admitted
+
+
 def with_account(lab, privileges, acl=()):
     pve = lab(
         users={"ci@pve": {"tokens": {"demo": {"privsep": 0}}}},
-        roles={"Reader": privileges},
+        roles={"Reader": privileges, "Writer": ["Datastore.AllocateSpace"]},
         acl=[{"path": "/", "user": "ci@pve", "role": "Reader"}, *({"user": "ci@pve", **entry} for entry in acl)],
     )
     return lambda **arguments: check(pve, api_user="ci@pve", resources={"cores": 3}, **arguments)
@@ -154,11 +195,31 @@ def test_a_deeper_acl_cannot_make_usage_look_smaller(lab, path):
     assert not with_account(lab, ACCOUNTING, [{"path": path, "role": "NoAccess"}])().get("admitted")
 
 
+def test_a_storage_that_is_listed_but_hides_its_disks_is_an_error(lab):
+    result = with_account(lab, ACCOUNTING, [{"path": "/storage/tank", "role": "Writer"}])()
+    assert "Datastore.Audit on /storage/tank" in error_of(result)
+
+
 @pytest.mark.parametrize(("kind", "cause"), [("html", "not JSON"), ("timeout", "timed out"), ("drop", "connection")])
 def test_a_reply_that_is_not_proxmoxs_fails_closed(lab, kind, cause):
     pve = lab()
     pve.server.faults.append(Fault(kind, path="pending$", times=None))
     assert cause in error_of(check(pve, resources={"cores": 1}, api_timeout=1))
+
+
+@pytest.mark.parametrize("junk", ["text", {"/": 1}, [{}], []], ids=repr)
+def test_a_malformed_reply_to_any_read_is_an_error_or_changes_no_verdict(lab, junk):
+    cluster, paths = lab().cluster, []
+    question = Question(ALICE, lambda case: [Request(node="node1", vmid=case.free_vmid(), params={"cores": 3})])
+    sound = client_for(cluster, before_call=lambda _method, path, _params: paths.append(path))
+    assert not Admission(sound, question).decide().verdict.admitted
+    for spoilt in set(paths):
+
+        def transport(method, path, params, spoilt=spoilt):
+            return junk if path == spoilt else cluster.call(method, path, **params)
+
+        with contextlib.suppress(QuotaError):
+            assert not Admission(Client(transport, lambda _seconds: None, 1), question).decide().verdict.admitted
 
 
 def test_a_connection_that_cannot_be_made_says_why(lab, monkeypatch, tmp_path):

@@ -198,3 +198,30 @@ def test_a_run_that_stalls_before_its_grant_does_not_go_ahead_on_that_hold(pve):
     verdict = decide(client_for(pve.cluster, before_call=stall_once), node="node1", vmid=200)
     assert len(granted) == 2
     assert holds_in(pve.cluster) == [granted[1]] == [f"uq/holds/{verdict.hold}"]
+
+
+ARCHIVE = "local:backup/vzdump-qemu-100-2026_01_01-00_00_00.vma.zst"
+RESTORE = operation("restore", archive=ARCHIVE, force=1)
+
+
+@pytest.fixture
+def full(start_pve):
+    """Alice is at her limit with one guest, which has a backup of the same size."""
+    volumes = {ARCHIVE: {"size": 1000, "config": {"cores": 8}}}
+    return start_pve(state_with({ALICE: RECORD, BOB: ROOMY}, guests=[guest(100, cores=8)], volumes=volumes))
+
+
+def test_a_restore_over_a_guest_holds_its_room_although_it_adds_nothing(full):
+    held = hold(full, RESTORE)
+    assert check(full, request=ONE_CORE)["violations"][0]["held"] == 0
+    full.cluster.call("PUT", "/nodes/node1/qemu/100/config", cores=1)  # as while the restore runs
+    assert check(full, request=ONE_CORE)["violations"][0]["held"] == 7
+    assert release(full, held)["changed"]
+
+
+def test_a_restore_over_a_guest_waits_for_a_run_that_may_be_reading_usage(full):
+    undecided_rival(full.cluster, "reading")
+    client = client_for(full.cluster)
+    client.sleep = full.cluster.advance
+    verdict = decide(client, **RESTORE)
+    assert holds_in(full.cluster) == [f"uq/holds/{verdict.hold}"]

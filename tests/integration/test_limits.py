@@ -188,3 +188,17 @@ def test_a_thick_disk_must_fit_the_private_dataset_with_its_overhead(provisioned
     pve.cluster.call("POST", "/nodes/node1/qemu", vmid=200, pool="uq-alice", scsi0="uq-alice:10")
     pve.cluster.finish_tasks()
     assert bool(pve.cluster.call("GET", "/nodes/node1/storage/uq-alice/content")) == fits
+
+
+def test_the_disks_that_a_restore_replaces_make_room_on_the_private_dataset(provisioned):
+    archive, disk = next(iter(BACKUP)), "uq-alice:vm-100-disk-0,size={}G"
+    pve = provisioned(
+        {"private-disk-gib": 10},
+        {"private-storage": {"parent": "tank/uq"}},
+        guests=[],
+        datasets={"tank": None, "tank/uq/uq-alice": 10},
+        volumes={archive: {"size": 1000, "config": {"scsi0": disk.format(8)}}},
+    )
+    pve.cluster.call("POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice", scsi0="uq-alice:6")
+    pve.cluster.finish_tasks()
+    assert denied_on(check(pve, request=operation("restore", archive=archive, force=1))) == []

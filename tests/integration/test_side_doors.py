@@ -31,9 +31,10 @@ VOLUMES = {
 }
 DISK = "tank:vm-100-disk-0,size=8G"
 ROOTFS = "tank:subvol-101-disk-0,size=2G"
+MOUNT = "tank:subvol-101-disk-1,mp=/b,size=1G"  # in no snapshot, so that it can be moved away
 GUESTS = [
     guest(100, cores=2, scsi0=DISK, unused0="tank:vm-100-disk-1", snapshots={"big": {"cores": 8, "scsi0": DISK}}),
-    guest(101, kind="lxc", cores=1, rootfs=ROOTFS, snapshots={"big": {"cores": 8, "rootfs": ROOTFS}}),
+    guest(101, kind="lxc", cores=1, rootfs=ROOTFS, mp1=MOUNT, snapshots={"big": {"cores": 8, "rootfs": ROOTFS}}),
     guest(300, pool="uq-bob", scsi0="tank:vm-300-disk-0,size=3G"),
     guest(
         900,
@@ -131,9 +132,7 @@ DOORS = {
     ),
     "rollback": Door("rollback", 100, {"snapname": "big"}, "cores"),
     "move a disk": Door("move_disk", 100, {"disk": "scsi0", "storage": "thin"}, "disk_gib.thin"),
-    "move a volume": Door(
-        "move_disk", 101, {"volume": "rootfs", "storage": "thin", "delete": 1}, "disk_gib.thin", "lxc"
-    ),
+    "move a volume": Door("move_disk", 101, {"volume": "mp1", "storage": "thin", "delete": 1}, "disk_gib.thin", "lxc"),
     "hand a disk over": Door(
         "move_disk", 100, {"disk": "unused0", "target-vmid": 300, "target-disk": "scsi1"}, user=BOB
     ),

@@ -30,10 +30,8 @@ def admit(start_pve):
     policy = {"version": 0, "admins": ["root@pam"], "users": {"alice@ldap": {**quota, "backups": {"total": 9}}}}
     assert not pve.module("pve_user_quota", policy=policy)["failed"]
 
-    def admit(module, arguments, user="alice@ldap"):
-        return pve.module(
-            "quota_admit", user=user, state="checked", **tasks.translate(module, arguments, user).admission
-        )
+    def admit(module, arguments, user="alice@ldap", state="checked"):
+        return pve.module("quota_admit", user=user, state=state, **tasks.translate(module, arguments).admission)
 
     return admit
 
@@ -70,3 +68,10 @@ def test_her_own_guests_and_shared_or_granted_templates_can_be_copied(admit):
     for vmid, prefix in [(200, "vm"), (302, "base"), (900, "base")]:
         assert admit(KVM, {**NEW, "clone": "any", "vmid": vmid}).get("admitted"), vmid
         assert admit(DISK, {**IMPORT, "import_from": f"tank:{prefix}-{vmid}-disk-0"}).get("admitted"), vmid
+
+
+def test_a_task_that_would_change_a_guest_which_is_not_listed_yet_does_not_run_unpriced(admit):
+    disk = {"name": "just-made", "disk": "scsi1", "storage": "tank", "size": 999}
+    assert "There is no guest just-made" in admit(DISK, disk, state="held")["msg"]
+    assert admit(DISK, disk)["admitted"]  # in a dry run, the task that makes the guest has not run either
+    assert admit(KVM, {"name": "gone", "state": "absent"}, state="held")["admitted"]

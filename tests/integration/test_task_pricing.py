@@ -193,9 +193,7 @@ def test_a_user_at_the_limit_is_denied_exactly_the_tasks_that_grow(start_pve):
     admitted = {}
     for case in ALL:
         user = f"{case}@pve"
-        result = pve.module(
-            "quota_admit", user=user, state="checked", **tasks.translate(*task_of(case), user).admission
-        )
+        result = pve.module("quota_admit", user=user, state="checked", **tasks.translate(*task_of(case)).admission)
         admitted[case] = result.get("admitted", result["msg"])
     assert admitted == {case: not expected for case, (_module, _arguments, expected) in ALL.items()}
 

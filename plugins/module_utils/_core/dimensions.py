@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from .amounts import GIB, MIB, MILLI, UNLIMITED, add
 from .devices import pci_device
@@ -90,34 +90,41 @@ BACKUPS: Final = Dimension(
 DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS]
 
 
-def spread(dimension: Dimension, item: str, amount: int, node: str | None, running: bool) -> dict[Meter, int]:
-    """An amount on each meter that it counts toward."""
-    scopes = [TOTAL]
-    if node and NODE in dimension.scopes:
-        scopes.append(on_node(node))
-    if running and RUNNING in dimension.scopes:
-        scopes.append(RUNNING)
-    return {Meter(dimension, item, scope): amount for scope in scopes if amount}
+# A dimension, an item of it, and an amount.
+Measure: TypeAlias = tuple[Dimension, str, int]
 
 
-def _measures(footprint: Footprint) -> Iterable[tuple[Dimension, str, int]]:
+def on_summed_meters(measures: Iterable[Measure], node: str | None, running: bool) -> dict[Meter, int]:
+    """Each amount on the meters that add up over guests."""
+    places = {TOTAL: TOTAL} | ({NODE: on_node(node)} if node else {}) | ({RUNNING: RUNNING} if running else {})
+    return add(
+        {Meter(dimension, item, places[kind]): amount for kind in (TOTAL, *dimension.scopes) if kind in places}
+        for dimension, item, amount in measures
+        if amount
+    )
+
+
+def on_guest_meters(measures: Iterable[Measure]) -> dict[Meter, int]:
+    """Each amount on the meters that bound a single guest."""
+    return add(
+        {Meter(dimension, item, PER_GUEST): amount, Meter(dimension, WHOLE, PER_GUEST): amount}
+        for dimension, item, amount in measures
+        if amount and PER_GUEST in dimension.scopes
+    )
+
+
+def _measures(footprint: Footprint) -> Iterable[Measure]:
     for dimension in DIMENSIONS:
         for item, amount in dimension.measure(footprint).items():
             yield dimension, item, amount
 
 
 def summed_amounts(footprint: Footprint, node: str | None, running: bool) -> dict[Meter, int]:
-    """A footprint on the meters that add up over guests."""
-    return add(spread(*measure, node, running) for measure in _measures(footprint))
+    return on_summed_meters(_measures(footprint), node, running)
 
 
 def guest_amounts(footprint: Footprint) -> dict[Meter, int]:
-    """A footprint on the meters that bound a single guest."""
-    return add(
-        {Meter(dimension, item, PER_GUEST): amount, Meter(dimension, WHOLE, PER_GUEST): amount}
-        for dimension, item, amount in _measures(footprint)
-        if amount and PER_GUEST in dimension.scopes
-    )
+    return on_guest_meters(_measures(footprint))
 
 
 def usage_document(used: Amounts) -> dict[str, Any]:

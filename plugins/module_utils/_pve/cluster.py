@@ -9,14 +9,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from .._core.errors import QuotaError
 from .._core.footprint import VolumeId
-from . import formats
 from .client import ApiError, Client, Row, path_of
 from .guests import LXC, QEMU, Config, Guest
+from .listings import Listed, Node, Space, Storage, Volume, guests_in, nodes_in, storages_in, volumes_in
 from .permissions import Permissions
+
+__all__ = ["Cluster", "Listed", "Node", "Space", "Storage", "Volume"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -25,74 +27,12 @@ _T = TypeVar("_T")
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
 
 
-class Listed(NamedTuple):
-    """A guest as the cluster lists it. `name` and `status` lag by up to 10 s, so nothing is counted from them."""
-
-    vmid: int
-    type: str
-    node: str
-    pool: str | None
-    name: str | None
-    template: bool
-    status: str | None
-    lock: str | None
-
-
-class Node(NamedTuple):
-    name: str
-    online: bool
-    cpus: int | None
-    memory: int | None
-
-
-class Storage(NamedTuple):
-    name: str
-    type: str
-    content: frozenset[str]
-    nodes: frozenset[str] | None
-    shared: bool
-    disabled: bool
-    sparse: bool
-    dataset: str | None
-
-    def on(self, node: str) -> bool:
-        return not self.disabled and (self.nodes is None or node in self.nodes)
-
-    @property
-    def holds_guests(self) -> bool:
-        return bool(self.content & {"images", "rootdir"})
-
-
-class Volume(NamedTuple):
-    size: int | None  # 0 is no bound
-    owner: int | None
-    content: str
-
-    @property
-    def of_a_guest(self) -> bool:
-        return self.content in ("images", "rootdir")
-
-
-class Space(NamedTuple):
-    total: int
-    free: int
-
-
 def _once(read: Callable[Concatenate[Cluster, _P], _T]) -> Callable[Concatenate[Cluster, _P], _T]:
     @wraps(read)
     def remembered(cluster: Cluster, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return cluster.remember((read.__name__, *args), lambda: read(cluster, *args, **kwargs))
+        return cluster.remember((read.__name__, *args, *kwargs.items()), lambda: read(cluster, *args, **kwargs))
 
     return remembered
-
-
-def _listed(row: Row) -> Listed:
-    pool, name, status, lock = (row.get(key) or None for key in ("pool", "name", "status", "lock"))
-    return Listed(int(row["vmid"]), row["type"], row["node"], pool, name, bool(row.get("template")), status, lock)
-
-
-def _guests_in(rows: Iterable[Row]) -> dict[int, Listed]:
-    return {int(row["vmid"]): _listed(row) for row in rows if row["type"] in (QEMU, LXC)}
 
 
 class Cluster:
@@ -147,14 +87,10 @@ class Cluster:
     def _resources(self) -> tuple[Mapping[int, Listed], Mapping[str, Node]]:
         self.permissions.require({"/vms/*": ["VM.Audit"], "/pool/*": ["Pool.Audit"]}, "list guests")
         rows = self.client.rows("/cluster/resources", "type")
-        nodes = {
-            row["node"]: Node(row["node"], row.get("status") != "offline", row.get("maxcpu"), row.get("maxmem"))
-            for row in rows
-            if row["type"] == "node"
-        }
+        nodes = nodes_in(rows)
         if not nodes:
             raise QuotaError("Proxmox lists no node at all, so its list of guests cannot be trusted")
-        return _guests_in(rows), nodes
+        return guests_in(rows), nodes
 
     @property
     def listed(self) -> Mapping[int, Listed]:
@@ -172,6 +108,11 @@ class Cluster:
             members[guest.pool].append(vmid)
         return members
 
+    @property
+    @_once
+    def next_vmid(self) -> int:
+        return int(self.client.text("/cluster/nextid"))
+
     def members(self, pool: str) -> list[int]:
         return self._pools.get(pool, [])
 
@@ -180,7 +121,7 @@ class Cluster:
         """`NoAccess` hides a guest from the cluster's list without a trace, but not from its pool's own list."""
         if pool in self.comments:
             (row,) = self.client.rows("/pools", "members", poolid=pool)
-            for vmid, guest in _guests_in(row["members"]).items():
+            for vmid, guest in guests_in(row["members"]).items():
                 if vmid not in self.listed:  # hidden, and then this read fails; or made since, under a hold
                     self._read_guest(guest)
 
@@ -213,18 +154,14 @@ class Cluster:
             if not error.missing:
                 raise
         # It may as well have migrated, so ask where it is now.
-        moved = _guests_in(self.client.rows("/cluster/resources", "type", type="vm")).get(vmid)
+        moved = guests_in(self.client.rows("/cluster/resources", "type", type="vm")).get(vmid)
         return self._read_guest(moved) if moved else None
 
     def _read_guest(self, listed: Listed) -> Guest:
         rows = self.client.rows(path_of("nodes", listed.node, listed.type, listed.vmid, "pending"), "key")
         if not rows:
             raise QuotaError(f"Proxmox gave an empty config for guest {listed.vmid}")
-        current = {row["key"]: str(row["value"]) for row in rows if row.get("value") is not None}
-        deleted = {row["key"] for row in rows if row.get("delete")}
-        config = {key: value for key, value in current.items() if key not in deleted}
-        config |= {row["key"]: str(row["pending"]) for row in rows if row.get("pending") is not None}
-        return Guest(listed.vmid, listed.type, listed.node, config, config if config == current else current)
+        return Guest.from_rows(listed.vmid, listed.type, listed.node, rows)
 
     @_once
     def snapshot(self, vmid: int, name: str) -> Config:
@@ -268,19 +205,7 @@ class Cluster:
     @_once
     def storages(self) -> Mapping[str, Storage]:
         self.permissions.require({"/storage/*": ["Datastore.Audit"]}, "list storages")
-        return {
-            row["storage"]: Storage(
-                name=row["storage"],
-                type=row["type"],
-                content=frozenset(formats.names(row.get("content", ""))),
-                nodes=frozenset(formats.names(row.get("nodes") or "")) or None,
-                shared=bool(row.get("shared")),
-                disabled=bool(row.get("disable")),
-                sparse=bool(row.get("sparse")),
-                dataset=row.get("pool") if row["type"] == "zfspool" else None,
-            )
-            for row in self.client.rows("/storage", "storage", "type")
-        }
+        return storages_in(self.client.rows("/storage", "storage", "type"))
 
     def storage(self, name: str) -> Storage:
         if name not in self.storages:
@@ -295,16 +220,11 @@ class Cluster:
         return self.remember(("volumes", self.place(storage, node)), lambda: self._read_volumes(storage, node))
 
     def _read_volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
-        # Without VM.Config.Disk the listing is a 200 with every guest's disks left out.
-        self.permissions.require({"/vms/*": ["VM.Config.Disk"]}, "see guests' disks")
+        # Without either privilege the listing can be a 200 with every guest's disks left out.
+        needs = {"/vms/*": ["VM.Config.Disk"], f"/storage/{storage}": ["Datastore.Audit"]}
+        self.permissions.require(needs, "see guests' disks")
         self.online(node, f", so storage {storage} on it cannot be read")
-        volumes = {}
-        for row in self.client.rows(path_of("nodes", node, "storage", storage, "content"), "volid", "content"):
-            size = row.get("approximate-size") if row.get("size") is None else row["size"]
-            if volume := formats.volume_id(row["volid"]):
-                owner = int(row["vmid"]) if row.get("vmid") else None
-                volumes[volume] = Volume(None if size is None else int(size), owner, row["content"])
-        return volumes
+        return volumes_in(self.client.rows(path_of("nodes", node, "storage", storage, "content"), "volid", "content"))
 
     def owned(self, storage: str, node: str) -> Mapping[int | None, Mapping[VolumeId, Volume]]:
         """The same listing, by the guest that each volume is named for."""

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -15,6 +15,7 @@ from .._core.devices import pci_device
 from .._core.dimensions import NET_RATE
 from .._core.footprint import Footprint, Nic, VolumeId
 from . import formats
+from .client import Row
 
 QEMU = "qemu"
 LXC = "lxc"
@@ -33,6 +34,15 @@ class Guest:
     node: str
     config: Config  # with pending changes applied
     current: Config
+
+    @classmethod
+    def from_rows(cls, vmid: int, kind: str, node: str, rows: Sequence[Row]) -> Guest:
+        """The rows of `/pending`, the one reply that has both configs."""
+        current = {row["key"]: str(row["value"]) for row in rows if row.get("value") is not None}
+        deleted = {row["key"] for row in rows if row.get("delete")}
+        config = {key: value for key, value in current.items() if key not in deleted}
+        config |= {row["key"]: str(row["pending"]) for row in rows if row.get("pending") is not None}
+        return cls(vmid, kind, node, config, config if config == current else current)
 
     @property
     def name(self) -> str:

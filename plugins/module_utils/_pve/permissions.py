@@ -17,6 +17,8 @@ from .client import Client
 class Permissions:
     def __init__(self, client: Client) -> None:
         self._paths: Mapping[str, Mapping[str, int]] = client.row("/access/permissions")
+        if not all(isinstance(privileges, Mapping) for privileges in self._paths.values()):
+            raise QuotaError("GET /access/permissions failed: the reply does not have the shape that Proxmox gives it")
 
     def on(self, path: str) -> set[str]:
         if path in self._paths:  # the value is the propagate flag, so 0 is granted too

@@ -38,7 +38,7 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
     if settings := given(arguments, "delete", "revert"):
         return [Call("update", settings)], []
     if (arguments["migrate"] or state == "present") and not node:
-        raise QuotaError("node is missing")
+        raise QuotaError("node is missing: name the node of the guest")
     if arguments["migrate"]:
         return [Call("migrate", {"target": node}, when={"off_node": node})], []
     if state == "hibernated":

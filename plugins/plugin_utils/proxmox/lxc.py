@@ -43,7 +43,7 @@ def _intent(arguments: Arguments) -> Intent:
     source = None
     if arguments["state"] == "present":
         if not arguments["node"]:
-            raise QuotaError("node is missing")
+            raise QuotaError("node is missing: name the node of the guest")
         if arguments["clone"] is not None:
             source, if_absent = Guests(vmids=[arguments["clone"]]), _clones(arguments)
         else:
@@ -70,10 +70,10 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
     reuse = [name for name, mount in mounts.items() if mount.reuse]
     settings = given(arguments, "cores", "memory", "swap") | slots(arguments, "netif", "net")
     settings |= {name: mount.text for name, mount in mounts.items()}
-    create = settings | given(arguments, "ostemplate", "storage")
-    if_absent = [Call("create", create)] if arguments["ostemplate"] else []
-    if arguments["force"]:
-        return [Call("create", create | {"force": 1}, reuse=reuse)] if if_absent else [], if_absent
+    create = Call("create", settings | given(arguments, "ostemplate", "storage"))
+    if_absent = [create] if arguments["ostemplate"] else []
+    if arguments["force"]:  # the module then sends a create, whether or not the container exists
+        return if_absent, if_absent
     # `cpus` is sent as `cpulimit` in an update, but as `cpuunits`, a mere weight, in a create.
     changes = {"cpulimit": arguments["cpus"], "delete": ",".join(arguments["delete"] or []) or None}
     return [Call("update", settings | given(changes, *changes), reuse=reuse)] if arguments["update"] else [], if_absent

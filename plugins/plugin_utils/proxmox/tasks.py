@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from ...module_utils._core.errors import QuotaError
@@ -31,7 +32,7 @@ _NO_ANSWER = re.compile(
 )
 
 
-def translate(module: str, arguments: Mapping[str, Any], user: str, policy_file: str | None = None) -> GatedTask:
+def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
     translator = TRANSLATORS[module]
     # Versions of Ansible differ on what a null means, so neither the gate nor the module gets to see one.
     own = {name: value for name, value in arguments.items() if value is not None and name not in CONNECTION_OPTIONS}
@@ -48,7 +49,7 @@ def translate(module: str, arguments: Mapping[str, Any], user: str, policy_file:
         }
         return own | {name: value for name, value in pins.items() if name and value is not None}
 
-    return GatedTask(module, {"task": intent.document(user, policy_file)}, as_priced, translator.supports_check_mode)
+    return GatedTask(module, {"task": asdict(intent)}, as_priced, translator.supports_check_mode)
 
 
 def left_open(result: Mapping[str, Any]) -> bool:

@@ -16,8 +16,10 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Amounts, Meter
 from ..._policy.model import Record
-from ..cluster import Cluster, Volume
+from ..client import ApiError
+from ..cluster import Cluster
 from ..guests import Guest
+from ..listings import Volume
 from .allocation import Allocation, each_volume_once
 
 SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")
@@ -143,11 +145,28 @@ class Accountant:
         found = self.cluster.storages.get(storage)
         return [name for name, node in self.cluster.nodes.items() if found and node.online and found.on(name)]
 
+    def private_nodes(self) -> list[str]:
+        """Where the private storage works. What it holds elsewhere is left to its ZFS quota, as on an offline node.
+
+        Where the user has a guest, or asks for one, `allocation` fails all the same.
+        """
+        name = self.private
+        return [node for node in self._online_with(name) if self._works(name, node)] if name else []
+
+    def _works(self, storage: str, node: str) -> bool:
+        """Only Proxmox's word that the dataset or its ZFS pool is absent will do. A time-out says nothing."""
+        try:
+            self.cluster.volumes(storage, node)
+        except ApiError as error:
+            if error.missing or "could not activate storage" in error.reason:
+                return False
+            raise
+        return True
+
     def _private_volumes(self) -> Iterable[Allocation]:
-        if self.private:
-            for node in self._online_with(self.private):
-                for owner, volumes in self.cluster.owned(self.private, node).items():
-                    yield Allocation(owner, node, volumes=_counted(volumes))
+        for node in self.private_nodes():
+            for owner, volumes in self.cluster.owned(str(self.private), node).items():
+                yield Allocation(owner, node, volumes=_counted(volumes))
 
     def _backups(self, vmid: int) -> int:
         places = self.cluster.remember("backup places", self._backup_places)

@@ -5,15 +5,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ..._core.amounts import MIB, excess
+from ..._core.amounts import MIB
 from ..._core.dimensions import DISK
 from ..._core.meters import Meter, on_node
 from ..._core.verdict import Violation, number
 from ..._policy.model import Record
+from ..accounting.allocation import Allocation
+from ..accounting.usage import Accountant
 from ..cluster import Cluster
 from ..guests import LXC
+from ..listings import Space
 from ..pricing.price import Price
 
 # What a thick zvol with 16k blocks reserves on a single disk or a mirror. Raidz takes more: ZFS has the last word.
@@ -25,49 +28,56 @@ def out_of_space(cluster: Cluster, record: Record, price: Price) -> Iterator[Vio
     name = record.private_storage
     if name is None or not any(meter.dimension is DISK and meter.item == name for meter in price.growth):
         return
-    storage = cluster.storage(name)
-    meter = Meter(DISK, name)
-    if price.changes:
-        wanted = {after.node: _thick_growth(price, name) for _before, after in price.changes}
-    else:  # plain resources fit if they fit on any node that they may go to
-        nodes = price.nodes or [node.name for node in cluster.nodes.values() if node.online and storage.on(node.name)]
-        roomiest = max(nodes, key=lambda node: cluster.space(name, node).free, default=None)
-        wanted = {roomiest: [price.growth[meter]]} if roomiest else {}
-    for node, sizes in wanted.items():
+    storage, meter = cluster.storage(name), Meter(DISK, name)
+    thick = storage.type == "zfspool" and not storage.sparse
+    for node in _destinations(cluster, record, price):
         if not storage.on(node):
-            absent = f"{record.user}: the private storage {name} is not on node {node}"
-            yield Violation(dimension=meter.name, scope=on_node(node), message=f"{absent}: use another node")
+            message = f"{record.user}: the private storage {name} is not on node {node}: use another node"
+            yield Violation(dimension=meter.name, scope=on_node(node), message=message)
             continue
-        thick = sizes if storage.type == "zfspool" and not storage.sparse else []
-        needed = sum(math.ceil(size * _RESERVED_PER_BYTE) + _RESERVED_PER_VOLUME for size in thick)
-        total, free = cluster.space(name, node)
-        if needed > free or free == 0:
-            why = (
-                f"{number(meter, sum(thick))} GiB of thick disk reserve {number(meter, needed)} GiB with ZFS's overhead"
-                if thick
-                else "it is full"
-            )
-            yield Violation(
-                dimension=meter.name,
-                scope=f"storage:{node}",
-                limit=DISK.figure(total),
-                used=DISK.figure(total - free),
-                held=0,
-                requested=DISK.figure(needed),
-                message=f"{record.user}: storage {name} on node {node} has {number(meter, free)} GiB free, and {why}. "
-                "Ask for less, remove snapshots, or raise `headroom-percent` under `private-storage`",
-            )
+        needed = _reservation(price, meter, node) if thick else 0
+        space = cluster.space(name, node)
+        if needed > space.free or space.free == 0:
+            yield _too_full(record.user, meter, node, space, needed)
 
 
-def _thick_growth(price: Price, storage: str) -> list[int]:
+def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:
+    """Plain resources that name no node fit if they fit on any."""
+    if named := sorted({after.node for _before, after in price.changes} or price.nodes):
+        return named
+    working = Accountant(cluster, record).private_nodes()
+    return sorted(working, key=lambda node: cluster.space(record.pool, node).free)[-1:]
+
+
+def _reservation(price: Price, meter: Meter, node: str) -> int:
+    """How much more ZFS will reserve. Proxmox frees the disks that a request replaces before it makes new ones."""
+    if not price.changes:
+        return _reserved([price.growth[meter]])
+    before, after = (_zvols(allocations, meter.item, node) for allocations in zip(*price.changes, strict=True))
+    return max(_reserved(after) - _reserved(before), 0)
+
+
+def _zvols(allocations: Iterable[Allocation], storage: str, node: str) -> Iterator[int]:
     """A container's subvolume reserves nothing."""
-    sizes = []
-    for before, after in price.changes:
-        had = {name: size for change in price.changes for name, size in change.before.volumes.items()}
-        grown = excess(after.volumes, had if before.node == after.node else {})
-        sizes += [
-            size
-            for name, size in grown.items()
-            if name.storage == storage and after.kind != LXC and "subvol-" not in name.name
-        ]
-    return sizes
+    for allocation in allocations:
+        if allocation.node == node and allocation.kind != LXC:
+            volumes = allocation.volumes.items()
+            yield from (size for name, size in volumes if name.storage == storage and "subvol-" not in name.name)
+
+
+def _reserved(sizes: Iterable[int]) -> int:
+    return sum(math.ceil(size * _RESERVED_PER_BYTE) + _RESERVED_PER_VOLUME for size in sizes)
+
+
+def _too_full(user: str, meter: Meter, node: str, space: Space, needed: int) -> Violation:
+    short = f", and the thick disks reserve {number(meter, needed)} GiB with ZFS's overhead" if needed else ""
+    return Violation(
+        dimension=meter.name,
+        scope=f"storage:{node}",
+        limit=DISK.figure(space.total),
+        used=DISK.figure(space.total - space.free),
+        held=0,
+        requested=DISK.figure(needed),
+        message=f"{user}: storage {meter.item} on node {node} has {number(meter, space.free)} GiB free{short}. "
+        "Ask for less, remove snapshots, or raise `headroom-percent` under `private-storage`",
+    )

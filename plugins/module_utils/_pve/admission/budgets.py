@@ -22,25 +22,26 @@ from ..guests import Guest
 from ..pricing.price import on_capacity
 
 
-def _budget(cluster: Cluster, accountants: list[Accountant], limits: Limits, group: Group | None = None) -> Budget:
-    records = [accountant.record for accountant in accountants if accountant.record]
+def own_budget(cluster: Cluster, record: Record, depth: Depth) -> Budget:
+    parts = _parts(cluster, [record], depth)
+    return Budget(record.limits, add(parts.values()), [record.user], parts)
+
+
+def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
+    parts = _parts(cluster, [record for user in group.members for record in _records_of(cluster, quotas, user)], depth)
+    return Budget(group.limits, add(parts.values()), frozenset(group.members), parts, group.name)
+
+
+def _parts(cluster: Cluster, records: list[Record], depth: Depth) -> dict[str, Amounts]:
+    """What these users have in use, by VMID."""
     cluster.client.each(cluster.confirm_members, [record.pool for record in records])
+    accountants = [Accountant(cluster, record, depth) for record in records]
     prefetch(cluster, accountants)
     parts: dict[str, Amounts] = {}
     for accountant in accountants:
         for vmid, amounts in accountant.usage().parts.items():
             parts[vmid] = add([parts.get(vmid, {}), amounts])
-    users = group.members if group else [record.user for record in records]
-    return Budget(limits, add(parts.values()), frozenset(users), parts, group.name if group else None)
-
-
-def own_budget(accountant: Accountant) -> Budget:
-    return _budget(accountant.cluster, [accountant], accountant.record.limits if accountant.record else Limits())
-
-
-def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
-    records = [record for user in group.members for record in _records_of(cluster, quotas, user)]
-    return _budget(cluster, [Accountant(cluster, record, depth) for record in records], group.limits, group)
+    return parts
 
 
 def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:

@@ -46,7 +46,7 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     verdict = decision.verdict
     document = {**verdict.document(), "vmid": decision.vmid}
     audit.record("decision", **facts, verdict="admitted" if verdict.admitted else "denied", **document)
-    would_hold = options["state"] == "held" and verdict.admitted and decision.grows
+    would_hold = options["state"] == "held" and verdict.admitted and decision.needs_hold
     return {**document, "changed": would_hold, "msg": verdict.message or f"{question.user}: admitted"}
 
 
@@ -85,4 +85,4 @@ def _subject(options: Mapping[str, Any]) -> Requests | Mapping[str, Any]:
     if given["name"] is not None:
         raise QuotaError("request.name is for platform: podman. On Proxmox a guest's name goes in request.params")
     request = Request(given["operation"], given["type"], given["node"], given["vmid"], given["params"] or {})
-    return lambda _cluster, _free_vmid: [request]
+    return lambda _case: [request]

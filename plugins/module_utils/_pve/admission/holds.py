@@ -92,6 +92,10 @@ class Survey(NamedTuple):
     dead: list[Hold]
     damaged: dict[str, str | None]  # pool -> whose it is, if that can still be told
 
+    def making(self, user: str | None = None) -> set[int]:
+        """The VMIDs that live holds claim: everyone's, or one user's."""
+        return {int(hold.claim.guest) for hold in self.live if hold.claim.guest and user in (None, hold.claim.user)}
+
 
 def read_hold(poolid: str, comment: str) -> Hold | None:
     stored = comments.decode(comment)

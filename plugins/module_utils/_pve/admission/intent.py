@@ -8,23 +8,18 @@ controller writes down each call that the module may make, with its condition, a
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
-
-from ansible.module_utils.common.validation import check_type_path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import QuotaError
-from ..._policy.model import Record
-from .. import formats
 from ..cluster import Cluster
-from ..guests import Config, drives
+from ..guests import Config
 from ..pricing.request import Request
-from ..quotas import quotas_for
+from .sources import refuse_other_peoples
 
-# Media, and a disk that is yet to be made.
-_OF_NO_GUEST = re.compile(r"(?:iso|vztmpl|import)/|(?:[\d.]+|cloudinit)$")
+if TYPE_CHECKING:  # the controller loads this file too, and has no use for the rest of admission
+    from .case import Case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +30,10 @@ class Guests:
     name: str | None = None
     pool: str | None = None
     node: str | None = None  # of those, only the ones here
+
+    def __str__(self) -> str:
+        which = ", ".join(map(str, self.vmids)) or self.name or f"in pool {self.pool}"
+        return f"guest {which} on node {self.node}" if self.node else f"guest {which}"
 
     def find(self, cluster: Cluster) -> list[int]:
         if self.vmids:
@@ -72,22 +71,13 @@ class Intent:
     node: str | None = None  # where a new guest is made
     source: Guests | None = None  # what a new guest is cloned from
 
-    def document(self, user: str, policy_file: str | None) -> dict[str, Any]:
-        """The `task` option as the module gets it."""
-        return {"user": user, "policy_file": policy_file, "intent": asdict(self)}
-
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Intent:
+        """From its `asdict`, which is the `task` option as the module gets it."""
         guests = {key: Guests(**document[key]) for key in ("guests", "source") if document[key]}
         calls = {key: [Call(**call) for call in document[key]] for key in ("if_present", "if_absent")}
         parts: dict[str, Any] = {**document, **guests, **calls}
         return cls(**parts)
-
-
-class _Source(NamedTuple):
-    vmid: int
-    what: str
-    only_read: bool
 
 
 _CONDITIONS: Mapping[str, Callable[[Config, str, Any], bool]] = {
@@ -99,12 +89,17 @@ _CONDITIONS: Mapping[str, Callable[[Config, str, Any], bool]] = {
 }
 
 
-def resolve(task: Mapping[str, Any], cluster: Cluster, free_vmid: Callable[[], int]) -> Sequence[Request]:
-    requests = _requests(Intent.parse(task["intent"]), cluster, free_vmid)
-    if sources := [source for request in requests for source in _sources(request, cluster)]:
-        policy_file = check_type_path(task["policy_file"]) if task["policy_file"] else None
-        if record := quotas_for(cluster, policy_file).record(task["user"]):
-            _refuse_other_peoples(sources, record, cluster)
+def resolve(task: Mapping[str, Any], case: Case) -> Sequence[Request]:
+    intent = Intent.parse(task)
+    requests = _requests(intent, case.cluster, case.free_vmid)
+    if not requests and intent.if_present and case.question.hold_seconds is not None:
+        # The module looks again, and would change a guest that is listed by then at no price.
+        raise QuotaError(
+            f"There is no {intent.guests} for the task to change. "
+            "Proxmox lists the name of a new guest up to 10 s late, so name a new one by its vmid"
+        )
+    if case.record:
+        refuse_other_peoples(requests, case.record, case.cluster)
     return requests
 
 
@@ -138,7 +133,7 @@ def _clone(intent: Intent, source: Guests, newid: int, cluster: Cluster) -> Requ
     found = source.find(cluster)
     call = _first(intent.if_absent, found[0], cluster) if found else None
     if call is None:
-        raise QuotaError(f"There is no guest {source.vmids[0] if source.vmids else source.name} to clone")
+        raise QuotaError(f"There is no {source} to clone")
     return Request(call.operation, intent.type, None, found[0], {**call.params, "newid": newid, **_pool(intent)})
 
 
@@ -163,34 +158,6 @@ def _reused(wanted: str, current: str | None) -> str:
         return wanted
     volume, comma, options = wanted.partition(",")
     return f"{volume.partition(':')[0]}:{current.partition(',')[0].partition(':')[2]}{comma}{options}"
-
-
-def _sources(request: Request, cluster: Cluster) -> Iterator[_Source]:
-    """The guests, other than its target, whose data a request reaches."""
-    if request.operation == "clone" and request.vmid:
-        yield _Source(request.vmid, "clone it", only_read=True)
-    volumes = [(request.params.get(name), True) for name in ("archive", "ostemplate")]
-    for drive in drives(request.params):
-        volumes += [(drive.source, False), (drive.options.get("import-from"), True)]
-    for text, only_read in volumes:
-        name = formats.volume_id(text or "")
-        if name and request.vmid and not _OF_NO_GUEST.match(name.name):
-            node = request.node or cluster.listed[request.vmid].node
-            volume = cluster.volumes(name.storage, node).get(name)
-            if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
-                yield _Source(volume.owner, f"use its volume {name}", only_read)
-
-
-def _refuse_other_peoples(sources: Sequence[_Source], record: Record, cluster: Cluster) -> None:
-    """The task runs with the pipeline's privileges, so Proxmox's ACLs do not keep users apart here."""
-    for vmid, what, only_read in sources:
-        pool = cluster.listed[vmid].pool
-        shared = vmid in record.templates or (pool is None and _config(vmid, cluster).get("template") == "1")
-        if pool != record.pool and not (shared and only_read):
-            mend = "If it is there to be copied, list it under `templates`" if only_read else "Import a copy instead"
-            raise QuotaError(
-                f"{record.user}: guest {vmid} is outside pool {record.pool}, so no task may {what}. {mend}"
-            )
 
 
 def _pool(intent: Intent) -> dict[str, str]:

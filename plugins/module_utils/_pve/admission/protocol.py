@@ -36,7 +36,7 @@ _LONGEST_PAUSE = 2.0
 class Decision:
     verdict: Verdict
     vmid: int | None = None
-    grows: bool = False
+    needs_hold: bool = False
 
 
 class Admission:
@@ -77,26 +77,24 @@ class Admission:
         quotas = quotas_for(cluster, self._question.policy_file)
         if refusal := _without_record(quotas, self._question.user):
             return Decision(Verdict((refusal,)))
-        record = quotas.record(self._question.user)
-        case = Case(cluster, self._question, quotas, record, found._replace(live=others), self._choose_vmid)
+        case = Case(cluster, self._question, quotas, found._replace(live=others), self._choose_vmid)
 
-        granted = [hold for hold in others if hold.granted]
-        violations = case.violations(granted)
-        if violations or not case.price.growth or self._question.hold_seconds is None:
-            return Decision(case.verdict(violations), case.price.target, bool(case.price.growth))
+        violations = case.violations([hold for hold in others if hold.granted])
+        if violations or not case.price.needs_hold or self._question.hold_seconds is None:
+            return Decision(case.verdict(violations), case.price.target, case.price.needs_hold)
 
         if self._own is None:
-            if case.violations(others):  # a hold made now would be the youngest, and only have to withdraw
+            if case.must_wait_for(others):  # a hold made now would be the youngest, and only have to withdraw
                 self._pause()
             else:
                 self._create(cluster, case)
         elif not self._still_good(self._own, cluster, found, case):
             self._withdraw()
             self._pause()
-        elif not case.violations(others):
+        elif not case.must_wait_for(others):
             return self._grant(self._own, cluster, case)
         else:
-            if case.violations([hold for hold in others if hold.granted or hold.seniority < self._own.seniority]):
+            if case.must_wait_for([hold for hold in others if hold.granted or hold.seniority < self._own.seniority]):
                 self._withdraw()
             self._pause()
         return None
@@ -123,7 +121,7 @@ class Admission:
             pool=case.record.pool if case.record else None,
             vmids=tuple(case.price.involved),
             nodes=tuple(case.price.nodes),
-            jobs=case.backs_up,
+            jobs=case.price.backs_up,
         )
         holds.create(cluster, self._own)
 
@@ -138,7 +136,7 @@ class Admission:
             self._pause()
             return None
         self._own = None
-        return Decision(replace(case.verdict(), hold=hold.id), case.price.target, grows=True)
+        return Decision(replace(case.verdict(), hold=hold.id), case.price.target, needs_hold=True)
 
     def _withdraw(self) -> None:
         own, self._own = self._own, None

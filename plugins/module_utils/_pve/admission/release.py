@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ..._core.errors import QuotaError
 from ..client import Client, path_of
 from ..cluster import Cluster
+from ..listings import Listed
 from . import holds
 from .holds import HOLD_ID, UNDECIDED_SECONDS, Hold
 
@@ -22,35 +23,48 @@ class Release:
 
 
 def release(client: Client, user: str, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False) -> Release:
+    hold = _own_hold(client, user, hold_id)
+    if hold is None:
+        return Release()
+    cluster = Cluster(client)
+    cluster.permissions.require(holds.PRIVILEGES, "release a hold")
+    if _still_at_work(cluster, hold):
+        why, seconds = "Proxmox is still at work on it, and the room is free as soon as that ends", 0
+    elif not outcome_known and not _task_has_run(cluster, hold):
+        why = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
+        seconds = UNDECIDED_SECONDS
+    else:
+        stray = _stray(cluster, hold)
+        if not dry_run:
+            holds.delete(client, hold)
+        return Release(changed=True, stray=stray, pool=hold.pool)
+    shortened = replace(hold, expires=min(hold.expires, cluster.now + seconds))
+    if shortened != hold and not dry_run:
+        holds.rewrite(client, shortened)
+    return Release(changed=shortened != hold, kept=f"{user}: hold {hold.id} is kept: {why}", pool=hold.pool)
+
+
+def _own_hold(client: Client, user: str, hold_id: str) -> Hold | None:
     if not HOLD_ID.fullmatch(hold_id):
         raise QuotaError(f"{hold_id!r} is not a hold: pass the `hold` that quota_admit returned")
     hold = holds.fetch(client, hold_id)
-    if hold is None:
-        return Release()
-    if hold.claim.user != user:
-        raise QuotaError(f"Hold {hold_id} is not {user}'s but {hold.claim.user}'s")
-    cluster = Cluster(client)
-    cluster.permissions.require(holds.PRIVILEGES, "release a hold")
-    at_work = hold.at_work(cluster)  # before the list of guests, which must show what a finished task left
-    made = cluster.listed.get(int(hold.claim.guest)) if hold.claim.guest else None
-    landed = made is not None and made.pool == hold.pool and made.lock is None
-    if at_work and landed:
-        # Tasks on a clone's source may be other people's clones.
-        at_work = replace(hold, vmids=(int(hold.claim.guest or 0),)).at_work(cluster)
+    if hold and hold.claim.user != user:
+        raise QuotaError(f"Hold {hold_id} is not {user}'s but {hold.claim.user}'s: release it with that `user`")
+    return hold
 
-    if at_work:
-        kept, expires = "Proxmox is still at work on it, and the room is free as soon as that ends", cluster.now
-    elif not outcome_known and not _task_has_run(cluster, hold):
-        kept = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
-        expires = cluster.now + UNDECIDED_SECONDS
-    else:
-        if not dry_run:
-            holds.delete(client, hold)
-        stray = made is not None and hold.pool is not None and made.pool != hold.pool
-        return Release(True, stray=_stray(hold, made.pool) if made and stray else None, pool=hold.pool)
-    if expires < hold.expires and not dry_run:
-        holds.rewrite(client, replace(hold, expires=expires))
-    return Release(expires < hold.expires, kept=f"{user}: hold {hold.id} is kept: {kept}", pool=hold.pool)
+
+def _made(cluster: Cluster, hold: Hold) -> Listed | None:
+    return cluster.listed.get(int(hold.claim.guest)) if hold.claim.guest else None
+
+
+def _still_at_work(cluster: Cluster, hold: Hold) -> bool:
+    """Tasks are read before the list of guests, which must show what a finished task left."""
+    if not hold.at_work(cluster):
+        return False
+    made = _made(cluster, hold)
+    if made and made.pool == hold.pool and made.lock is None:
+        return replace(hold, vmids=(made.vmid,)).at_work(cluster)  # tasks on a clone's source may be other people's
+    return True
 
 
 def _task_has_run(cluster: Cluster, hold: Hold) -> bool:
@@ -65,9 +79,12 @@ def _task_has_run(cluster: Cluster, hold: Hold) -> bool:
     )
 
 
-def _stray(hold: Hold, pool: str | None) -> str:
-    where = f"in pool {pool}" if pool else "in no pool"
+def _stray(cluster: Cluster, hold: Hold) -> str | None:
+    made = _made(cluster, hold)
+    if made is None or hold.pool in (None, made.pool):
+        return None
+    where = f"in pool {made.pool}" if made.pool else "in no pool"
     return (
-        f"{hold.claim.user}: guest {hold.claim.guest} exists {where}, so the quota does not count it. "
-        f"Add it to pool {hold.pool} or destroy it, and have the tool create guests in the `pool` that is returned"
+        f"{hold.claim.user}: guest {made.vmid} exists {where}, so the quota does not count it. If this request "
+        f"made it, move it to pool {hold.pool}, and have the tool create guests in the `pool` that is returned"
     )

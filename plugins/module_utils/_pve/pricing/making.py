@@ -28,11 +28,11 @@ def create(scene: Scene, request: Request) -> None:
     kind = request.kind(old)
     settings = request.settings(kind)
     storage = request.params.get("storage", _DEFAULT_STORAGE if kind == LXC else None)
-    if old and not (kind == LXC and request.flag("force")):
+    if old:  # whatever `force` says, which Proxmox honours only in a restore
         bench = Workbench(scene, old)
         bench.apply(settings, storage, desired=True)
         return bench.done(running=old.running or request.flag("start"))
-    bench = _fresh(scene, request, old, kind)
+    bench = Workbench(scene, scene.vacancy(request.vmid, request.node, request), kind)
     bench.apply({"rootfs": _DEFAULT_ROOTFS_GIB, **settings} if kind == LXC else settings, storage)
     return bench.done(running=request.flag("start") or request.flag("live-restore"))
 
@@ -69,7 +69,8 @@ def restore(scene: Scene, request: Request) -> None:
     kind = request.kind(old, default=LXC if of_container else QEMU)
     if old and not request.flag("force"):
         return  # a re-run; Proxmox restores over no guest without `force`
-    bench = _fresh(scene, request, old, kind)
+    scene.replaces = old is not None
+    bench = Workbench(scene, old or scene.vacancy(request.vmid, request.node, request), kind)
     text = scene.cluster.backup_config(bench.node, archive)
     saved, overrides = formats.config_file(text), request.settings(kind)
     if not saved:
@@ -79,10 +80,8 @@ def restore(scene: Scene, request: Request) -> None:
     storage = request.params.get("storage")
     if kind == QEMU:
         _restore_disks(bench, saved, dict(_IN_ARCHIVE.findall(text)), storage, old)
-    elif "rootfs" not in overrides:  # with it, the request's mount points replace all of the backup's
-        for drive in _copied(saved):
-            if drive.volume:
-                bench.allocate(drive, storage or _DEFAULT_STORAGE, _known(drive.claimed_size, drive, archive))
+    else:  # with a `rootfs`, the request's mount points replace all of the backup's
+        _restore_mounts(bench, {} if "rootfs" in overrides else saved, storage, old)
     bench.apply(overrides, storage or _DEFAULT_STORAGE)
     bench.done(running=request.flag("start") or request.flag("live-restore"))
 
@@ -103,13 +102,13 @@ def _restore_disks(
             bench.attach(drive)  # the line is restored as it is, and so refers to the same volume
 
 
-def _fresh(scene: Scene, request: Request, old: Allocation | None, kind: str) -> Workbench:
+def _restore_mounts(bench: Workbench, saved: Config, storage: str | None, old: Allocation | None) -> None:
     """A container that is replaced loses all its volumes."""
-    bench = Workbench(scene, old or scene.vacancy(request.vmid, request.node, request), kind, {})
-    if old and old.guest and kind == LXC:
-        for drive in old.guest.drives:
-            bench.destroy(drive)
-    return bench
+    for drive in old.guest.drives if old and old.guest else ():
+        bench.destroy(drive)
+    for drive in _copied(saved):
+        if drive.volume:
+            bench.allocate(drive, storage or _DEFAULT_STORAGE, _known(drive.claimed_size, drive, "the backup"))
 
 
 def _copied(config: Config) -> Iterator[Drive]:
@@ -122,5 +121,5 @@ def _without_drives(config: Config) -> dict[str, str]:
 
 def _known(size: int | None, drive: Drive, where: str) -> int:
     if size is None:
-        raise QuotaError(f"Cannot price it: the size of {drive.slot} in {where} is not known")
+        raise QuotaError(f"Cannot price it: the size of {drive.slot} in {where} is not known. Hold with `resources`")
     return size

@@ -32,9 +32,11 @@ def update(scene: Scene, request: Request) -> None:
     for key in formats.names(request.params.get("revert", "")):
         bench.config.pop(key, None)
         bench.config |= {key: current[key]} if key in current else {}
+    # A deleted disk only becomes unused. `force` frees it last of all, and may fail to if the guest runs or has a
+    # snapshot (its `parent`), by when the request's new disks exist.
+    frees = request.flag("force") and not old.running and "parent" not in current
     for key in formats.names(request.params.get("delete", "")):
-        # A deleted disk only becomes unused, and a running guest may not let go of it at all.
-        if key.startswith("unused") or (request.flag("force") and not old.running):
+        if frees or key.startswith("unused"):
             bench.destroy(bench.drive(key))
         bench.config.pop(key, None)
     bench.apply(request.settings(bench.kind), None)

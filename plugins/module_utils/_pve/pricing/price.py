@@ -4,17 +4,15 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..._core.amounts import add, excess, largest
-from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, spread
+from ..._core.dimensions import BACKUPS, CORES, MEMORY
 from ..._core.errors import QuotaError
 from ..._core.holds import Claim, claim_for
-from ..._core.meters import PER_GUEST, WHOLE, Amounts, Dimension, Meter, capacity_of, on_node
-from .. import formats
+from ..._core.meters import Amounts, Meter, capacity_of, on_node
 from ..accounting.allocation import Allocation, each_volume_once, is_new
 from ..accounting.usage import Accountant
 from .operations import PERFORM
@@ -35,9 +33,18 @@ class Price:
     claim: Claim
     per_guest: Sequence[tuple[Amounts, Amounts]] = ()  # of each guest: what it has, and its growth
     changes: Sequence[Change] = ()
-    involved: Collection[int] = field(default_factory=tuple)  # the guests whose tasks show that it is under way
-    nodes: Collection[str] = field(default_factory=tuple)
+    involved: Collection[int] = ()  # the guests whose tasks show that it is under way
+    nodes: Collection[str] = ()
     target: int | None = None
+    replaces: bool = False  # a guest is made anew, and takes less than it will for as long as that lasts
+
+    @property
+    def backs_up(self) -> bool:
+        return Meter(BACKUPS) in self.growth
+
+    @property
+    def needs_hold(self) -> bool:
+        return bool(self.growth) or self.replaces
 
 
 def on_capacity(amounts: Amounts, node: str) -> Amounts:
@@ -75,7 +82,7 @@ def price_requests(accountant: Accountant, user: str, requests: Sequence[Request
         running = on_capacity(before, was.node) if was.running else {}
         # Its whole size, not only what grows: a guest that is being replaced takes nothing for a while.
         claim = Claim(user, largest([after, claim_for(user, growth, str(target), running).amounts]), str(target))
-    return Price(growth, claim, per_guest, changes, sorted(scene.involved), sorted(scene.nodes), target)
+    return Price(growth, claim, per_guest, changes, sorted(scene.involved), sorted(scene.nodes), target, scene.replaces)
 
 
 def _counted_elsewhere(scene: Scene) -> Iterator[Allocation]:
@@ -96,33 +103,3 @@ def _capacity_growth(accountant: Accountant, change: Change) -> Amounts:
     starts = after.running and not before.running
     had = {} if starts else on_capacity(accountant.summed(before), after.node)
     return excess(on_capacity(accountant.summed(after), after.node), had)
-
-
-def price_resources(user: str, resources: Mapping[str, Any]) -> Price:
-    """Plain figures, in the shape of usage, and optionally the `node` that they would stand on."""
-    figures = {str(key).replace("-", "_"): value for key, value in resources.items() if value is not None}
-    node = str(figures.pop("node")) if "node" in figures else None
-    wanted = [entry for key, value in figures.items() for entry in _entries(key, value)]
-    growth = add(spread(dimension, item, amount, node, running=False) for dimension, item, amount in wanted)
-    growth |= on_capacity(growth, node) if node else {}
-    one_guest = add(
-        {Meter(dimension, item, PER_GUEST): amount, Meter(dimension, WHOLE, PER_GUEST): amount}
-        for dimension, item, amount in wanted
-        if PER_GUEST in dimension.scopes and growth.get(Meter(INSTANCES), 0) <= 1
-    )
-    return Price(growth, claim_for(user, growth), [({}, one_guest)], nodes=[node] if node else [])
-
-
-def _entries(key: str, value: object) -> Iterator[tuple[Dimension, str, int]]:
-    known = {dimension.usage_key: dimension for dimension in DIMENSIONS}
-    if key not in known:
-        nearest = difflib.get_close_matches(key, known, 1, cutoff=0.5)
-        hint = f"Did you mean {nearest[0]}?" if nearest else f"It takes {', '.join(known)} and node."
-        raise QuotaError(f"resources has no key {key}. {hint}")
-    dimension = known[key]
-    if dimension.itemised != isinstance(value, Mapping):
-        example = "a mapping, such as {tank: 32}" if dimension is DISK else "a mapping from names to counts"
-        raise QuotaError(f"resources.{key} must be {example if dimension.itemised else 'a number'}, not {value!r}")
-    for item, figure in value.items() if isinstance(value, Mapping) else [(WHOLE, value)]:
-        place = f"resources.{key}.{item}".rstrip(".")
-        yield dimension, dimension.canonical(str(item)), formats.scaled(str(figure).strip(), dimension.unit, place)

@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,11 +52,11 @@ _OWN = {
         pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",
 }
 _UNPRICEABLE = {
-    "args": "raw QEMU arguments can override the CPUs, memory and disks",
-    "ivshmem": "shared memory comes on top of the guest's own",
-    "lxc": "raw LXC settings can override the container's limits",
-    "force-cpu": "it overrides the CPU type",
-    "all": "it reaches beyond the user's pool",
+    "args": "raw QEMU arguments can override the CPUs, memory and disks. Set it in a task of its own, outside the gate",
+    "ivshmem": "shared memory comes on top of the guest's own. Set it in a task of its own, outside the gate",
+    "lxc": "raw LXC settings can override the container's limits. Leave it out",
+    "force-cpu": "it overrides the CPU type. Set `cpu` instead",
+    "all": "it reaches beyond the user's pool. Name the guests, or the user's pool",
 }
 
 
@@ -127,17 +126,23 @@ class Request:
             known += _MAKING[kind].split()
         for name in self.params:
             if reason := _UNPRICEABLE.get(name.partition(".")[0]):
-                raise QuotaError(f"Cannot price the parameter {name}: {reason}. Leave it out")
+                raise QuotaError(f"Cannot price the parameter {name}: {reason}")
             if not _is_one_of(name, known):
-                nearest = difflib.get_close_matches(name.lower(), [word.replace("#", "0") for word in known], 1)
-                hint = f" Did you mean {nearest[0]}?" if nearest else ""
-                raise QuotaError(f"Cannot price the parameter {name}: {self.operation} on {kind} has no such.{hint}")
+                words = (word.replace("#", "0") for word in known)
+                hint = nearest(name.lower(), words) or "Leave it out, or hold with `resources`"
+                raise QuotaError(f"Cannot price the parameter {name}: {self.operation} on {kind} has no such. {hint}")
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches  # only a mistake pays for loading it
+
+    return next((f"Did you mean {match}?" for match in get_close_matches(word, list(known), 1)), None)
 
 
 def refuse_unpriceable(config: Mapping[str, str], what: str) -> None:
     """For a config that is copied from a template or a backup. Only root can have put `args` there."""
     if re.search(r"(?:^|\s)--?(?:m|smp)\s", config.get("args", "")):
-        raise QuotaError(f"Cannot price {what}: its `args` override its CPUs or memory")
+        raise QuotaError(f"Cannot price {what}: its `args` override its CPUs or memory. Hold with `resources`")
 
 
 def _is_one_of(name: str, known: list[str]) -> bool:

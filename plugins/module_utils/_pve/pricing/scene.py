@@ -28,6 +28,7 @@ class Scene:
         self.after: dict[int | None, Allocation] = {}
         self.involved: set[int] = set()  # sources too: Proxmox files a clone's task under its source
         self.nodes: set[str] = set()
+        self.replaces = False
         self._under_way = under_way
         self._new_volumes = 0
 
@@ -47,7 +48,8 @@ class Scene:
         if record and not self.ours(vmid):
             raise QuotaError(
                 f"{record.user}: guest {vmid} exists {f'in pool {pool}' if pool else 'in no pool'}, outside pool "
-                f"{record.pool}. Use another VMID, admit the request for the guest's owner, or move it into the pool"
+                f"{record.pool}. Use another VMID or name, admit the request for the guest's owner, "
+                "or move it into the pool"
             )
         guest = self.cluster.guest(vmid)
         if guest is None:

@@ -7,11 +7,10 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.intent import resolve
-from ansible_collections.userquota.core.plugins.module_utils._pve.cluster import Listed
+from ansible_collections.userquota.core.plugins.module_utils._pve.listings import Listed
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
 
 KVM, LXC, DISK, NIC, SNAP, BACKUP = tasks.TRANSLATORS
-USER = "alice@ldap"
 FREE = 777
 GUESTS = {
     100: ("qemu", "node1", "uq-alice", "web", {"scsi0": "tank:vm-100-disk-0,size=8G", "net0": "virtio=BC:24:11:0:0:1"}),
@@ -24,8 +23,9 @@ GUESTS = {
 CLUSTER = SimpleNamespace(
     listed={vmid: Listed(vmid, *guest[:4], False, None, None) for vmid, guest in GUESTS.items()},
     guest=lambda vmid: SimpleNamespace(config=GUESTS[vmid][4]),
-    volumes=lambda _storage, _node: {},
-    comments={},
+)
+CASE = SimpleNamespace(
+    cluster=CLUSTER, record=None, question=SimpleNamespace(hold_seconds=None), free_vmid=lambda: FREE
 )
 NEW = {"node": "node1", "name": "new"}
 WEB = {"node": "node1", "name": "web"}
@@ -35,8 +35,8 @@ CT_BASICS = {"ostemplate": "local:vztmpl/a.tar", "storage": "local"}
 
 
 def requests(module, arguments):
-    task = json.loads(json.dumps(tasks.translate(module, arguments, USER).admission["task"]))
-    return resolve(task, CLUSTER, lambda: FREE)
+    task = json.loads(json.dumps(tasks.translate(module, arguments).admission["task"]))
+    return resolve(task, CASE)
 
 
 def assert_requests(module, arguments, expected):
@@ -121,7 +121,7 @@ def test_proxmox_kvm(arguments, expected):
             {**CT, "disk_volume": {"storage": "tank", "volume": "subvol-7-disk-0", "size": 1}},
             [("update", 200, {"rootfs": "tank:subvol-7-disk-0"})],
         ),
-        ({**NEW_CT, **CT, "force": True}, [("create", 200, {**CT_BASICS, "force": 1})]),
+        ({**NEW_CT, **CT, "force": True}, [("create", 200, CT_BASICS)]),
         ({**CT, "force": True, "cores": 4}, only_owner(200)),
         ({**CT, "vmid": 500, "clone": 901, "storage": "tank", "cores": 9}, [("clone", 901, {"full": 0, "newid": 500})]),
         (
@@ -253,7 +253,7 @@ def test_refusals(module, arguments, words):
     ],
 )
 def test_what_runs_is_what_was_priced(module, arguments, pins):
-    gated = tasks.translate(module, arguments, USER)
+    gated = tasks.translate(module, arguments)
     assert gated.arguments({"vmid": 500, "pool": "uq-alice"}) == {**arguments, **pins}
     assert gated.arguments({"vmid": None, "pool": None}) == arguments
 
@@ -262,5 +262,5 @@ def test_what_runs_is_what_was_priced(module, arguments, pins):
     ("module", "arguments"), [(KVM, {**NEW, "cipassword": "hush"}), (LXC, {**CT, "password": "hush"})]
 )
 def test_the_admission_gets_no_secret(module, arguments):
-    gated = tasks.translate(module, {**arguments, "api_password": "hush", "description": "hush"}, USER)
+    gated = tasks.translate(module, {**arguments, "api_password": "hush", "description": "hush"})
     assert "hush" not in json.dumps(gated.admission)
