@@ -11,9 +11,9 @@ from ..._core.capacity import HostSettings
 from ..._core.dimensions import BACKUPS, CORES, DIMENSIONS, DISK, MEMORY, usage_document
 from ..._core.errors import QuotaError
 from ..._core.meters import PER_GUEST, WHOLE, Amounts, Meter
-from ..accounting.allocation import Allocation
 from ..admission.budgets import capacity, node_budget
 from ..cluster import Cluster
+from ..guests import Guest
 from .accounts import Account
 from .meters import meter_rows
 
@@ -21,7 +21,11 @@ _ITEMISED = {dimension.key for dimension in DIMENSIONS if dimension.itemised}
 
 
 def user_document(cluster: Cluster, account: Account, pool: str | None) -> dict[str, Any]:
-    guests = [_guest_document(cluster, each, account.guests[vmid]) for vmid, each in account.allocations.items()]
+    guests = [
+        _guest_document(cluster, each.guest, each.running, account.guests[vmid])
+        for vmid, each in account.allocations.items()
+        if each.guest
+    ]
     return {"pool": pool, **account_document(account), "guests": guests}
 
 
@@ -63,16 +67,14 @@ def _limits_document(document: Mapping[str, Any]) -> dict[str, Any]:
     return limits
 
 
-def _guest_document(cluster: Cluster, allocation: Allocation, amounts: Amounts) -> dict[str, Any]:
-    assert allocation.guest is not None
-    guest = allocation.guest
+def _guest_document(cluster: Cluster, guest: Guest, running: bool, amounts: Amounts) -> dict[str, Any]:
     return {
         "id": str(guest.vmid),
         "vmid": guest.vmid,
         "name": guest.name,
         "type": guest.type,
         "node": guest.node,
-        "status": _status(cluster, guest.vmid, allocation.running),
+        "status": _status(cluster, guest.vmid, running),
         "comment": guest.config.get("description", "").strip(),
         "usage": {
             dimension.usage_key: dimension.figure(amounts.get(Meter(dimension, WHOLE, PER_GUEST), 0))
