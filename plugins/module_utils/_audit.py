@@ -12,6 +12,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule, env_fallback
 
 from ._core.errors import QuotaError
+from ._paths import refuse_stray_path
 
 FORMAT_VERSION = 1
 AUDIT_OPTIONS = {"audit_log": {"type": "path", "fallback": (env_fallback, ["USERQUOTA_AUDIT_LOG"])}}
@@ -23,6 +24,7 @@ class AuditLog:
     def __init__(self, module: AnsibleModule, actor: str) -> None:
         self._module = module
         self._actor = actor
+        refuse_stray_path(module.params, "audit_log")
         self._append(b"")
 
     def record(self, event: str, **facts: Any) -> None:

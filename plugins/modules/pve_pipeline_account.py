@@ -42,7 +42,8 @@ options:
   secret_file:
     description:
       - The file that gets a new token's secret, with mode 0600, on the host that runs the module.
-      - Required with O(state=present). An empty file is the trace of an interrupted run, and has the token replaced.
+      - Required with O(state=present). If it holds something else by then, it is first renamed to end in V(~).
+      - A run that was interrupted before it stored the secret leaves a note there, and the next one replaces the token.
     type: path
   manage_guests:
     description:
@@ -105,6 +106,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
+from ..module_utils._paths import refuse_stray_path
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._pve.provisioning.pipeline import Account, reconcile_account
@@ -124,6 +126,7 @@ ARGUMENT_SPEC = {
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
+    refuse_stray_path(options, "ca_path")
     account = Account(options["user"], options["token_name"], options["manage_guests"])
     return reconcile_account(module, account, Cluster(connect(options)), AuditLog(module, identity(options)))
 

@@ -61,8 +61,8 @@ options:
     description:
       - V(present) makes the cluster match.
       - V(absent) removes the users' records, their C(UQ-) grants and their place in C(admins). A pool or storage goes
-        only if this module made it, it is empty, and nobody else has an ACL on it. With a whole policy, its admins and
-        groups go too.
+        only if this module made it, it is empty, and nobody else has an ACL on it. One that is kept goes when its user
+        is named again and nothing is in the way. With a whole policy, its admins and groups go too.
       - V(checked) makes every check of V(present) and returns RV(pending) and RV(datasets). It writes nothing and
         reports no change.
     type: str
@@ -146,7 +146,8 @@ changes:
     alice@ldap: [publish on pool uq-alice, "~ cores: 16 -> 8"]
 over_quota:
   description:
-    - The users who already use more than their changed limits allow, and by what.
+    - The users who already use more than their changed limits allow, and by what. A shared budget is listed as
+      C(group NAME).
     - Usage is read only in check mode or diff mode. Otherwise this is empty.
   returned: success, unless O(state=checked)
   type: dict
@@ -175,8 +176,10 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
+from ..module_utils._paths import refuse_stray_path
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._pve.forecast import over_quota
 from ..module_utils._pve.provisioning.reconcile import reconcile
 from ..module_utils._runner import run
 
@@ -197,7 +200,9 @@ SOURCES = ("user", "users", "policy", "policy_file")
 
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
-    return reconcile(module, lambda: Cluster(connect(module.params)), AuditLog(module, identity(module.params)))
+    options = module.params
+    refuse_stray_path(options, "ca_path")
+    return reconcile(module, lambda: Cluster(connect(options)), over_quota, AuditLog(module, identity(options)))
 
 
 def main() -> None:

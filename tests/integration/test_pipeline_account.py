@@ -173,6 +173,20 @@ def test_a_lost_secret_is_replaced_only_when_asked(site, secret_file):
     assert site.state == before
 
 
+def test_an_empty_file_does_not_cost_pipelines_their_token(site, secret_file):
+    secret_file.write_text("")
+    result = site.account(user=USER, secret_file=str(secret_file))
+    assert (result["changed"], "regenerate" in result["warnings"][0]) == (False, True)
+
+
+def test_the_secret_of_another_cluster_is_not_overwritten(site, secret_file):
+    other = Site()
+    (warning,) = other.account(user=USER, secret_file=str(secret_file))["warnings"]
+    (old,) = secret_file.parent.glob("*~")
+    assert (old.read_text().strip(), secret_file.read_text().strip()) == (secret_of(site), secret_of(other))
+    assert (str(old) in warning, stat.S_IMODE(old.stat().st_mode)) == (True, 0o600)
+
+
 def test_after_a_lost_reply_at_any_request_the_next_run_has_a_working_secret(tmp_path):
     clean = Site()
     clean.account(user=USER, secret_file=str(tmp_path / "clean"))

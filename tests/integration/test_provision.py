@@ -159,6 +159,44 @@ def test_a_class_of_300_is_cheap_to_keep_and_readable_to_move():
     assert "s007@ldap" in result["warnings"][0]
 
 
+def test_the_forecast_covers_single_guests_and_shared_budgets():
+    site = Site({"guests": [guest(100, "uq-alice", cores=3), guest(101, "uq-bob", cores=2)]})
+    site.provision(policy=policy(ALICE, BOB, "idle@ldap"))
+    document = policy(ALICE, BOB, "idle@ldap", groups={"lab": {"members": [ALICE, BOB, "idle@ldap"], "cores": 4}})
+    document["users"][ALICE] = {**QUOTA, "per-guest": {"cores": 2}}
+
+    over = site.provision(policy=document, check_mode=True)["over_quota"]
+
+    assert over.keys() == {ALICE, "group lab"}
+    assert over[ALICE][0].endswith("(guest 100)")
+    assert over["group lab"] == ["group lab: uses 5 cores, over the limit of 4"]
+    site.provision(policy=document)
+    assert site.provision(policy=document, check_mode=True)["over_quota"] == {}
+
+
+def test_the_headroom_is_published_until_a_policy_with_private_storage_changes_it():
+    site = Site()
+    place = {"parent": "tank/users", "headroom-percent": 2.5}
+    site.provision(policy={**PRIVATE, "private-storage": place, "users": {ALICE: {}}})
+    site.provision(user=ALICE, quota={"cores": 1, "disk-gib": {"uq-alice": 10}})
+    assert site.published.record(ALICE).headroom_percent == 2.5
+    site.provision(policy={**PRIVATE, "users": {ALICE: {}}})
+    assert site.published.record(ALICE).headroom_percent == 0
+
+
+@pytest.mark.parametrize("option", ["audit_log", "ca_path"])
+@pytest.mark.parametrize("mark", ["MANIFEST.json", "galaxy.yml"])
+def test_a_relative_path_never_leads_into_a_collection(option, mark, tmp_path, monkeypatch):
+    folder = tmp_path / "playbooks"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    Site().provision(policy=policy(ALICE), **{option: "mine"})
+    (tmp_path / mark).touch()
+    message = Site().refusal(policy=policy(ALICE), **{option: "astray"})
+    assert (option in message, "run by name" in message, (folder / "astray").exists()) == (True, True, False)
+    Site().provision(policy=policy(ALICE), **{option: str(tmp_path / "absolute")})
+
+
 def test_usage_is_read_only_when_asked_for_and_may_be_unknown():
     site = Site({**TWO_NODES, "guests": [guest(100, "uq-alice", "node2", cores=4), guest(101, "uq-bob", cores=4)]})
     site.provision(policy=policy(ALICE, BOB))

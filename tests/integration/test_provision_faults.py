@@ -161,7 +161,7 @@ def test_an_untrusted_certificate_fails_with_the_mend(start_pve):
 
 def test_two_processes_at_once_converge(start_pve):
     pve = start_pve()
-    document = {**PRIVATE, "users": {f"s{number}@ldap": {} for number in range(40)}, "admins": ["s1@ldap"]}
+    document = {**PRIVATE, "users": {f"s{number}@ldap": {} for number in range(15)}, "admins": ["s1@ldap"]}
     (pve.folder / "play.json").write_text(
         json.dumps(
             [

@@ -112,11 +112,63 @@ def test_absent_keeps_guests_and_volumes():
 
     result = site.provision(user=ALICE, state="absent")
 
-    assert (site.pools["uq-alice"], site.grants(ALICE), result["freed_datasets"]) == ("", set(), [])
+    assert (site.published.record(ALICE), site.grants(ALICE), result["freed_datasets"]) == (None, set(), [])
     assert [member["vmid"] for member in site.get("/pools/uq-alice")["members"]] == [100]
     assert len(site.get("/nodes/node1/storage/uq-alice/content")) == 1
     assert "uq-alice:vm-100-disk-0 on node1" in result["warnings"][0]
     assert "qemu/100" in result["warnings"][1]
+
+
+@pytest.fixture
+def left_behind():
+    site = Site()
+    site.provision(policy=WITH_STORAGE)
+    site.cluster.call("POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice", scsi0="uq-alice:1")
+    site.cluster.finish_tasks()
+    site.provision(user=ALICE, state="absent")
+    return site
+
+
+def test_offboarding_again_finishes_once_the_guests_have_gone(left_behind):
+    site = left_behind
+    again = site.provision(user=ALICE, state="absent")
+    assert (site.writes, "offboard alice@ldap again" in again["warnings"][0]) == ([], True)
+    site.cluster.call("DELETE", "/nodes/node1/qemu/100")
+    site.cluster.finish_tasks()
+    assert site.provision(policy=policy(BOB), exclusive=True)["warnings"] == []
+    assert "uq-alice" in site.pools
+
+    result = site.provision(user=ALICE, state="absent")
+
+    assert "uq-alice" not in {*site.pools, *site.storages}
+    assert result["freed_datasets"] == [{"node": "node1", "parent": "tank/users", "names": {ALICE: "uq-alice"}}]
+    assert list(result["changes"]) == [ALICE]
+
+
+def test_what_was_left_behind_goes_to_nobody_but_its_user(left_behind):
+    assert "kept for what alice@ldap left behind" in left_behind.refusal(user="alice@pve", quota=QUOTA)
+    left_behind.provision(user=ALICE, quota=QUOTA)
+    assert left_behind.published.created("uq-alice") == {"pool", "storage"}
+    assert left_behind.published.kept == {}
+
+
+def test_nested_pools_come_and_go_in_one_run():
+    site = Site()
+    document = {"users": {ALICE: {"pool": "lab"}, BOB: {"pool": "lab/bob"}, "carol@ldap": {"pool": "lab/bob/carol"}}}
+    assert [site.provision(policy=document)["changed"] for _run in range(2)] == [True, False]
+    assert "VM.Allocate" in site.privileges(BOB, "/pool/lab/bob")
+    assert site.privileges(ALICE, "/pool/lab/bob") == set()
+    assert site.provision(policy=document, state="absent")["warnings"] == []
+    assert site.pools.keys() == {"uq", "uq/holds"}
+
+
+@pytest.mark.parametrize("user", [ALICE, BOB])
+def test_a_vacated_pool_stays_for_a_new_pool_inside_it(user):
+    site = Site()
+    site.provision(user=ALICE, quota={"pool": "lab"})
+    arguments = {"policy": {"users": {user: {"pool": "lab/inner"}}}, "exclusive": True}
+    assert [site.provision(**arguments)["changed"] for _run in range(2)] == [True, False]
+    assert site.published.owners == {"lab/inner": user}
 
 
 def test_absent_keeps_what_it_did_not_make_and_an_administrators_text():

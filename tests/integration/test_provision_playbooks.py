@@ -102,6 +102,30 @@ def test_the_policy_and_connection_come_from_inventory(start_pve):
     assert SECRET not in output
 
 
+def test_the_connection_comes_from_module_defaults_and_options_from_strings(start_pve):
+    pve = start_pve()
+    site = Site(cluster=pve.cluster)
+    site.provision(policy=policy(BOB, CAROL))
+    (pve.folder / "quotas.yaml").write_text(yaml.safe_dump(policy(ALICE)))
+    roles = [{"import_role": {"name": f"userquota.core.{name}"}} for name in ("pve_quotas", "pve_pipeline_account")]
+    tasks = [{"module_defaults": {"group/userquota.core.proxmox": pve.connection}, "block": roles}]
+    strings = (
+        f"pve_quotas_policy_file=quotas.yaml pve_quotas_exclusive=false pve_quotas_create_users=no "
+        f"pve_quotas_absent={BOB} pve_pipeline_account_user=ci@pve pve_pipeline_account_secret_file=ci.secret "
+        "pve_pipeline_account_manage_guests=false"
+    )
+    succeeded(run_playbook(tasks, "-e", strings, folder=pve.folder))
+    assert (set(site.published.users), ALICE in site.users) == ({ALICE, CAROL}, False)
+    assert {role for role, _path in site.grants("ci@pve")} == {"UQ-Admit", "UQ-Holds"}
+
+
+def test_a_relative_audit_log_does_not_land_in_the_collection(start_pve):
+    pve = start_pve()
+    run = pve.playbook(OFFBOARD, "-e", f"pve_quotas_absent={ALICE}", env={"USERQUOTA_AUDIT_LOG": "audit.jsonl"})
+    assert (run.returncode != 0, "Give an absolute path" in run.stdout) == (True, True)
+    assert not (ROOT / "playbooks/audit.jsonl").exists()
+
+
 def vaulted(text):
     from ansible.parsing.vault import VaultLib, VaultSecret
 
@@ -162,7 +186,7 @@ PRIVATE = {"pve_quotas_private_storage": {"parent": "tank/users"}, "pve_quotas_d
         (PROVISION, {}, "Set either pve_quotas_policy_file"),
         (PROVISION, {"pve_quotas_policy_file": "nowhere.yaml"}, "Cannot read the policy file nowhere.yaml"),
         (PROVISION, {**PRIVATE, "pve_quotas_users": {ALICE: {}, BOB: {"coers": 1}}}, "users.bob@ldap.coers"),
-        (PROVISION, {**PRIVATE, "pve_quotas_users": {ALICE: {}}, "pve_quotas_absent": [ALICE]}, "is both in"),
+        (PROVISION, {**PRIVATE, "pve_quotas_users": {ALICE: {}}, "pve_quotas_absent": f"{BOB}, {ALICE}"}, "is both in"),
         (OFFBOARD, {}, "Name the users to offboard"),
     ],
 )

@@ -49,7 +49,7 @@ def decode(comment: str | None) -> Stored | None:
     whose = f"The stored line of {name}" if name else "A stored line"
     if len(heads) > 1:
         raise DamagedRecordError(f"{whose} is one of {len(heads)} in the same comment")
-    if re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > VERSION:
+    if is_newer(comment):
         raise DamagedRecordError(f"{whose} has format {version}, from a newer release; upgrade userquota.core")
     payload, _end = _payload(heads[0])
     if version != str(VERSION) or not name or payload is None:
@@ -59,6 +59,11 @@ def decode(comment: str | None) -> Stored | None:
 
 def has_line(comment: str | None) -> bool:
     return _HEAD.search(comment or "") is not None
+
+
+def is_newer(comment: str | None) -> bool:
+    versions = (version for version, _name in _HEAD.findall(comment or ""))
+    return any(re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > VERSION for version in versions)
 
 
 def subject(comment: str | None) -> str | None:

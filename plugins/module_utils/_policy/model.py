@@ -52,6 +52,7 @@ class Record:
     expires: date | None = None  # the last day on which growth is admitted
     media_storages: tuple[str, ...] = ()
     templates: tuple[int, ...] = ()
+    headroom_percent: float = 0  # how far the private storage's hard cap lies above its limit
 
     @property
     def private_storage(self) -> str | None:

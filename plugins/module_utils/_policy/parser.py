@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from . import names, values
@@ -17,6 +18,7 @@ from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named,
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
 
+HEADROOM = "headroom-percent"
 MOST_HEADROOM = 1000
 
 GroupMembers: TypeAlias = Callable[[str], Sequence[str] | None]  # None for a group that does not exist
@@ -35,11 +37,13 @@ def parse_policy(document: object, group_members: GroupMembers | None = None) ->
     groups = tuple(resolve_group(name, layer) for name, layer in parts.get("groups", {}).items())
     report_conflicts(records, groups, top)
     top.raise_problems()
+    if private := parts.get("private-storage"):
+        records = {user: with_headroom(record, private.headroom_percent) for user, record in records.items()}
     return Policy(
         records=dict(sorted(records.items())),
         admins=tuple(parts.get("admins", ())),
         groups=groups,
-        private_storage=parts.get("private-storage"),
+        private_storage=private,
         warnings=policy_warnings(records.values(), groups),
     )
 
@@ -55,6 +59,10 @@ def parse_record(user: object, spec: object) -> Record:
     record = resolve_record(name or "unnamed@pve", [layer], at)
     top.raise_problems()
     return record
+
+
+def with_headroom(record: Record, percent: float) -> Record:
+    return replace(record, headroom_percent=percent) if record.private_storage else record
 
 
 def policy_warnings(records: Iterable[Record], groups: Iterable[Group] = ()) -> tuple[str, ...]:
@@ -129,21 +137,23 @@ def _group(value: object, at: Place) -> Any:
     return layer
 
 
+def headroom(value: object, _at: Place) -> float:
+    return values.number(value, "a number", most=MOST_HEADROOM, fractional=True)
+
+
 def _private_storage(value: object, at: Place) -> PrivateStorage:
     before = len(at.problems)
     keys: dict[str, Reader] = {
         "parent": names.DATASET,
         "nodes": values.listed(names.NODE_NAME),
-        "headroom-percent": lambda percent, _at: values.number(
-            percent, "a number", most=MOST_HEADROOM, fractional=True
-        ),
+        HEADROOM: headroom,
         "sparse": values.boolean,
     }
     given = section(keys)(value, at)
     if "parent" not in given and len(at.problems) == before:
         at.report("has no `parent`; name the dataset that holds the private ones, such as tank/users")
     nodes = tuple(given.get("nodes", ())) or None
-    return PrivateStorage(given.get("parent", ""), nodes, given.get("headroom-percent", 0), given.get("sparse", False))
+    return PrivateStorage(given.get("parent", ""), nodes, given.get(HEADROOM, 0), given.get("sparse", False))
 
 
 def _check_references(parts: Mapping[str, Any], top: Place) -> None:

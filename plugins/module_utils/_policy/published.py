@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,12 +13,13 @@ from . import comments as codec
 from . import names
 from .keys import group_keys
 from .model import POLICY_POOL, DamagedRecordError, Group, PolicyError, Record
-from .parser import parse_record
+from .parser import HEADROOM, headroom, parse_record, with_headroom
 from .places import Place, named, section
 from .records import resolve_group
 from .values import listed
 
 _CLUSTER = "cluster"
+_KEPT = "kept"
 _CREATED = "created"
 _CREATABLE = ("pool", "storage")
 _MEND = "Provision the policy again, or mend the pool's comment."
@@ -25,8 +27,13 @@ _MEND = "Provision the policy again, or mend the pool's comment."
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
     """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
-    made = sorted(set(created))
-    return codec.encode(record.user, {**record.document, **({_CREATED: made} if made else {})})
+    notes = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
+    return codec.encode(record.user, {**record.document, **{key: note for key, note in notes.items() if note}})
+
+
+def kept_line(user: str, created: Iterable[str]) -> str:
+    """Takes the place of a record while what provisioning made for its user cannot be removed yet."""
+    return codec.encode(_KEPT, {"user": user, _CREATED: sorted(created)})
 
 
 def cluster_line(admins: Iterable[str], groups: Iterable[Group]) -> str:
@@ -61,10 +68,28 @@ class Published:
         return tuple(resolve_group(name, layer) for name, layer in self._cluster.get("groups", {}).items())
 
     @cached_property
+    def kept(self) -> dict[str, str]:
+        """Pool -> the offboarded user for whom it was kept."""
+        found = {}
+        for pool in self._unowned:
+            with contextlib.suppress(DamagedRecordError):
+                if codec.subject(self._comments[pool]) == _KEPT:
+                    found[pool] = str(self._payload(pool).get("user"))
+        return {pool: user for pool, user in found.items() if names.USER.matches(user)}
+
+    @property
+    def holders(self) -> dict[str, str]:
+        """Pool -> user, by a record or by what they left behind."""
+        return self.kept | self.owners
+
+    @cached_property
+    def _unowned(self) -> tuple[str, ...]:
+        return tuple(pool for pool in self._comments if pool not in self.owners and not names.is_reserved(pool))
+
+    @cached_property
     def _nameless(self) -> tuple[str, ...]:
         """Pools with a line of ours that is too damaged to say whose it is."""
-        unowned = (pool for pool in self._comments if pool not in self.owners and not names.is_reserved(pool))
-        return tuple(pool for pool in unowned if codec.has_line(self._comments[pool]))
+        return tuple(pool for pool in self._unowned if pool not in self.kept and codec.has_line(self._comments[pool]))
 
     def record(self, user: str) -> Record | None:
         if user not in self._pools:
@@ -77,7 +102,7 @@ class Published:
     def created(self, pool: str) -> frozenset[str]:
         """Empty when in doubt, so that nothing is removed on the word of a damaged line."""
         try:
-            made = self._payload(pool).get(_CREATED) if pool in self.owners else None
+            made = self._payload(pool).get(_CREATED) if pool in self.owners or pool in self.kept else None
         except DamagedRecordError:
             return frozenset()
         return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
@@ -90,8 +115,11 @@ class Published:
                 "Remove the userquota line from the comments of all but one."
             )
         spec = {key: value for key, value in self._payload(pool).items() if key != _CREATED}
+        top = Place()
         try:
-            return parse_record(user, {**spec, "pool": pool})
+            percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
+            top.raise_problems()
+            return with_headroom(parse_record(user, {**spec, "pool": pool}), percent)
         except PolicyError as error:
             raise _damaged(f"The record of {user}", pool, error) from None
 

@@ -31,7 +31,7 @@
     - name: Refuse to offboard a user whom the policy names
       ansible.builtin.fail:
         msg: "{{ item }} is both in the policy and in pve_quotas_absent. Take them out of one."
-      loop: "{{ __pve_quotas_check.pools | list | intersect([pve_quotas_absent] | flatten) }}"
+      loop: "{{ __pve_quotas_check.pools | list | intersect(__pve_quotas_absent) }}"
 
     # One user's dataset, or one node, must not keep everybody's limits from changing. The last task reports it.
     - name: Set the private datasets and their quotas

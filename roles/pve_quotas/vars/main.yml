@@ -14,3 +14,6 @@ __pve_quotas_has_file: "{{ pve_quotas_policy_file is truthy }}"
 
 # A module runs in the playbook's folder, which for a playbook run by name lies inside the collection.
 __pve_quotas_file: "{{ pve_quotas_policy_file | realpath if pve_quotas_policy_file is exists else pve_quotas_policy_file }}"
+
+# With `-e`, a list is one string with commas.
+__pve_quotas_absent: "{{ [pve_quotas_absent] | flatten | join(',') | split(',') | map('trim') | list }}"

@@ -42,7 +42,7 @@ _CODES = {
         "user_cfg_size",
         "check_skipped",
     ),
-    "info": ("shared_storage", "hard_cap_headroom", "unlimited_user"),
+    "info": ("shared_storage", "unlimited_user"),
 }
 SEVERITIES: Final = {code: severity for severity, codes in _CODES.items() for code in codes}
 PROVISION: Final = "Run the provision playbook"

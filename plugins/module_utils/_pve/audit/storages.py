@@ -12,12 +12,12 @@ from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
-from ..._policy.model import Policy, Record
+from ..._policy.model import Record
 from .findings import PROVISION, Finding, Skipped, checked, some
 from .view import View
 
-# Published records do not say how much headroom was wanted. This is more than thick disks need on any usual raidz.
-_MOST_LIKELY_HEADROOM = 2.1
+# The API does not show a dataset's quota. A total this many times the wanted one is as good as none.
+_FAR_TOO_HIGH = 2
 _MOST_LISTED_APART = 10
 _ZFS = "zfspool"
 
@@ -45,12 +45,8 @@ def missing_storages(view: View) -> Iterator[Finding]:
 
 def hard_caps(view: View) -> Iterator[Finding | Skipped]:
     """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
-    private = view.quotas.private_storage if isinstance(view.quotas, Policy) else None
-    headroom = private.headroom_percent if private else None
-    roomier: list[tuple[str, str]] = []
     for cap in _caps(view):
-        yield from checked(f"the hard cap of {cap.record.pool}", _hard_cap(view, cap, headroom, roomier))
-    yield from _alike(view, "hard_cap_headroom", roomier)
+        yield from checked(f"the hard cap of {cap.record.pool}", _hard_cap(view, cap))
 
 
 def shared_storages(view: View) -> Iterator[Finding]:
@@ -81,21 +77,15 @@ def _caps(view: View) -> Iterator[Cap]:
                 yield Cap(record, node.name, soft, totals.get((record.pool, node.name), 0))
 
 
-def _hard_cap(view: View, cap: Cap, headroom: float | None, roomier: list[tuple[str, str]]) -> Iterator[Finding]:
-    """With no `headroom` to go by, a cap that is somewhat higher goes into `roomier`, and is no fault."""
-    record, wanted = cap.record, cap.soft * (1 + (headroom or 0) / 100)
-    most_likely = wanted * _MOST_LIKELY_HEADROOM
-    least, most = wanted - MIB, (most_likely if headroom is None else wanted) + MIB
-    total = cap.listed if least <= cap.listed <= most else view.cluster.space(record.pool, cap.node).total
-    if least <= total <= most:
-        if total > wanted + MIB:
-            percent = f"{(total / cap.soft - 1) * 100:.3g}"
-            words = f"the hard cap is {percent}% above the limit, which is right if that is `headroom-percent`"
-            roomier.append((record.user, f"{words}. Pass `policy_file` to have it checked"))
+def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
+    record, headroom = cap.record, cap.record.headroom_percent
+    wanted = cap.soft * (1 + headroom / 100)
+    total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
+    if abs(total - wanted) <= MIB:
         return
-    if total > most_likely:
+    if total > wanted * _FAR_TOO_HIGH:
         code, mend = "hard_cap_missing", f"Its dataset has no ZFS quota, or one far too high. {PROVISION}"
-    elif total > most:
+    elif total > wanted:
         code, mend = "hard_cap_differs", PROVISION
     else:
         code, mend = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"

@@ -14,7 +14,6 @@ from ..._policy import comments, names
 from ..client import ApiError, Client
 from ..permissions import Permissions
 from .changes import CLUSTER, Changes
-from .refusals import is_newer
 from .steps import Step
 
 
@@ -69,7 +68,8 @@ def write(client: Client, step: Step) -> None:
 def _settle_pool(client: Client, pool: str, line: str) -> None:
     """Grants follow, so a pool that has appeared since the snapshot must be this user's."""
     comment = "".join(row.get("comment") or "" for row in client.rows("/pools", "poolid", poolid=pool))
-    if is_newer(comment) or not (names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)):
+    ours = names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)
+    if comments.is_newer(comment) or not ours:
         raise QuotaError("someone else has just created it")
     if (wanted := comments.replace(comment, line)) != comment:
         client.write("PUT", "/pools", {"poolid": pool, "comment": wanted}, repeatable=True)

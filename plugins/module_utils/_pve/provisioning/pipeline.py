@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,8 @@ from .snapshot import TOKEN, USER, Grant, Snapshot, read_realms, read_snapshot
 from .steps import Step
 
 _TOKEN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9._-]+")
+# In the secret file from before a token is made until its secret is there. If it stays, nobody ever saw that secret.
+_AWAITED = "userquota/1 awaiting the secret"
 
 # A deeper ACL replaces inherited roles, so UQ-Admit is repeated on each.
 _ADMIT_ONLY = {"/": [ADMIT], f"/pool/{HOLDS_POOL}": [ADMIT, HOLDS]}
@@ -60,26 +63,29 @@ class Account:
 def reconcile_account(module: AnsibleModule, account: Account, cluster: Cluster, audit: AuditLog) -> dict[str, Any]:
     snapshot = read_snapshot(cluster)
     if module.params["state"] == "absent":
-        plan, secret_file = plan_removal(snapshot, account), None
+        plan, secret_file, stored = plan_removal(snapshot, account), None, ""
     else:
         if account.user not in snapshot.users:
             for problem in unknown_realms([account.user], read_realms(cluster)):
                 raise QuotaError(problem)
         secret_file = Path(module.params["secret_file"])
-        plan = plan_account(snapshot, account, renew=module.params["regenerate"] or _was_interrupted(secret_file))
+        stored = _read(secret_file)
+        plan = plan_account(snapshot, account, renew=module.params["regenerate"] or stored == _AWAITED)
     steps = checked_steps(cluster, plan, will_write=not module.check_mode)
     changes = changes_of(snapshot, plan.states[-1], steps)
     result = {"token": account.token, **summary(module, changes)}
     creates_token = any(_creates_token(step) for step in steps)
-    if secret_file and not creates_token and not secret_file.exists():
+    if secret_file and not creates_token and not stored:
         module.warn(
-            f"The token {account.token} exists, but {secret_file} does not, and Proxmox shows a secret only once. "
+            f"The token {account.token} exists, but {secret_file} has no secret, and Proxmox shows one only once. "
             "If it is lost, set regenerate, and give the new one to every pipeline"
         )
     if module.check_mode:
         return result
     if secret_file and creates_token:
-        _store(secret_file, "")
+        if stored not in ("", _AWAITED):
+            module.warn(f"{secret_file} held an earlier secret, which is now in {_set_aside(secret_file)}")
+        _store(secret_file, _AWAITED)
     return result | apply(steps, partial(_send, cluster.client, secret_file), changes, audit)
 
 
@@ -153,14 +159,21 @@ def _send(client: Client, secret_file: Path | None, step: Step) -> None:
     _store(secret_file, f"{reply['value']}\n")
 
 
-def _was_interrupted(secret_file: Path) -> bool:
-    """The file is emptied before a token is made. If it still is empty, nobody ever saw that token's secret."""
+def _read(secret_file: Path) -> str:
     try:
-        return secret_file.stat().st_size == 0
+        return secret_file.read_text(errors="replace").strip()
     except FileNotFoundError:
-        return False
+        return ""
     except OSError as error:
         raise QuotaError(f"Cannot read the secret_file {secret_file}: {error.strerror}") from error
+
+
+def _set_aside(secret_file: Path) -> Path:
+    """It may be that of the same account on another cluster."""
+    try:
+        return secret_file.rename(f"{secret_file}.{time.time_ns()}~")
+    except OSError as error:
+        raise QuotaError(f"Cannot set the old secret_file {secret_file} aside: {error.strerror}") from error
 
 
 def _store(secret_file: Path, text: str) -> None:

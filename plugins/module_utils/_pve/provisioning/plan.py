@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..._policy import comments
-from ..._policy.model import HOLDS_POOL, POLICY_POOL
+from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError, Record
+from ..._policy.parser import with_headroom
 from ..._policy.published import Published, record_line
 from ..cluster import Storage
 from .access import ROOT, Access
@@ -33,17 +35,20 @@ def make_plan(snapshot: Snapshot, intent: Intent, zones: Mapping[str, str], occu
     published, records = Published(snapshot.pools), intent.policy.records
     warnings = list(intent.policy.warnings)
     leaving, vacated = leaving_users(published, intent), vacated_pools(published, intent)
-    strangers = sorted(leaving.difference(snapshot.users, published.users))
+    strangers = sorted(leaving.difference(snapshot.users, vacated.values()))
     warnings += [f"{user} has no record and is no Proxmox user; is the id spelled right?" for user in strangers]
     lines = cluster_lines(published, intent, leaving, warnings)
     wanted = {grant: flag for record in records.values() for grant, flag in wanted_grants(record, zones).items()}
 
     bounded = _with_cluster_line(with_own_pools(snapshot) if intent.present else snapshot, lines.meanwhile)
     revoked = _revoke(bounded, {*records, *leaving}, wanted)
-    cleared = vacate(revoked, {pool: user for pool, user in vacated.items() if user in leaving}, occupied, warnings)
+    left = {pool: user for pool, user in vacated.items() if user in leaving}
+    parents = {f"/pool/{r.pool.rpartition('/')[0]}": f"it holds the pool {r.pool}" for r in records.values()}
+    cleared = vacate(revoked, left, {**parents, **occupied}, warnings, offboarding=True)
     given = _give(cleared, intent, wanted, warnings) if intent.present else cleared
     # An old record goes after the new one has come. Two records deny their user, while none may make them unlimited.
-    moved = vacate(given, {pool: user for pool, user in vacated.items() if user in records}, occupied, warnings)
+    old_pools = {pool: user for pool, user in vacated.items() if user in records}
+    moved = vacate(given, old_pools, occupied, warnings, offboarding=False)
     return Plan((snapshot, bounded, cleared, given, _with_cluster_line(moved, lines.final)), tuple(warnings))
 
 
@@ -133,6 +138,15 @@ def _comments(state: Snapshot, intent: Intent, storages: Collection[str]) -> dic
         created = set(published.created(record.pool)) if record.pool in state.pools else {"pool"}
         # A storage cannot carry a mark. One on the user's own dataset is ours, if only from a run that was
         # interrupted before it wrote the record.
-        line = record_line(record, created | {"storage"} if record.pool in storages else created)
+        whole = record if intent.policy.private_storage else _with_published_headroom(record, published)
+        line = record_line(whole, created | {"storage"} if record.pool in storages else created)
         wanted[record.pool] = comments.replace(state.pools.get(record.pool), line)
     return wanted
+
+
+def _with_published_headroom(record: Record, published: Published) -> Record:
+    """A run that knows nothing of `private-storage` leaves the datasets, and so their headroom, as they are."""
+    with contextlib.suppress(DamagedRecordError):
+        if record.private_storage and (old := published.record(record.user)) and old.pool == record.pool:
+            return with_headroom(record, old.headroom_percent)
+    return record

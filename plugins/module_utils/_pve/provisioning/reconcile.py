@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -17,7 +17,6 @@ from ..cluster import Cluster
 from . import refusals
 from .apply import apply, require_privileges, write
 from .changes import Changes, changes_of, render
-from .forecast import over_quota
 from .intent import Intent, read_intent
 from .plan import Plan, make_plan
 from .removal import leaving_users, survey, vacated_pools
@@ -26,8 +25,13 @@ from .snapshot import Snapshot, read_realms, read_snapshot, read_zones
 from .steps import Step, steps_through
 from .storages import dataset_order, private_datasets
 
+# The audit builds on this package, so its accounts are handed in.
+Forecast: TypeAlias = Callable[[Cluster, Published, set[str], list[str]], dict[str, list[str]]]
 
-def reconcile(module: AnsibleModule, connect: Callable[[], Cluster], audit: AuditLog) -> dict[str, Any]:
+
+def reconcile(
+    module: AnsibleModule, connect: Callable[[], Cluster], forecast: Forecast, audit: AuditLog
+) -> dict[str, Any]:
     # A policy is judged without the cluster, unless it takes users from a Proxmox group.
     connected = cache(connect)
     observed = cache(lambda: read_snapshot(connected()))
@@ -44,7 +48,11 @@ def reconcile(module: AnsibleModule, connect: Callable[[], Cluster], audit: Audi
     }
     warnings = list(plan.warnings)
     if module.params["state"] != "checked":
-        over = _forecast(cluster, intent, changes, warnings) if module.check_mode or module._diff else {}
+        over = {}
+        if module.check_mode or module._diff:
+            changed = {user for user, change in changes.items() if change.before != change.after}
+            over = forecast(cluster, Published(plan.states[-1].pools), changed, warnings)
+            warnings += [f"Over quota under the new limits: {'; '.join(lines)}" for lines in over.values()]
         result |= summary(module, changes, [line for lines in over.values() for line in lines])
         result |= {"over_quota": over, "freed_datasets": _freed_datasets(cluster, plan)}
         if not module.check_mode:
@@ -92,18 +100,10 @@ def _problems(cluster: Cluster, snapshot: Snapshot, intent: Intent, vacated: Map
         yield from refusals.unknown_nodes(intent, cluster.nodes)
 
 
-def _forecast(cluster: Cluster, intent: Intent, changes: Changes, warnings: list[str]) -> dict[str, list[str]]:
-    records = intent.policy.records
-    changed = [records[user] for user, change in changes.items() if user in records and change.before != change.after]
-    over = over_quota(cluster, changed, warnings) if changed else {}
-    warnings.extend(f"Over quota under the new limits: {'; '.join(messages)}" for messages in over.values())
-    return over
-
-
 def _freed_datasets(cluster: Cluster, plan: Plan) -> list[dict[str, Any]]:
     """Those of the storages that go, by node and parent."""
     before, after = plan.states[0], plan.states[-1]
-    owners = Published(before.pools).owners
+    owners = Published(before.pools).holders
     freed: dict[tuple[str, str], dict[str, str]] = {}
     for name, storage in before.storages.items():
         if name not in after.storages and storage.dataset:

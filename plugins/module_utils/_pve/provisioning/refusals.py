@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..._policy import comments
@@ -17,16 +16,10 @@ from .intent import Intent
 from .snapshot import Snapshot
 from .storages import dataset_order, private_datasets
 
-_FORMAT = re.compile(r"(?<!/)userquota/([0-9]{1,9})\s")
-
-
-def is_newer(comment: str) -> bool:
-    return any(int(version) > comments.VERSION for version in _FORMAT.findall(comment))
-
 
 def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
     for pool in sorted(pools):
-        if is_newer(comment := snapshot.pools.get(pool, "")):
+        if comments.is_newer(comment := snapshot.pools.get(pool, "")):
             yield (
                 f"pool {pool}: the line of {comments.subject(comment)} is in a newer format, "
                 "which is never overwritten; upgrade userquota.core"
@@ -34,13 +27,18 @@ def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
 
 
 def taken_names(snapshot: Snapshot, intent: Intent) -> Iterator[str]:
-    owners = Published(snapshot.pools).owners
+    published = Published(snapshot.pools)
     pools = {*snapshot.pools, *(record.pool for record in intent.policy.records.values())}
     for user, record in intent.policy.records.items():
-        if (owner := owners.get(record.pool, user)) != user:
+        if (owner := published.owners.get(record.pool, user)) != user:
             yield (
                 f"users.{user}.pool: {record.pool} holds the record of {owner}; "
                 f"give {user} another `pool`, or offboard {owner} first"
+            )
+        if (owner := published.kept.get(record.pool, user)) != user:
+            yield (
+                f"users.{user}.pool: {record.pool} was kept for what {owner} left behind; give {user} another `pool`, "
+                f"or empty it and offboard {owner} again. To hand it over, remove the userquota line from its comment"
             )
         if (parent := record.pool.rpartition("/")[0]) and parent not in pools:
             yield f"users.{user}.pool: {record.pool} lies in the pool {parent}, which does not exist; create it first"

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..._core.errors import QuotaError
 from ..._policy import comments
-from ..._policy.published import Published
+from ..._policy.published import Published, kept_line
 from ..cluster import Cluster
 from .intent import Intent
 from .snapshot import Snapshot
@@ -22,11 +22,11 @@ def leaving_users(published: Published, intent: Intent) -> frozenset[str]:
 
 
 def vacated_pools(published: Published, intent: Intent) -> dict[str, str]:
-    """Pool -> user, for those who leave and those whose pool changes."""
+    """Pool -> user, for those who leave and those whose pool changes. A kept pool needs its user named again."""
     leaving, records = leaving_users(published, intent), intent.policy.records
-    return {
+    return {pool: user for pool, user in published.kept.items() if user in intent.removing} | {
         pool: user
-        for pool, user in sorted(published.owners.items())
+        for pool, user in published.owners.items()
         if user in leaving or (user in records and records[user].pool != pool)
     }
 
@@ -42,24 +42,39 @@ def survey(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) -> dict
     return {path: reason for path, reason in reasons.items() if reason}
 
 
-def vacate(state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str]) -> Snapshot:
-    """`state` no longer has our grants on these pools."""
+def vacate(
+    state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str], *, offboarding: bool
+) -> Snapshot:
+    """`state` no longer has our grants on these pools. Offboarding marks what it must keep, to finish another time."""
     published = Published(state.pools)
     # Proxmox deletes the ACLs on a pool or storage with it.
     keep = {grant.path: f"{grant.who} has the role {grant.role} on it" for grant in state.acl} | dict(occupied)
     after, storages = dict(state.pools), dict(state.storages)
-    for pool, user in pools.items():
+    for pool, user in sorted(pools.items(), reverse=True):  # sub-pools first
+        text = comments.replace(after[pool], None)
+        ours = {"pool"} if "pool" in published.created(pool) and not text else set()
+        reasons = {"pool": keep.get(f"/pool/{pool}") or _sub_pool(after, pool)}
         if _made_storage(state, published, pool):
             if reason := keep.get(f"/storage/{pool}"):
-                warnings.append(f"{user}: storage {pool} is kept, as {reason}. Remove it by hand when it is done with")
+                reasons = {"storage": reason, **reasons}
+                ours.add("storage")
             else:
                 del storages[pool]
-        after[pool] = comments.replace(after[pool], None)
-        if reason := keep.get(f"/pool/{pool}"):
-            warnings.append(f"{user}: pool {pool} loses its record but is kept, as {reason}. No quota counts it now")
-        elif "pool" in published.created(pool) and not after[pool]:
+        marked = offboarding and bool(ours) and any(reasons.values())
+        mend = f"Once that has changed, offboard {user} again" if marked else "Remove it by hand when it is done with"
+        warnings.extend(
+            f"{user}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {mend}"
+            for kind, reason in reasons.items()
+            if reason
+        )
+        after[pool] = comments.replace(text, kept_line(user, ours)) if marked else text
+        if "pool" in ours and not marked and not reasons["pool"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)
+
+
+def _sub_pool(pools: Collection[str], pool: str) -> str | None:
+    return next((f"it holds the pool {other}" for other in pools if other.startswith(f"{pool}/")), None)
 
 
 def _made_storage(snapshot: Snapshot, published: Published, pool: str) -> bool:
@@ -79,7 +94,6 @@ def _in_pool(cluster: Cluster, pool: str) -> Iterator[str]:
     rows = cluster.client.rows("/pools", "members", poolid=pool)
     if members := [str(member.get("id")) for row in rows for member in row["members"]]:
         yield f"it holds {', '.join(members)}"
-    yield from (f"it holds the pool {other}" for other in cluster.comments if other.startswith(f"{pool}/"))
     # A guest joins its pool only when its task ends, and lands in none if the pool has gone by then.
     arriving = (guest for guest in cluster.listed.values() if guest.pool is None and guest.lock in _ARRIVING)
     yield from (f"guest {guest.vmid} is being created and may be meant for it" for guest in arriving)

@@ -35,7 +35,7 @@ def steps_through(states: Sequence[Snapshot]) -> list[Step]:
 
 
 def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
-    owners = {**Published(old.pools).owners, **Published(new.pools).owners} if old != new else {}
+    owners = Published(old.pools).holders | Published(new.pools).holders if old != new else {}
 
     def owner(name: str) -> tuple[str, ...]:
         return (owners[name],) if name in owners else ()
@@ -52,7 +52,7 @@ def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     # The record says that the storage is ours, so it must outlast it.
     yield from (_drop_storage(name, owner(name)) for name in sorted(old.storages.keys() - new.storages.keys()))
     yield from (_comment(pool, new.pools[pool], owner(pool)) for pool in pools if pool in old.pools)
-    yield from (_drop_pool(pool, owner(pool)) for pool in sorted(old.pools.keys() - new.pools.keys()))
+    yield from (_drop_pool(pool, owner(pool)) for pool in sorted(old.pools.keys() - new.pools.keys(), reverse=True))
 
 
 def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -10,6 +10,7 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.model impor
 from ansible_collections.userquota.core.plugins.module_utils._policy.published import (
     Published,
     cluster_line,
+    kept_line,
     record_line,
 )
 
@@ -18,13 +19,14 @@ VERSION_1_RECORD = (
     'userquota/1 alice@ldap {"access":"gated","allowed-bridges":["vmbr0"],"allowed-nodes":["n1"],'
     '"allowed-storages":["tank","uq-alice"],"backups":{"per-guest":2,"total":6},"cores":16,"cpu-types":["host"],'
     '"created":["pool","storage"],"disk-gib":{"tank":0.5,"uq-alice":200},"expires":"2027-06-30",'
-    '"instances":"unlimited","media-storages":["local"],"memory-mib":32768,"net-rate":12.5,'
+    '"headroom-percent":2.5,"instances":"unlimited","media-storages":["local"],"memory-mib":32768,"net-rate":12.5,'
     '"nodes":{"n1":{"cores":8,"cpu-types":{"host":1},"pci":{"0000:01:00.0":1}}},"per-guest":{"cores":4,"disk-gib":50},'
     '"running":{"instances":2},"swap-mib":512,"templates":[9000],"vmid-range":[1000,1099]}'
 )
 VERSION_1_CLUSTER = (
     'userquota/1 cluster {"admins":["root@pam"],"groups":{"lab":{"cores":24,"members":["alice@ldap","bob@ldap"]}}}'
 )
+VERSION_1_KEPT = 'userquota/1 kept {"created":["pool"],"user":"root@pam"}'
 ROOT_LINE = 'userquota/1 root@pam {"cores":1}'
 HEALTHY = {"uq": VERSION_1_CLUSTER, "uq-alice": VERSION_1_RECORD, "other": "Not ours"}
 
@@ -43,6 +45,12 @@ def test_version_1_lines_load_for_ever():
     assert cluster_line(published.admins, published.groups) == VERSION_1_CLUSTER
 
 
+def test_a_kept_pool_is_neither_a_record_nor_damage():
+    published = Published({**HEALTHY, "uq-root": VERSION_1_KEPT})
+    assert (published.kept, published.record("root@pam")) == ({"uq-root": "root@pam"}, None)
+    assert kept_line("root@pam", published.created("uq-root")) == VERSION_1_KEPT
+
+
 def test_an_empty_cluster():
     published = Published({"uq": "", "other": ""})
     assert (published.admins, published.groups, published.record("a@pve")) == ((), (), None)
@@ -56,6 +64,8 @@ def test_an_empty_cluster():
         ({"p": ROOT_LINE.replace("/1", "/2")}, "newer release"),
         ({"p": ROOT_LINE.replace("cores", "gpus")}, "gpus: unknown key"),
         ({"p": ROOT_LINE.replace(":1", ":NaN")}, "cores: must be"),
+        ({"p": ROOT_LINE.replace('"cores":1', '"headroom-percent":-1')}, "headroom-percent: "),
+        ({"p": "userquota/1 kept"}, "may be that of root@pam"),
         ({"p": ROOT_LINE, "q": ROOT_LINE}, "more than one pool: p, q"),
         ({"p": 'userquota/1 {"cores":1}'}, "may be that of root@pam"),
         ({"p": ROOT_LINE.replace("@", "")}, "may be that of root@pam"),
