@@ -97,10 +97,8 @@ def test_the_token_runs_the_whole_gate(start_pve, secret_file, version):
     secret = secret_file.read_text().strip()
     pve.server.requests.clear()
 
-    run = pve.playbook(
-        tasks,
-        env={"PROXMOX_USER": USER, "PROXMOX_TOKEN_ID": "pipeline", "PROXMOX_TOKEN_SECRET": secret, **using(version)},
-    )
+    token = {"PROXMOX_USER": USER, "PROXMOX_TOKEN_ID": "pipeline", "PROXMOX_TOKEN_SECRET": secret}
+    run = pve.playbook(tasks, env={**token, **using(version), "ANSIBLE_PIPELINING": "1"})
 
     assert run.returncode == 0, run.stdout
     assert f"changed={len(tasks)}" in run.stdout
