@@ -106,7 +106,6 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
-from ..module_utils._paths import refuse_stray_path
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._pve.provisioning.pipeline import Account, reconcile_account
@@ -126,7 +125,6 @@ ARGUMENT_SPEC = {
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    refuse_stray_path(options, "ca_path")
     account = Account(options["user"], options["token_name"], options["manage_guests"])
     return reconcile_account(module, account, Cluster(connect(options)), AuditLog(module, identity(options)))
 

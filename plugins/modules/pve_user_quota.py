@@ -176,7 +176,6 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
-from ..module_utils._paths import refuse_stray_path
 from ..module_utils._pve.cluster import Cluster
 from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._pve.forecast import over_quota
@@ -201,7 +200,6 @@ SOURCES = ("user", "users", "policy", "policy_file")
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    refuse_stray_path(options, "ca_path")
     return reconcile(module, lambda: Cluster(connect(options)), over_quota, AuditLog(module, identity(options)))
 
 

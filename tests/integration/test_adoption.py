@@ -167,3 +167,11 @@ def test_the_playbook_never_replaces_another_file_unasked(grown_wild):
     assert yaml.safe_load(file.read_text())["users"]["carol@pve"]["cores"] == 9
     assert [backup.read_text() for backup in file.parent.glob("quotas.yaml.*")] == ["mine"]
     assert grown_wild.writes == []
+
+
+def test_the_pool_of_an_offboarded_user_is_left_out_with_the_reason(start_pve):
+    pve = start_pve()
+    pve.module("pve_user_quota", user=ALICE, quota=ROOMY)
+    pve.cluster.call("POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice")
+    pve.module("pve_user_quota", user=ALICE, state="absent")
+    assert "kept for alice@ldap" in " ".join(pve.module("pve_policy_proposal_info")["notes"])

@@ -3,6 +3,7 @@
 import socket
 
 from tests.lab import ALICE, ROOMY, check, state_with
+from tests.reference import ROOT
 
 ASKED = {"resources": {"cores": 1}}
 
@@ -22,3 +23,8 @@ def test_a_proxy_in_the_environment_is_used_unless_the_host_is_exempt(start_pve,
         assert "proxy" in check(pve, **ASKED)["msg"].lower()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         assert check(pve, **ASKED)["admitted"]
+
+
+def test_a_relative_ca_path_under_a_playbook_that_is_run_by_name_says_why_it_is_not_found(start_pve, monkeypatch):
+    monkeypatch.chdir(ROOT / "playbooks")
+    assert "run by name" in start_pve().module("quota_info", ca_path="ca.pem")["msg"]

@@ -184,17 +184,16 @@ def test_the_headroom_is_published_until_a_policy_with_private_storage_changes_i
     assert site.published.record(ALICE).headroom_percent == 0
 
 
-@pytest.mark.parametrize("option", ["audit_log", "ca_path"])
 @pytest.mark.parametrize("mark", ["MANIFEST.json", "galaxy.yml"])
-def test_a_relative_path_never_leads_into_a_collection(option, mark, tmp_path, monkeypatch):
+def test_a_relative_audit_log_never_lands_in_a_collection(mark, tmp_path, monkeypatch):
     folder = tmp_path / "playbooks"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    Site().provision(policy=policy(ALICE), **{option: "mine"})
+    Site().provision(policy=policy(ALICE), audit_log="mine")
     (tmp_path / mark).touch()
-    message = Site().refusal(policy=policy(ALICE), **{option: "astray"})
-    assert (option in message, "run by name" in message, (folder / "astray").exists()) == (True, True, False)
-    Site().provision(policy=policy(ALICE), **{option: str(tmp_path / "absolute")})
+    message = Site().refusal(policy=policy(ALICE), audit_log="astray")
+    assert ("audit_log" in message, "run by name" in message, (folder / "astray").exists()) == (True, True, False)
+    Site().provision(policy=policy(ALICE), audit_log=str(tmp_path / "absolute"))
 
 
 def test_usage_is_read_only_when_asked_for_and_may_be_unknown():

@@ -11,6 +11,7 @@ from typing import Any
 from ansible.module_utils.basic import env_fallback, missing_required_lib
 
 from .._core.errors import QuotaError
+from .._paths import refuse_stray_path
 from .client import ApiError, Client
 
 CONNECTION_OPTIONS: dict[str, dict[str, Any]] = {
@@ -42,6 +43,7 @@ def connect(options: Mapping[str, Any]) -> Client:
     except ImportError as error:
         raise QuotaError(missing_required_lib(error.name, reason="(`pip install proxmoxer requests`)")) from error
 
+    refuse_stray_path(options, "ca_path")
     credentials = _credentials(options)
     with _explained("POST", "/access/ticket", options):
         api = ProxmoxAPI(

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ...._policy import comments, names
+from ...._policy.published import Published
 from ...cluster import Cluster
 from ...provisioning.snapshot import TOKEN
 from ..directory import Directory
@@ -19,11 +20,14 @@ _USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
 def new_owners(cluster: Cluster, directory: Directory, taken: Mapping[str, str], notes: list[str]) -> dict[str, str]:
     """User -> pool. `taken` gives the user of each pool that has a record already."""
     users_of, pools_of = _users_by_pool(directory), defaultdict(list)
+    offboarded = Published(cluster.comments).kept
     for pool, comment in sorted(cluster.comments.items()):
         if pool in taken or names.is_reserved(pool):
             continue
         users = _likeliest(directory, pool, users_of[pool])
-        if comments.has_line(comment):
+        if pool in offboarded:
+            notes.append(f"Pool {pool} is left out: it is kept for {offboarded[pool]}, who was offboarded")
+        elif comments.has_line(comment):
             notes.append(f"Pool {pool} is left out: its comment holds a damaged record. Remove that line")
         elif len(users) == 1:
             pools_of[users[0]].append(pool)
