@@ -33,9 +33,8 @@ attributes:
     details: A re-run for a guest that exists as requested changes nothing. Each run with O(resources) makes a hold.
 options:
   user:
-    description: Whose quota is charged, such as V(alice@ldap).
+    description: Whose quota is charged, such as V(alice@ldap). Only a release can do without it.
     type: str
-    required: true
   platform:
     description: Where the guest lives. With V(podman), run the task on the workspace host.
     type: str
@@ -251,8 +250,8 @@ LONGEST_HOLD = 7 * 24 * 3600
 
 def admit(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    if not options["user"].strip():
-        raise QuotaError("user is empty: name whose quota is charged")
+    if not (options["user"] or "").strip() and (options["state"] != "released" or options["user"] is not None):
+        raise QuotaError("user is empty or missing: name whose quota is charged")
     if not 1 <= options["hold_seconds"] <= LONGEST_HOLD:
         raise QuotaError(f"hold_seconds must be from 1 to {LONGEST_HOLD}, not {options['hold_seconds']}")
     if options["state"] != "released" and all(options[subject] is None for subject in SUBJECTS):
@@ -279,7 +278,7 @@ def main() -> None:
         "params": {"type": "dict"},
     }
     options = {
-        "user": {"type": "str", "required": True},
+        "user": {"type": "str"},
         "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
         "task": {"type": "dict"},
         "request": {"type": "dict", "options": request},

@@ -332,6 +332,15 @@ def test_provisioning_the_datasets_mends_a_hard_cap(lab, tmp_path, quota, code):
         assert alarms_with(node) == []
 
 
+def test_a_private_storage_without_its_dataset(lab):
+    pve = lab()
+    pve.cluster.call("DELETE", "/storage/uq-bob")
+    pve.cluster.call("POST", "/storage", storage="uq-bob", type="zfspool", pool="tank/gone", content="images,rootdir")
+    pve.cluster.advance(10)
+    (finding,) = (finding for finding in findings(pve, users=[BOB]) if finding["code"] == "hard_cap_missing")
+    assert "its dataset or ZFS pool is missing" in finding["message"]
+
+
 def test_a_hard_cap_is_judged_by_the_published_headroom(lab):
     pve = lab(policy={**POLICY, "private-storage": {"parent": "tank/uq", "headroom-percent": 10}})
     for gib, codes in ((55, []), (50, ["hard_cap_differs"]), (56, ["hard_cap_differs"])):

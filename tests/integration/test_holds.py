@@ -41,6 +41,12 @@ def test_a_hold_counts_for_its_user_alone_until_it_is_released(pve):
     assert denied_on(check(pve, request=ONE_CORE)) == []
 
 
+def test_a_release_needs_no_user_but_an_admission_does(pve):
+    assert pve.module("quota_admit", state="released", hold=hold(pve, creation()))["changed"]
+    assert holds_in(pve.cluster) == []
+    assert "user is empty or missing" in pve.module("quota_admit", request=creation())["msg"]
+
+
 def test_a_hold_and_its_release_take_three_writes(pve):
     release(pve, hold(pve, creation(cores=8)))
     assert [request.method for request in pve.writes] == ["POST", "PUT", "DELETE"]

@@ -61,7 +61,7 @@ def _release(options: Mapping[str, Any], audit: AuditLog, *, write: bool) -> boo
         hold = next((hold for hold in store.holds() if hold.id == options["hold"]), None)
     if hold is None:
         return False
-    if options["user"] != hold.user:
+    if options["user"] not in (None, hold.user):
         raise QuotaError(f"The hold {hold.id} is for {hold.user}, not for {options['user']}")
     with open_store(options["state_path"], write=write) as store:
         store.drop_hold(hold)

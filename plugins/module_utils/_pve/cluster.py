@@ -27,6 +27,10 @@ _T = TypeVar("_T")
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
 
 
+class InactiveStorageError(QuotaError):
+    """As with a ZFS storage whose dataset is missing."""
+
+
 def _once(read: Callable[Concatenate[Cluster, _P], _T]) -> Callable[Concatenate[Cluster, _P], _T]:
     @wraps(read)
     def remembered(cluster: Cluster, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -241,7 +245,7 @@ class Cluster:
     def space(self, storage: str, node: str) -> Space:
         row = self.client.row(path_of("nodes", node, "storage", storage, "status"), "total", "avail")
         if not row.get("active"):
-            raise QuotaError(f"Storage {storage} is not active on node {node}, so its size is not known")
+            raise InactiveStorageError(f"Storage {storage} is not active on node {node}, so its size is not known")
         return Space(int(row["total"]), int(row["avail"]))
 
     @_once

@@ -58,7 +58,7 @@ def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
         return {**Verdict().document(), "changed": False}
     known = options["outcome"] == "known"
     done = release(connect(options), options["user"], options["hold"], outcome_known=known, dry_run=module.check_mode)
-    audit.record("release", user=options["user"], hold=options["hold"], kept=done.kept, stray=done.stray)
+    audit.record("release", user=done.user, hold=options["hold"], kept=done.kept, stray=done.stray)
     if done.kept:
         module.warn(done.kept)
     result = {

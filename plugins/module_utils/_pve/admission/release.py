@@ -20,13 +20,16 @@ class Release:
     kept: str | None = None  # why the hold is still there
     stray: str | None = None  # the new guest is outside the pool
     pool: str | None = None
+    user: str | None = None
 
 
-def release(client: Client, user: str, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False) -> Release:
+def release(
+    client: Client, user: str | None, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False
+) -> Release:
     hold = _own_hold(client, user, hold_id)
     if hold is None:
-        return Release()
-    cluster = Cluster(client)
+        return Release(user=user)
+    user, cluster = hold.claim.user, Cluster(client)
     cluster.permissions.require(holds.PRIVILEGES, "release a hold")
     if _still_at_work(cluster, hold):
         why, seconds = "Proxmox is still at work on it, and the room is free as soon as that ends", 0
@@ -37,18 +40,18 @@ def release(client: Client, user: str, hold_id: str, *, outcome_known: bool = Tr
         stray = _stray(cluster, hold)
         if not dry_run:
             holds.delete(client, hold)
-        return Release(changed=True, stray=stray, pool=hold.pool)
+        return Release(changed=True, stray=stray, pool=hold.pool, user=user)
     shortened = replace(hold, expires=min(hold.expires, cluster.now + seconds))
     if shortened != hold and not dry_run:
         holds.rewrite(client, shortened)
-    return Release(changed=shortened != hold, kept=f"{user}: hold {hold.id} is kept: {why}", pool=hold.pool)
+    return Release(changed=shortened != hold, kept=f"{user}: hold {hold.id} is kept: {why}", pool=hold.pool, user=user)
 
 
-def _own_hold(client: Client, user: str, hold_id: str) -> Hold | None:
+def _own_hold(client: Client, user: str | None, hold_id: str) -> Hold | None:
     if not HOLD_ID.fullmatch(hold_id):
         raise QuotaError(f"{hold_id!r} is not a hold: pass the `hold` that quota_admit returned")
     hold = holds.fetch(client, hold_id)
-    if hold and hold.claim.user != user:
+    if hold and user not in (None, hold.claim.user):
         raise QuotaError(f"Hold {hold_id} is not {user}'s but {hold.claim.user}'s: release it with that `user`")
     return hold
 

@@ -13,6 +13,7 @@ from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..._policy.model import Record
+from ..cluster import InactiveStorageError
 from .findings import PROVISION, Finding, Skipped, checked, some
 from .view import View
 
@@ -80,7 +81,12 @@ def _caps(view: View) -> Iterator[Cap]:
 def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
     record, headroom = cap.record, cap.record.headroom_percent
     wanted = cap.soft * (1 + headroom / 100)
-    total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
+    try:
+        total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
+    except InactiveStorageError:
+        fault = f"storage {record.pool} is not active on node {cap.node}, where its dataset or ZFS pool is missing"
+        yield Finding("hard_cap_missing", record.user, f"{record.user}: {fault}. {PROVISION}")
+        return
     if abs(total - wanted) <= MIB:
         return
     if total > wanted * _FAR_TOO_HIGH:
