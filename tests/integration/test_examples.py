@@ -1,5 +1,6 @@
 """Each worked example, provisioned as its README says and then held to what it promises."""
 
+import json
 import os
 import shlex
 import shutil
@@ -20,7 +21,7 @@ def provision(tmp_path):
         command = [line for line in lines if line.startswith("ansible-playbook ")][-1]
         (tmp_path / "password").write_text("example")
         arguments = shlex.split(command.replace("--ask-vault-pass", "--vault-password-file=password"))[1:]
-        local = ["-e", "ansible_connection=local", "-e", f"ansible_python_interpreter={sys.executable}"]
+        local = ["-e", json.dumps({"ansible_connection": "local", "ansible_python_interpreter": sys.executable})]
         fake_zfs = {
             "PATH": os.pathsep.join([str(ROOT / "tests" / "fakes"), os.environ["PATH"]]),
             "FAKE_ZFS_STATE": str(tmp_path / "zfs.json"),

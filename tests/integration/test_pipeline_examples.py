@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 
 import pytest
 
@@ -15,7 +14,7 @@ EXAMPLES = ROOT / "examples/pipelines"
 PAGE = (ROOT / "docs/pipelines.md").read_text()
 ALICE = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
 # Stands in for OpenTofu, with the one API call that its provider would make.
-TOFU = f"""#!{sys.executable}
+TOFU = """#!/usr/bin/env python3
 import os, sys
 from proxmoxer import ProxmoxAPI
 
