@@ -81,6 +81,7 @@ def test_connection_options_reach_both_modules_and_secrets_stay_hidden(pve, vers
 
 def test_loops_delegation_check_mode_and_denials(pve):
     nic = {"vmid": 200, "interface": "net0", "bridge": "vmbr0"}
+    on_path = {"ansible_python_interpreter": "python3"}  # `async` fails on an interpreter with a space in its path
     results, output = play(
         pve,
         [
@@ -95,7 +96,7 @@ def test_loops_delegation_check_mode_and_denials(pve):
             gate("wrong_pool", vm(107, pool="uq-bob")),
             gate("not_hers", {"vmid": 300, "state": "absent"}),
             gate("background", vm(108), **{"async": 60}),
-            gate("plain", {}, options={"task": None, "resources": {}}, poll=1, **{"async": 60}),
+            gate("plain", {}, options={"task": None, "resources": {}}, poll=1, vars=on_path, **{"async": 60}),
         ],
         env=pve.environment | using("1.x"),
     )
