@@ -23,6 +23,11 @@ def run():
             f"A checked admission: {requests} requests, {seconds['check']:.2f} s; "
             f"/version {seconds['version']:.2f} s; {seconds['check'] / seconds['version']:.2f} times"
         )
+        hold = {"name": "hold", "userquota.core.quota_admit": {**CHECK, "state": "held"}, "register": "held"}
+        release = {"name": "release", "userquota.core.quota_admit": {"state": "released", "hold": "{{ held.hold }}"}}
+        seconds = stopwatch.tasks(pve, [version, hold, release] * ROUNDS)
+        yield "A hold {hold:.2f} s and its release {release:.2f} s; /version {version:.2f} s".format(**seconds)
+        pve.server.requests.clear()
         rounds = []
         for vmid in range(300, 300 + ROUNDS):
             gated = {"name": "gated", "userquota.core.quota_admit": {"user": ALICE, "task": create(vmid + 100)}}

@@ -6,6 +6,7 @@ import time
 from tests.benchmarks import stopwatch
 from tests.lab import guest
 
+ROUNDS = 5
 RECORD = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
 HARDWARE = {"status": "running", "cores": 2, "memory": 2048, "net0": "virtio,bridge=vmbr0"}
 
@@ -18,17 +19,20 @@ def cluster_of(users):
     return stopwatch.simulated({"guests": guests}, {f"user{number}@ldap": RECORD for number in range(users)})
 
 
-def median(measure):
-    return sorted((measure() for _each in range(3)), key=lambda run: run.seconds)[1]
+def median(runs):
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def run():
     with cluster_of(100) as pve:
-        tenth = median(lambda: stopwatch.module(pve, "quota_info"))
+        tenth = median([stopwatch.module(pve, "quota_info") for _round in range(ROUNDS)])
     with cluster_of(1000) as pve:
-        ours = median(lambda: stopwatch.module(pve, "quota_info"))
+        rounds = [
+            (module := stopwatch.module(pve, "quota_info"), stopwatch.replay(pve, module.requests, connections=8))
+            for _round in range(ROUNDS)
+        ]
+        ours, bare = map(median, zip(*rounds, strict=True))
         assert sum(len(user["guests"]) for user in json.loads(ours.output)["users"].values()) == 5000
-        bare = median(lambda: stopwatch.replay(pve, ours.requests, connections=8))
         yield (
             f"Report on 1,000 users: {len(ours.requests)} requests, {ours.seconds:.1f} s, {ours.megabytes:.0f} MB; "
             f"bare {bare.seconds:.1f} s; {ours.seconds / bare.seconds:.2f} times; "

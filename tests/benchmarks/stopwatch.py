@@ -58,6 +58,7 @@ def median_seconds(junit_folder):
 def tasks(pve, listed):
     environment = {
         "ANSIBLE_CALLBACKS_ENABLED": "junit",
+        "ANSIBLE_PIPELINING": "0",  # as Ansible has it by default
         "ANSIBLE_LIBRARY": str(HERE / "library"),
         "JUNIT_OUTPUT_DIR": str(pve.folder),
         "PROXMOX_VALIDATE_CERTS": "true",

@@ -14,8 +14,8 @@ from .._core.errors import QuotaError
 
 # Proxmox's reads scale to about this many clients. Its writes share one lock and gain nothing.
 CONNECTIONS = 8
-# A new connection costs as much as this many reads on one that is open.
-READS_PER_CONNECTION = 8
+# A new connection costs as much as this many reads on one that is open, so each gets at least that much to do.
+BATCH = 8
 BACKOFF_SECONDS = (0.1, 0.5)
 
 Row: TypeAlias = dict[str, Any]
@@ -91,11 +91,11 @@ class Client:
     def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
         """Run reads side by side. The first failure cancels those that have not begun."""
         work = list(items)
-        connections = min(self._connections, len(work) // READS_PER_CONNECTION)
-        if connections < 2:
+        batches = [work[start : start + BATCH] for start in range(0, len(work), BATCH)]
+        if len(batches) < 2 or self._connections == 1:
             return [read(item) for item in work]
-        with ThreadPoolExecutor(connections) as pool:
-            return list(pool.map(read, work))
+        with ThreadPoolExecutor(self._connections) as pool:
+            return [result for batch in pool.map(lambda batch: [*map(read, batch)], batches) for result in batch]
 
     def _read(self, path: str, params: Mapping[str, Any], well_formed: Callable[[Any], bool]) -> Any:
         def read() -> Any:
