@@ -80,7 +80,7 @@ def at_once(count, work):
         return list(pool.map(together, range(count)))
 
 
-def manual():
-    """The YAML examples of docs/workspaces.md."""
-    text = (ROOT / "docs/workspaces.md").read_text()
+def manual(page="workspaces.md"):
+    """The YAML examples of a page."""
+    text = (ROOT / "docs" / page).read_text()
     return [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]

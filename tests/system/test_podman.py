@@ -192,7 +192,7 @@ def provision(podman, host, tmp_path):
 
 
 def test_the_manual(podman, provision, tmp_path):
-    variables, gated, by_hand, _on_proxmox = manual()
+    variables, gated, by_hand = manual()
     play = provision(variables)
     play([*gated, expect("room.msg == 'alice: 4 more CPUs do not fit: 0.5 of 4 are in use'"), *by_hand])
     assert sorted(podman("ps", "--filter=label=cows.owner=alice", "--format={{.Names}}").split()) == [
