@@ -73,10 +73,10 @@ def test_a_retry_counts_once_with_its_earlier_hold_and_its_guest(pve, storage):
 
 
 def test_a_killed_pipeline_blocks_nothing_once_its_hold_expires_and_the_next_admission_sweeps_it(pve):
-    hold(pve, creation(cores=8), hold_seconds=100)
-    pve.cluster.advance(95)
+    hold(pve, creation(cores=8), hold_seconds=300)
+    pve.cluster.advance(240)
     assert denied_on(check(pve, request=ONE_CORE)) == ["cores total"]
-    pve.cluster.advance(6)
+    pve.cluster.advance(61)
     assert denied_on(check(pve, request=ONE_CORE)) == []
     assert len(holds_in(pve.cluster)) == 1  # a check writes nothing
     bobs = hold(pve, creation(300), BOB)
