@@ -11,12 +11,14 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ._core.errors import QuotaError
+from ._numbers import refuse_booleans
 
 
 def run(module: AnsibleModule, work: Callable[[AnsibleModule], Mapping[str, Any]]) -> None:
     """`work` returns the result. With `failed` and `msg` in it, the task fails and still returns the rest."""
     gc.set_threshold(100_000)  # a short run that keeps most of what it reads gains nothing from frequent collections
     try:
+        refuse_booleans(module.argument_spec, module.params)
         result = dict(work(module))
     except QuotaError as error:
         result = {"failed": True, "msg": str(error)}

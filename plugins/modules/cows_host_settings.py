@@ -46,11 +46,11 @@ options:
     choices: [present, absent]
     default: present
   cpu_overbooking_factor:
-    description: From V(0.1) to V(1000), at first V(1.0). Below 1 keeps a share for the host, and above 1 warns.
-    type: float
+    description: A number from V(0.1) to V(1000), at first V(1.0). Below 1 keeps a share for the host. Above 1 warns.
+    type: raw
   memory_overbooking_factor:
-    description: From V(0.1) to V(1000), at first V(1.0). Above 1 warns, as memory overbooking can lock up the host.
-    type: float
+    description: A number from V(0.1) to V(1000), at first V(1.0). Above 1 warns, as that can lock up the host.
+    type: raw
   storage_bytes:
     description: The host's storage, for information only. V(0), as at first, is unknown.
     type: int
@@ -113,6 +113,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
 from ..module_utils._core.capacity import HostSettings
 from ..module_utils._core.errors import QuotaError
+from ..module_utils._numbers import fractional
 from ..module_utils._podman.options import STATE_OPTIONS
 from ..module_utils._podman.settings import Settings, seeded
 from ..module_utils._podman.store import actor, open_store
@@ -124,8 +125,8 @@ ARGUMENT_SPEC = {
     "platform": {"type": "str", "choices": ["podman", "proxmox"], "default": "podman"},
     "node": {"type": "str"},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
-    "cpu_overbooking_factor": {"type": "float"},
-    "memory_overbooking_factor": {"type": "float"},
+    "cpu_overbooking_factor": {"type": "raw"},
+    "memory_overbooking_factor": {"type": "raw"},
     "storage_bytes": {"type": "int"},
     "reserved_storage_bytes": {"type": "int"},
     "allow_unenforced_limits": {"type": "bool"},
@@ -158,7 +159,7 @@ def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
+    options = module.params | fractional(module.params, "cpu_overbooking_factor", "memory_overbooking_factor")
     proxmox = options["platform"] == "proxmox"
     audit = AuditLog(module, identity(options) if proxmox else actor())
     given = {field.name: options[field.name] for field in fields(Settings) if options[field.name] is not None}

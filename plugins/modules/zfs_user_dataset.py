@@ -61,10 +61,10 @@ options:
     default: {}
   headroom_percent:
     description:
-      - How far the ZFS quota lies above the given GiB, from V(0) to V(1000).
+      - How far the ZFS quota lies above the given GiB, as a number from V(0) to V(1000).
       - A thick volume reserves more than its size, so with V(0) a 10 GiB volume does not fit a quota of 10 GiB.
         On a mirror, V(3) is enough. RAIDZ needs more.
-    type: float
+    type: raw
     default: 0
   state:
     description:
@@ -157,6 +157,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._numbers import fractional
 from ..module_utils._runner import run
 from ..module_utils._zfs.client import Zfs
 from ..module_utils._zfs.errors import DatasetError
@@ -169,14 +170,14 @@ ARGUMENT_SPEC = {
     "quota_gib": {"type": "raw"},
     "users": {"type": "raw"},
     "names": {"type": "dict", "default": {}},
-    "headroom_percent": {"type": "float", "default": 0},
+    "headroom_percent": {"type": "raw", "default": 0},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "force": {"type": "bool", "default": False},
 }
 
 
 def reconcile_host(module: AnsibleModule) -> Outcome:
-    options = module.params
+    options = module.params | fractional(module.params, "headroom_percent")
     targets = parse_targets(options)
     executable = module.get_bin_path("zfs")
     if executable is None:

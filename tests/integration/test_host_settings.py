@@ -59,7 +59,7 @@ def test_a_bad_seed_is_named(settings, monkeypatch, value):
     ("given", "reason"),
     [
         *(({"cpu_overbooking_factor": factor}, "from 0.1 to 1000") for factor in (0.09, 1000.1, -1, "nan", "inf")),
-        ({"memory_overbooking_factor": "double"}, "unable to convert to float"),
+        ({"memory_overbooking_factor": "double"}, "must be a number such as 1.5, not 'double'"),
         ({"reserved_storage_bytes": 101}, "is above storage_bytes"),
         ({"storage_bytes": -1}, "or more"),
         ({"mount_root": "mounts"}, "absolute path"),

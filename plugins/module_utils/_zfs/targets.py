@@ -32,7 +32,7 @@ class Target:
 
 def parse_targets(options: Mapping[str, Any]) -> list[Target]:
     """Refuse all bad input at once, before ZFS is touched."""
-    parent, headroom = options["parent"], options["headroom_percent"]
+    parent, headroom = options["parent"], options["headroom_percent"] or 0
     if not PARENT.fullmatch(parent):
         raise DatasetError(
             f"parent {parent!r} is not a legal dataset name. Give one such as tank/users: it starts with a letter, "

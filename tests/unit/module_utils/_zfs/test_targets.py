@@ -16,6 +16,7 @@ def parse(**options):
     ("gib", "headroom", "quota"),
     [
         (1, 0.0, GIB),
+        (1, None, GIB),
         (" 1.5 ", 0.0, 3 * GIB // 2),
         (0.1, 0.0, 107374182),
         (100, 10.0, 110 * GIB),
