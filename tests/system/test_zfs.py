@@ -1,4 +1,4 @@
-"""zfs_user_dataset against real OpenZFS: one boot, in which pytest runs both suites."""
+"""The module and the playbooks against real OpenZFS: one boot, in which pytest runs each suite."""
 
 from xml.etree import ElementTree
 
@@ -6,7 +6,11 @@ import pytest
 
 from tests.system import guest
 
-SUITES = ["tests/unit/module_utils/_zfs/test_scenarios.py", "tests/system/zfs_in_guest.py"]
+SUITES = [
+    "tests/unit/module_utils/_zfs/test_scenarios.py",
+    "tests/system/zfs_in_guest.py",
+    "tests/system/playbooks_in_guest.py",
+]
 
 # Plugins and conftest.py would only be slow to import. Status 1 is failed tests, which are read from the report.
 SCRIPT = f"""
