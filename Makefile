@@ -15,7 +15,9 @@ export PYTHONPATH := $(CURDIR)/.collections
 
 .PHONY: setup demo test lint sanity pytest molecule test-install test-system bench
 
+# ansible-galaxy, run in this folder, installs where the link belongs.
 setup: .venv/installed $(LINK)
+	@test -L $(LINK) || { echo "$(LINK) is an installed copy, which would hide this checkout: remove it" >&2; exit 1; }
 
 .venv/installed: requirements/dev.txt
 	$(PYTHON) -m venv .venv

@@ -19,6 +19,8 @@ COMMUNITY_PROXMOX = {
     "newest": ROOT / ".cache/community-proxmox-2/ansible_collections/community/proxmox",
 }
 
+MAKE_LINK = ("make", "--file", ROOT / "Makefile", "--assume-old", ".venv/installed", "setup")
+
 
 def run(*command, **options):
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
@@ -36,6 +38,14 @@ def ansible_of(release):
     return venv / "bin"
 
 
+def install_as_the_readme_says(clone, environment):
+    """From a clone that has the link which `make demo` leaves."""
+    run("git", "clone", "--quiet", ROOT, clone)
+    run(*MAKE_LINK, cwd=clone)
+    commands = (ROOT / "README.md").read_text().partition("```sh\n")[2].partition("```")[0]
+    run("bash", "-ec", commands, cwd=clone, env=environment)
+
+
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
@@ -50,23 +60,35 @@ def test_the_tarball_holds_the_product_and_nothing_else(tarball):
     assert top == {*shipped.split(), "roles", "schemas"}
 
 
+def test_make_refuses_an_installed_copy_in_place_of_the_link(tmp_path):
+    (tmp_path / ".collections/ansible_collections/userquota/core").mkdir(parents=True)
+    done = subprocess.run(MAKE_LINK, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "is an installed copy" in done.stderr
+
+
 @pytest.mark.parametrize("source", ["tarball", "git"])
 @pytest.mark.parametrize("release", ["oldest", "newest"])
 def test_it_installs_and_runs_its_playbooks_by_name(release, source, tarball, start_pve, tmp_path):
-    tools, collections, pve = ansible_of(release), tmp_path / "collections", start_pve()
+    tools, collections, pve = ansible_of(release), tmp_path / ".ansible/collections", start_pve()
     environment = {
         "PATH": f"{tools}:{ROOT / 'tests/fakes'}:/usr/bin:/bin",
         "HOME": str(tmp_path),
         "LANG": "C.UTF-8",
-        "ANSIBLE_COLLECTIONS_PATH": str(collections),
+        # All that the README installs beside the collection is in place, so nothing may be downloaded.
+        "PIP_NO_INDEX": "1",
+        "ANSIBLE_GALAXY_SERVER": f"https://127.0.0.1:{pve.server.port}",
         **pve.environment,
     }
 
     def ansible(tool, *arguments):
         return run(tools / f"ansible-{tool}", *arguments, cwd=tmp_path, env=environment)
 
-    ansible("galaxy", "collection", "install", tarball if source == "tarball" else f"git+{ROOT.as_uri()}")
     shutil.copytree(COMMUNITY_PROXMOX[release], collections / "ansible_collections/community/proxmox")
+    if source == "tarball":
+        ansible("galaxy", "collection", "install", tarball)
+    else:
+        install_as_the_readme_says(tmp_path / "a clone", environment)
     for name in ("quotas.yaml", "admit.yml"):
         shutil.copy(collections / "ansible_collections/userquota/core/examples" / name, tmp_path)
 
