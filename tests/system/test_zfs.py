@@ -24,7 +24,7 @@ REAL_ZFS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$PYTHON" -m pytest --noconftest -v 
 def cases(tmp_path_factory):
     guest.require()
     job = tmp_path_factory.mktemp("zfs")
-    guest.run(job, SCRIPT, timeout=1800)
+    guest.run(job, SCRIPT, timeout=3000)  # emulated, it takes 21 minutes on a 2.6 GHz Xeon
     return list(ElementTree.parse(job / "report.xml").iter("testcase"))
 
 
