@@ -1,6 +1,5 @@
 """A workspace host for tests, over a real or a stand-in Podman. Admission runs in this process, from any thread."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ import yaml
 from ansible_collections.userquota.core.plugins.module_utils._podman import admission, info
 from ansible_collections.userquota.core.plugins.plugin_utils.podman import translate
 from tests.harness import run_module
-from tests.reference import ROOT
+from tests.pages import code_blocks
 
 MIB = 1024**2
 
@@ -82,5 +81,4 @@ def at_once(count, work):
 
 def manual(page="workspaces.md"):
     """The YAML examples of a page."""
-    text = (ROOT / "docs" / page).read_text()
-    return [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
+    return [yaml.safe_load(block) for block in code_blocks(f"docs/{page}", "yaml")]

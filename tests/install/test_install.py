@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import holds_in, usage_of
+from tests.pages import code_blocks
 from tests.reference import ROOT, unavailable
 
 COMMUNITY_PROXMOX = {
@@ -42,7 +43,7 @@ def install_as_the_readme_says(clone, environment):
     """From a clone that has the link which `make demo` leaves."""
     run("git", "clone", "--quiet", ROOT, clone)
     run(*MAKE_LINK, cwd=clone)
-    commands = (ROOT / "README.md").read_text().partition("```sh\n")[2].partition("```")[0]
+    commands = code_blocks("README.md", "sh")[0]
     run("bash", "-ec", commands, cwd=clone, env=environment)
 
 

@@ -8,10 +8,11 @@ import pytest
 
 from tests.community_proxmox import using
 from tests.harness import ansible_environment
+from tests.pages import code_blocks
 from tests.reference import ROOT
 
 EXAMPLES = ROOT / "examples/pipelines"
-PAGE = (ROOT / "docs/pipelines.md").read_text()
+PAGE = "docs/pipelines.md"
 ALICE = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
 # Stands in for OpenTofu, with the one API call that its provider would make.
 TOFU = """#!/usr/bin/env python3
@@ -53,7 +54,7 @@ def holds(pve):
 
 
 def test_the_page_prints_the_files():
-    printed = re.findall(r"^```yaml\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+    printed = code_blocks(PAGE, "yaml")
     assert sorted(printed) == sorted(path.read_text().removeprefix("---\n") for path in EXAMPLES.glob("*.yml"))
 
 
@@ -68,7 +69,7 @@ def test_a_gated_task_creates_once_and_is_logged_as_the_page_says(pve, tmp_path)
 
     logged = [json.loads(line) for line in (tmp_path / "audit.jsonl").read_text().splitlines()]
     assert [entry["event"] for entry in logged] == ["decision", "release"] * 2 + ["decision"] * 2
-    printed = json.loads(re.search(r"^```json\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1])
+    printed = json.loads(code_blocks(PAGE, "json")[0])
     varying = dict.fromkeys(("time", "actor", "hold"))
     shortened = {key: {name: logged[0][key][name] for name in printed[key]} for key in ("usage", "growth")}
     assert logged[0] | shortened | varying == printed | varying

@@ -5,12 +5,13 @@ import re
 import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.roles import PIPELINE_ROLES, USER_ROLES
+from tests.pages import code_blocks
 from tests.provisioning import Site
 from tests.reference import ROOT
 
 
 def example(page):
-    (text,) = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (text,) = code_blocks(page, "yaml")
     return yaml.safe_load(text)
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import stat
 
 import pytest
@@ -10,7 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness import run_playbook
-from tests.reference import ROOT
+from tests.pages import code_blocks
 
 TEXT = "=1+1 <b>{{ 6 * 7 }}</b> {% raw %}"
 POLICY = {
@@ -112,8 +111,8 @@ def test_the_role_takes_module_defaults_a_severity_and_a_policy(cluster, tmp_pat
 
 def test_the_plays_of_the_manual_run(cluster, tmp_path):
     pve = cluster()
-    manuals = [(ROOT / name).read_text() for name in ("docs/reports.md", "roles/quota_report/README.md")]
-    plays = [yaml.safe_load(re.search("```yaml\n(.*?)```", text, re.DOTALL)[1])[0] for text in manuals]
+    pages = ("docs/reports.md", "roles/quota_report/README.md")
+    plays = [yaml.safe_load(code_blocks(page, "yaml")[0])[0] for page in pages]
     (tmp_path / "site.yml").write_text(yaml.safe_dump(plays))
     options = {"lab_connection": pve.connection, "quota_report_dir": "out", "quota_report_outputs": ["table", "page"]}
     run = pve.playbook("site.yml", "-e", json.dumps(options))

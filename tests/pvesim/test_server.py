@@ -1,7 +1,6 @@
 """The simulator over HTTPS, through the real proxmoxer."""
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -11,6 +10,7 @@ import pytest
 import requests
 from proxmoxer import ProxmoxAPI, ResourceException
 
+from tests.pages import code_blocks
 from tests.pvesim import Cluster, Fault, Server, latency
 from tests.reference import ROOT
 
@@ -97,8 +97,7 @@ def test_with_latency_writes_take_turns():
 
 
 def test_the_command_serves_the_manuals_state_until_it_is_stopped(tmp_path):
-    manual = (ROOT / "docs/simulator.md").read_text()
-    (tmp_path / "state").write_text(re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "state").write_text(code_blocks("docs/simulator.md", "json")[0])
     files = [f"--{name}={tmp_path / name}" for name in ("state", "request-log", "ca-file")]
     command = [sys.executable, "-m", "tests.pvesim", "--port=0", "--token-secret=s3", *files]
 
@@ -124,4 +123,4 @@ def test_the_command_refuses_a_mistyped_state(tmp_path):
 
 
 def test_the_manuals_example_runs():
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1], {})
+    exec(code_blocks("docs/simulator.md", "python")[0], {})

@@ -10,15 +10,11 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.keys import
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy, top_level_keys
 from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from tests.pages import code_blocks
 from tests.reference import ROOT
 
-MANUAL = (ROOT / "docs" / "policy.md").read_text()
-
-
-def blocks(language):
-    found = re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)
-    assert found
-    return found
+PAGE = "docs/policy.md"
+MANUAL = (ROOT / PAGE).read_text()
 
 
 def test_every_key_is_documented():
@@ -26,9 +22,9 @@ def test_every_key_is_documented():
 
 
 def test_the_policies_and_the_roster():
-    for text in blocks("yaml"):
+    for text in code_blocks(PAGE, "yaml"):
         assert "alice@ldap" in parse_policy(yaml.safe_load(text), lambda _group: ["alice@ldap"]).users
-    roster = list(csv.DictReader(blocks("csv")[0].splitlines()))
+    roster = list(csv.DictReader(code_blocks(PAGE, "csv")[0].splitlines()))
     assert parse_policy({"tiers": {"student": {}}, "users": roster}).record("alice@ldap").pins.vmids == range(
         1000, 1100
     )
@@ -44,7 +40,7 @@ def test_the_table_of_merges():
 
 
 def test_the_error_and_the_stored_lines():
-    error, stored = blocks("text")
+    error, stored = code_blocks(PAGE, "text")
     with pytest.raises(PolicyError) as caught:
         parse_policy({"users": {"alice@ldap": {"nodes": {"node1": {"core": 1}}}, "bob@ldap": {"cores": "yes"}}})
     assert str(caught.value) == error.strip()

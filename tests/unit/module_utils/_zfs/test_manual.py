@@ -1,17 +1,14 @@
 """The examples in docs/zfs.md."""
 
-import re
-
 import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from tests.reference import ROOT
+from tests.pages import code_blocks
 from tests.system.zfs_host import ALICE, GIB, PARENT, new_host
 
 
 def test_the_policy_gives_the_dataset_that_the_task_destroys(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/zfs.md").read_text(), re.DOTALL)
-    document, (task,) = map(yaml.safe_load, blocks)
+    document, (task,) = map(yaml.safe_load, code_blocks("docs/zfs.md", "yaml"))
     policy = parse_policy(document)
     place, record = policy.private_storage, policy.records["alice@ldap"]
     with new_host(tmp_path) as host:
