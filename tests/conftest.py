@@ -4,10 +4,10 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.harness import SECRET, Pve
 from tests.pvesim import Cluster, Server
 from tests.pvesim.schema import violations
-from tests.reference import REFERENCE, reference
+from tests.support.harness import SECRET, Pve
+from tests.support.reference import REFERENCE, reference
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,9 +3,9 @@
 import subprocess
 import sys
 
-from tests.harness import BIN, SECRET, Pve, ansible_environment
 from tests.pvesim import Cluster, Server
-from tests.reference import ROOT
+from tests.support.harness import BIN, SECRET, Pve, ansible_environment
+from tests.support.reference import ROOT
 
 STEPS = {
     "Provision the policy": ["userquota.core.provision", "-e", "pve_quotas_policy_file=examples/quotas.yaml"],

@@ -110,16 +110,16 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
 from ..module_utils._core.capacity import HostSettings
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._numbers import fractional
-from ..module_utils._podman.options import STATE_OPTIONS
+from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.numbers import fractional
+from ..module_utils._module.podman_options import STATE_OPTIONS
+from ..module_utils._module.runner import run
 from ..module_utils._podman.settings import Settings, seeded
 from ..module_utils._podman.store import actor, open_store
-from ..module_utils._pve import host_settings
-from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
-from ..module_utils._runner import run
+from ..module_utils._pve.api import host_settings
+from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect, identity
 
 ARGUMENT_SPEC = {
     "platform": {"type": "str", "choices": ["podman", "proxmox"], "default": "podman"},

@@ -108,13 +108,13 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._podman.options import STATE_OPTIONS
+from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.podman_options import STATE_OPTIONS
+from ..module_utils._module.runner import run
 from ..module_utils._podman.records import Record, parse_quota, parse_users
 from ..module_utils._podman.store import Store, actor, open_store
 from ..module_utils._podman.values import user_name
-from ..module_utils._runner import run
 
 ARGUMENT_SPEC = {
     "user": {"type": "str"},

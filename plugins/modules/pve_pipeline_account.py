@@ -105,11 +105,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._audit import AUDIT_OPTIONS, AuditLog
-from ..module_utils._pve.cluster import Cluster
-from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.runner import run
+from ..module_utils._pve.api.cluster import Cluster
+from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._pve.provisioning.pipeline import Account, reconcile_account
-from ..module_utils._runner import run
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,

@@ -81,10 +81,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._module.runner import run
+from ..module_utils._pve.api.cluster import Cluster
+from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect
 from ..module_utils._pve.audit.adoption.proposal import propose
-from ..module_utils._pve.cluster import Cluster
-from ..module_utils._pve.connection import CONNECTION_OPTIONS, connect
-from ..module_utils._runner import run
 
 
 def read(module: AnsibleModule) -> dict[str, Any]:

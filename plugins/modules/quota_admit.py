@@ -237,11 +237,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._audit import AUDIT_OPTIONS
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._podman.options import WORKSPACE_OPTIONS
-from ..module_utils._pve.connection import CONNECTION_OPTIONS
-from ..module_utils._runner import run
+from ..module_utils._module.audit_log import AUDIT_OPTIONS
+from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
+from ..module_utils._module.runner import run
+from ..module_utils._pve.api.connection import CONNECTION_OPTIONS
 
 SUBJECTS = ("task", "request", "resources")
 OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup".split()  # noqa: SIM905
@@ -262,7 +262,7 @@ def admit(module: AnsibleModule) -> dict[str, Any]:
             raise QuotaError("policy_file is for Proxmox. On Podman the quotas are those of cows_user_quota")
         from ..module_utils._podman.admission import run as gate
     else:
-        from ..module_utils._pve.admission.gate import run as gate
+        from ..module_utils._module.pve_admit import run as gate
     result = gate(module)
     denied = options["state"] != "released" and not result["admitted"]
     return {"failed": denied and options["fail_on_denial"], **result}

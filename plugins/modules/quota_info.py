@@ -50,7 +50,7 @@ attributes:
 notes:
   - On Proxmox, the token of a pipeline account is enough. A check that the account lacks a privilege for is
     reported as the finding C(check_skipped), which names the privilege.
-  - The collection's C(docs/audit.md) lists every finding with its mend.
+  - The collection's C(docs/audit.md) lists every finding with its fix.
 seealso:
   - module: userquota.core.quota_admit
   - module: userquota.core.pve_policy_proposal_info
@@ -166,7 +166,7 @@ findings:
       type: str
       sample: alice@ldap
     message:
-      description: The facts and the mend.
+      description: The facts and the fix.
       type: str
 host:
   description:
@@ -188,9 +188,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._podman.options import WORKSPACE_OPTIONS
-from ..module_utils._pve.connection import CONNECTION_OPTIONS
-from ..module_utils._runner import run
+from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
+from ..module_utils._module.runner import run
+from ..module_utils._pve.api.connection import CONNECTION_OPTIONS
 
 
 def read(module: AnsibleModule) -> dict[str, Any]:
@@ -201,7 +201,7 @@ def read(module: AnsibleModule) -> dict[str, Any]:
         from ..module_utils._podman.info import run as read_workspaces
 
         return read_workspaces(module)
-    from ..module_utils._pve.audit.info import run as read_cluster
+    from ..module_utils._module.pve_info import run as read_cluster
 
     return read_cluster(module)
 

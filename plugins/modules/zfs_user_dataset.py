@@ -157,8 +157,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._numbers import fractional
-from ..module_utils._runner import run
+from ..module_utils._module.numbers import fractional
+from ..module_utils._module.runner import run
 from ..module_utils._zfs.client import Zfs
 from ..module_utils._zfs.errors import DatasetError
 from ..module_utils._zfs.reconcile import Outcome, reconcile

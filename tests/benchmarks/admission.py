@@ -1,7 +1,7 @@
 """A checked admission and a gated create, for a user with 20 guests among 300 users."""
 
 from tests.benchmarks import stopwatch
-from tests.lab import ALICE, ROOMY, creation, guest
+from tests.support.lab import ALICE, ROOMY, creation, guest
 
 ROUNDS = 15
 CHECK = {"user": ALICE, "state": "checked", "request": creation(cores=2, scsi0="tank:1")}

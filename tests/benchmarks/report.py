@@ -4,7 +4,7 @@ import json
 import time
 
 from tests.benchmarks import stopwatch
-from tests.lab import guest
+from tests.support.lab import guest
 
 ROUNDS = 5
 RECORD = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tests.harness import SECRET, Pve
 from tests.pvesim import Cluster, Server
+from tests.support.harness import SECRET, Pve
 
 HERE = Path(__file__).parent
 # A child's own figure, since that of wait4 is never below its parent's.

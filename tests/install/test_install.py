@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import holds_in, usage_of
-from tests.pages import code_blocks
-from tests.reference import ROOT, unavailable
+from tests.support.lab import holds_in, usage_of
+from tests.support.pages import code_blocks
+from tests.support.reference import ROOT, unavailable
 
 COMMUNITY_PROXMOX = {
     "oldest": Path(sysconfig.get_path("purelib"), "ansible_collections/community/proxmox"),

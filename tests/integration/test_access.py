@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.provisioning import Site, guest
+from tests.support.provisioning import Site, guest
 
 ALICE, BOB, GUS = "alice@ldap", "bob@ldap", "gus@ldap"
 QEMU = "/nodes/node1/qemu"

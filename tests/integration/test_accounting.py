@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.lab import ALICE, GIB, ROOMY, check, guest, state_with, usage_of
 from tests.pvesim import Cluster
-from tests.reference import reference
+from tests.support.lab import ALICE, GIB, ROOMY, check, guest, state_with, usage_of
+from tests.support.reference import reference
 
 CASES = json.loads(reference("cases/guest-configs.json").read_text())
 

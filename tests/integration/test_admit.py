@@ -11,11 +11,23 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import WHOLE, Dimension
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
-from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
-from tests.harness import SECRET, client_for
-from tests.lab import ALICE, BOB, ROOMY, check, creation, decide, denied_on, guest, holds_in, operation, state_with
 from tests.pvesim import Fault
+from tests.support.harness import SECRET, client_for
+from tests.support.lab import (
+    ALICE,
+    BOB,
+    ROOMY,
+    check,
+    creation,
+    decide,
+    denied_on,
+    guest,
+    holds_in,
+    operation,
+    state_with,
+)
 
 RECORD = {"cores": 16, "memory-mib": 4096, "instances": 2, "disk-gib": {"tank": 20}}
 WEB = guest(100, cores=14, memory=2048, scsi0="tank:vm-100-disk-0,size=8G")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._pve import client
-from tests.harness import SECRET
-from tests.lab import ALICE, ROOMY, check, creation, denied_on, guest, holds_in, state_with
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import client
 from tests.pvesim import Fault
+from tests.support.harness import SECRET
+from tests.support.lab import ALICE, ROOMY, check, creation, denied_on, guest, holds_in, state_with
 
 KINDS = ["500", "595", "596-applied", "596-lost", "drop", "drop-applied", "truncated", "html", "lock-timeout"]
 STATE = state_with(

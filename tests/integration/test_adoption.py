@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
+from tests.support.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 
 
 def disk(vmid, size, storage="tank"):

@@ -2,8 +2,8 @@
 
 import socket
 
-from tests.lab import ALICE, ROOMY, check, state_with
-from tests.reference import ROOT
+from tests.support.lab import ALICE, ROOMY, check, state_with
+from tests.support.reference import ROOT
 
 ASKED = {"resources": {"cores": 1}}
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
-"""Plant each fault in a clean cluster and see it reported; where provisioning mends it, see that too."""
+"""Plant each fault in a clean cluster and see it reported; where provisioning fixes it, see that too."""
 
 import re
 
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.audit.findings import SEVERITIES
-from tests.lab import ALICE, BOB, GIB, creation, guest
-from tests.reference import ROOT
+from tests.support.lab import ALICE, BOB, GIB, creation, guest
+from tests.support.reference import ROOT
 from tests.system.zfs_host import new_host
 
 CAROL = "carol@ldap"
@@ -207,7 +207,7 @@ def test_an_oidc_realm_with_unfit_user_names(lab, claim):
         ("PUT", "/pools", {"poolid": "uq", "comment": "userquota/1 cluster {"}, "damaged_record", None, "Pool uq"),
     ],
 )
-def test_what_the_next_provisioning_mends(lab, method, path, params, code, user, words):
+def test_what_the_next_provisioning_fixes(lab, method, path, params, code, user, words):
     pve = lab()
     pve.cluster.call(method, path, **params)
     assert_only(alarms(pve), code, user, words)
@@ -314,7 +314,7 @@ def test_hard_caps(lab, tmp_path, gib, published, by_file):
 
 
 @pytest.mark.parametrize(("quota", "code"), [("none", "hard_cap_missing"), (40 * GIB, "hard_cap_differs")])
-def test_provisioning_the_datasets_mends_a_hard_cap(lab, tmp_path, quota, code):
+def test_provisioning_the_datasets_fixes_a_hard_cap(lab, tmp_path, quota, code):
     pve, dataset = lab(), "tank/uq/uq-bob"
     order = pve.module("pve_user_quota", policy=POLICY, state="checked")["datasets"]
     del order["nodes"]
@@ -438,7 +438,7 @@ def test_with_users_only_their_findings_are_returned(lab):
     ]
 
 
-def test_the_manual_lists_every_code_with_its_severity_and_a_mend():
+def test_the_manual_lists_every_code_with_its_severity_and_a_fix():
     proxmox, _heading, podman = (ROOT / "docs" / "audit.md").read_text().partition("### On Podman")
     row = r"^\| `(\w+)` \| (error|warning|info) \| [^|]+ \| [^|]+ \|$"
     assert dict(re.findall(row, proxmox, re.MULTILINE)) == SEVERITIES

@@ -3,8 +3,20 @@
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from tests.harness import client_for
-from tests.lab import ALICE, BOB, ROOMY, check, creation, decide, denied_on, guest, holds_in, operation, state_with
+from tests.support.harness import client_for
+from tests.support.lab import (
+    ALICE,
+    BOB,
+    ROOMY,
+    check,
+    creation,
+    decide,
+    denied_on,
+    guest,
+    holds_in,
+    operation,
+    state_with,
+)
 
 RECORD = {**ROOMY, "cores": 8, "disk-gib": {"tank": 10, "uq-alice": 10}}
 TEMPLATE = guest(900, pool=None, template=1, cores=8, scsi0="tank:base-900-disk-0,size=1G")

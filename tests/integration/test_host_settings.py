@@ -6,8 +6,8 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.capacity import HostSettings
 from ansible_collections.userquota.core.plugins.module_utils._podman.store import open_store
-from ansible_collections.userquota.core.plugins.module_utils._pve import host_settings
-from tests.harness import client_for, run_module
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import host_settings
+from tests.support.harness import client_for, run_module
 
 
 @pytest.fixture

@@ -13,10 +13,10 @@ from greenlet import greenlet
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission import holds
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
-from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
-from tests.harness import client_for
-from tests.lab import ALICE, BOB, ROOMY, decide, holds_in, state_with
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from tests.pvesim import Cluster
+from tests.support.harness import client_for
+from tests.support.lab import ALICE, BOB, ROOMY, decide, holds_in, state_with
 
 OWN_LIMIT, GROUP_LIMIT = 4, 6
 STATE = state_with(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import ALICE, BOB, ROOMY, check, creation, denied_on, guest, operation
+from tests.support.lab import ALICE, BOB, ROOMY, check, creation, denied_on, guest, operation
 
 NODES = {"node1": {"cpus": 16, "memory_mib": 16384}, "node2": {}}
 MINE = guest(
@@ -123,7 +123,7 @@ def test_a_record_holds_through_the_day_that_it_expires(provisioned):
     assert denied_on(check(pve, request=creation())) == ["expires total"]
 
 
-def test_a_denial_says_how_to_mend_it(provisioned):
+def test_a_denial_says_how_to_fix_it(provisioned):
     pve = provisioned({"vmid-range": [100, 110]})
     assert "102 is free" in check(pve, request=creation(500))["msg"]
     assert "set cores" in check(pve, request=creation(102, kind="lxc", rootfs="tank:1"))["msg"]

@@ -7,11 +7,11 @@ from itertools import count
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from ansible_collections.userquota.core.plugins.modules import pve_pipeline_account
-from tests.community_proxmox import COLLECTIONS, using
-from tests.harness import SECRET
-from tests.provisioning import Site, guest, policy
+from tests.support.community_proxmox import COLLECTIONS, using
+from tests.support.harness import SECRET
+from tests.support.provisioning import Site, guest, policy
 
 USER, TOKEN = "ci@pve", "ci@pve!pipeline"
 QEMU = "/nodes/node1/qemu"

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from tests.community_proxmox import using
-from tests.harness import ansible_environment
-from tests.pages import code_blocks
-from tests.reference import ROOT
+from tests.support.community_proxmox import using
+from tests.support.harness import ansible_environment
+from tests.support.pages import code_blocks
+from tests.support.reference import ROOT
 
 EXAMPLES = ROOT / "examples/pipelines"
 PAGE = "docs/pipelines.md"

@@ -7,10 +7,10 @@ import re
 
 import yaml
 
-from tests.community_proxmox import using
-from tests.harness import ansible_environment
-from tests.lab import ALICE, ROOMY, guest, holds_in
-from tests.reference import ROOT
+from tests.support.community_proxmox import using
+from tests.support.harness import ansible_environment
+from tests.support.lab import ALICE, ROOMY, guest, holds_in
+from tests.support.reference import ROOT
 from tests.system.zfs_host import PARENT, new_host
 
 PACKAGE = "ansible_collections.userquota.core.plugins"

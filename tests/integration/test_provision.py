@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.modules import pve_user_quota
-from tests.provisioning import PRIVATE, QUOTA, Site, guest, policy
+from tests.support.provisioning import PRIVATE, QUOTA, Site, guest, policy
 
 ALICE, BOB = "alice@ldap", "bob@ldap"
 TWO_NODES = {"nodes": {"node1": {}, "node2": {}}}

@@ -4,10 +4,10 @@ import re
 
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.roles import PIPELINE_ROLES, USER_ROLES
-from tests.pages import code_blocks
-from tests.provisioning import Site
-from tests.reference import ROOT
+from ansible_collections.userquota.core.plugins.module_utils._pve.access.roles import PIPELINE_ROLES, USER_ROLES
+from tests.support.pages import code_blocks
+from tests.support.provisioning import Site
+from tests.support.reference import ROOT
 
 
 def example(page):

@@ -8,11 +8,11 @@ from itertools import count
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError
-from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client
-from tests.harness import SECRET
-from tests.provisioning import PRIVATE, QUOTA, Site, policy
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from tests.pvesim import Fault
 from tests.pvesim.faults import KINDS
+from tests.support.harness import SECRET
+from tests.support.provisioning import PRIVATE, QUOTA, Site, policy
 
 # What the client makes of each kind of fault: status, reason, and whether Proxmox carried the request out.
 OUTCOMES = {
@@ -154,7 +154,7 @@ def test_each_kind_of_fault_over_https(start_pve, kind, tmp_path):
     assert Site(cluster=pve.cluster).state == clean.state
 
 
-def test_an_untrusted_certificate_fails_with_the_mend(start_pve):
+def test_an_untrusted_certificate_fails_with_the_fix(start_pve):
     result = start_pve().module("pve_user_quota", policy=policy("a@ldap"), ca_path=None)
     assert "ca_path" in result["msg"]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.provisioning import PRIVATE, QUOTA, Site, guest, policy
 from tests.pvesim import Cluster
+from tests.support.provisioning import PRIVATE, QUOTA, Site, guest, policy
 
 ALICE, BOB = "alice@ldap", "bob@ldap"
 WITH_STORAGE = {**PRIVATE, "users": {ALICE: {}}}
@@ -28,7 +28,7 @@ def test_only_our_own_grants_are_revoked():
     assert "tutor@pve has the role UQ-VMUser on it" in result["warnings"][0]
 
 
-def test_edited_roles_and_grants_are_mended():
+def test_edited_roles_and_grants_are_fixed():
     site = Site()
     site.provision(policy=policy(ALICE))
     clean = site.state
@@ -37,7 +37,7 @@ def test_edited_roles_and_grants_are_mended():
     site.cluster.call("PUT", "/access/acl", path="/vms", users=ALICE, roles="UQ-VMUser")
     result = site.provision(policy=policy(ALICE))
     assert site.state == clean
-    assert result["changes"]["cluster"] == ["mend role UQ-VMUser: -Pool.Allocate"]
+    assert result["changes"]["cluster"] == ["fix role UQ-VMUser: -Pool.Allocate"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_grant_that_would_reduce_privileges_is_skipped(entry):
     assert site.published.record(ALICE)
     assert len(site.grants(BOB)) == 2
 
-    # The mend that the warning names.
+    # The fix that the warning names.
     site.cluster.call("PUT", "/access/acl", path="/pool/uq-alice", users=ALICE, roles=entry["role"])
     site.provision(policy=policy(ALICE, BOB))
     assert site.privileges(ALICE, "/pool/uq-alice") >= had | {"VM.Allocate"}
@@ -292,7 +292,7 @@ def test_a_newer_format_is_never_overwritten(arguments, pool):
     assert site.provision(user="carol@ldap", quota=QUOTA)["changed"]
 
 
-def test_damaged_lines_are_mended():
+def test_damaged_lines_are_fixed():
     site = Site()
     site.provision(policy=policy(ALICE, admins=["root@pam"]))
     for pool in ("uq", "uq-alice"):

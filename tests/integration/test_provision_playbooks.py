@@ -7,9 +7,9 @@ import sys
 import pytest
 import yaml
 
-from tests.harness import BIN, SECRET, run_playbook
-from tests.provisioning import QUOTA, Site, guest, policy
-from tests.reference import ROOT
+from tests.support.harness import BIN, SECRET, run_playbook
+from tests.support.provisioning import QUOTA, Site, guest, policy
+from tests.support.reference import ROOT
 
 ALICE, BOB, CAROL = "alice@ldap", "bob@ldap", "carol@ldap"
 GIB = 2**30

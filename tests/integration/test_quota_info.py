@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 import yaml
 
-from tests.harness import run_module
-from tests.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 from tests.pvesim import Fault
+from tests.support.harness import run_module
+from tests.support.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 
 NODES = {"node1": {"cpus": 8, "memory_mib": 16384}, "node2": {}}
 

@@ -10,8 +10,8 @@ from collections import Counter
 
 import pytest
 
-from tests.lab import ALICE, BOB, ROOMY, holds_in, state_with, usage_of
-from tests.reference import ROOT
+from tests.support.lab import ALICE, BOB, ROOMY, holds_in, state_with, usage_of
+from tests.support.reference import ROOT
 
 RECORDS = {user: {**ROOMY, "cores": 16} for user in (ALICE, BOB)}
 
@@ -26,7 +26,7 @@ def racers():
         "text": True,
     }
     with contextlib.ExitStack() as stack:
-        command = [sys.executable, "-m", "tests.racer"]
+        command = [sys.executable, "-m", "tests.support.racer"]
         processes = [stack.enter_context(subprocess.Popen(command, **options)) for _each in range(30)]
         assert {process.stdout.readline() for process in processes} == {"ready\n"}
         yield processes

@@ -8,8 +8,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness import run_playbook
-from tests.pages import code_blocks
+from tests.support.harness import run_playbook
+from tests.support.pages import code_blocks
 
 TEXT = "=1+1 <b>{{ 6 * 7 }}</b> {% raw %}"
 POLICY = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.lab import ALICE, BOB, GIB, check, denied_on, guest, holds_in, state_with, usage_of
+from tests.support.lab import ALICE, BOB, GIB, check, denied_on, guest, holds_in, state_with, usage_of
 
 UNLIMITED = dict.fromkeys(["cores", "memory-mib", "instances"], "unlimited")
 STORAGES = {

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from tests.community_proxmox import COLLECTIONS, using
-from tests.harness import SECRET, run_playbook
 from tests.pvesim import Fault
+from tests.support.community_proxmox import COLLECTIONS, using
+from tests.support.harness import SECRET, run_playbook
 
 KVM = "community.proxmox.proxmox_kvm"
 QUOTA = {"cores": 8, "memory-mib": 8192, "instances": 8, "disk-gib": {"tank": 100}}

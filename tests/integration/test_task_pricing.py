@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
-from tests.community_proxmox import COLLECTIONS, using
+from tests.support.community_proxmox import COLLECTIONS, using
 
 GIB = 2**30
 IMAGE = "local:vztmpl/debian.tar.zst"

@@ -3,7 +3,7 @@
 import yaml
 
 from ansible_collections.userquota.core.plugins.modules import cows_host_settings, cows_user_quota
-from tests.workspaces import manual
+from tests.support.workspaces import manual
 
 
 def test_each_example_runs_and_changes_something(start_pve, tmp_path):

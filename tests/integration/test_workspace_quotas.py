@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import run_module
+from tests.support.harness import run_module
 
 NO_LIMITS = {"cpus": 0, "memory_mib": 0, "storage_gib": 0, "workspaces": 0, "running_workspaces": 0}
 

@@ -4,7 +4,7 @@ import json
 import re
 from functools import cache
 
-from tests.reference import reference
+from tests.support.reference import reference
 
 from .formats import FORMATS
 from .options import OPTIONS, PROPERTY_STRINGS

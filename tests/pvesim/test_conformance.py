@@ -9,7 +9,7 @@ import pytest
 from tests.pvesim import Cluster, Server
 from tests.pvesim.formats import GIB, MIB
 from tests.pvesim.replay import LONG, Replay, mask, state
-from tests.reference import reference
+from tests.support.reference import reference
 
 # Replies that are not compared, or only in part. Each request is still sent, and the test fails if it has no need to
 # be listed here.

@@ -10,9 +10,9 @@ import pytest
 import requests
 from proxmoxer import ProxmoxAPI, ResourceException
 
-from tests.pages import code_blocks
 from tests.pvesim import Cluster, Fault, Server, latency
-from tests.reference import ROOT
+from tests.support.pages import code_blocks
+from tests.support.reference import ROOT
 
 
 def connect(port, ca_path, secret="demo-secret", host="127.0.0.1", **options):

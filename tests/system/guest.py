@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.reference import ROOT, unavailable
+from tests.support.reference import ROOT, unavailable
 
 GUEST_VM = Path(__file__).with_name("guest-vm")
 

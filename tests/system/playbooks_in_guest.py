@@ -5,9 +5,9 @@ import sys
 import pytest
 import yaml
 
-from tests.harness import SECRET, Pve
-from tests.provisioning import Site
 from tests.pvesim import Cluster, Server
+from tests.support.harness import SECRET, Pve
+from tests.support.provisioning import Site
 from tests.system.zfs_host import ALICE, BOB, GIB, PARENT, real_host, real_pool
 
 USERS = ["alice@ldap", "bob@ldap"]

@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.reference import unavailable
-from tests.workspaces import WorkspaceHost
+from tests.support.reference import unavailable
+from tests.support.workspaces import WorkspaceHost
 
 ACCOUNT = "userquota-test"
 IMAGE = "localhost/workspace"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.workspaces import MIB, broken, codes
 from tests.system.podman_host import ACCOUNT, account, owned_by, rootless
-from tests.workspaces import MIB, broken, codes
 
 CGROUPS = Path("/sys/fs/cgroup")
 

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from tests.harness import run_playbook
+from tests.support.harness import run_playbook
+from tests.support.workspaces import at_once, broken, codes, manual
 from tests.system.podman_host import IMAGE, owned_by, rootless
-from tests.workspaces import at_once, broken, codes, manual
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ansible_collections.userquota.core.plugins.filter.usage_page import usage_page
-from tests.reference import unavailable
-from tests.sample_info import AWKWARD, awkward, info, large, small
+from tests.support.reference import unavailable
+from tests.support.sample_info import AWKWARD, awkward, info, large, small
 
 
 @pytest.fixture(scope="module")

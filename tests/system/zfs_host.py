@@ -16,7 +16,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.testing import patch_module_args
 
 from ansible_collections.userquota.core.plugins.modules import zfs_user_dataset
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 
 MIB, GIB = 2**20, 2**30
 PARENT = "tank/users"

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.modules.zfs_user_dataset import EXAMPLES
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 from tests.system.zfs_host import ALICE, BOB, GIB, MIB, PARENT, real_host, real_pool
 
 MANUAL = (ROOT / "docs/zfs.md").read_text()

@@ -11,8 +11,8 @@ from unittest import mock
 import pytest
 import yaml
 
-from tests.harness import BIN, ansible_environment
-from tests.reference import ROOT
+from tests.support.harness import BIN, ansible_environment
+from tests.support.reference import ROOT
 
 NAMES = {
     "module": sorted(path.stem for path in ROOT.glob("plugins/modules/[a-z]*.py")),

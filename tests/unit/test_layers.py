@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 
 UTILS = ROOT / "plugins" / "module_utils"
 PURE = {"__future__", "collections", "dataclasses", "decimal", "enum", "re", "typing"}

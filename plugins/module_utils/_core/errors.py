@@ -6,4 +6,4 @@ from __future__ import annotations
 
 
 class QuotaError(Exception):
-    """Something could not be known or done. The text names the cause and the mend. A denial is not an error."""
+    """Something could not be known or done. The text names the cause and the fix. A denial is not an error."""

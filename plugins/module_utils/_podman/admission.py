@@ -13,7 +13,6 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._audit import AuditLog
 from .._core.amounts import UNLIMITED, add, excess
 from .._core.errors import QuotaError
 from .._core.footprint import Footprint
@@ -21,6 +20,7 @@ from .._core.holds import Claim
 from .._core.meters import Amounts, Limits, Meter
 from .._core.rule import Budget, violations
 from .._core.verdict import Verdict, Violation, number
+from .._module.audit_log import AuditLog
 from .client import Host, Podman, Size
 from .dimensions import STORAGE, amounts, usage_document
 from .records import Record

@@ -134,10 +134,10 @@ def open_store(state_path: str, *, write: bool) -> Iterator[Store]:
         with _locked(path) if write else _copied(path) as database:
             yield Store(database)
     except (OSError, sqlite3.Error) as error:
-        raise QuotaError(f"Cannot use the state file {path}: {error}. {_mend(error)}") from error
+        raise QuotaError(f"Cannot use the state file {path}: {error}. {_fix(error)}") from error
 
 
-def _mend(error: Exception) -> str:
+def _fix(error: Exception) -> str:
     if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
         return f"Another task has had it for {LOCK_SECONDS} s: try again"
     if isinstance(error, OSError | sqlite3.OperationalError):

@@ -25,24 +25,24 @@ def report_conflicts(records: Mapping[str, Record], groups: Iterable[Group], top
 def _shared_pools(records: Iterable[Record], at: Place) -> None:
     owners: dict[str, str] = {}
     for record in records:
-        owner = owners.setdefault(record.pool, record.user)
-        if owner != record.user:
-            cause = ", the same name in another realm" if names.login(owner) == names.login(record.user) else ""
-            (at / record.user / "pool").report(
+        owner = owners.setdefault(record.pool, record.account)
+        if owner != record.account:
+            cause = ", the same name in another realm" if names.login(owner) == names.login(record.account) else ""
+            (at / record.account / "pool").report(
                 f"{record.pool} is also the pool of {owner}{cause}; give each user a `pool` of their own"
             )
 
 
 def _shared_private_storages(records: Collection[Record], at: Place) -> None:
-    owners = {record.private_storage: record.user for record in records}
+    owners = {record.private_storage: record.account for record in records}
     for record in records:
         for storage in (*record.storages, *record.media_storages):
             if storage in owners and storage != record.pool:
-                (at / record.user).report(f"{storage} is the private storage of {owners[storage]}; name another")
+                (at / record.account).report(f"{storage} is the private storage of {owners[storage]}; name another")
 
 
 def _overlapping_ranges(records: Iterable[Record], at: Place) -> None:
-    ranges = sorted((vmids[0], vmids[-1], record.user) for record in records if (vmids := record.pins.vmids))
+    ranges = sorted((vmids[0], vmids[-1], record.account) for record in records if (vmids := record.pins.vmids))
     reach, holder = 0, ""
     for low, high, user in ranges:
         if low <= reach:

@@ -41,7 +41,7 @@ class Pins:
 
 @dataclass(frozen=True)
 class Record:
-    user: str
+    account: str  # who pays; see `accounts`
     pool: str
     limits: Limits
     # The resolved record in the policy's own keys, without `pool` and `tier`: what is published, diffed and shown.

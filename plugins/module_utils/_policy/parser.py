@@ -70,7 +70,7 @@ def policy_warnings(records: Iterable[Record], groups: Iterable[Group] = ()) -> 
     users: dict[tuple[str, str], list[str]] = defaultdict(list)
     for record in records:
         for warning in record_warnings(record):
-            users[warning].append(record.user)
+            users[warning].append(record.account)
     return (
         *(
             f"users.{first}.{place}: {words}" + (f" (the same for {len(others)} more)" if others else "")

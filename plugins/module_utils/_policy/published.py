@@ -22,13 +22,13 @@ _CLUSTER = "cluster"
 _KEPT = "kept"
 _CREATED = "created"
 _CREATABLE = ("pool", "storage")
-_MEND = "Provision the policy again, or mend the pool's comment."
+_FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
     """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
     notes = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
-    return codec.encode(record.user, {**record.document, **{key: note for key, note in notes.items() if note}})
+    return codec.encode(record.account, {**record.document, **{key: note for key, note in notes.items() if note}})
 
 
 def kept_line(user: str, created: Iterable[str]) -> str:
@@ -127,9 +127,9 @@ class Published:
         try:
             stored = codec.decode(self._comments.get(pool))
         except DamagedRecordError as error:
-            raise DamagedRecordError(f"Pool {pool}: {error}. {_MEND}") from None
+            raise DamagedRecordError(f"Pool {pool}: {error}. {_FIX}") from None
         if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
-            raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_MEND}")
+            raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_FIX}")
         return stored.payload if stored else {}
 
     @cached_property
@@ -147,7 +147,7 @@ class Published:
         """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
         for pool in (*self._nameless, *self._remnants(user)):
             if pool == names.default_pool(user) or user in self.admins:
-                raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {user}. {_MEND}")
+                raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {user}. {_FIX}")
 
     def _remnants(self, user: str) -> Iterator[str]:
         """Pools with what is left of this user's line, after it lost its head or was cut within the user id."""
@@ -161,4 +161,4 @@ class Published:
 
 def _damaged(what: str, pool: str, error: PolicyError) -> DamagedRecordError:
     problems = "; ".join(error.problems[:3])
-    return DamagedRecordError(f"{what} on pool {pool} is damaged, or from a newer release ({problems}). {_MEND}")
+    return DamagedRecordError(f"{what} on pool {pool} is damaged, or from a newer release ({problems}). {_FIX}")

@@ -35,7 +35,7 @@ def resolve_record(user: str, layers: Sequence[Layer], at: Place) -> Record:
     disk = document.get(DISK.key)
     low_high = document.get("vmid-range")
     return Record(
-        user=user,
+        account=user,
         pool=pool,
         limits=record_limits(document),
         document=document,

@@ -90,14 +90,14 @@ def _dataset_name(parent: str, user: str, names: Mapping[str, object]) -> str:
 def _quota(gib: object, headroom: float) -> int | None:
     if gib == "unlimited":
         return None
-    mend = f"Give a plain number of GiB from {LEAST_GIB} to {MOST_GIB}, or `unlimited`."
+    fix = f"Give a plain number of GiB from {LEAST_GIB} to {MOST_GIB}, or `unlimited`."
     if gib is None:
-        raise DatasetError(f"the quota is missing. {mend}")
+        raise DatasetError(f"the quota is missing. {fix}")
     try:
         number = Decimal(str(gib))
         in_range = LEAST_GIB <= number <= MOST_GIB  # NaN raises here.
     except InvalidOperation:
-        raise DatasetError(f"the quota {gib!r} is not a number. {mend}") from None
+        raise DatasetError(f"the quota {gib!r} is not a number. {fix}") from None
     if not in_range:
-        raise DatasetError(f"a quota of {gib} GiB cannot be set. {mend}")
+        raise DatasetError(f"a quota of {gib} GiB cannot be set. {fix}")
     return round(number * GIB * (100 + Decimal(str(headroom))) / 100)

@@ -5,8 +5,8 @@
 from __future__ import annotations
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.admission.intent import Call, Guests, Intent
-from ...module_utils._pve.formats import whole
+from ...module_utils._pve.api.formats import whole
+from ...module_utils._pve.gated.intent import Call, Guests, Intent
 from .translator import REQUIRED, STR, Arguments, Translator, given, guest
 
 

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.admission.intent import Call, Intent
+from ...module_utils._pve.gated.intent import Call, Intent
 from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator, given, guest, property_string, slot
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.admission.intent import Call, Guests, Intent
+from ...module_utils._pve.gated.intent import Call, Guests, Intent
 from .translator import BOOL, DICT, INT, OFF, REQUIRED, STR, Arguments, Translator, given, guest, property_string, slots
 
 _STATES = ["present", "absent", "stopped", "started", "restarted", "current", "template", "paused", "hibernated"]

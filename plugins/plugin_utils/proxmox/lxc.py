@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.admission.intent import Call, Guests, Intent
-from ...module_utils._pve.formats import properties
+from ...module_utils._pve.api.formats import properties
+from ...module_utils._pve.gated.intent import Call, Guests, Intent
 from .translator import (
     BOOL,
     DICT,

@@ -13,7 +13,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.admission.intent import Guests, Intent
+from ...module_utils._pve.gated.intent import Guests, Intent
 
 Arguments = Mapping[str, Any]
 

@@ -7,8 +7,8 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from ansible_collections.userquota.core.plugins.filter import resolve_policy as resolving
 from ansible_collections.userquota.core.plugins.filter import to_proxy_policy as exporting
-from tests.harness import run_playbook
-from tests.reference import ROOT
+from tests.support.harness import run_playbook
+from tests.support.reference import ROOT
 
 
 def for_proxy(document):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness import run_module
+from tests.support.harness import run_module
 
 
 @pytest.mark.parametrize("value", [True, False])

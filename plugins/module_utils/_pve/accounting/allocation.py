@@ -12,8 +12,8 @@ from ..._core.amounts import MILLI, UNLIMITED, Limit, largest
 from ..._core.dimensions import CORES, DISK, NET_RATE
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Meter
-from ..cluster import Cluster
-from ..guests import QEMU, Guest, cores, nics
+from ..api.cluster import Cluster
+from ..api.guests import QEMU, Guest, cores, nics
 
 NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
 
@@ -25,7 +25,7 @@ def is_new(volume: VolumeId) -> bool:
 class Unbounded(NamedTuple):
     meter: Meter
     what: str
-    mend: str
+    fix: str
 
 
 @dataclass(frozen=True)

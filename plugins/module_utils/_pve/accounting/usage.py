@@ -16,10 +16,10 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Amounts, Meter
 from ..._policy.model import Record
-from ..client import ApiError
-from ..cluster import Cluster
-from ..guests import Guest
-from ..listings import Volume
+from ..api.client import ApiError
+from ..api.cluster import Cluster
+from ..api.guests import Guest
+from ..api.listings import Volume
 from .allocation import Allocation, each_volume_once
 
 SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")

@@ -14,9 +14,9 @@ from ..._core.verdict import Violation, number
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
 from ..accounting.usage import Accountant
-from ..cluster import Cluster
-from ..guests import LXC
-from ..listings import Space
+from ..api.cluster import Cluster
+from ..api.guests import LXC
+from ..api.listings import Space
 from ..pricing.price import Price
 
 # What a thick zvol with 16k blocks reserves on a single disk or a mirror. Raidz takes more: ZFS has the last word.
@@ -32,13 +32,13 @@ def out_of_space(cluster: Cluster, record: Record, price: Price) -> Iterator[Vio
     thick = storage.type == "zfspool" and not storage.sparse
     for node in _destinations(cluster, record, price):
         if not storage.on(node):
-            message = f"{record.user}: the private storage {name} is not on node {node}: use another node"
+            message = f"{record.account}: the private storage {name} is not on node {node}: use another node"
             yield Violation(dimension=meter.name, scope=on_node(node), message=message)
             continue
         needed = _reservation(price, meter, node) if thick else 0
         space = cluster.space(name, node)
         if needed > space.free or space.free == 0:
-            yield _too_full(record.user, meter, node, space, needed)
+            yield _too_full(record.account, meter, node, space, needed)
 
 
 def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:

@@ -15,12 +15,13 @@ from ..._core.errors import QuotaError
 from ..._core.meters import RUNNING, Limits
 from ..._core.verdict import Verdict, Violation
 from ..._policy.model import Group, Quotas, Record
+from ..accounting import budgets
 from ..accounting.usage import Accountant, Depth
-from ..cluster import Cluster
+from ..api.cluster import Cluster
 from ..pricing.price import Price, price_requests
 from ..pricing.request import Request
 from ..pricing.resources import price_resources
-from . import budgets, pins
+from . import pins
 from .backstop import out_of_space
 from .holds import Hold, Survey
 
@@ -74,7 +75,7 @@ class Case:
         raise QuotaError(f"{self.question.user}: no VMID from {within[0]} to {within[-1]} is free. Widen `vmid-range`")
 
     def violations(self, holds: Collection[Hold]) -> list[Violation]:
-        """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to mend."""
+        """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to fix."""
         unbounded = {violation.dimension for violation in self._broken_rules if violation.limit is None}
         sums = rule.violations(self.price.claim, self.price.growth, self._budgets, [hold.claim for hold in holds])
         found = [*self._broken_rules, *(violation for violation in sums if violation.dimension not in unbounded)]
@@ -101,7 +102,7 @@ class Case:
 
     @cached_property
     def _groups(self) -> list[Group]:
-        return [group for group in self.quotas.groups if self.record and self.record.user in group.members]
+        return [group for group in self.quotas.groups if self.record and self.record.account in group.members]
 
     @cached_property
     def _limits(self) -> dict[str | None, Limits]:
@@ -114,8 +115,8 @@ class Case:
         if self.record is None:
             return []
         broken = [
-            *pins.without_bound(self.record.user, self.price, self._limits.values()),
-            *pins.trespasses(self.cluster, self.record, self.price, self.holds.making()),
+            *pins.without_bound(self.record.account, self.price, self._limits.values()),
+            *pins.broken_pins(self.cluster, self.record, self.price, self.holds.making()),
         ]
         for now, growth in self.price.per_guest:
             alone = [rule.Budget(limits, now, users=(), group=group) for group, limits in self._limits.items()]

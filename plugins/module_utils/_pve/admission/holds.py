@@ -16,8 +16,8 @@ from ..._core.holds import Claim
 from ..._core.meters import Meter
 from ..._policy import comments
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
-from ..client import ApiError, Client
-from ..cluster import Cluster
+from ..api.client import ApiError, Client
+from ..api.cluster import Cluster
 
 UNDECIDED_SECONDS = 60
 HOLD_ID = re.compile(r"h[0-9a-f]{16}")  # a pool's id must start with a letter

@@ -13,7 +13,7 @@ from ..._core.meters import PER_GUEST, RUNNING, Limits, Meter, on_node
 from ..._core.verdict import Violation
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
-from ..cluster import Cluster
+from ..api.cluster import Cluster
 from ..pricing.price import Price
 
 
@@ -30,7 +30,8 @@ def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str], brid
     return [
         Violation(
             dimension=f"allowed-{noun}s",
-            message=f"{record.user}: {noun} {name} is not allowed: allowed-{noun}s has {', '.join(allowed) or 'none'}",
+            message=f"{record.account}: {noun} {name} is not allowed: "
+            f"allowed-{noun}s has {', '.join(allowed) or 'none'}",
         )
         for noun, used, allowed in (
             ("node", nodes, pins.nodes),
@@ -42,21 +43,21 @@ def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str], brid
     ]
 
 
-def _outside_range(record: Record, vmid: int | None, mend: str = "") -> Iterator[Violation]:
+def _outside_range(record: Record, vmid: int | None, fix: str = "") -> Iterator[Violation]:
     vmids = record.pins.vmids
     if vmids is not None and (vmid is None or vmid not in vmids):
         problem = f"VMID {vmid} is outside" if vmid else "the request names no VMID, and must name one in"
-        message = f"{record.user}: {problem} the vmid-range {vmids[0]} to {vmids[-1]}{mend}"
+        message = f"{record.account}: {problem} the vmid-range {vmids[0]} to {vmids[-1]}{fix}"
         yield Violation(dimension="vmid-range", message=message)
 
 
-def strays(record: Record, allocation: Allocation) -> Iterator[Violation]:
+def outside_pins_of(record: Record, allocation: Allocation) -> Iterator[Violation]:
     """Where an existing guest is outside the pins."""
     yield from _outside(record, [allocation.node], (name.storage for name in allocation.volumes), allocation.bridges)
     yield from _outside_range(record, allocation.vmid)
 
 
-def trespasses(cluster: Cluster, record: Record, price: Price, claimed: Collection[int]) -> Iterator[Violation]:
+def broken_pins(cluster: Cluster, record: Record, price: Price, claimed: Collection[int]) -> Iterator[Violation]:
     """Only what the request adds is judged, so a guest that is already outside a pin can shrink or move in."""
     grown = [*price.growth, *(meter for _now, growth in price.per_guest for meter in growth)]
     nodes = [meter.scope.partition(":")[2] for meter in price.growth if ":" in meter.scope]
@@ -68,7 +69,7 @@ def trespasses(cluster: Cluster, record: Record, price: Price, claimed: Collecti
             free = free_vmids(cluster, record.pins.vmids, claimed)
             yield from _outside_range(record, after.vmid, f"; {free[0]} is free" if free else "; none is free")
     if price.growth and record.expires and expired(record, cluster.now):
-        message = f"{record.user}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"
+        message = f"{record.account}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"
         yield Violation(dimension="expires", message=message)
 
 
@@ -80,7 +81,7 @@ def bounded_by(limits: Iterable[Limits], meter: Meter, node: str) -> bool:
 
 def without_bound(user: str, price: Price, limits: Collection[Limits]) -> Iterator[Violation]:
     for before, after in price.changes:
-        for meter, what, mend in sorted(set(after.unbounded()) - set(before.unbounded()), key=str):
+        for meter, what, fix in sorted(set(after.unbounded()) - set(before.unbounded()), key=str):
             if bounded_by(limits, meter, after.node):
-                message = f"{user}: {what}, so nothing would bound its {meter.dimension.name}: {mend}"
+                message = f"{user}: {what}, so nothing would bound its {meter.dimension.name}: {fix}"
                 yield Violation(dimension=meter.name, message=message)

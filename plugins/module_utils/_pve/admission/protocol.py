@@ -16,10 +16,10 @@ from ..._core.amounts import excess
 from ..._core.errors import QuotaError
 from ..._core.verdict import Verdict, Violation
 from ..._policy.model import DamagedRecordError, Quotas
-from ..client import Client
-from ..cluster import Cluster
-from ..permissions import Permissions
-from ..quotas import quotas_for
+from ..api.client import Client
+from ..api.cluster import Cluster
+from ..api.privileges import Permissions
+from ..api.quotas import quotas_for
 from . import holds
 from .case import Case, Question
 from .holds import UNDECIDED_SECONDS, Hold, Survey
@@ -161,5 +161,5 @@ def _without_record(quotas: Quotas, user: str) -> Violation | None:
     except DamagedRecordError as error:
         return Violation(dimension="record", message=f"{user}: {error}")
     similar = [other for other in quotas.users if other.lower().partition("@")[0] == user.lower().partition("@")[0]]
-    mend = f"Did you mean {similar[0]}?" if similar else "Add the user to the policy, and provision it"
-    return Violation(dimension="record", message=f"{user}: there is no quota record, so nothing is admitted. {mend}")
+    fix = f"Did you mean {similar[0]}?" if similar else "Add the user to the policy, and provision it"
+    return Violation(dimension="record", message=f"{user}: there is no quota record, so nothing is admitted. {fix}")

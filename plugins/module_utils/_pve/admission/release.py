@@ -7,9 +7,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..._core.errors import QuotaError
-from ..client import Client, path_of
-from ..cluster import Cluster
-from ..listings import Listed
+from ..api.client import Client, path_of
+from ..api.cluster import Cluster
+from ..api.listings import Listed
 from . import holds
 from .holds import HOLD_ID, UNDECIDED_SECONDS, Hold
 

@@ -7,10 +7,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.amounts import KIB
-from ..provisioning import size
-from ..provisioning.grants import wanted_grants
-from ..provisioning.roles import NET, PIPELINE_ROLES, USER_ROLES
-from ..provisioning.snapshot import Grant
+from ..access import size
+from ..access.grants import wanted_grants
+from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES
+from ..access.snapshot import Grant
 from .directory import Directory, directory_of, hidden_paths
 from .findings import PROVISION, Finding, Skipped, some
 from .view import View
@@ -24,10 +24,10 @@ def missing_grants(view: View) -> Iterator[Finding]:
     paths = (grant.path.split("/") for grant in directory.snapshot.acl if grant.role == NET)
     zones = {parts[-1]: parts[-2] for parts in paths}
     for record in view.records:
-        user = record.user
+        user = record.account
         if user not in directory.snapshot.users:
-            mend = f"{PROVISION} (with `create_users: false`, sync the realm first), or offboard them"
-            yield Finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {mend}")
+            fix = f"{PROVISION} (with `create_users: false`, sync the realm first), or offboard them"
+            yield Finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {fix}")
             continue
         for grant, propagates in wanted_grants(record, zones).items():
             if fault := _fault(directory, grant, propagates):
@@ -53,8 +53,8 @@ def edited_roles(view: View) -> Iterator[Finding]:
         if (now := roles.get(role, wanted)) != wanted:
             edits = {"has gained": now - wanted, "has lost": wanted - now}
             words = " and ".join(f"{verb} {some(sorted(names))}" for verb, names in edits.items() if names)
-            mend = PROVISION if role in USER_ROLES else "Run the pipeline_account playbook"
-            yield Finding("edited_role", None, f"The role {role} {words}. {mend}")
+            fix = PROVISION if role in USER_ROLES else "Run the pipeline_account playbook"
+            yield Finding("edited_role", None, f"The role {role} {words}. {fix}")
 
 
 def room_left(view: View) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ from ..._core.verdict import Violation
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..accounting.allocation import Allocation
 from ..accounting.usage import Accountant, Depth, prefetch
-from ..cluster import Cluster
+from ..api.cluster import Cluster
 from .directory import hidden_paths
 
 _Figure = TypeVar("_Figure")

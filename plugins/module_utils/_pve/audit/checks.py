@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from . import access, escapes, guests, holds, limits, pools, realms, storages, volumes
+from . import access, excess_grants, guests, holds, limits, pools, realms, storages, volumes
 from .findings import Finding, Skipped, by_cause, checked, in_order
 from .view import View
 
@@ -28,14 +28,14 @@ _OF_USERS: dict[str, Check] = {
     "shared storages": storages.shared_storages,
     "holds": holds.left_behind,
     "missing ACLs": access.missing_grants,
-    "grants beyond a record": escapes.wide_grants,
+    "grants beyond a record": excess_grants.wide_grants,
     "names in two realms": realms.duplicate_names,
     "what ACLs hide": access.hidden,
 }
 _OF_THE_CLUSTER: dict[str, Check] = {
     "guests' pools": pools.guests_without_pool,
     "pools": pools.pools_without_record,
-    "users with no record": escapes.allocators_without_record,
+    "users with no record": excess_grants.allocators_without_record,
     "the UQ roles": access.edited_roles,
     "the size of user.cfg": access.room_left,
     "OIDC realms": realms.username_claims,

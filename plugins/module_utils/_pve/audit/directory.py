@@ -7,10 +7,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..cluster import Cluster
-from ..provisioning.access import ROOT, Access
-from ..provisioning.roles import PIPELINE_ROLES
-from ..provisioning.snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
+from ..access.permissions import ROOT, Access
+from ..access.roles import PIPELINE_ROLES
+from ..access.snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
+from ..api.cluster import Cluster
 
 
 class Directory:

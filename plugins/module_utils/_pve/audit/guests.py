@@ -11,8 +11,8 @@ from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..admission.pins import bounded_by
-from ..cluster import Listed
-from ..guests import LXC
+from ..api.cluster import Listed
+from ..api.guests import LXC
 from .findings import Finding, Skipped, checked
 from .view import View
 
@@ -28,9 +28,9 @@ def unbounded(view: View) -> Iterator[Finding]:
     for user, account in view.accounts.items():
         limits = [account.limits, *(group.limits for group in view.groups_of.get(user, ()))]
         for vmid, allocation in account.allocations.items():
-            for meter, what, mend in allocation.unbounded():
+            for meter, what, fix in allocation.unbounded():
                 if bounded_by(limits, meter, allocation.node):
-                    message = f"{user}: in guest {vmid}, {what}, so it is charged the most that it could take: {mend}"
+                    message = f"{user}: in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
                     yield Finding("unbounded_guest", user, message)
 
 

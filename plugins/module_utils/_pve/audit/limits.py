@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..admission.pins import expired, strays
+from ..admission.pins import expired, outside_pins_of
 from .findings import Finding, some
 from .view import View
 
@@ -35,10 +35,10 @@ def unknown(view: View) -> Iterator[Finding]:
 
 def outside_pins(view: View) -> Iterator[Finding]:
     for record in view.records:
-        for vmid, allocation in view.accounts[record.user].allocations.items():
-            for violation in strays(record, allocation):
+        for vmid, allocation in view.accounts[record.account].allocations.items():
+            for violation in outside_pins_of(record, allocation):
                 message = f"{violation.message} (guest {vmid}). Move or change the guest, or widen the pin"
-                yield Finding("outside_pin", record.user, message)
+                yield Finding("outside_pin", record.account, message)
 
 
 def expired_records(view: View) -> Iterator[Finding]:
@@ -47,7 +47,7 @@ def expired_records(view: View) -> Iterator[Finding]:
         if guests and record.expires and expired(record, view.cluster.now):
             yield Finding(
                 "expired_record",
-                record.user,
-                f"{record.user}: the record expired after {record.expires}, and pool {record.pool} still has guests: "
-                f"{some(guests)}. Remove them and offboard the user, or extend `expires`",
+                record.account,
+                f"{record.account}: the record expired after {record.expires}, and pool {record.pool} still has "
+                f"guests: {some(guests)}. Remove them and offboard the user, or extend `expires`",
             )

@@ -11,9 +11,9 @@ from ..._core.capacity import HostSettings
 from ..._core.dimensions import BACKUPS, CORES, DIMENSIONS, DISK, MEMORY, usage_document
 from ..._core.errors import QuotaError
 from ..._core.meters import PER_GUEST, WHOLE, Amounts, Meter
-from ..admission.budgets import capacity, node_budget
-from ..cluster import Cluster
-from ..guests import Guest
+from ..accounting.budgets import capacity, node_budget
+from ..api.cluster import Cluster
+from ..api.guests import Guest
 from .accounts import Account
 from .meters import meter_rows
 

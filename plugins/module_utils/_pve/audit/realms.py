@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..._policy.names import login
-from ..client import path_of
+from ..api.client import path_of
 from .directory import directory_of
 from .findings import Finding, some
 from .view import View

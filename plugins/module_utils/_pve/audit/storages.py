@@ -13,7 +13,7 @@ from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..._policy.model import Record
-from ..cluster import InactiveStorageError
+from ..api.cluster import InactiveStorageError
 from .findings import PROVISION, Finding, Skipped, checked, some
 from .view import View
 
@@ -41,7 +41,9 @@ def missing_storages(view: View) -> Iterator[Finding]:
             fault = f"is of type {storage.type}, which ZFS cannot cap. Replace it with one under `private-storage`"
         else:
             continue
-        yield Finding("hard_cap_missing", record.user, f"{record.user}: the private storage {record.pool} {fault}")
+        yield Finding(
+            "hard_cap_missing", record.account, f"{record.account}: the private storage {record.pool} {fault}"
+        )
 
 
 def hard_caps(view: View) -> Iterator[Finding | Skipped]:
@@ -55,7 +57,7 @@ def shared_storages(view: View) -> Iterator[Finding]:
         "storage {} has no hard cap for each user, so only admission bounds their disk there. "
         "For a backstop, give `private-disk-gib` instead"
     )
-    shared = ((r.user, words.format(name)) for r in view.records for name in r.storages if name != r.private_storage)
+    shared = ((r.account, words.format(name)) for r in view.records for name in r.storages if name != r.private_storage)
     return _alike(view, "shared_storage", shared)
 
 
@@ -85,21 +87,22 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
         total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
     except InactiveStorageError:
         fault = f"storage {record.pool} is not active on node {cap.node}, where its dataset or ZFS pool is missing"
-        yield Finding("hard_cap_missing", record.user, f"{record.user}: {fault}. {PROVISION}")
+        yield Finding("hard_cap_missing", record.account, f"{record.account}: {fault}. {PROVISION}")
         return
     if abs(total - wanted) <= MIB:
         return
     if total > wanted * _FAR_TOO_HIGH:
-        code, mend = "hard_cap_missing", f"Its dataset has no ZFS quota, or one far too high. {PROVISION}"
+        code, fix = "hard_cap_missing", f"Its dataset has no ZFS quota, or one far too high. {PROVISION}"
     elif total > wanted:
-        code, mend = "hard_cap_differs", PROVISION
+        code, fix = "hard_cap_differs", PROVISION
     else:
-        code, mend = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"
+        code, fix = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"
     yield Finding(
         code,
-        record.user,
-        f"{record.user}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and the "
-        f"record gives {number(Meter(DISK), cap.soft)}{f' plus {headroom:g}% headroom' if headroom else ''}. {mend}",
+        record.account,
+        f"{record.account}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and "
+        f"the record gives {number(Meter(DISK), cap.soft)}"
+        f"{f' plus {headroom:g}% headroom' if headroom else ''}. {fix}",
     )
 
 

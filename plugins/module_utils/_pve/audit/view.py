@@ -9,7 +9,7 @@ from functools import partial
 
 from ..._policy.model import DamagedRecordError, Group, Quotas
 from ..._policy.published import Published
-from ..cluster import Cluster
+from ..api.cluster import Cluster
 from .accounts import group_account, user_accounts
 
 

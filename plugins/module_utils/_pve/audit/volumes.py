@@ -14,8 +14,8 @@ from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..accounting.usage import SAVED_RAM
-from ..client import ApiError
-from ..cluster import Volume
+from ..api.client import ApiError
+from ..api.cluster import Volume
 from .findings import Finding, Skipped, checked
 from .guests import tool
 from .view import View
@@ -65,14 +65,14 @@ def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: 
     owner = view.later.listed.get(volume.owner) if volume.owner else None
     if owner is None:
         _require_no_guest(view, volume.owner)
-        mend = f"If nothing needs it, run `pvesm free {name}` on node {node}"
+        fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     elif not view.cluster.nodes[owner.node].online or owner.lock or _refers_to(view, owner.vmid, name):
         return
     else:
-        mend = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
+        fix = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
     size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
     place = "" if view.cluster.storages[name.storage].shared else f" on node {node}"
-    yield Finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {mend}")
+    yield Finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {fix}")
 
 
 def _require_no_guest(view: View, vmid: int | None) -> None:

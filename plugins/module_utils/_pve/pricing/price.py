@@ -15,9 +15,9 @@ from ..._core.holds import Claim, claim_for
 from ..._core.meters import Amounts, Meter, capacity_of, on_node
 from ..accounting.allocation import Allocation, each_volume_once, is_new
 from ..accounting.usage import Accountant
+from .changes import GuestChanges
 from .operations import PERFORM
 from .request import Request
-from .scene import Scene
 
 _MAKING = ("create", "clone", "restore")
 
@@ -57,7 +57,7 @@ def on_capacity(amounts: Amounts, node: str) -> Amounts:
 
 
 def price_requests(accountant: Accountant, user: str, requests: Sequence[Request], under_way: Collection[int]) -> Price:
-    scene = Scene(accountant, under_way)
+    scene = GuestChanges(accountant, under_way)
     for request in requests:
         pool = request.params.get("pool")
         if accountant.record and pool not in (None, accountant.record.pool):
@@ -85,7 +85,7 @@ def price_requests(accountant: Accountant, user: str, requests: Sequence[Request
     return Price(growth, claim, per_guest, changes, sorted(scene.involved), sorted(scene.nodes), target, scene.replaces)
 
 
-def _counted_elsewhere(scene: Scene) -> Iterator[Allocation]:
+def _counted_elsewhere(scene: GuestChanges) -> Iterator[Allocation]:
     """A volume that the user is already charged for costs nothing more when a second guest attaches it."""
     accountant, cluster = scene.accountant, scene.cluster
     for vmid, after in scene.after.items():

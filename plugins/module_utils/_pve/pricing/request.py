@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.errors import QuotaError
-from .. import formats
 from ..accounting.allocation import Allocation
-from ..guests import LXC, QEMU
+from ..api import formats
+from ..api.guests import LXC, QEMU
 
 # Every parameter is one that pricing reads or one that is known to take nothing; a `#` stands for a slot's number.
 # Anything else is refused, or `memory_mib: 8192` would be priced as the default 512.

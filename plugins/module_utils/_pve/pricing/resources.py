@@ -11,7 +11,7 @@ from ..._core.dimensions import DIMENSIONS, DISK, INSTANCES, Measure, on_guest_m
 from ..._core.errors import QuotaError
 from ..._core.holds import claim_for
 from ..._core.meters import WHOLE, Meter
-from .. import formats
+from ..api import formats
 from .price import Price, on_capacity
 from .request import nearest
 

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ..._audit import AuditLog
 from ..._core.errors import QuotaError
+from ..._module.audit_log import AuditLog
 from ..._policy import comments, names
-from ..client import ApiError, Client
-from ..permissions import Permissions
+from ..api.client import ApiError, Client
+from ..api.privileges import Permissions
 from .changes import CLUSTER, Changes
 from .steps import Step
 

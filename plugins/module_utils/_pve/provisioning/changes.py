@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from ..._policy import comments
 from ..._policy.model import POLICY_POOL, DamagedRecordError
 from ..._policy.published import Published
-from .snapshot import Snapshot
+from ..access.snapshot import Snapshot
 from .steps import Step
 
 CLUSTER = "cluster"

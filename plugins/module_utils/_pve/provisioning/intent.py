@@ -64,7 +64,7 @@ def _one_record(options: Mapping[str, Any]) -> Policy:
     if options["user"] is None or options["quota"] is None:
         raise QuotaError("Give `user` with `quota`, or a whole policy. `users` goes with state=absent only")
     record = parse_record(options["user"], options["quota"])
-    return Policy({record.user: record}, warnings=policy_warnings([record]))
+    return Policy({record.account: record}, warnings=policy_warnings([record]))
 
 
 def _user_ids(users: list[str]) -> Collection[str]:

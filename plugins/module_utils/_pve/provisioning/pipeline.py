@@ -14,20 +14,20 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..._audit import AuditLog
 from ..._core.errors import QuotaError
+from ..._module.audit_log import AuditLog
 from ..._policy import names
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
-from ..client import ApiError, Client
-from ..cluster import Cluster
-from .access import ROOT, Access
+from ..access.permissions import ROOT, Access
+from ..access.roles import ADMIT, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
+from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_realms, read_snapshot
+from ..api.client import ApiError, Client
+from ..api.cluster import Cluster
 from .apply import apply, write
 from .changes import changes_of
 from .plan import Plan, with_own_pools
 from .reconcile import checked_steps, summary
 from .refusals import unknown_realms
-from .roles import ADMIT, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
-from .snapshot import TOKEN, USER, Grant, Snapshot, read_realms, read_snapshot
 from .steps import Step
 
 _TOKEN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9._-]+")

@@ -13,14 +13,14 @@ from ..._policy import comments
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError, Record
 from ..._policy.parser import with_headroom
 from ..._policy.published import Published, record_line
-from ..cluster import Storage
-from .access import ROOT, Access
+from ..access.grants import is_ours, wanted_grants
+from ..access.permissions import ROOT, Access
+from ..access.roles import USER_ROLES
+from ..access.snapshot import Acl, Grant, Snapshot
+from ..api.cluster import Storage
 from .cluster_policy import cluster_lines
-from .grants import is_ours, wanted_grants
 from .intent import Intent
 from .removal import leaving_users, vacate, vacated_pools
-from .roles import USER_ROLES
-from .snapshot import Acl, Grant, Snapshot
 from .storages import private_datasets, wanted_storage
 
 
@@ -91,7 +91,9 @@ def _private_storages(state: Snapshot, intent: Intent, warnings: list[str]) -> t
             storages[record.pool] = storage
         else:
             unconfirmed.add(f"/storage/{record.pool}")
-            warnings.append(f"{record.user}: no node is known to have the dataset {dataset}, so its storage is not set")
+            warnings.append(
+                f"{record.account}: no node is known to have the dataset {dataset}, so its storage is not set"
+            )
     return storages, unconfirmed
 
 
@@ -101,7 +103,7 @@ def _missing_storages(state: Snapshot, intent: Intent) -> Iterator[str]:
     for record in intent.policy.records.values():
         for storage in dict.fromkeys((*record.storages, *record.media_storages)):
             if storage not in known:
-                users[storage].append(record.user)
+                users[storage].append(record.account)
     for storage, (first, *others) in users.items():
         more = f" (the same for {len(others)} more)" if others else ""
         yield f"{first}: the record names the storage {storage}, which the cluster does not have{more}"
@@ -147,6 +149,6 @@ def _comments(state: Snapshot, intent: Intent, storages: Collection[str]) -> dic
 def _with_published_headroom(record: Record, published: Published) -> Record:
     """A run that knows nothing of `private-storage` leaves the datasets, and so their headroom, as they are."""
     with contextlib.suppress(DamagedRecordError):
-        if record.private_storage and (old := published.record(record.user)) and old.pool == record.pool:
+        if record.private_storage and (old := published.record(record.account)) and old.pool == record.pool:
             return with_headroom(record, old.headroom_percent)
     return record

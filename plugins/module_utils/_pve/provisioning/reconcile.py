@@ -10,18 +10,18 @@ from typing import Any, TypeAlias
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..._audit import AuditLog
+from ..._module.audit_log import AuditLog
 from ..._policy.model import POLICY_POOL, PolicyError
 from ..._policy.published import Published
-from ..cluster import Cluster
+from ..access.size import require_room
+from ..access.snapshot import Snapshot, read_realms, read_snapshot, read_zones
+from ..api.cluster import Cluster
 from . import refusals
 from .apply import apply, require_privileges, write
 from .changes import Changes, changes_of, render
 from .intent import Intent, read_intent
 from .plan import Plan, make_plan
 from .removal import leaving_users, survey, vacated_pools
-from .size import require_room
-from .snapshot import Snapshot, read_realms, read_snapshot, read_zones
 from .steps import Step, steps_through
 from .storages import dataset_order, private_datasets
 

@@ -12,8 +12,8 @@ from ..._policy.conflicts import report_conflicts
 from ..._policy.model import DamagedRecordError, Record
 from ..._policy.places import Place
 from ..._policy.published import Published
+from ..access.snapshot import Snapshot
 from .intent import Intent
-from .snapshot import Snapshot
 from .storages import dataset_order, private_datasets
 
 
@@ -45,8 +45,9 @@ def taken_names(snapshot: Snapshot, intent: Intent) -> Iterator[str]:
     for record, dataset in private_datasets(intent):
         if (storage := snapshot.storages.get(record.pool)) and storage.dataset != dataset:
             yield (
-                f"users.{record.user}: the storage {storage.name} exists on {storage.dataset or storage.type}, not on "
-                f"the dataset {dataset}; remove that storage, give this user another `pool`, or mend `private-storage`"
+                f"users.{record.account}: the storage {storage.name} exists on {storage.dataset or storage.type}, "
+                f"not on the dataset {dataset}; remove that storage, give this user another `pool`, "
+                "or fix `private-storage`"
             )
 
 
@@ -70,7 +71,7 @@ def unknown_realms(new_users: Iterable[str], realms: Collection[str]) -> Iterato
     """Proxmox would create such a user, who could never log in."""
     for realm, user in {user.rpartition("@")[2]: user for user in sorted(new_users, reverse=True)}.items():
         if realm not in realms:
-            yield f"{user}: the cluster has no realm {realm}, only {', '.join(sorted(realms))}; add it, or mend the id"
+            yield f"{user}: the cluster has no realm {realm}, only {', '.join(sorted(realms))}; add it, or fix the id"
 
 
 def unknown_nodes(intent: Intent, nodes: Collection[str]) -> Iterator[str]:

@@ -10,9 +10,9 @@ from dataclasses import replace
 from ..._core.errors import QuotaError
 from ..._policy import comments
 from ..._policy.published import Published, kept_line
-from ..cluster import Cluster
+from ..access.snapshot import Snapshot
+from ..api.cluster import Cluster
 from .intent import Intent
-from .snapshot import Snapshot
 
 _ARRIVING = ("create", "clone")
 
@@ -61,9 +61,9 @@ def vacate(
             else:
                 del storages[pool]
         marked = offboarding and bool(ours) and any(reasons.values())
-        mend = f"Once that has changed, offboard {user} again" if marked else "Remove it by hand when it is done with"
+        fix = f"Once that has changed, offboard {user} again" if marked else "Remove it by hand when it is done with"
         warnings.extend(
-            f"{user}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {mend}"
+            f"{user}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {fix}"
             for kind, reason in reasons.items()
             if reason
         )

@@ -11,9 +11,9 @@ from itertools import pairwise
 from typing import Any
 
 from ..._policy.published import Published
-from ..client import path_of
-from ..cluster import Storage
-from .snapshot import Acl, Snapshot
+from ..access.snapshot import Acl, Snapshot
+from ..api.client import path_of
+from ..api.cluster import Storage
 
 # Proxmox 8 refuses a request of more than 64 KiB.
 USERS_PER_REQUEST = 300
@@ -78,7 +78,7 @@ def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> 
     if old is None:
         return Step(f"create role {role}", "POST", "/access/roles", {"roleid": role, **params}, needs)
     edits = [*(f"+{name}" for name in sorted(privileges - old)), *(f"-{name}" for name in sorted(old - privileges))]
-    return Step(f"mend role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
+    return Step(f"fix role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
 
 
 def _storage(storage: Storage, exists: bool, users: tuple[str, ...]) -> Step:

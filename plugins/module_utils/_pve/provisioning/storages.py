@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._core.dimensions import DISK
 from ..._policy.model import Record
-from ..cluster import Storage
+from ..api.cluster import Storage
 from .intent import Intent
 
 ZFSPOOL = "zfspool"
@@ -31,7 +31,7 @@ def wanted_storage(intent: Intent, record: Record, dataset: str, current: Storag
     if intent.dataset_nodes is not None:
         # A node that did not report may only be down, and its guests still need their storage.
         silent = (nodes or frozenset()).difference(intent.dataset_nodes)
-        having = {node for node, users in intent.dataset_nodes.items() if record.user in users}
+        having = {node for node, users in intent.dataset_nodes.items() if record.account in users}
         if not _allowed(intent, having):
             return None
         nodes = frozenset(_allowed(intent, silent | having))
@@ -53,8 +53,8 @@ def dataset_order(intent: Intent) -> dict[str, Any]:
     return {
         "nodes": sorted(nodes),
         "parent": place.parent,
-        "users": {record.user: record.document[DISK.key][record.pool] for record in records},
-        "names": {record.user: record.pool for record in records},
+        "users": {record.account: record.document[DISK.key][record.pool] for record in records},
+        "names": {record.account: record.pool for record in records},
         "headroom_percent": place.headroom_percent,
     }
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.fakes.podman_service import stand_in
-from tests.workspaces import WorkspaceHost
+from tests.support.workspaces import WorkspaceHost
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from tests.workspaces import at_once, broken
+from tests.support.workspaces import at_once, broken
 
 SHAPE = {"name": "web", "image": "image", "cpus": 2, "memory": "64m"}
 

@@ -1,6 +1,6 @@
 import time
 
-from tests.workspaces import codes
+from tests.support.workspaces import codes
 
 
 def test_a_clean_host(podman, host):

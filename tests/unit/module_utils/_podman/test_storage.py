@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from tests.workspaces import MIB, broken, codes
+from tests.support.workspaces import MIB, broken, codes
 
 
 def filled(folder, mib):

@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._podman import store
 from ansible_collections.userquota.core.plugins.module_utils._podman.records import Record
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 
 # More than SQLite's cache holds, so that half of the transaction is in the file when the process dies.
 KILLED_WRITER = f"""

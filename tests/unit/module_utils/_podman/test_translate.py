@@ -5,7 +5,7 @@ from ansible_collections.containers.podman.plugins.module_utils.podman.podman_co
 )
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.plugin_utils import podman
-from tests.workspaces import MIB
+from tests.support.workspaces import MIB
 
 SHAPE = {"name": "web", "image": "image", "cpus": "1.5", "memory": "1g"}
 LABELS = {"cows.managed": "true", "cows.owner": "alice", "cows.cpus": "1.5", "cows.memory_bytes": "1073741824"}

@@ -74,9 +74,9 @@ def test_any_payload_round_trips(payload, note):
 
 
 @given(PIECES)
-def test_replacing_mends_any_comment(comment):
+def test_replacing_fixes_any_comment(comment):
     subject(comment)
-    mended = replace(comment, NEW)
-    assert decode(mended) == Stored("alice@ldap", {"cores": 4})
-    assert replace(mended, NEW) == mended
+    fixed = replace(comment, NEW)
+    assert decode(fixed) == Stored("alice@ldap", {"cores": 4})
+    assert replace(fixed, NEW) == fixed
     assert decode(replace(comment, None)) is None

@@ -9,7 +9,7 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._policy import files
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from tests.reference import ROOT
+from tests.support.reference import ROOT
 
 CLEAN = (ROOT / "examples" / "quotas.yaml").read_text()
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))

@@ -10,8 +10,8 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.keys import
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy, top_level_keys
 from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
-from tests.pages import code_blocks
-from tests.reference import ROOT
+from tests.support.pages import code_blocks
+from tests.support.reference import ROOT
 
 PAGE = "docs/policy.md"
 MANUAL = (ROOT / PAGE).read_text()

@@ -31,8 +31,8 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.published i
     cluster_line,
     record_line,
 )
-from tests import policy_schema
-from tests.reference import ROOT
+from tests.support import policy_schema
+from tests.support.reference import ROOT
 
 WORDS = [*record_keys(), *top_level_keys(), "user", "members", "parent", "total", "unlimited", "a@pve", "n1", "uq-a"]
 WORDS += ["nodes.n1", "nodes.n1.cores", "disk-gib.tank", "01:00.0", "2027-01-01", "100-200", "0", "", "null"]

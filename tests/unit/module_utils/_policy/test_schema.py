@@ -7,8 +7,8 @@ import yaml
 from ansible_collections.userquota.core.plugins.module_utils._policy.keys import record_keys
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from tests import policy_schema
-from tests.reference import ROOT
+from tests.support import policy_schema
+from tests.support.reference import ROOT
 
 SCHEMA = policy_schema.build()
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)

@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve.client import ApiError, Client, path_of
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client, path_of
 
 LOCKED = (500, "cfs-lock 'file-user_cfg' error: got lock request timeout")
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import GIB, KIB, MIB
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve import formats
-from ansible_collections.userquota.core.plugins.module_utils._pve.guests import Drive, drives, hardware
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import formats
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.guests import Drive, drives, hardware
 
 words = st.text("abcdefgh0123456789:/._", min_size=1)
 noise = st.text("0123456789.,=:;/+-eEKMGTiB ²٣\n") | st.text()

@@ -3,7 +3,7 @@
 import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from tests.pages import code_blocks
+from tests.support.pages import code_blocks
 from tests.system.zfs_host import ALICE, GIB, PARENT, new_host
 
 
@@ -14,8 +14,8 @@ def test_the_policy_gives_the_dataset_that_the_task_destroys(tmp_path):
     with new_host(tmp_path) as host:
         host.module(
             parent=place.parent,
-            users={record.user: document["users"][record.user]["private-disk-gib"]},
-            names={record.user: record.private_storage},
+            users={record.account: document["users"][record.account]["private-disk-gib"]},
+            names={record.account: record.private_storage},
             headroom_percent=place.headroom_percent,
         )
         assert host.get(ALICE, "quota") == str(206 * GIB)

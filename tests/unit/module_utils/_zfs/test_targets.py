@@ -32,7 +32,7 @@ def test_gib_become_bytes(gib, headroom, quota):
 @pytest.mark.parametrize(
     "gib", [0, "0", -1, 1e-9, 2**40, "1e999999999", "nan", "inf", "10G", "1,5", "", "none", True, None, [1]]
 )
-def test_a_bad_quota_is_refused_with_the_mend(gib):
+def test_a_bad_quota_is_refused_with_the_fix(gib):
     with pytest.raises(DatasetError, match=r"^alice: .*Give a plain number of GiB"):
         parse(users={"alice": gib})
 

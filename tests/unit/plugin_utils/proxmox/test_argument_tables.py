@@ -6,9 +6,9 @@ import functools
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.connection import CONNECTION_OPTIONS
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.connection import CONNECTION_OPTIONS
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox.tasks import TRANSLATORS
-from tests.community_proxmox import COLLECTIONS, collection
+from tests.support.community_proxmox import COLLECTIONS, collection
 
 every_module = pytest.mark.parametrize("module", TRANSLATORS)
 every_version = pytest.mark.parametrize("version", COLLECTIONS)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.intent import resolve
-from ansible_collections.userquota.core.plugins.module_utils._pve.listings import Listed
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.listings import Listed
+from ansible_collections.userquota.core.plugins.module_utils._pve.gated.intent import resolve
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
 
 KVM, LXC, DISK, NIC, SNAP, BACKUP = tasks.TRANSLATORS

@@ -5,7 +5,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.userquota.core.plugins.filter.usage_csv import usage_csv
-from tests.sample_info import awkward, small
+from tests.support.sample_info import awkward, small
 
 
 def rows(info, kind):

@@ -3,7 +3,7 @@ from ansible.errors import AnsibleFilterError
 
 from ansible_collections.userquota.core.plugins.filter.finding_lines import finding_lines
 from ansible_collections.userquota.core.plugins.filter.usage_table import usage_table
-from tests.sample_info import awkward, info, meter, small, user
+from tests.support.sample_info import awkward, info, meter, small, user
 
 
 def test_the_table_is_aligned_with_the_fullest_first():

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 from ...._policy import comments, names
 from ...._policy.published import Published
-from ...cluster import Cluster
-from ...provisioning.snapshot import TOKEN
+from ...access.snapshot import TOKEN
+from ...api.cluster import Cluster
 from ..directory import Directory
 from ..findings import some
 

@@ -20,7 +20,7 @@ from ...._policy.parser import parse_policy, parse_record
 from ...._policy.published import Published
 from ...._policy.records import resolve_group
 from ...accounting.usage import Accountant
-from ...cluster import Cluster
+from ...api.cluster import Cluster
 from ..accounts import Account, account_of, depth_for, group_account
 from ..directory import directory_of, hidden_paths
 from ..findings import some
@@ -70,7 +70,7 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
         "groups": {group.name: _budget(group, accounts, spare_percent, notes) for group in view.groups},
     }
     policy = {"version": 0, **{key: part for key, part in parts.items() if part}}
-    policy["users"] = {record.user: {"pool": record.pool, **record.document} for record in records}
+    policy["users"] = {record.account: {"pool": record.pool, **record.document} for record in records}
     parse_policy(policy)  # what provisioning would refuse is not proposed
     return Proposal(policy, [*notes, *_remarks(view, accounts, records)])
 
@@ -99,13 +99,13 @@ def _usable(view: View, accounts: Mapping[str, Account], notes: list[str]) -> di
         elif account.error:
             reasons[user] = account.error
     records = [account.record for account in accounts.values() if account.record]
-    private = {record.private_storage: record.user for record in records}
+    private = {record.private_storage: record.account for record in records}
     for record in records:
         for storage in (*record.storages, *record.media_storages):
-            if (owner := private.get(storage, record.user)) == record.user:
+            if (owner := private.get(storage, record.account)) == record.account:
                 continue
             if owner in view.users:
-                reasons[record.user] = f"they have disks on {storage}, the private storage of {owner}. Move those"
+                reasons[record.account] = f"they have disks on {storage}, the private storage of {owner}. Move those"
             else:
                 reasons[owner] = (
                     f"storage {storage} has their pool's name, and so would be theirs alone. Use a new pool"
@@ -129,14 +129,14 @@ def _budget(group: Group, accounts: Mapping[str, Account], spare_percent: int, n
 def _remarks(view: View, accounts: Mapping[str, Account], records: list[Record]) -> Iterator[str]:
     if guests := [guest.vmid for guest in view.guests if guest.pool is None and not guest.template]:
         yield f"Guests in no pool count toward nobody: {some(sorted(guests))}. Add each to a pool, and propose again"
-    if idle := [r.user for r in records if r.user not in view.users and not view.cluster.members(r.pool)]:
+    if idle := [r.account for r in records if r.user not in view.users and not view.cluster.members(r.pool)]:
         yield f"With no guests to go by, these users have limits of 0: {some(idle)}. Set them"
     if any(record.private_storage for record in records):
         yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"
     for record in records:
-        for vmid, allocation in accounts[record.user].allocations.items():
+        for vmid, allocation in accounts[record.account].allocations.items():
             yield from (
-                f"{record.user}: in guest {vmid}, {what}, so the limit covers the most that it could take: {mend}"
-                for meter, what, mend in allocation.unbounded()
+                f"{record.account}: in guest {vmid}, {what}, so the limit covers the most that it could take: {fix}"
+                for meter, what, fix in allocation.unbounded()
                 if meter.dimension is not NET_RATE
             )

@@ -3,11 +3,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.cluster import Cluster
-from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.access import Access
-from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.size import estimate
-from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.snapshot import read_snapshot
-from tests.provisioning import QUOTA, Site, guest
+from ansible_collections.userquota.core.plugins.module_utils._pve.access.permissions import Access
+from ansible_collections.userquota.core.plugins.module_utils._pve.access.size import estimate
+from ansible_collections.userquota.core.plugins.module_utils._pve.access.snapshot import read_snapshot
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
+from tests.support.provisioning import QUOTA, Site, guest
 
 USER = "alice@pve"
 PATHS = ["/", "/pool", "/pool/a", "/pool/a/b", "/pool/ab"]

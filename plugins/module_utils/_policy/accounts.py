@@ -1,0 +1,28 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The name of an account: a user id such as `alice@ldap`, or `project vision-lab`. No user id has a space."""
+
+from __future__ import annotations
+
+_PROJECT = "project "
+# Release 1.0 takes a stored line whose subject is no user id for damage that may be any admin's.
+_PROJECT_REALM = "@uq-project"
+
+
+def of_project(project: str) -> str:
+    return _PROJECT + project
+
+
+def project_of(account: str) -> str | None:
+    """None for a user's account."""
+    return account.removeprefix(_PROJECT) if account.startswith(_PROJECT) else None
+
+
+def to_subject(account: str) -> str:
+    """The account as a stored line names it."""
+    project = project_of(account)
+    return project + _PROJECT_REALM if project else account
+
+
+def from_subject(subject: str) -> str:
+    return of_project(subject.removesuffix(_PROJECT_REALM)) if subject.endswith(_PROJECT_REALM) else subject

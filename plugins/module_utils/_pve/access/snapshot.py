@@ -1,0 +1,87 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Everything that provisioning manages, as one value: what the cluster holds now, or what it should hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from ..api import formats
+from ..api.client import ApiError, Row
+from ..api.cluster import Cluster, Storage
+
+USER, GROUP, TOKEN = "user", "group", "token"
+
+_NOT_IMPLEMENTED = 501
+_FREE_TEXT = ("firstname", "lastname", "email", "comment", "keys")
+
+
+class Grant(NamedTuple):
+    path: str
+    who: str
+    role: str
+    kind: str = USER
+
+
+Acl: TypeAlias = Mapping[Grant, bool]  # whether each grant propagates
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    users: frozenset[str] = frozenset()
+    tokens: Mapping[str, bool] = field(default_factory=dict)  # `user!name` -> whether its privileges are separate
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # -> members
+    roles: Mapping[str, frozenset[str]] = field(default_factory=dict)  # -> privileges
+    acl: Acl = field(default_factory=dict)
+    pools: Mapping[str, str] = field(default_factory=dict)  # -> comment
+    storages: Mapping[str, Storage] = field(default_factory=dict)
+    free_text: str = ""  # names and comments of users, tokens and groups, which matter only for the room they take
+
+
+def read_snapshot(cluster: Cluster) -> Snapshot:
+    cluster.permissions.require(
+        {"/access": ["Sys.Audit"], "/access/groups": ["Sys.Audit"], "/access/groups/*": ["Sys.Audit"]},
+        "see every user, group and ACL",
+    )
+    rows = cluster.client.rows
+    users = rows("/access/users", "userid", full=1)
+    tokens = {f"{user['userid']}!{token['tokenid']}": token for user in users for token in user.get("tokens") or ()}
+    groups = rows("/access/groups", "groupid")
+    return Snapshot(
+        users=frozenset(user["userid"] for user in users),
+        tokens={name: _flag(token, "privsep") for name, token in tokens.items()},
+        groups={group["groupid"]: _names(group, "users") for group in groups},
+        roles={role["roleid"]: frozenset(_names(role, "privs")) for role in rows("/access/roles", "roleid")},
+        acl={
+            Grant(row["path"], row["ugid"], row["roleid"], row["type"]): _flag(row, "propagate")
+            for row in rows("/access/acl", "path", "ugid", "roleid", "type")
+        },
+        pools=cluster.comments,
+        storages=cluster.storages,
+        free_text="".join(str(row.get(key) or "") for row in (*users, *tokens.values(), *groups) for key in _FREE_TEXT),
+    )
+
+
+def read_zones(cluster: Cluster) -> Mapping[str, str]:
+    """The SDN zone of each VNet."""
+    cluster.permissions.require({"/sdn/zones/*": ["SDN.Audit"]}, "tell VNets from bridges")
+    try:
+        return {row["vnet"]: row["zone"] for row in cluster.client.rows("/cluster/sdn/vnets", "vnet", "zone")}
+    except ApiError as error:
+        if error.status == _NOT_IMPLEMENTED:  # a cluster upgraded from before 8.1 may lack the SDN package
+            return {}
+        raise
+
+
+def read_realms(cluster: Cluster) -> frozenset[str]:
+    return frozenset(row["realm"] for row in cluster.client.rows("/access/domains", "realm"))
+
+
+def _names(row: Row, key: str) -> tuple[str, ...]:
+    return tuple(formats.names(row.get(key) or ""))
+
+
+def _flag(row: Row, key: str) -> bool:
+    return str(row.get(key, 1)) != "0"

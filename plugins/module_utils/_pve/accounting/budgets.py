@@ -1,0 +1,80 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The budgets that a request must fit: the user's own, their groups', and the capacity of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..._core.amounts import MILLI, add, largest
+from ..._core.capacity import HostSettings
+from ..._core.dimensions import summed_amounts
+from ..._core.footprint import Footprint
+from ..._core.meters import CAPACITY, Amounts, Limits
+from ..._core.rule import Budget
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..._policy.published import Published
+from ..api import host_settings
+from ..api.cluster import Cluster
+from ..api.guests import Guest
+from ..pricing.price import on_capacity
+from .usage import Accountant, Depth, prefetch
+
+
+def own_budget(cluster: Cluster, record: Record, depth: Depth) -> Budget:
+    parts = _parts(cluster, [record], depth)
+    return Budget(record.limits, add(parts.values()), [record.account], parts)
+
+
+def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
+    parts = _parts(cluster, [record for user in group.members for record in _records_of(cluster, quotas, user)], depth)
+    return Budget(group.limits, add(parts.values()), frozenset(group.members), parts, group.name)
+
+
+def _parts(cluster: Cluster, records: list[Record], depth: Depth) -> dict[str, Amounts]:
+    """What these users have in use, by VMID."""
+    cluster.client.each(cluster.confirm_members, [record.pool for record in records])
+    accountants = [Accountant(cluster, record, depth) for record in records]
+    prefetch(cluster, accountants)
+    parts: dict[str, Amounts] = {}
+    for accountant in accountants:
+        for vmid, amounts in accountant.usage().parts.items():
+            parts[vmid] = add([parts.get(vmid, {}), amounts])
+    return parts
+
+
+def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
+    """A member's damaged record must not stop the others, and their pool still says what they use."""
+    try:
+        return [record] if (record := quotas.record(user)) else []
+    except DamagedRecordError:
+        pools = [pool for pool, owner in Published(cluster.comments).owners.items() if owner == user]
+        if not pools:
+            raise
+        return [Record(user, pool, Limits(), {}, storages=(pool,)) for pool in pools]
+
+
+def capacity(cluster: Cluster, node: str) -> Budget | None:
+    """None until host settings exist for the node."""
+    settings = host_settings.read(cluster.comments, node)
+    return node_budget(cluster, node, settings) if settings else None
+
+
+def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
+    """Every guest that runs there counts, whoever's it is."""
+    cpus, memory = cluster.size_of(node)
+    running = sorted(cluster.running(node))
+    cluster.prefetch([partial(cluster.guest, vmid) for vmid in running])
+    parts = {str(vmid): _weight(guest, node, cpus) for vmid in running if (guest := cluster.guest(vmid))}
+    return Budget(settings.capacity(node, cpus, memory), add(parts.values()), None, parts)
+
+
+def capacities(cluster: Cluster, growth: Amounts) -> Iterator[Budget]:
+    nodes = {meter.scope.partition(":")[2] for meter in growth if meter.scope.startswith(CAPACITY)}
+    return filter(None, (capacity(cluster, node) for node in sorted(nodes)))
+
+
+def _weight(guest: Guest, node: str, cpus: int) -> Amounts:
+    bounded = (Footprint(cores=shape.cores or cpus * MILLI, memory=shape.memory) for shape in guest.shapes)
+    return on_capacity(largest(summed_amounts(shape, node, running=True) for shape in bounded), node)

@@ -1,0 +1,121 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Calls to the Proxmox API that check the shape of each reply and retry where that is safe."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
+from urllib.parse import quote
+
+from ..._core.errors import QuotaError
+
+# Proxmox's reads scale to about this many clients. Its writes share one lock and gain nothing.
+CONNECTIONS = 8
+# A new connection costs as much as this many reads on one that is open, so each gets at least that much to do.
+BATCH = 8
+BACKOFF_SECONDS = (0.1, 0.5)
+
+Row: TypeAlias = dict[str, Any]
+Transport: TypeAlias = Callable[[str, str, Mapping[str, Any]], Any]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class ApiError(QuotaError):
+    """A call failed. `status` is None when no usable reply came."""
+
+    def __init__(self, method: str, path: str, status: int | None, reason: str) -> None:
+        super().__init__(f"{method} {path} failed: {f'{status} ' if status else ''}{reason}")
+        self.status = status
+        self.reason = reason
+
+    @property
+    def missing(self) -> bool:
+        return self.status == 500 and "does not exist" in self.reason
+
+    @property
+    def duplicate(self) -> bool:
+        return self.status == 500 and "already exists" in self.reason
+
+    @property
+    def lock_timeout(self) -> bool:
+        return self.status == 500 and "lock" in self.reason and "timeout" in self.reason
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether a write may have been applied all the same."""
+        return self.status is None or self.status > 501
+
+
+def path_of(*parts: object) -> str:
+    """proxmoxer does not escape ids, so a `/`, `?` or `..` in one would reach another endpoint."""
+    if any(str(part) in ("", ".", "..") for part in parts):
+        raise QuotaError(f"{'/'.join(map(str, parts))!r} holds an empty or illegal id")
+    return "".join("/" + quote(str(part), safe="@!:") for part in parts)
+
+
+class Client:
+    def __init__(
+        self, transport: Transport, sleep: Callable[[float], None] = time.sleep, connections: int = CONNECTIONS
+    ) -> None:
+        self._transport = transport
+        self._connections = connections
+        self.sleep = sleep
+
+    def rows(self, path: str, *keys: str, **params: Any) -> list[Row]:
+        """Read a list of objects, each of which has `keys`."""
+        rows: list[Row] = self._read(
+            path, params, lambda data: isinstance(data, list) and all(_has(row, keys) for row in data)
+        )
+        return rows
+
+    def row(self, path: str, *keys: str, **params: Any) -> Row:
+        row: Row = self._read(path, params, lambda data: _has(data, keys))
+        return row
+
+    def text(self, path: str, **params: Any) -> str:
+        return str(self._read(path, params, lambda data: isinstance(data, str | int)))
+
+    def write(self, method: str, path: str, params: Mapping[str, Any], *, repeatable: bool = False) -> Any:
+        """A write is sent again only when it surely had no effect, or when doing it twice is harmless."""
+        sent = {name: int(value) if isinstance(value, bool) else value for name, value in params.items()}
+        return self._retry(
+            lambda: self._transport(method, path, sent),
+            lambda error: error.lock_timeout or (repeatable and error.uncertain),
+        )
+
+    def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Run reads side by side. The first failure cancels those that have not begun."""
+        work = list(items)
+        batches = [work[start : start + BATCH] for start in range(0, len(work), BATCH)]
+        if len(batches) < 2 or self._connections == 1:
+            return [read(item) for item in work]
+        with ThreadPoolExecutor(self._connections) as pool:
+            return [result for batch in pool.map(lambda batch: [*map(read, batch)], batches) for result in batch]
+
+    def _read(self, path: str, params: Mapping[str, Any], well_formed: Callable[[Any], bool]) -> Any:
+        def read() -> Any:
+            data = self._transport("GET", path, params)
+            if not well_formed(data):
+                raise ApiError("GET", path, None, "the reply does not have the shape that Proxmox gives it")
+            return data
+
+        return self._retry(read, lambda error: error.uncertain or (error.status == 500 and not error.missing))
+
+    def _retry(self, call: Callable[[], Any], worth_it: Callable[[ApiError], bool]) -> Any:
+        for pause in BACKOFF_SECONDS:
+            try:
+                return call()
+            except ApiError as error:
+                if not worth_it(error):
+                    raise
+            self.sleep(pause)
+        return call()
+
+
+def _has(row: object, keys: Iterable[str]) -> bool:
+    return isinstance(row, dict) and all(row.get(key) is not None for key in keys)

@@ -1,0 +1,27 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Where the records come from: the cluster, or a policy that is not published yet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._policy.model import Quotas
+from ..._policy.published import Published
+from . import formats
+from .cluster import Cluster
+
+
+def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
+    if policy_file is None:
+        return Published(cluster.comments)
+    from ..._policy.files import load_document
+    from ..._policy.parser import parse_policy
+
+    return parse_policy(load_document(policy_file), lambda name: _members(cluster, name))
+
+
+def _members(cluster: Cluster, group: str) -> Sequence[str] | None:
+    cluster.permissions.require({f"/access/groups/{group}": ["Sys.Audit"]}, f"read the members of group {group}")
+    rows = cluster.remember("groups", lambda: cluster.client.rows("/access/groups", "groupid"))
+    return next((formats.names(row.get("users") or "") for row in rows if row["groupid"] == group), None)

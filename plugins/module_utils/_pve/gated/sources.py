@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whose data a gated task may reach. It runs with the pipeline's privileges, so ACLs do not keep users apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..._core.errors import QuotaError
+from ..._policy.model import Record
+from ..api import formats
+from ..api.cluster import Cluster
+from ..api.guests import drives
+from ..pricing.request import Request
+
+# Media, and a disk that is yet to be made.
+_OF_NO_GUEST = re.compile(r"(?:iso|vztmpl|import)/|(?:[\d.]+|cloudinit)$")
+
+
+class _Source(NamedTuple):
+    vmid: int
+    what: str
+    only_read: bool
+
+
+def refuse_other_peoples(requests: Iterable[Request], record: Record, cluster: Cluster) -> None:
+    for vmid, what, only_read in (source for request in requests for source in _sources(request, cluster)):
+        if cluster.listed[vmid].pool != record.pool and not (only_read and _shared(vmid, record, cluster)):
+            fix = "If it is there to be copied, list it under `templates`" if only_read else "Import a copy instead"
+            raise QuotaError(
+                f"{record.account}: guest {vmid} is outside pool {record.pool}, so no task may {what}. {fix}"
+            )
+
+
+def _shared(vmid: int, record: Record, cluster: Cluster) -> bool:
+    if vmid in record.templates:
+        return True
+    guest = cluster.guest(vmid) if cluster.listed[vmid].pool is None else None
+    return guest is not None and guest.config.get("template") == "1"
+
+
+def _sources(request: Request, cluster: Cluster) -> Iterator[_Source]:
+    """The guests, other than its target, whose data a request reaches."""
+    if request.operation == "clone" and request.vmid:
+        yield _Source(request.vmid, "clone it", only_read=True)
+    volumes = [(request.params.get(name), True) for name in ("archive", "ostemplate")]
+    for drive in drives(request.params):
+        volumes += [(drive.source, False), (drive.options.get("import-from"), True)]
+    for text, only_read in volumes:
+        name = formats.volume_id(text or "")
+        if name and request.vmid and not _OF_NO_GUEST.match(name.name):
+            node = request.node or cluster.listed[request.vmid].node
+            volume = cluster.volumes(name.storage, node).get(name)
+            if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
+                yield _Source(volume.owner, f"use its volume {name}", only_read)

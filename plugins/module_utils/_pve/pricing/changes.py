@@ -1,0 +1,112 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The guests that some requests touch, as they are now and as they would be afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ..._core.amounts import KIB, MIB
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from ..accounting.allocation import NEW, Allocation
+from ..accounting.usage import Accountant
+from ..api.guests import LXC
+from .request import Request
+
+# Proxmox allocates in KiB, and these storage types round a new block volume up further.
+_GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
+
+
+class GuestChanges:
+    def __init__(self, accountant: Accountant, under_way: Collection[int]) -> None:
+        """`under_way` are the guests that this user's holds are making, which are in no pool until that ends."""
+        self.accountant = accountant
+        self.cluster = accountant.cluster
+        self.before: dict[int | None, Allocation] = {}
+        self.after: dict[int | None, Allocation] = {}
+        self.involved: set[int] = set()  # sources too: Proxmox files a clone's task under its source
+        self.nodes: set[str] = set()
+        self.replaces = False
+        self._under_way = under_way
+        self._new_volumes = 0
+
+    def ours(self, vmid: int) -> bool:
+        record, listed = self.accountant.record, self.cluster.listed.get(vmid)
+        return record is None or listed is None or listed.pool == record.pool
+
+    def find(self, vmid: int | None) -> Allocation | None:
+        """A guest that is about to change, or None if there is none yet. It must be the user's."""
+        if vmid in self.after:
+            return self.after[vmid] if self.after[vmid].guest else None
+        if vmid is None or vmid not in self.cluster.listed:
+            return None
+        pool, record = self.cluster.listed[vmid].pool, self.accountant.record
+        if pool is None and vmid in self._under_way:
+            return None
+        if record and not self.ours(vmid):
+            raise QuotaError(
+                f"{record.account}: guest {vmid} exists {f'in pool {pool}' if pool else 'in no pool'}, outside pool "
+                f"{record.pool}. Use another VMID or name, admit the request for the guest's owner, "
+                "or move it into the pool"
+            )
+        guest = self.cluster.guest(vmid)
+        if guest is None:
+            return None
+        self.before[vmid] = self.accountant.allocation(guest)
+        return self.put(self.before[vmid])
+
+    def existing(self, vmid: int | None, request: Request) -> Allocation:
+        allocation = self.find(vmid)
+        if allocation is None:
+            raise _no_guest(vmid, request)
+        return allocation
+
+    def source(self, vmid: int | None, request: Request) -> Allocation:
+        """A guest that is only read, such as a template. Proxmox's own ACLs say who may read it."""
+        if vmid in self.after:
+            return self.existing(vmid, request)
+        guest = self.cluster.guest(vmid) if vmid else None
+        if guest is None:
+            raise _no_guest(vmid, request)
+        self.involved.add(guest.vmid)
+        self.nodes.add(guest.node)
+        return self.accountant.allocation(guest)
+
+    def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:
+        """Where a new guest goes. Volumes that are already named for its VMID become its own."""
+        if node is None:
+            raise QuotaError(f"A request to {request.operation} a new guest needs `node`")
+        self.cluster.online(node, ", so no guest can be made there")
+        accountant = self.accountant
+        left = accountant.owned(vmid, node, accountant.granted_storages(node)) if vmid else {}
+        counted = {name: size for name, size in left.items() if name.storage == accountant.private}
+        self.before.setdefault(vmid, Allocation(vmid, node, volumes=counted))
+        # While an earlier attempt is under way those are the very disks that this one would make.
+        return replace(
+            self.before[vmid], volumes={} if vmid in self._under_way and vmid in self.cluster.listed else left
+        )
+
+    def put(self, allocation: Allocation) -> Allocation:
+        self.after[allocation.vmid] = allocation
+        self.nodes.add(allocation.node)
+        if allocation.vmid:
+            self.involved.add(allocation.vmid)
+        return allocation
+
+    def new_volume(self, storage: str, suffix: str = "") -> VolumeId:
+        self._new_volumes += 1
+        return VolumeId(storage, f"{NEW}{self._new_volumes}{suffix}")
+
+    def rounded(self, storage: str, size: int, kind: str) -> int:
+        """A storage that does not exist is priced all the same: its denial says more than an error would."""
+        backend = self.cluster.storages[storage].type if storage in self.cluster.storages else ""
+        subvolume = kind == LXC and backend == "zfspool"
+        return size + -size % (KIB if subvolume else _GRANULARITY.get(backend, KIB))
+
+
+def _no_guest(vmid: int | None, request: Request) -> QuotaError:
+    if vmid is None:
+        return QuotaError(f"A request to {request.operation} needs `vmid`")
+    return QuotaError(f"Cannot {request.operation} guest {vmid}: there is no such guest")

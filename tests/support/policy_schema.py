@@ -1,0 +1,164 @@
+"""Write schemas/policy.schema.json from the parser's tables.
+
+PYTHONPATH=.collections .venv/bin/python -m tests.support.policy_schema
+"""
+
+import json
+
+from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import BACKUPS
+from ansible_collections.userquota.core.plugins.module_utils._core.meters import NODE, PER_GUEST, RUNNING, TOTAL
+from ansible_collections.userquota.core.plugins.module_utils._policy import keys, names, parser, places, values
+from tests.support.reference import ROOT
+
+PATH = ROOT / "schemas" / "policy.schema.json"
+NATURAL = {"type": "integer", "minimum": 0}
+NULL = {"type": "null"}
+UNLIMITED = {"const": "unlimited"}
+
+
+def ref(name):
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def either(*schemas):
+    return {"anyOf": list(schemas)}
+
+
+def text(pattern):
+    return {"type": "string", "pattern": f"^(?:{pattern})$"}
+
+
+def name(kind):
+    return {**text(kind.pattern), "maxLength": kind.longest}
+
+
+def number(kind, least=0, most=values.GREATEST_NUMBER):
+    digits = "0|[1-9][0-9]*" if kind == "integer" else r"0|[1-9][0-9]*|[0-9]*\.[0-9]+"
+    return {"type": [kind, "string"], "minimum": least, "maximum": most, "pattern": f"^(?:{digits})$"}
+
+
+def listed(item):
+    return either({"type": "array", "items": item}, item, text(".*[,;].*"))
+
+
+def named(kind, value):
+    return {"type": ["object", "null"], "propertyNames": name(kind), "additionalProperties": value}
+
+
+def section(properties, **more):
+    spelled = {spelling: schema for key, schema in properties.items() for spelling in (key, key.replace("-", "_"))}
+    return {"type": ["object", "null"], "properties": spelled, "additionalProperties": False, **more}
+
+
+def described(description, schema):
+    return {"description": description, **({"allOf": [schema]} if "$ref" in schema else schema)}
+
+
+def dimension_schema(dimension, scope):
+    figure = ref("amount" if dimension.fractional else "count")
+    if dimension is BACKUPS:
+        return either(figure, section({TOTAL: figure, PER_GUEST: figure}, type="object"))
+    if not dimension.itemised:
+        return figure
+    item = keys.item_name(dimension)
+    forms = [{**named(item, figure), "type": "object"}]
+    forms.append(figure if scope == PER_GUEST else {"enum": ["unlimited", 0, "0"]})
+    if keys.is_allow_list(dimension):
+        letter = {"pattern": "[A-Za-z]"}  # a bare number is a limit in the wrong place, not a name
+        forms.append(either({"type": "array", "items": either(name(item), NATURAL)}, listed(name(item)) | letter))
+    return either(*forms)
+
+
+def dimension_schemas(scope):
+    return {
+        dimension.key: described(f"The most {dimension.nouns[1].format('NAME')}.", dimension_schema(dimension, scope))
+        for dimension in keys.dimensions_in(scope)
+    }
+
+
+def key_schemas():
+    def liftable(schema):
+        return either(schema, UNLIMITED)
+
+    def within(scope):
+        return liftable(section(dimension_schemas(scope)))
+
+    vmid = number("integer", values.LEAST_VMID, values.GREATEST_VMID) | {"pattern": "^[1-9][0-9]{2,8}$"}
+    pair = either({"type": "array", "items": vmid, "minItems": 2, "maxItems": 2}, text("[0-9]+ *[-,] *[0-9]+"))
+    node = either(name(names.NODE_NAME), NATURAL)
+    day = either(text("[0-9]{4}-[0-9]{2}-[0-9]{2}"), {"enum": ["never", "unlimited"]})
+    table = {
+        "pool": (
+            "The accounting boundary. By default uq-<name before @>.",
+            name(names.POOL) | {"not": text("uq(/.*)?")},
+        ),
+        "tier": ("The entry of `tiers` to start from.", {"type": ["string", "integer"]}),
+        "nodes": ("Limits for one node. The totals hold too.", liftable(named(names.NODE_NAME, within(NODE)))),
+        PER_GUEST: ("The most for any one guest.", within(PER_GUEST)),
+        RUNNING: ("Limits over running guests.", within(RUNNING)),
+        keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", ref("amount")),
+        "allowed-nodes": ("The only nodes that guests may be on.", listed(node)),
+        "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),
+        "allowed-bridges": ("The only bridges and VNets to use. They are also granted.", listed(name(names.BRIDGE))),
+        "vmid-range": ("The lowest and the highest VMID to use.", liftable(pair)),
+        "media-storages": ("Storages to read ISO images and container templates from.", listed(name(names.STORAGE))),
+        "templates": ("VMIDs that may be cloned.", listed(vmid)),
+        "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
+        "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),
+        "members": ("The users who share this budget.", listed(ref("user"))),
+    }
+    return {**dimension_schemas(TOTAL), **{key: described(*entry) for key, entry in table.items()}}
+
+
+def build():
+    def refs(readers, *without):
+        return {key: ref(key) for key in readers if key not in without}
+
+    def record(*without):
+        return section(refs(keys.record_keys(), *without))
+
+    row = section({"user": ref("user"), **refs(keys.record_keys())}, type="object", required=["user"])
+    row["patternProperties"] = {r"\.": described("A column such as disk-gib.tank.", {})}
+    private_storage = {
+        "parent": name(names.DATASET),
+        "nodes": ref("allowed-nodes"),
+        "headroom-percent": number("number", most=parser.MOST_HEADROOM),
+        "sparse": {"enum": [True, False, "true", "false", "yes", "no"]},
+    }
+    top = {
+        "version": ("The format's version.", {"enum": [0, "0", None]}),
+        "defaults": ("Merged under each record. Gives an unlisted user nothing.", record("pool")),
+        "tiers": ("Named starting points for records.", named(names.TIER, record("pool", "tier"))),
+        "users": (
+            "A record for each user id, or a list of user ids and rows.",
+            either(
+                named(names.USER, record()) | {"maxProperties": places.MOST_ENTRIES},
+                {"type": "array", "items": either(ref("user"), row)},
+            ),
+        ),
+        "proxmox-groups": (
+            "A tier or a record for every member of a Proxmox group.",
+            named(names.GROUP, either(ref("tier"), record("pool", "vmid-range"))),
+        ),
+        "admins": ("Users who are unlimited while they have no record.", either(listed(ref("user")), NULL)),
+        "groups": (
+            "Budgets that members share, beside their own limits.",
+            named(names.GROUP, section(refs(keys.group_keys()), type="object", required=["members"])),
+        ),
+        "private-storage": ("Where private datasets live.", section(private_storage, required=["parent"])),
+    }
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "userquota.core policy, format version 0",
+        **section({key: described(*top[key]) for key in parser.top_level_keys()}, type="object"),
+        "definitions": {
+            "count": either(number("integer"), UNLIMITED),
+            "amount": either(number("number"), UNLIMITED),
+            "user": name(names.USER),
+            **key_schemas(),
+        },
+    }
+
+
+if __name__ == "__main__":
+    PATH.write_text(json.dumps(build(), indent=2) + "\n")
