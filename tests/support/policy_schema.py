@@ -5,8 +5,7 @@ PYTHONPATH=.collections .venv/bin/python -m tests.support.policy_schema
 
 import json
 
-from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import BACKUPS
-from ansible_collections.userquota.core.plugins.module_utils._core.meters import NODE, PER_GUEST, RUNNING, TOTAL
+from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL
 from ansible_collections.userquota.core.plugins.module_utils._policy import keys, names, parser, places, values
 from tests.support.reference import ROOT
 
@@ -56,8 +55,8 @@ def described(description, schema):
 
 def dimension_schema(dimension, scope):
     figure = ref("amount" if dimension.fractional else "count")
-    if dimension is BACKUPS:
-        return either(figure, section({TOTAL: figure, PER_GUEST: figure}, type="object"))
+    if dimension.nested:
+        return either(figure, section({scope.kind: figure for scope in (TOTAL, *dimension.scopes)}, type="object"))
     if not dimension.itemised:
         return figure
     item = keys.item_name(dimension)
@@ -94,8 +93,8 @@ def key_schemas():
         ),
         "tier": ("The entry of `tiers` to start from.", {"type": ["string", "integer"]}),
         "nodes": ("Limits for one node. The totals hold too.", liftable(named(names.NODE_NAME, within(NODE)))),
-        PER_GUEST: ("The most for any one guest.", within(PER_GUEST)),
-        RUNNING: ("Limits over running guests.", within(RUNNING)),
+        PER_GUEST.kind: ("The most for any one guest.", within(PER_GUEST)),
+        RUNNING.kind: ("Limits over running guests.", within(RUNNING)),
         keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", ref("amount")),
         "allowed-nodes": ("The only nodes that guests may be on.", listed(node)),
         "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),

@@ -10,7 +10,8 @@ from decimal import Decimal
 from .amounts import MILLI
 from .dimensions import CORES, MEMORY
 from .errors import QuotaError
-from .meters import Limits, Meter, capacity_of
+from .meters import Limits, Meter
+from .scopes import capacity_of
 
 LEAST_FACTOR = 0.1
 GREATEST_FACTOR = 1000

@@ -11,7 +11,8 @@ from typing import Any, Final, TypeAlias
 from .amounts import GIB, MIB, MILLI, UNLIMITED, add
 from .devices import pci_device
 from .footprint import Footprint
-from .meters import NODE, PER_GUEST, RUNNING, TOTAL, WHOLE, Amounts, Dimension, Meter, on_node
+from .meters import WHOLE, Amounts, Dimension, Meter
+from .scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope, on_node
 
 CORES: Final = Dimension(
     "cores",
@@ -45,6 +46,7 @@ DISK: Final = Dimension(
     fractional=True,
     itemised=True,
     scopes=(NODE, PER_GUEST),
+    cumulative=True,
 )
 SWAP: Final = Dimension(
     "swap",
@@ -62,6 +64,7 @@ NET_RATE: Final = Dimension(
     unit=1_000_000,
     fractional=True,
     absent=UNLIMITED,
+    cumulative=True,
 )
 CPU_TYPES: Final = Dimension(
     "cpu-types",
@@ -78,6 +81,7 @@ PCI: Final = Dimension(
     lambda guest: Counter(guest.devices),
     itemised=True,
     canonical=pci_device,
+    cumulative=True,
 )
 BACKUPS: Final = Dimension(
     "backups",
@@ -85,6 +89,9 @@ BACKUPS: Final = Dimension(
     ("backup", "backups"),
     lambda guest: {WHOLE: guest.backups},
     scopes=(PER_GUEST,),
+    nested=True,
+    on_demand=True,
+    cumulative=True,
 )
 
 DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS]
@@ -130,9 +137,8 @@ def guest_amounts(footprint: Footprint) -> dict[Meter, int]:
 def usage_document(used: Amounts) -> dict[str, Any]:
     """Usage as modules return it: the totals, then `nodes` and `running` in the same shape."""
 
-    def within(scope: str) -> dict[str, Any]:
-        kind = scope.partition(":")[0]
-        dimensions = [dimension for dimension in DIMENSIONS if kind in (TOTAL, *dimension.scopes)]
+    def within(scope: Scope) -> dict[str, Any]:
+        dimensions = [each for each in DIMENSIONS if any(map(scope.is_a, (TOTAL, *each.scopes)))]
         document: dict[str, Any] = {dimension.usage_key: {} if dimension.itemised else 0 for dimension in dimensions}
         for (dimension, item, where), amount in used.items():
             if where == scope and dimension.itemised:
@@ -141,9 +147,9 @@ def usage_document(used: Amounts) -> dict[str, Any]:
                 document[dimension.usage_key] = dimension.figure(amount)
         return document
 
-    nodes = sorted({meter.scope for meter in used if meter.scope.startswith(on_node(""))})
+    nodes = sorted({meter.scope for meter in used if meter.scope.is_a(NODE)})
     return {
         **within(TOTAL),
-        "nodes": {scope.removeprefix(on_node("")): within(scope) for scope in nodes},
+        "nodes": {scope.node: within(scope) for scope in nodes},
         "running": within(RUNNING),
     }

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from .amounts import add, excess, largest
-from .meters import PER_GUEST, Amounts
+from .meters import Amounts
+from .scopes import PER_GUEST
 
 
 @dataclass(frozen=True)

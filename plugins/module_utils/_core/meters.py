@@ -10,23 +10,10 @@ from typing import Final, NamedTuple, TypeAlias
 
 from .amounts import UNLIMITED, Limit
 from .footprint import Footprint
-
-TOTAL: Final = "total"
-PER_GUEST: Final = "per-guest"
-RUNNING: Final = "running"
-NODE: Final = "node"
-CAPACITY: Final = "capacity"
+from .scopes import NODE, TOTAL, Scope, on_node
 
 WHOLE: Final = ""  # the item of a plain dimension, and the sum over the items of an itemised one
 ANY: Final = "*"  # in limits: each item, or each node, that has no limit of its own
-
-
-def on_node(node: str) -> str:
-    return f"{NODE}:{node}"
-
-
-def capacity_of(node: str) -> str:
-    return f"{CAPACITY}:{node}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +27,10 @@ class Dimension:
     itemised: bool = False  # limited per storage, model or device; once some are listed, the rest are denied
     canonical: Callable[[str], str] = str  # the one spelling of an item
     absent: Limit = 0  # the total for a record that does not name it
-    scopes: tuple[str, ...] = (NODE,)  # where it can be limited, besides in total
+    scopes: tuple[Scope, ...] = (NODE,)  # where it can be limited, besides in total
+    nested: bool = False  # a policy gives all its limits under its own key, as in `backups: {total: 6, per-guest: 2}`
+    on_demand: bool = False  # counting it takes requests of its own, so it is counted only where it matters
+    cumulative: bool = False  # two requests on one guest can both add to it; otherwise the later one sets it
 
     def __repr__(self) -> str:
         return self.name
@@ -58,7 +48,7 @@ class Dimension:
 class Meter(NamedTuple):
     dimension: Dimension
     item: str = WHOLE
-    scope: str = TOTAL
+    scope: Scope = TOTAL
 
     @property
     def name(self) -> str:
@@ -77,7 +67,7 @@ class Limits:
     def of(self, meter: Meter) -> Limit:
         dimension, item, scope = meter
         limit = self.listed.get(meter, self.listed.get(Meter(dimension, ANY, scope)))
-        if limit is None and scope.startswith(on_node("")):
+        if limit is None and scope.is_a(NODE):
             limit = self.listed.get(Meter(dimension, item, on_node(ANY)))
         return UNLIMITED if limit is None else limit
 

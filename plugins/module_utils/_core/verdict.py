@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .meters import CAPACITY, NODE, PER_GUEST, RUNNING, TOTAL, Meter
+from .meters import Meter
+from .scopes import CAPACITY, NODE, PER_GUEST, RUNNING, TOTAL, Scope
 
 _PLACES = {
     TOTAL: "",
@@ -24,7 +25,7 @@ class Violation:
     """Figures are in the policy's units. They are None where a rule is broken that has none, such as a pin."""
 
     dimension: str
-    scope: str = TOTAL
+    scope: str = str(TOTAL)
     limit: float | None = None
     used: float | None = None
     held: float | None = None
@@ -75,13 +76,14 @@ def noun(meter: Meter, amount: int) -> str:
 
 
 def place(meter: Meter, group: str | None = None) -> str:
-    kind, _colon, name = meter.scope.partition(":")
-    return _PLACES[kind].format(name) + (f" in the budget of group {group}" if group else "")
+    return _PLACES[Scope(meter.scope.kind)].format(meter.scope.node) + (
+        f" in the budget of group {group}" if group else ""
+    )
 
 
 def scope_name(meter: Meter, group: str | None) -> str:
     if group is None:
-        return meter.scope
+        return str(meter.scope)
     return f"group:{group}" if meter.scope == TOTAL else f"group:{group}/{meter.scope}"
 
 
@@ -93,7 +95,7 @@ def does_not_fit(
     message += f"{number(meter, used)} of {number(meter, limit)} are in use"
     if held:
         message += f" and {number(meter, held)} held for other requests"
-    if limit == 0 and not meter.scope.startswith(CAPACITY):
+    if limit == 0 and not meter.scope.is_a(CAPACITY):
         message += f" (the policy grants none: give it under `{meter.dimension.key}`)"
     figure = meter.dimension.figure
     return Violation(

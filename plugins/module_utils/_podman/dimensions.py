@@ -9,7 +9,8 @@ from typing import Any, Final
 from .._core.amounts import GIB, MILLI, UNLIMITED
 from .._core.dimensions import MEMORY
 from .._core.footprint import Footprint
-from .._core.meters import WHOLE, Amounts, Dimension, Limits, Meter, capacity_of
+from .._core.meters import WHOLE, Amounts, Dimension, Limits, Meter
+from .._core.scopes import capacity_of
 
 CPUS: Final = Dimension(
     "cpus",
@@ -62,7 +63,7 @@ def meter_documents(limits: Limits, used: Amounts) -> list[dict[str, Any]]:
     return [
         {
             "dimension": meter.name,
-            "scope": meter.scope,
+            "scope": str(meter.scope),
             "unit": _UNITS.get(meter.dimension, ""),
             "used": None
             if meter.dimension is STORAGE and meter not in used

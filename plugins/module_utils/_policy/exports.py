@@ -9,7 +9,8 @@ from typing import Any
 
 from .._core.amounts import UNLIMITED
 from .._core.dimensions import CORES, DISK, INSTANCES, MEMORY
-from .._core.meters import TOTAL, WHOLE, Dimension, Limits, Meter, on_node
+from .._core.meters import WHOLE, Dimension, Limits, Meter
+from .._core.scopes import TOTAL, Scope, on_node
 from .model import Policy, Record
 from .places import Place
 from .values import GREATEST_NUMBER, NO_LIMIT
@@ -64,7 +65,7 @@ def _proxy_record(record: Record, at: Place) -> dict[str, Any]:
     return {"pool": record.pool, **totals, **({"nodes": nodes} if nodes else {})}
 
 
-def _proxy_limits(limits: Limits, storages: Iterable[str], scope: str) -> dict[str, Any]:
+def _proxy_limits(limits: Limits, storages: Iterable[str], scope: Scope) -> dict[str, Any]:
     """For the proxy, a node's limit takes the place of the total, and a node's storages that of all of them."""
 
     def figure(dimension: Dimension, item: str = WHOLE) -> int:

@@ -9,8 +9,9 @@ from typing import Any
 
 from .._core.amounts import UNLIMITED
 from .._core.devices import pci_device
-from .._core.dimensions import BACKUPS, DIMENSIONS, DISK, PCI
-from .._core.meters import NODE, PER_GUEST, RUNNING, TOTAL, Dimension
+from .._core.dimensions import DIMENSIONS, DISK, PCI
+from .._core.meters import Dimension
+from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
 from . import names, values
 from .places import BadValueError, Place, Reader, named, section, shown
 from .values import NO_LIMIT, listed, or_unlimited
@@ -29,12 +30,11 @@ def is_allow_list(dimension: Dimension) -> bool:
     return dimension.itemised and dimension.absent is UNLIMITED
 
 
-def dimensions_in(scope: str) -> list[Dimension]:
-    # Backups have both of their limits under their own key.
-    return [d for d in DIMENSIONS if scope == TOTAL or (scope in d.scopes and d is not BACKUPS)]
+def dimensions_in(scope: Scope) -> list[Dimension]:
+    return [d for d in DIMENSIONS if scope == TOTAL or (scope in d.scopes and not d.nested)]
 
 
-def _itemised(dimension: Dimension, scope: str) -> Reader:
+def _itemised(dimension: Dimension, scope: Scope) -> Reader:
     name, figure = item_name(dimension), values.limit(fractional=dimension.fractional)
     items = named(lambda key, at: pci_device(name(key, at)), figure)
 
@@ -57,20 +57,23 @@ def _is_names(value: object) -> bool:
     return isinstance(value, str) and any(character.isalpha() for character in value)
 
 
-def _backups(value: object, at: Place) -> Any:
-    count = values.limit(fractional=False)
-    if isinstance(value, Mapping):
-        return section({TOTAL: count, PER_GUEST: count})(value, at) or None
-    return {TOTAL: count(value, at)}
+def _nested(dimension: Dimension) -> Reader:
+    figure = values.limit(fractional=dimension.fractional)
+    by_scope = section({scope.kind: figure for scope in (TOTAL, *dimension.scopes)})
+
+    def read(value: object, at: Place) -> Any:
+        return (by_scope(value, at) or None) if isinstance(value, Mapping) else {TOTAL.kind: figure(value, at)}
+
+    return read
 
 
-def _dimension(dimension: Dimension, scope: str) -> Reader:
-    if dimension is BACKUPS:
-        return _backups
+def _dimension(dimension: Dimension, scope: Scope) -> Reader:
+    if dimension.nested:
+        return _nested(dimension)
     return _itemised(dimension, scope) if dimension.itemised else values.limit(fractional=dimension.fractional)
 
 
-def _dimension_keys(scope: str) -> dict[str, Reader]:
+def _dimension_keys(scope: Scope) -> dict[str, Reader]:
     return {dimension.key: _dimension(dimension, scope) for dimension in dimensions_in(scope)}
 
 
@@ -85,8 +88,8 @@ def limit_keys() -> dict[str, Reader]:
     return {
         **_dimension_keys(TOTAL),
         "nodes": or_unlimited(named(names.NODE_NAME, or_unlimited(section(_dimension_keys(NODE))))),
-        PER_GUEST: or_unlimited(section(_dimension_keys(PER_GUEST))),
-        RUNNING: or_unlimited(section(_dimension_keys(RUNNING))),
+        PER_GUEST.kind: or_unlimited(section(_dimension_keys(PER_GUEST))),
+        RUNNING.kind: or_unlimited(section(_dimension_keys(RUNNING))),
     }
 
 

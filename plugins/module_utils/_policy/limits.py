@@ -10,8 +10,9 @@ from decimal import Decimal
 from typing import Any
 
 from .._core.amounts import UNLIMITED, Limit
-from .._core.dimensions import BACKUPS, DIMENSIONS, PCI
-from .._core.meters import ANY, NODE, PER_GUEST, RUNNING, TOTAL, WHOLE, Dimension, Limits, Meter, on_node
+from .._core.dimensions import DIMENSIONS, PCI
+from .._core.meters import ANY, WHOLE, Dimension, Limits, Meter
+from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope, on_node
 from .._core.verdict import number
 from .keys import is_allow_list
 from .values import NO_LIMIT, Figure
@@ -42,20 +43,19 @@ def record_limits(document: Mapping[str, Any]) -> Limits:
 def above_totals(limits: Limits) -> Iterator[tuple[str, str]]:
     """The place and the words of a warning for each limit on a node that its total makes unreachable."""
     for meter, limit in limits.listed.items():
-        kind, _colon, node = meter.scope.partition(":")
-        if kind != NODE or (total := limits.of(meter._replace(scope=TOTAL))) is UNLIMITED:
+        if not meter.scope.is_a(NODE) or (total := limits.of(meter._replace(scope=TOTAL))) is UNLIMITED:
             continue
         if (total == 0 and meter.item != ANY) if limit is UNLIMITED else limit > total:
             item = "" if meter.item in (WHOLE, ANY) else f".{meter.item}"
             figure = NO_LIMIT if limit is UNLIMITED else number(meter, limit)
             yield (
-                f"nodes.{node}.{meter.dimension.key}{item}",
+                f"nodes.{meter.scope.node}.{meter.dimension.key}{item}",
                 f"{figure} is above the total of {number(meter, total)}, which holds too; raise the total",
             )
 
 
 def _named(document: Mapping[str, Any]) -> dict[Meter, Limit]:
-    sections = {TOTAL: document, PER_GUEST: document.get(PER_GUEST, {}), RUNNING: document.get(RUNNING, {})}
+    sections = {TOTAL: document} | {scope: document.get(scope.kind, {}) for scope in (PER_GUEST, RUNNING)}
     sections.update((on_node(node), section) for node, section in document.get("nodes", {}).items())
     return {
         meter: _amount(dimension, figure)
@@ -66,14 +66,14 @@ def _named(document: Mapping[str, Any]) -> dict[Meter, Limit]:
     }
 
 
-def _figures(dimension: Dimension, value: Any, scope: str) -> dict[Meter, Figure]:
-    if dimension is BACKUPS:
-        return {Meter(dimension, WHOLE, half): figure for half, figure in value.items()}
+def _figures(dimension: Dimension, value: Any, scope: Scope) -> dict[Meter, Figure]:
+    if dimension.nested:
+        return {Meter(dimension, WHOLE, Scope(kind)): figure for kind, figure in value.items()}
     items: dict[str, Figure]
     if isinstance(value, list):
         items = {**dict.fromkeys(value, NO_LIMIT), ANY: 0}
     elif isinstance(value, Mapping):
-        items = {**value, ANY: 0} if is_allow_list(dimension) and scope.startswith(on_node("")) else dict(value)
+        items = {**value, ANY: 0} if is_allow_list(dimension) and scope.is_a(NODE) else dict(value)
     else:
         items = {ANY if dimension.itemised and scope != PER_GUEST else WHOLE: value}
     return {Meter(dimension, item, scope): figure for item, figure in items.items()}

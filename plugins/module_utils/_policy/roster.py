@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._core.meters import PER_GUEST, RUNNING
+from .._core.scopes import PER_GUEST, RUNNING
 from . import names
 from .places import BadValueError, Place, check_length, is_blank, shown, suggestion
 
@@ -76,7 +76,7 @@ def _path(header: str) -> list[str]:
         word, _dot, rest = rest.partition(".")
         key = re.sub(r"[\s_]+", "-", word.strip().lower())
         path.append(key)
-        if len(path) > 1 or key not in ("nodes", PER_GUEST, RUNNING) or not rest:
+        if len(path) > 1 or key not in ("nodes", PER_GUEST.kind, RUNNING.kind) or not rest:
             return [*path, rest.strip()] if rest else path
         if key == "nodes":
             node, _dot, rest = rest.partition(".")

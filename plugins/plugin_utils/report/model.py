@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from ansible.errors import AnsibleFilterError
 
-from ...module_utils._core.meters import PER_GUEST, TOTAL
+from ...module_utils._core.scopes import PER_GUEST, TOTAL
 from .text import UNKNOWN, UNLIMITED, visible, visible_lines
 
 SEVERITIES: Final = ("error", "warning", "info")
@@ -43,11 +43,11 @@ class Meter:
     @property
     def within(self) -> str:
         """The scope, less the part that only names the group or node that owns the meter."""
-        return re.sub("^(group|capacity):[^/]*/?", "", self.scope) or TOTAL
+        return re.sub("^(group|capacity):[^/]*/?", "", self.scope) or str(TOTAL)
 
     @property
     def label(self) -> str:
-        return self.dimension if self.within == TOTAL else f"{self.dimension} ({self.within})"
+        return self.dimension if self.within == str(TOTAL) else f"{self.dimension} ({self.within})"
 
     @property
     def ratio(self) -> float | None:
@@ -62,7 +62,7 @@ class Meter:
     def pressure(self) -> float:
         """How close this brings its owner to a denial. A guest of the largest allowed size uses nothing up."""
         ratio = self.ratio or 0
-        return 0 if self.scope == PER_GUEST and ratio <= 1 else ratio
+        return 0 if self.scope == str(PER_GUEST) and ratio <= 1 else ratio
 
     @property
     def state(self) -> str:

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from ansible.errors import AnsibleFilterError
 
-from ...module_utils._core.meters import TOTAL
+from ...module_utils._core.scopes import TOTAL
 from .model import SEVERITIES, Finding, Meter, Owner, Report
 from .text import figure, percent
 
@@ -45,7 +45,7 @@ def _table(kind: str, owners: list[Owner], rows: int) -> str:
 
 def _rows(owner: Owner, families: list[str]) -> Iterator[tuple[str, ...]]:
     """One row, and another for each further storage."""
-    totals = [meter for meter in owner.meters if meter.within == TOTAL]
+    totals = [meter for meter in owner.meters if meter.within == str(TOTAL)]
     cells = [[_cell(meter) for meter in totals if meter.family == family] or ["-"] for family in families]
     state = "offline" if not owner.online else "OVER" if owner.state == "over" else owner.state
     fullest = f"{percent(owner.pressure)} {owner.fullest.label}" if owner.fullest else "-"

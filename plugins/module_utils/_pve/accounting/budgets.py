@@ -11,8 +11,9 @@ from ..._core.amounts import MILLI, add, largest
 from ..._core.capacity import HostSettings
 from ..._core.dimensions import summed_amounts
 from ..._core.footprint import Footprint
-from ..._core.meters import CAPACITY, Amounts, Limits
+from ..._core.meters import Amounts, Limits
 from ..._core.rule import Budget
+from ..._core.scopes import CAPACITY
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..._policy.published import Published
 from ..api import host_settings
@@ -71,7 +72,7 @@ def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
 
 
 def capacities(cluster: Cluster, growth: Amounts) -> Iterator[Budget]:
-    nodes = {meter.scope.partition(":")[2] for meter in growth if meter.scope.startswith(CAPACITY)}
+    nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
     return filter(None, (capacity(cluster, node) for node in sorted(nodes)))
 
 

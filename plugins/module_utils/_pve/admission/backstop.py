@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from ..._core.amounts import MIB
 from ..._core.dimensions import DISK
-from ..._core.meters import Meter, on_node
+from ..._core.meters import Meter
+from ..._core.scopes import on_node
 from ..._core.verdict import Violation, number
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
@@ -33,7 +34,7 @@ def out_of_space(cluster: Cluster, record: Record, price: Price) -> Iterator[Vio
     for node in _destinations(cluster, record, price):
         if not storage.on(node):
             message = f"{record.account}: the private storage {name} is not on node {node}: use another node"
-            yield Violation(dimension=meter.name, scope=on_node(node), message=message)
+            yield Violation(dimension=meter.name, scope=str(on_node(node)), message=message)
             continue
         needed = _reservation(price, meter, node) if thick else 0
         space = cluster.space(name, node)

@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 from ..._core import rule
 from ..._core.dimensions import BACKUPS, usage_document
 from ..._core.errors import QuotaError
-from ..._core.meters import RUNNING, Limits
+from ..._core.meters import Limits
+from ..._core.scopes import RUNNING
 from ..._core.verdict import Verdict, Violation
 from ..._policy.model import Group, Quotas, Record
 from ..accounting import budgets

@@ -14,6 +14,7 @@ from ..._core.dimensions import DIMENSIONS
 from ..._core.errors import QuotaError
 from ..._core.holds import Claim
 from ..._core.meters import Meter
+from ..._core.scopes import Scope
 from ..._policy import comments
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
 from ..api.client import ApiError, Client
@@ -47,7 +48,7 @@ class Hold:
     def comment(self) -> str:
         amounts: dict[str, dict[str, int]] = {}
         for meter, amount in self.claim.amounts.items():
-            amounts.setdefault(meter.scope, {})[meter.name] = amount
+            amounts.setdefault(str(meter.scope), {})[meter.name] = amount
         facts = {
             name: getattr(self, name) for name in ("created", "expires", "granted", "pool", "vmids", "nodes", "jobs")
         }
@@ -58,7 +59,7 @@ class Hold:
         known = {dimension.name: dimension for dimension in DIMENSIONS}
         try:
             amounts = {
-                Meter(known[dimension], item, scope): max(int(amount), 0)
+                Meter(known[dimension], item, Scope.parse(scope)): max(int(amount), 0)
                 for scope, figures in stored["amounts"].items()
                 for meter, amount in figures.items()
                 for dimension, _dot, item in [meter.partition(".")]

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from ..._core.dimensions import DISK
-from ..._core.meters import PER_GUEST, RUNNING, Limits, Meter, on_node
+from ..._core.meters import Limits, Meter
+from ..._core.scopes import PER_GUEST, RUNNING, on_node
 from ..._core.verdict import Violation
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
@@ -60,7 +61,7 @@ def outside_pins_of(record: Record, allocation: Allocation) -> Iterator[Violatio
 def broken_pins(cluster: Cluster, record: Record, price: Price, claimed: Collection[int]) -> Iterator[Violation]:
     """Only what the request adds is judged, so a guest that is already outside a pin can shrink or move in."""
     grown = [*price.growth, *(meter for _now, growth in price.per_guest for meter in growth)]
-    nodes = [meter.scope.partition(":")[2] for meter in price.growth if ":" in meter.scope]
+    nodes = [meter.scope.node for meter in price.growth if meter.scope.node]
     storages = [meter.item for meter in grown if meter.dimension is DISK and meter.item]
     bridges = [bridge for before, after in price.changes for bridge in after.bridges - before.bridges]
     yield from _outside(record, nodes, storages, bridges)

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from ..._core.amounts import add, largest
 from ..._core.dimensions import BACKUPS
 from ..._core.errors import QuotaError
-from ..._core.meters import RUNNING, Amounts, Limits, Meter
+from ..._core.meters import Amounts, Limits, Meter
 from ..._core.rule import overruns
+from ..._core.scopes import RUNNING
 from ..._core.verdict import Violation
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..accounting.allocation import Allocation
@@ -129,5 +130,5 @@ def depth_for(holders: Collection[Record | Group]) -> Depth:
     return Depth(
         every_storage=True,
         backups=any(BACKUPS.key in holder.document for holder in holders),
-        live_status=any(RUNNING in holder.document for holder in holders),
+        live_status=any(RUNNING.kind in holder.document for holder in holders),
     )

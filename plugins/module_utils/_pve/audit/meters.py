@@ -8,7 +8,8 @@ from typing import Any
 
 from ..._core.amounts import UNLIMITED
 from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, NET_RATE
-from ..._core.meters import ANY, TOTAL, Amounts, Limits, Meter, on_node
+from ..._core.meters import ANY, Amounts, Limits, Meter
+from ..._core.scopes import TOTAL, on_node
 from ..._core.verdict import scope_name
 
 _UNITS = {MEMORY.unit: "MiB", DISK.unit: "GiB", NET_RATE.unit: "MB/s"}
@@ -35,4 +36,4 @@ def meter_rows(
 
 
 def _order(meter: Meter) -> tuple[bool, str, int, str]:
-    return meter.scope != TOTAL, meter.scope, DIMENSIONS.index(meter.dimension), meter.item
+    return meter.scope != TOTAL, str(meter.scope), DIMENSIONS.index(meter.dimension), meter.item

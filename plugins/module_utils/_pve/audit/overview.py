@@ -10,7 +10,8 @@ from typing import Any
 from ..._core.capacity import HostSettings
 from ..._core.dimensions import BACKUPS, CORES, DIMENSIONS, DISK, MEMORY, usage_document
 from ..._core.errors import QuotaError
-from ..._core.meters import PER_GUEST, WHOLE, Amounts, Meter
+from ..._core.meters import WHOLE, Amounts, Meter
+from ..._core.scopes import PER_GUEST
 from ..accounting.budgets import capacity, node_budget
 from ..api.cluster import Cluster
 from ..api.guests import Guest

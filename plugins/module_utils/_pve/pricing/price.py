@@ -12,7 +12,8 @@ from ..._core.amounts import add, excess, largest
 from ..._core.dimensions import BACKUPS, CORES, MEMORY
 from ..._core.errors import QuotaError
 from ..._core.holds import Claim, claim_for
-from ..._core.meters import Amounts, Meter, capacity_of, on_node
+from ..._core.meters import Amounts, Meter
+from ..._core.scopes import capacity_of, on_node
 from ..accounting.allocation import Allocation, each_volume_once, is_new
 from ..accounting.usage import Accountant
 from .changes import GuestChanges

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import GIB, UNLIMITED, add, excess
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import CORES, DISK, MEMORY, PCI
 from ansible_collections.userquota.core.plugins.module_utils._core.holds import Claim, claim_for, held
-from ansible_collections.userquota.core.plugins.module_utils._core.meters import ANY, Limits, Meter, on_node
+from ansible_collections.userquota.core.plugins.module_utils._core.meters import ANY, Limits, Meter
 from ansible_collections.userquota.core.plugins.module_utils._core.rule import Budget, overruns, violations
+from ansible_collections.userquota.core.plugins.module_utils._core.scopes import on_node
 
 CPU, TANK = Meter(CORES), Meter(DISK, "tank")
 meters = st.sampled_from([CPU, Meter(MEMORY), TANK, Meter(CORES, scope=on_node("node1"))])
@@ -22,7 +23,7 @@ def judge(limit, used, growth, holds=()):
 @given(limits, amounts, amounts)
 def test_a_request_is_denied_on_exactly_the_meters_that_it_takes_past_their_limit(limit, used, growth):
     past = {(v.dimension, v.scope) for v in overruns("alice", limit, add([used, growth]))}
-    grown = {(meter.name, meter.scope) for meter, more in growth.items() if more}
+    grown = {(meter.name, str(meter.scope)) for meter, more in growth.items() if more}
     assert {(v.dimension, v.scope) for v in judge(limit, used, growth)} == past & grown
 
 

@@ -16,13 +16,8 @@ from ansible_collections.userquota.core.plugins.module_utils._core.dimensions im
     PCI,
     SWAP,
 )
-from ansible_collections.userquota.core.plugins.module_utils._core.meters import (
-    PER_GUEST,
-    RUNNING,
-    WHOLE,
-    Meter,
-    on_node,
-)
+from ansible_collections.userquota.core.plugins.module_utils._core.meters import WHOLE, Meter
+from ansible_collections.userquota.core.plugins.module_utils._core.scopes import PER_GUEST, RUNNING, on_node
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import Pins, PolicyError, PrivateStorage
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy, parse_record
 

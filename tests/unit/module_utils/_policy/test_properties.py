@@ -10,13 +10,8 @@ from hypothesis import strategies as st
 
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import UNLIMITED
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import DIMENSIONS
-from ansible_collections.userquota.core.plugins.module_utils._core.meters import (
-    NODE,
-    RUNNING,
-    Dimension,
-    Meter,
-    on_node,
-)
+from ansible_collections.userquota.core.plugins.module_utils._core.meters import Dimension, Meter
+from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, RUNNING, on_node
 from ansible_collections.userquota.core.plugins.module_utils._policy.exports import resolved_document
 from ansible_collections.userquota.core.plugins.module_utils._policy.files import load_document
 from ansible_collections.userquota.core.plugins.module_utils._policy.keys import record_keys

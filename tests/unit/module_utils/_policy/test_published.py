@@ -5,7 +5,8 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import GIB
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import CORES, DISK, PCI
-from ansible_collections.userquota.core.plugins.module_utils._core.meters import Meter, on_node
+from ansible_collections.userquota.core.plugins.module_utils._core.meters import Meter
+from ansible_collections.userquota.core.plugins.module_utils._core.scopes import on_node
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError, Pins
 from ansible_collections.userquota.core.plugins.module_utils._policy.published import (
     Published,

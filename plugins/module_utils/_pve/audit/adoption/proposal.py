@@ -129,7 +129,7 @@ def _budget(group: Group, accounts: Mapping[str, Account], spare_percent: int, n
 def _remarks(view: View, accounts: Mapping[str, Account], records: list[Record]) -> Iterator[str]:
     if guests := [guest.vmid for guest in view.guests if guest.pool is None and not guest.template]:
         yield f"Guests in no pool count toward nobody: {some(sorted(guests))}. Add each to a pool, and propose again"
-    if idle := [r.account for r in records if r.user not in view.users and not view.cluster.members(r.pool)]:
+    if idle := [r.account for r in records if r.account not in view.users and not view.cluster.members(r.pool)]:
         yield f"With no guests to go by, these users have limits of 0: {some(idle)}. Set them"
     if any(record.private_storage for record in records):
         yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"

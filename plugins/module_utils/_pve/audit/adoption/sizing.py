@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...._core.amounts import UNLIMITED
-from ...._core.dimensions import BACKUPS, PCI
-from ...._core.meters import NODE, TOTAL, Meter
+from ...._core.dimensions import PCI
+from ...._core.meters import Meter
+from ...._core.scopes import NODE, TOTAL
 from ...._policy.values import NO_LIMIT, Figure
 from ..accounts import Account
 
@@ -48,14 +49,14 @@ def _past_limits(account: Account) -> Iterator[Meter]:
 
 
 def _set(document: dict[str, Any], meter: Meter, figure: Figure) -> None:
-    key, (kind, _colon, node) = meter.dimension.key, meter.scope.partition(":")
-    if meter.dimension is BACKUPS:
-        document[key][meter.scope] = figure
+    key, scope = meter.dimension.key, meter.scope
+    if meter.dimension.nested:
+        document[key][scope.kind] = figure
         return
-    if kind == NODE:
-        section = document.setdefault("nodes", {}).setdefault(node, {})
+    if scope.is_a(NODE):
+        section = document.setdefault("nodes", {}).setdefault(scope.node, {})
     else:
-        section = document if kind == TOTAL else document[kind]
+        section = document if scope == TOTAL else document[scope.kind]
     if not meter.item:
         section[key] = figure
         return
