@@ -58,6 +58,7 @@ class Storage:
         self.type = options["type"]
         self.holds_files = self.type in FILE_TYPES
         self.is_zfs = self.type == "zfspool"
+        self.is_plain_folder = self.holds_files and self.type != "btrfs"
         # Volumes belong to the dataset or folder, so they outlive the storage and show in each one that points there.
         self.backing = options["pool"] if self.is_zfs else f"{self.type}:{options.get('path', name)}".replace("/", ":")
 
@@ -181,10 +182,10 @@ class Store:
         quotas[names[0]] = quotas[names[0]] or DEFAULT_TOTAL
         return max(0, min(quota - self._storages.used[self._node, name] for name, quota in quotas.items() if quota))
 
-    def format_for(self, wanted, kind="qemu"):
+    def format_for(self, wanted, kind, size):
         """The format that a copy gets here: the wanted one if the storage has it."""
         if kind == "lxc":
-            return "subvol" if self.storage.is_zfs else "raw"
+            return "subvol" if self.storage.is_zfs or (self.storage.holds_files and not size) else "raw"
         return wanted if self.storage.holds_files and wanted in ("qcow2", "vmdk") else "raw"
 
     def free_name(self, owner, image_format, label=None):
@@ -197,6 +198,8 @@ class Store:
     def allocate(self, owner, size, image_format="raw", *, label=None, name=None, base=None):
         if not self.storage.holds_files and image_format not in ("raw", "subvol"):
             raise ApiError(f"unsupported format '{image_format}'")
+        if self.storage.is_plain_folder and image_format == "subvol" and size:
+            raise ApiError("storage does not support subvol quotas")
         volume = self.storage.parse(name or self.free_name(owner, image_format, label))
         volume.base = base
         if self.find(volume.name):

@@ -28,7 +28,7 @@ class Allocation:
     def make(self, disk, storage, size, wanted_format=None, base=None):
         """Point the disk at a new volume, in the wanted format if the storage has it."""
         store = self._call.storages.open(storage, self._call["node"])
-        image_format = store.format_for(wanted_format, disk.kind)
+        image_format = store.format_for(wanted_format, disk.kind, size)
         label = "cloudinit" if disk.is_cloudinit else None
         volume = store.allocate(self._vmid, size, image_format, label=label, base=base)
         volume.content = "rootdir" if disk.kind == "lxc" else "images"

@@ -70,6 +70,9 @@ def _check_disk(call, disk, full):
         return
     require_space(call, call.get("storage", disk.storage))
     store, volume = call.storages.locate(disk.volid, call["node"])
+    # In a folder a linked clone is a qcow2 file, which a container cannot mount.
+    if not full and call.kind == "lxc" and (store.storage.is_plain_folder or not volume.is_base):
+        raise ApiError(f"Linked clone feature for '{disk.volid}' is not available")
     if not full and not volume.is_base:
         raise ApiError(f"Linked clone feature is not supported for '{disk.volid}' ({disk.key})")
     if full and call.get("snapname") and store.storage.is_zfs and call.kind == "qemu":

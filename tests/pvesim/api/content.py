@@ -67,6 +67,8 @@ def allocate_volume(call):
     image_format = call.get("format", "raw")
     prefix = f"{'subvol' if image_format == 'subvol' else 'vm'}-{vmid}-"
     if store.storage.holds_files:
+        if name.endswith(".subvol") and image_format != "subvol":
+            raise ApiError(f"illegal name '{name}' - wrong extension for format ('subvol != '{image_format}')")
         name = f"{vmid}/{name}"
     elif not name.startswith(prefix):
         raise ApiError(f"illegal name '{name}' - should be '{prefix}*'")

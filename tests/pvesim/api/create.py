@@ -166,9 +166,9 @@ def create_container(call):
     old = _check_may_create(call, restoring)
     if old is None:
         _check_unused(call)
+    require_options(call, options, call.get("pool"))
     mounts = _requested_mounts(call, options)
     options = {key: value for key, value in options.items() if not is_disk(key)}
-    require_options(call, options | mounts, call.get("pool"))
     require_volid(call, call["ostemplate"], call["vmid"], "backup" if restoring else "vztmpl")
     if not mounts:
         require_space(call, call.get("storage", "local"))
@@ -181,7 +181,7 @@ def create_container(call):
 
 
 def _requested_mounts(call, options):
-    """A bare number is a size on the default storage."""
+    """A bare number is a size on the default storage. Only root gets this far with one."""
     storage = call.get("storage", "local")
     return {
         key: f"{storage}:{value}" if re.fullmatch(r"\d+(\.\d+)?", value) else value

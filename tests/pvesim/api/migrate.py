@@ -54,7 +54,7 @@ def _copy(call, guest, volid, mapping):
     store = call.storages.open(mapping.get(source.storage.id, mapping.get("", source.storage.id)), call["target"])
     keeps_name = store.storage.type == source.storage.type and not store.find(volume.name)
     label = "cloudinit" if "cloudinit" in volume.name else None
-    image_format = store.format_for(volume.format, guest.kind)
+    image_format = store.format_for(volume.format, guest.kind, volume.size)
     copy = store.allocate(guest.vmid, volume.size, image_format, label=label, name=volume.name if keeps_name else None)
     copy.content = volume.content
     return store, copy

@@ -2,7 +2,7 @@
 
 import time
 
-from ..errors import ApiError
+from ..errors import ApiError, invalid
 from ..formats import MIB
 from ..permissions import perm
 from ..routing import GUEST, LXC, QEMU, route
@@ -14,6 +14,16 @@ OPERATOR = perm("/vms/{vmid}", "VM.PowerMgmt")
 STATUS = f"POST {GUEST}/status"
 TIMEOUT = "timeout:i(0..)"
 MIGRATION = "migration_network migration_type=secure|insecure targetstorage with-conntrack-state:b"
+ROOT_ONLY = (
+    "stateuri",
+    "migratedfrom",
+    "migration_type",
+    "migration_network",
+    "targetstorage",
+    "force-cpu",
+    "with-conntrack-state",
+    "nets-host-mtu",
+)
 
 
 def _figures(call, guest):
@@ -74,6 +84,9 @@ def _enter(call, guest, state):
     lxc="debug:b",
 )
 def start(call):
+    for name in ROOT_ONLY:
+        if call.get(name) and not call.is_root:
+            raise invalid({name: "Only root may use this option."})
     guest = call.guest()
     if guest.running and guest.kind == "lxc":
         raise ApiError(f"{guest} already running")

@@ -174,7 +174,7 @@ def _require_lxc_option(call, key, value, pool, _old):
     call.require_on_guest(call["vmid"], None if key == "tags" else pool, *names)
     if value and is_disk(key):
         disk = Disk("lxc", key, value)
-        if not disk.storage:
+        if disk.volid.startswith("/"):
             kind = "device" if disk.volid.startswith("/dev/") else "bind"
             raise forbidden(f"mount point type {kind} is only allowed for root@pam")
         if disk.new_size is None:
