@@ -11,6 +11,7 @@ options:
     description:
       - A file, on the host that runs the module, that gets one line of JSON for each decision or change.
         Falls back to E(USERQUOTA_AUDIT_LOG).
+      - If the file cannot be written or its disk is full, the task fails and leaves no hold and no broken line.
       - The same line always goes to Ansible's module log (syslog or the journal). Check mode records nothing.
     type: path
 """

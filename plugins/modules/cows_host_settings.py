@@ -139,34 +139,43 @@ ARGUMENT_SPEC = {
 Outcome = tuple[dict[str, Any] | None, HostSettings | None]  # before and after
 
 
+def record(module: AnsibleModule, audit: AuditLog, old: dict[str, Any] | None, settings: HostSettings | None) -> None:
+    if (new := settings and asdict(settings)) != old:
+        audit.record("host_settings", platform=module.params["platform"], node=module.params["node"], old=old, new=new)
+
+
 def on_podman(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     if module.params["node"] is not None or module.params["state"] == "absent":
         raise QuotaError("node and `state: absent` need `platform: proxmox`: a workspace host always has its settings")
+    audit = AuditLog(module, actor())
     with open_store(module.params["state_path"], write=not module.check_mode) as store:
         old = store.stored_settings()
         store.put_settings(new := replace(old or seeded(), **given))
-    return asdict(old) if old else None, new
+        outcome = asdict(old) if old else None, new
+        record(module, audit, *outcome)  # Inside the transaction, so that a change which cannot be logged is undone.
+    return outcome
 
 
 def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     if foreign := sorted(given.keys() - {field.name for field in fields(HostSettings)}):
         raise QuotaError(f"Only a workspace host has {' and '.join(foreign)}. Leave that out on Proxmox")
+    audit = AuditLog(module, identity(module.params))
     client, node = connect(module.params), module.params["node"]
     if module.params["state"] == "absent":
-        return host_settings.remove(client, node, check=module.check_mode), None
-    old, new = host_settings.update(client, node, given, check=module.check_mode)
-    return asdict(old) if old else None, new
+        outcome: Outcome = host_settings.remove(client, node, check=module.check_mode), None
+    else:
+        old, new = host_settings.update(client, node, given, check=module.check_mode)
+        outcome = asdict(old) if old else None, new
+    record(module, audit, *outcome)
+    return outcome
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
     options = module.params | fractional(module.params, "cpu_overbooking_factor", "memory_overbooking_factor")
     proxmox = options["platform"] == "proxmox"
-    audit = AuditLog(module, identity(options) if proxmox else actor())
     given = {field.name: options[field.name] for field in fields(Settings) if options[field.name] is not None}
     old, settings = (on_proxmox if proxmox else on_podman)(module, given)
     new = settings and asdict(settings)
-    if new != old:
-        audit.record("host_settings", platform=options["platform"], node=options["node"], old=old, new=new)
     for warning in settings.warnings if settings else ():
         module.warn(warning)
     return {"changed": new != old, "settings": new or {}, "diff": {"before": old or {}, "after": new or {}}}

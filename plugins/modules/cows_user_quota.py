@@ -34,7 +34,7 @@ options:
     description:
       - The user's limits, which are C(cpus), C(memory_mib) and C(running_workspaces) over running and paused
         workspaces, and C(storage_gib) and C(workspaces) over all of them.
-      - A limit that is V(0), V(unlimited) or left out is unlimited.
+      - A limit that is V(0), V(unlimited) or left out is unlimited. V(0) gets a warning.
       - V({}) takes the quota away. A user with no quota is denied.
     type: dict
   admin:
@@ -102,6 +102,7 @@ changed_users:
   sample: [bob]
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -112,7 +113,7 @@ from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.runner import run
-from ..module_utils._podman.records import Record, parse_quota, parse_users
+from ..module_utils._podman.records import Record, parse_quota, parse_users, zero_limits
 from ..module_utils._podman.store import Store, actor, open_store
 from ..module_utils._podman.values import user_name
 
@@ -145,13 +146,30 @@ def wanted(options: Mapping[str, Any], store: Store) -> Mapping[str, Record | No
     return {user: replace(store.record(user) or Record(), **given)}
 
 
+def warn_of_zeros(module: AnsibleModule) -> None:
+    options = module.params
+    entries = options["users"] if options["user"] is None else {options["user"]: options["quota"] or {}}
+    users_by_limit = defaultdict(list)
+    for user, entry in entries.items():
+        for limit in zero_limits(entry):
+            users_by_limit[limit].append(user)
+    for limit, users in users_by_limit.items():
+        names = ", ".join(users[:5]) + (f" and {len(users) - 5} more" if len(users) > 5 else "")
+        module.warn(
+            f"{names}: `{limit}: 0` means unlimited. Write `unlimited` if you mean that, "
+            "or `disabled: true` to allow nothing"
+        )
+
+
 def work(module: AnsibleModule) -> dict[str, Any]:
     audit = AuditLog(module, actor())
     with open_store(module.params["state_path"], write=not module.check_mode) as store:
         records = wanted(module.params, store)
         changes = [change for user, record in records.items() if (change := store.put_record(user, record))]
-    for change in changes:
-        audit.record(change.event, platform="podman", user=change.user, old=change.old, new=change.new)
+        # Inside the transaction, so that a change which cannot be logged is rolled back.
+        audit.record_all("user_quota", [{"platform": "podman", **change._asdict()} for change in changes])
+    if module.params["state"] == "present":
+        warn_of_zeros(module)
     return {
         "changed": bool(changes),
         "users": {user: asdict(record) for user, record in records.items() if record},

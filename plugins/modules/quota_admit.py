@@ -260,7 +260,7 @@ def admit(module: AnsibleModule) -> dict[str, Any]:
     if options["platform"] == "podman":
         if options["policy_file"]:
             raise QuotaError("policy_file is for Proxmox. On Podman the quotas are those of cows_user_quota")
-        from ..module_utils._podman.admission import run as gate
+        from ..module_utils._module.podman_admit import run as gate
     else:
         from ..module_utils._module.pve_admit import run as gate
     result = gate(module)

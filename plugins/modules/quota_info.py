@@ -198,9 +198,10 @@ def read(module: AnsibleModule) -> dict[str, Any]:
     if module.params["platform"] == "podman":
         if module.params["policy_file"]:
             raise QuotaError("policy_file is for Proxmox; a workspace host keeps its quotas in state_path")
-        from ..module_utils._podman.info import run as read_workspaces
+        from ..module_utils._podman.client import Podman
+        from ..module_utils._podman.info import read_host
 
-        return read_workspaces(module)
+        return read_host(Podman(module.params), module.params["state_path"], module.params["users"])
     from ..module_utils._module.pve_info import run as read_cluster
 
     return read_cluster(module)

@@ -6,7 +6,9 @@ from types import SimpleNamespace
 
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._podman import admission, info
+from ansible_collections.userquota.core.plugins.module_utils._module import podman_admit
+from ansible_collections.userquota.core.plugins.module_utils._podman.client import Podman
+from ansible_collections.userquota.core.plugins.module_utils._podman.info import read_host
 from ansible_collections.userquota.core.plugins.plugin_utils.podman import translate
 from tests.support.harness import run_module
 from tests.support.pages import code_blocks
@@ -34,7 +36,7 @@ class WorkspaceHost:
     def admit(self, user, *, check_mode=False, **options):
         defaults = dict.fromkeys(["hold", "resources", "request", "task", "audit_log"])
         params = {**defaults, **self.options, "state": "held", "hold_seconds": 900, "user": user, **options}
-        return admission.run(SimpleNamespace(params=params, check_mode=check_mode, log=lambda _line: None))
+        return podman_admit.run(SimpleNamespace(params=params, check_mode=check_mode, log=lambda _line: None))
 
     def ask(self, user, cpus=1, memory_mib=64, state="checked", **options):
         return self.admit(user, resources={"cpus": cpus, "memory_mib": memory_mib}, state=state, **options)
@@ -53,7 +55,7 @@ class WorkspaceHost:
         return self.admit(user, state="released", hold=hold, **options)
 
     def info(self, users=None):
-        return info.run(SimpleNamespace(params={**self.options, "users": users}))
+        return read_host(Podman(self.options), self.options["state_path"], users)
 
 
 def broken(verdict):

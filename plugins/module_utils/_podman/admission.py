@@ -6,12 +6,9 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from .._core.amounts import UNLIMITED, add, excess
 from .._core.errors import QuotaError
@@ -20,80 +17,63 @@ from .._core.holds import Claim
 from .._core.meters import Amounts, Limits, Meter
 from .._core.rule import Budget, violations
 from .._core.verdict import Verdict, Violation, number
-from .._module.audit_log import AuditLog
 from .client import Host, Podman, Size
 from .dimensions import STORAGE, amounts, usage_document
 from .records import Record
-from .request import Request, footprint_after, parse_request, require_owner, require_same_podman, target_of
+from .request import Request, footprint_after, require_owner, require_same_podman, target_of
 from .settings import Settings
 from .storage import measure
-from .store import Hold, Store, actor, open_store
-from .values import user_name
-from .workspaces import Workspace, footprint_of, labels_for, observe, owner_of
+from .store import Hold, Store, open_store
+from .workspaces import Workspace, footprint_of, observe, owner_of
 
 _STORAGE = Meter(STORAGE)
 
 
-def run(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    audit = AuditLog(module, actor())
-    if options["state"] == "released":
-        return {**Verdict().document(), "changed": _release(options, audit, write=not module.check_mode)}
-
-    user, request = user_name(options["user"]), parse_request(options)
-    facts = {"platform": "podman", "user": user, "state": options["state"], "workspace": request.name}
-    try:
-        verdict = _Admission(user, request, options).decide(options["state"] == "held" and not module.check_mode)
-    except QuotaError as error:
-        audit.record("decision", **facts, verdict="error", message=str(error))
-        raise
-    audit.record("decision", **facts, verdict="admitted" if verdict.admitted else "denied", **verdict.document())
-    return {
-        **verdict.document(),
-        "changed": options["state"] == "held" and verdict.admitted and bool(verdict.growth),
-        "msg": verdict.message or f"{user}: admitted",
-        "labels": labels_for(user, request.size) if request.size and verdict.admitted else {},
-    }
-
-
-def _release(options: Mapping[str, Any], audit: AuditLog, *, write: bool) -> bool:
-    with open_store(options["state_path"], write=False) as store:
-        hold = next((hold for hold in store.holds() if hold.id == options["hold"]), None)
+def release(state_path: str, user: str | None, hold_id: str | None, *, dry_run: bool = False) -> Hold | None:
+    """Drop a hold and return it, or None if it is already gone."""
+    with open_store(state_path, write=False) as store:
+        hold = next((hold for hold in store.holds() if hold.id == hold_id), None)
     if hold is None:
-        return False
-    if options["user"] not in (None, hold.user):
-        raise QuotaError(f"The hold {hold.id} is for {hold.user}, not for {options['user']}")
-    with open_store(options["state_path"], write=write) as store:
+        return None
+    if user not in (None, hold.user):
+        raise QuotaError(f"The hold {hold.id} is for {hold.user}, not for {user}")
+    with open_store(state_path, write=not dry_run) as store:
         store.drop_hold(hold)
-    audit.record("release", platform="podman", user=hold.user, hold=hold.id)
-    for container in Podman(options).containers() if hold.workspace else ():
+    return hold
+
+
+def require_labels(podman: Podman, hold: Hold) -> None:
+    """Fail if the container that was made under this hold does not count toward its user's quota."""
+    for container in podman.containers() if hold.workspace else ():
         if container.name == hold.workspace:
             require_owner(container, hold.user)
-    return True
 
 
-class _Admission:
-    def __init__(self, user: str, request: Request, options: Mapping[str, Any]) -> None:
+class Admission:
+    """One user's request for one workspace."""
+
+    def __init__(self, podman: Podman, state_path: str, user: str, request: Request, hold_seconds: int) -> None:
+        self._podman = podman
+        self._state_path = state_path
         self._user = user
         self._request = request
-        self._options = options
-        self._podman = Podman(options)
+        self._hold_seconds = hold_seconds
 
-    def decide(self, holding: bool) -> Verdict:
-        with open_store(self._options["state_path"], write=False) as store:
+    def decide(self, *, holding: bool) -> Verdict:
+        with open_store(self._state_path, write=False) as store:
             record = store.record(self._user) or Record()
             self._mount_root = store.settings().mount_root
-        if (refusal := record.refusal(self._user)) and not self._request.winds_down:
+        if (refusal := record.refusal(self._user)) and not self._request.stops_or_removes:
             return Verdict((refusal,))
 
-        # What is slow, and needs no lock, is done before everyone else has to wait for it.
+        # Do the slow reads before taking the lock, which every other admission waits for.
         host = self._podman.host()
         if self._request.executable:
             require_same_podman(self._request.executable, self._podman, host)
         if not refusal and self._request.size and not target_of(self._request, self._user, self._podman.containers()):
             self._storage_used(record.limits)
 
-        with open_store(self._options["state_path"], write=holding) as store:
+        with open_store(self._state_path, write=holding) as store:
             verdict, hold = self._judge(store, host)
             if not (hold and holding):
                 return verdict
@@ -112,11 +92,11 @@ class _Admission:
         now = next((workspace.footprint for workspace in workspaces if workspace.container is target), Footprint())
         after = footprint_after(request, target, self._podman, host)
         growth = excess(amounts(after, host.name), amounts(now, host.name))
-        expires = time.time() + self._options["hold_seconds"]
+        expires = time.time() + self._hold_seconds
         hold = Hold(secrets.token_hex(8), user, name, after.cores, after.memory, expires)
         if not growth:
             # While a task replaces or restarts a workspace, its room would look free to others.
-            return Verdict(), hold if request.executable and not request.winds_down else None
+            return Verdict(), hold if request.executable and not request.stops_or_removes else None
 
         record, settings = store.record(user) or Record(), store.settings()
         if refusal := record.refusal(user):
@@ -155,7 +135,7 @@ def _live_holds(store: Store) -> list[Hold]:
 
 
 def _require_unclaimed(name: str | None, user: str, holds: Collection[Hold]) -> None:
-    """Of two tasks for one name, the second would replace the container that the first has just made."""
+    """Refuse a name that another user holds: this task would replace the container that theirs is creating."""
     if name and (other := next((hold for hold in holds if hold.workspace == name and hold.user != user), None)):
         raise QuotaError(f"{user}: the name {name} is held for a workspace of {other.user}. Choose another name")
 

@@ -9,8 +9,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from .._core.amounts import add
 from .._core.dimensions import MEMORY
 from .._core.errors import QuotaError
@@ -27,13 +25,12 @@ from .values import user_name
 from .workspaces import Workspace, observe
 
 
-def run(module: AnsibleModule) -> dict[str, Any]:
-    named = [user_name(user) for user in module.params["users"] or ()]
-    with open_store(module.params["state_path"], write=False) as store:
+def read_host(podman: Podman, state_path: str, only_users: Collection[str] | None) -> dict[str, Any]:
+    named = [user_name(user) for user in only_users or ()]
+    with open_store(state_path, write=False) as store:
         events = store.events()  # first, as reading settings that do not exist yet adds one to this copy
         settings, holds = store.settings(), store.holds()
         records = {user: store.record(user) for user in store.users()}
-    podman = Podman(module.params)
     host = podman.host()
     workspaces = observe(podman, host, podman.containers())
 

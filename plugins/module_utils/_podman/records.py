@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What a workspace host knows of one user. Here a limit of 0 is unlimited."""
+"""A user's record on a workspace host: quota and flags. Here a limit of 0 is unlimited."""
 
 from __future__ import annotations
 
@@ -8,9 +8,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
-
-from ansible.module_utils.parsing.convert_bool import boolean
 
 from .._core.amounts import UNLIMITED, Limit
 from .._core.errors import QuotaError
@@ -22,6 +19,9 @@ from .values import keyed, number, user_name
 
 _LIMITS = {dimension.usage_key: dimension for dimension in DIMENSIONS}
 _FLAGS = ("admin", "disabled")
+# The spellings that Ansible takes for a boolean option.
+_TRUE = {"true", "t", "yes", "y", "on", "1", "1.0"}
+_FALSE = {"false", "f", "no", "n", "off", "0", "0.0"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Record:
         return math.ceil(Fraction(str(self.quota[dimension.usage_key])) * dimension.unit) or UNLIMITED
 
     def refusal(self, user: str) -> Violation | None:
-        """Why this user may have nothing at all."""
+        """Why this user is denied whatever they ask for, or None."""
         if self.disabled:
             message = f"{user}: is disabled on this host. Enable them with `disabled: false` in cows_user_quota"
             return Violation(dimension="disabled", message=message)
@@ -89,8 +89,18 @@ def _parse_entry(entry: object, place: str) -> Record:
     return Record(parse_quota({} if given["quota"] is None else given["quota"], f"{place}.quota"), **flags)
 
 
-def _flag(value: Any, place: str) -> bool:
-    try:
-        return bool(boolean(value))
-    except TypeError as error:
-        raise QuotaError(f"{place} must be true or false, not {value!r:.80}") from error
+def _flag(value: object, place: str) -> bool:
+    word = str(value).strip().lower()
+    if word not in _TRUE | _FALSE:
+        raise QuotaError(f"{place} must be true or false, not {value!r:.80}")
+    return word in _TRUE
+
+
+def zero_limits(entry: Mapping[str, object]) -> list[str]:
+    """The limits that a valid quota or record gives as 0. Their author may have meant "none at all"."""
+    given = keyed(entry, [*_LIMITS, "quota", *_FLAGS], "quota")
+    if isinstance(quota := given.get("quota"), Mapping):
+        return zero_limits(quota)
+    return [
+        key for key in _LIMITS if key in given and not is_word(given[key], NO_LIMIT) and not number(given[key], key)
+    ]

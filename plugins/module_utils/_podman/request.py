@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A request for one workspace, and what the workspace is once it is carried out."""
+"""Parse a request for one workspace, and compute the workspace's footprint after it."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from typing import Any
 from .._core.amounts import MIB, MILLI
 from .._core.errors import QuotaError
 from .._core.footprint import Footprint
+from .._host.commands import execute
 from .._policy.places import shown
 from .client import Container, Host, Podman, Size, parse_host
-from .commands import execute
 from .values import keyed, positive
-from .workspaces import MANAGED, NO_SIZE, OWNER, admitted_size, bounds, charge, footprint_of, owner_of
+from .workspaces import MANAGED, NO_SIZE, OWNER, admitted_size, charged_size, footprint_of, limits_of, owner_of
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 @dataclass(frozen=True)
 class Request:
-    """In the terms of podman_container, of which `resources` and `request` are special cases."""
+    """The arguments of podman_container that affect usage. `resources` and `request` are translated into these."""
 
     name: str | None = None
     state: str = "started"  # or created, stopped, absent
@@ -33,14 +33,14 @@ class Request:
     executable: str | None = None  # the podman command of a gated task
 
     def __post_init__(self) -> None:
-        # Podman takes a name such as `-l` for an option: that one for the latest container, whoever owns it.
+        # Podman takes a name such as `-l` for an option: `-l` means the latest container, whoever owns it.
         if self.name is not None and not _NAME.fullmatch(self.name):
             raise QuotaError(
                 f"{shown(self.name)} is no name for a workspace: Podman takes a letter or digit, then A-Za-z0-9_.-"
             )
 
     @property
-    def winds_down(self) -> bool:
+    def stops_or_removes(self) -> bool:
         return self.state in ("stopped", "absent")
 
 
@@ -74,8 +74,8 @@ def _parse_size(value: Mapping[str, Any] | None, place: str) -> Size:
 
 
 def require_same_podman(executable: str, podman: Podman, host: Host) -> None:
-    """A container that another Podman makes, such as root's, would never be counted."""
-    done = execute([executable, "info", "--format", "json"], podman.timeout)
+    """Refuse a task that uses another Podman, such as root's: its container would never be counted."""
+    done = execute([executable, "info", "--format", "json"], podman.timeout, if_late="Raise api_timeout")
     try:
         other = parse_host(json.loads(done.stdout))
     except (LookupError, TypeError, ValueError) as error:
@@ -122,7 +122,7 @@ def footprint_after(request: Request, target: Container | None, podman: Podman, 
     if request.state == "stopped" or (request.state == "created" and not (request.restart or target.running)):
         return footprint_of(NO_SIZE)
     if request.size is None or (request.restart and request.state == "started"):  # a restart replaces nothing
-        return footprint_of(charge(bounds(podman, host, target), host))
+        return footprint_of(charged_size(limits_of(podman, host, target), host))
     if request.size == admitted_size(target):  # it may be kept, with whatever `podman update` has given it since
         return footprint_of(Size(*map(max, request.size, podman.size(target))))
     return footprint_of(request.size)

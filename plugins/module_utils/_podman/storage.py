@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._core.errors import QuotaError
+from .._host.commands import execute
 from .client import Container, Files, GoneError, Podman
-from .commands import execute
 
 
 def measure(podman: Podman, containers: Iterable[Container], mount_root: str) -> dict[str, int]:
-    """Bytes for each container's id. What several of them mount is put down to the first."""
+    """Bytes for each container's id. A path that several of them mount is charged to the first."""
     files: dict[str, Files] = {}
     for container in containers:
         with suppress(GoneError):
@@ -49,8 +49,9 @@ def _disk_usage(paths: Collection[str], timeout: int) -> dict[str, int]:
     environment = {
         name: text for name, text in os.environ.items() if name not in ("CONTAINER_HOST", "CONTAINER_CONNECTION")
     }
-    done = execute([*unshare, "du", "-sx0B1", "--", *paths], timeout, {**environment, "LC_ALL": "C"})
-    # What is deleted before or during the walk takes no room. Podman's own warnings are no failure of du's.
+    command = [*unshare, "du", "-sx0B1", "--", *paths]
+    done = execute(command, timeout, if_late="Raise api_timeout", environment=environment)
+    # Ignore files that were deleted during the walk, and Podman's own warnings.
     complaints = [line for line in done.stderr.splitlines() if line.startswith("du: ")]
     problems = [line for line in complaints if not line.endswith("No such file or directory")]
     if done.returncode and (problems or not complaints):

@@ -51,7 +51,7 @@ def footprint_of(size: Size) -> Footprint:
 
 
 def admitted_size(container: Container) -> Size:
-    """What its labels say."""
+    """The size that admission wrote in the container's labels."""
     try:
         cores = positive(container.labels.get(ADMITTED_CPUS), ADMITTED_CPUS, MILLI)
         return Size(cores, int(number(container.labels.get(ADMITTED_MEMORY), ADMITTED_MEMORY, most=MOST_BYTES)))
@@ -59,8 +59,8 @@ def admitted_size(container: Container) -> Size:
         return NO_SIZE
 
 
-def bounds(podman: Podman, host: Host, container: Container) -> Size:
-    """Its limits. A label stands in for one only where Podman drops that limit."""
+def limits_of(podman: Podman, host: Host, container: Container) -> Size:
+    """The container's CPU and memory limits. Its labels are used only for a limit that Podman cannot enforce."""
     enforced, admitted = podman.size(container), admitted_size(container)
     return Size(
         enforced.cores or (admitted.cores if "cpu" in host.unenforced else 0),
@@ -68,8 +68,8 @@ def bounds(podman: Podman, host: Host, container: Container) -> Size:
     )
 
 
-def charge(size: Size, host: Host) -> Size:
-    """Without a limit, a workspace could take the whole host."""
+def charged_size(size: Size, host: Host) -> Size:
+    """A workspace without a limit could take the whole host, so it is charged that."""
     return Size(size.cores or host.cpus * MILLI, size.memory or host.memory)
 
 
@@ -83,6 +83,8 @@ def observe(podman: Podman, host: Host, containers: Iterable[Container]) -> list
             workspaces.append(Workspace(container, owner, footprint_of(NO_SIZE)))
             continue
         with suppress(GoneError):
-            size = bounds(podman, host, container)
-            workspaces.append(Workspace(container, owner, footprint_of(charge(size, host)), unbounded=not all(size)))
+            size = limits_of(podman, host, container)
+            workspaces.append(
+                Workspace(container, owner, footprint_of(charged_size(size, host)), unbounded=not all(size))
+            )
     return workspaces
