@@ -115,11 +115,11 @@ from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.numbers import fractional
 from ..module_utils._module.podman_options import STATE_OPTIONS
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
 from ..module_utils._podman.settings import Settings, seeded
 from ..module_utils._podman.store import actor, open_store
-from ..module_utils._pve.api import host_settings
-from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._pve.provisioning import host_settings
 
 ARGUMENT_SPEC = {
     "platform": {"type": "str", "choices": ["podman", "proxmox"], "default": "podman"},

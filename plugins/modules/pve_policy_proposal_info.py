@@ -81,9 +81,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect
 from ..module_utils._pve.audit.adoption.proposal import propose
 
 

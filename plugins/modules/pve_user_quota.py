@@ -176,9 +176,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.api.connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._pve.provisioning.forecast import over_quota
 from ..module_utils._pve.provisioning.reconcile import reconcile
 

@@ -240,8 +240,8 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
-from ..module_utils._pve.api.connection import CONNECTION_OPTIONS
 
 SUBJECTS = ("task", "request", "resources")
 OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup".split()  # noqa: SIM905

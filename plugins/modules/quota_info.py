@@ -189,8 +189,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
-from ..module_utils._pve.api.connection import CONNECTION_OPTIONS
 
 
 def read(module: AnsibleModule) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.published i
     cluster_line,
     record_line,
 )
-from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Depth, observe
+from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
@@ -39,7 +39,7 @@ def decide(client, user=ALICE, hold_seconds=900, chance=None, **request):
 
 def usage_of(cluster, user=ALICE):
     view = Cluster(client_for(cluster))
-    return usage_document(observe(view, Published(view.comments).record(user), Depth(True, True, True)).used)
+    return usage_document(Accountant(view, Published(view.comments).record(user), Depth(True, True, True)).usage().used)
 
 
 def holds_in(cluster):

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.api.connection import CONNECTION_OPTIONS, connect
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.connection import connect
 from tests.support.harness import run_module
 
 
@@ -13,8 +13,7 @@ def race(connection, user, vmid, cores):
     result = run_module("quota_admit", {**connection, "user": user, "request": request, "fail_on_denial": False})
     if result["failed"] or not result["admitted"]:
         return result["msg"] if result["failed"] else "denied"
-    defaults = {name: option.get("default") for name, option in CONNECTION_OPTIONS.items()}
-    client = connect({**defaults, **connection})
+    client = connect(connection)
     task = client.write("POST", "/nodes/node1/qemu", {"vmid": vmid, "cores": cores, "pool": result["pool"]})
     while client.row(f"/nodes/node1/tasks/{task}/status")["status"] == "running":
         time.sleep(0.1)

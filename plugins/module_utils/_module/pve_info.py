@@ -10,11 +10,11 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._policy.model import Policy
 from .._pve.api.cluster import Cluster
-from .._pve.api.connection import connect
 from .._pve.api.quotas import quotas_for
 from .._pve.audit.checks import audit
 from .._pve.audit.overview import account_document, node_document, user_document
 from .._pve.audit.view import View
+from .pve_connection import connect
 
 
 def run(module: AnsibleModule) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.api.connection import CONNECTION_OPTIONS
+from ...module_utils._module.pve_connection import CONNECTION_OPTIONS
 
 # community.proxmox 1.x refuses these as arguments. From the environment 2.x reads them, and 1.x ignores them.
 _BY_ENVIRONMENT = ("ca_path", "api_timeout")

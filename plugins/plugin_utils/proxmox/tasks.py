@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.api.connection import CONNECTION_OPTIONS
+from ...module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..gated import GatedTask
 from .copies import BACKUP, SNAPSHOT
 from .devices import DISK, NIC

@@ -20,6 +20,7 @@ from ..api.client import ApiError
 from ..api.cluster import Cluster
 from ..api.guests import Guest
 from ..api.listings import Volume
+from ..api.observation import once
 from .allocation import Allocation, each_volume_once
 
 SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")
@@ -129,21 +130,7 @@ class Accountant:
         return list(dict.fromkeys([*referenced, *self.granted_storages(guest.node)]))
 
     def _other_storages(self, node: str) -> Sequence[str]:
-        if not self.depth.every_storage:
-            return []
-        cluster = self.cluster
-        return cluster.remember(
-            ("common storages", node),  # a storage that is named after a pool is private, and counted whole there
-            lambda: [
-                name
-                for name, storage in cluster.storages.items()
-                if storage.holds_guests and storage.on(node) and name not in cluster.comments
-            ],
-        )
-
-    def _online_with(self, storage: str) -> list[str]:
-        found = self.cluster.storages.get(storage)
-        return [name for name, node in self.cluster.nodes.items() if found and node.online and found.on(name)]
+        return _common_storages(self.cluster, node) if self.depth.every_storage else []
 
     def private_nodes(self) -> list[str]:
         """Where the private storage works. What it holds elsewhere is left to its ZFS quota, as on an offline node.
@@ -151,7 +138,7 @@ class Accountant:
         Where the user has a guest, or asks for one, `allocation` fails all the same.
         """
         name = self.private
-        return [node for node in self._online_with(name) if self._works(name, node)] if name else []
+        return [node for node in _online_with(self.cluster, name) if self._works(name, node)] if name else []
 
     def _works(self, storage: str, node: str) -> bool:
         """Only Proxmox's word that the dataset or its ZFS pool is absent will do. A time-out says nothing."""
@@ -169,17 +156,10 @@ class Accountant:
                 yield Allocation(owner, node, volumes=_counted(volumes))
 
     def _backups(self, vmid: int) -> int:
-        places = self.cluster.remember("backup places", self._backup_places)
+        places = _backup_places(self.cluster)
         self.cluster.permissions.require({f"/vms/{vmid}": ["VM.Backup"]}, f"count the backups of guest {vmid}")
         listings = (self.cluster.owned(storage, node).get(vmid, {}) for storage, node in places)
         return len({name for volumes in listings for name, volume in volumes.items() if volume.content == "backup"})
-
-    def _backup_places(self) -> list[tuple[str, str]]:
-        storages = [name for name, storage in self.cluster.storages.items() if "backup" in storage.content]
-        # Without this privilege the listing is a 200 with the backups left out.
-        needs = {f"/storage/{name}": ["Datastore.AllocateSpace"] for name in storages}
-        self.cluster.permissions.require(needs, "count backups")
-        return [(name, node) for name in storages for node in self._online_with(name)]
 
     def places(self) -> Iterable[tuple[str, str]]:
         """The listings, as (storage, node), that `usage` will ask for."""
@@ -188,7 +168,7 @@ class Accountant:
                 for storage in [*self._storages_of(guest), *self._other_storages(guest.node)]:
                     yield storage, guest.node
         if self.private:
-            yield from ((self.private, node) for node in self._online_with(self.private))
+            yield from ((self.private, node) for node in _online_with(self.cluster, self.private))
 
 
 def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
@@ -201,7 +181,25 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     cluster.prefetch([partial(cluster.volumes, *place) for place in places.values()])
 
 
-def observe(cluster: Cluster, record: Record, depth: Depth = SHALLOW) -> Usage:
-    accountant = Accountant(cluster, record, depth)
-    prefetch(cluster, [accountant])
-    return accountant.usage()
+@once
+def _common_storages(cluster: Cluster, node: str) -> list[str]:
+    """A storage that is named after a pool is private, and counted whole there."""
+    return [
+        name
+        for name, storage in cluster.storages.items()
+        if storage.holds_guests and storage.on(node) and name not in cluster.comments
+    ]
+
+
+def _online_with(cluster: Cluster, storage: str) -> list[str]:
+    found = cluster.storages.get(storage)
+    return [name for name, node in cluster.nodes.items() if found and node.online and found.on(name)]
+
+
+@once
+def _backup_places(cluster: Cluster) -> list[tuple[str, str]]:
+    storages = [name for name, storage in cluster.storages.items() if "backup" in storage.content]
+    # Without this privilege the listing is a 200 with the backups left out.
+    needs = {f"/storage/{name}": ["Datastore.AllocateSpace"] for name in storages}
+    cluster.permissions.require(needs, "count backups")
+    return [(name, node) for name in storages for node in _online_with(cluster, name)]

@@ -7,21 +7,31 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable, Mapping
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
+from . import formats
 from .client import ApiError, Client, Row, path_of
 from .guests import LXC, QEMU, Config, Guest
-from .listings import Listed, Node, Space, Storage, Volume, guests_in, nodes_in, storages_in, volumes_in
+from .listings import (
+    Listed,
+    Node,
+    Space,
+    Storage,
+    Volume,
+    guests_in,
+    members_in,
+    nodes_in,
+    number,
+    storages_in,
+    text,
+    volumes_in,
+)
+from .observation import Observation, once
 from .privileges import Permissions
 
 __all__ = ["Cluster", "Listed", "Node", "Space", "Storage", "Volume"]
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 # An open console is a task too, but changes nothing.
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
@@ -31,32 +41,12 @@ class InactiveStorageError(QuotaError):
     """As with a ZFS storage whose dataset is missing."""
 
 
-def _once(read: Callable[Concatenate[Cluster, _P], _T]) -> Callable[Concatenate[Cluster, _P], _T]:
-    @wraps(read)
-    def remembered(cluster: Cluster, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return cluster.remember((read.__name__, *args, *kwargs.items()), lambda: read(cluster, *args, **kwargs))
-
-    return remembered
-
-
-class Cluster:
+class Cluster(Observation):
     def __init__(self, client: Client, permissions: Permissions | None = None) -> None:
+        super().__init__()
         self.client = client
-        self._known: dict[Hashable, Any] = {("permissions",): permissions} if permissions else {}
-
-    def remember(self, key: Hashable, read: Callable[[], _T]) -> _T:
-        """A failure is remembered too, so that an offline node is tried once and not once per user."""
-        if key not in self._known:
-            try:
-                self._known[key] = read()
-            except QuotaError as error:
-                self._known[key] = error
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                self._known[key] = QuotaError(f"Proxmox's reply for {key} is malformed: {error!r}")
-        if isinstance(self._known[key], QuotaError):
-            raise self._known[key].with_traceback(None)
-        known: _T = self._known[key]
-        return known
+        self._permissions = permissions
+        self._shared_through: dict[str, str] = {}  # the node through which each shared storage is read
 
     def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
         """Make these reads side by side. One that fails raises when its answer is asked for."""
@@ -68,26 +58,26 @@ class Cluster:
         self.client.each(attempt, reads)
 
     @property
-    @_once
+    @once
     def permissions(self) -> Permissions:
-        return Permissions(self.client)
+        return self._permissions or Permissions(self.client)
 
     @property
-    @_once
+    @once
     def now(self) -> int:
         """By the clock of the node that answers, since the clocks of runners agree on nothing."""
         self.permissions.require({"/nodes/*": ["Sys.Audit"]}, "read the cluster's time")
-        return int(self.client.row("/nodes/localhost/time", "time")["time"])
+        return number(self.client.row("/nodes/localhost/time", "time"), "time")
 
     @property
-    @_once
+    @once
     def comments(self) -> Mapping[str, str]:
         """Each pool's comment: records, cluster-wide policy, host settings and holds, all as of one moment."""
         self.permissions.require_beneath("/pool", ["Pool.Audit"], "read records and holds")
-        return {row["poolid"]: row.get("comment") or "" for row in self.client.rows("/pools", "poolid")}
+        return {text(row, "poolid"): text(row, "comment") for row in self.client.rows("/pools", "poolid")}
 
     @property
-    @_once
+    @once
     def _resources(self) -> tuple[Mapping[int, Listed], Mapping[str, Node]]:
         self.permissions.require({"/vms/*": ["VM.Audit"], "/pool/*": ["Pool.Audit"]}, "list guests")
         rows = self.client.rows("/cluster/resources", "type")
@@ -105,7 +95,7 @@ class Cluster:
         return self._resources[1]
 
     @property
-    @_once
+    @once
     def _pools(self) -> Mapping[str | None, list[int]]:
         members = defaultdict(list)
         for vmid, guest in sorted(self.listed.items()):
@@ -113,21 +103,24 @@ class Cluster:
         return members
 
     @property
-    @_once
+    @once
     def next_vmid(self) -> int:
-        return int(self.client.text("/cluster/nextid"))
+        return formats.whole(self.client.text("/cluster/nextid"), "The next VMID that Proxmox gave")
 
     def members(self, pool: str) -> list[int]:
         return self._pools.get(pool, [])
 
-    @_once
+    @once
     def confirm_members(self, pool: str) -> None:
         """`NoAccess` hides a guest from the cluster's list without a trace, but not from its pool's own list."""
         if pool in self.comments:
-            (row,) = self.client.rows("/pools", "members", poolid=pool)
-            for vmid, guest in guests_in(row["members"]).items():
+            for vmid, guest in guests_in(self.pool_members(pool)).items():
                 if vmid not in self.listed:  # hidden, and then this read fails; or made since, under a hold
                     self._read_guest(guest)
+
+    def pool_members(self, pool: str, **only: str) -> list[Row]:
+        """The pool's own list of its guests and storages."""
+        return members_in(self.client.rows("/pools", "members", poolid=pool, **only))
 
     def online(self, name: str, why: str = "") -> Node:
         if name not in self.nodes:
@@ -136,16 +129,16 @@ class Cluster:
             raise QuotaError(f"Node {name} is offline{why}")
         return self.nodes[name]
 
-    @_once
+    @once
     def size_of(self, name: str) -> tuple[int, int]:
         """A node's CPUs and bytes of memory."""
         self.permissions.require({f"/nodes/{name}": ["Sys.Audit"]}, f"read the size of node {name}")
         node = self.online(name)
         if not node.cpus or not node.memory:
             raise QuotaError(f"Proxmox does not know the CPUs and memory of node {name}: is pvestatd running there?")
-        return int(node.cpus), int(node.memory)
+        return node.cpus, node.memory
 
-    @_once
+    @once
     def guest(self, vmid: int) -> Guest | None:
         """None if there is no such guest, or it was destroyed since it was listed."""
         if vmid not in self.listed:
@@ -167,26 +160,26 @@ class Cluster:
             raise QuotaError(f"Proxmox gave an empty config for guest {listed.vmid}")
         return Guest.from_rows(listed.vmid, listed.type, listed.node, rows)
 
-    @_once
+    @once
     def snapshot(self, vmid: int, name: str) -> Config:
         guest = self.listed[vmid]
         row = self.client.row(path_of("nodes", guest.node, guest.type, vmid, "snapshot", name, "config"), "snaptime")
         return {key: str(value) for key, value in row.items()}
 
-    @_once
+    @once
     def backup_config(self, node: str, archive: str) -> str:
         return self.client.text(path_of("nodes", node, "vzdump", "extractconfig"), volume=archive)
 
-    @_once
+    @once
     def running_of_type(self, node: str, kind: str) -> frozenset[int]:
         self.online(node, ", so it is not known what runs there")
         rows = self.client.rows(path_of("nodes", node, kind), "vmid", "status")
-        return frozenset(int(row["vmid"]) for row in rows if row["status"] != "stopped")
+        return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
 
     def running(self, node: str) -> frozenset[int]:
         return self.running_of_type(node, QEMU) | self.running_of_type(node, LXC)
 
-    @_once
+    @once
     def _tasks(self, node: str) -> list[Row]:
         self.permissions.require({f"/nodes/{node}": ["Sys.Audit"]}, f"see the tasks on node {node}")
         rows = self.client.rows(path_of("nodes", node, "tasks"), "type", source="active", limit=10_000)
@@ -195,7 +188,7 @@ class Cluster:
     def cloning(self, node: str) -> bool:
         return any(task["type"] in ("qmclone", "vzclone") for task in self._tasks(node))
 
-    @_once
+    @once
     def busy(self, node: str) -> frozenset[int | None]:
         """The guests that a task is working on. None stands for a backup job over several, which names none."""
         busy: set[int | None] = set()
@@ -206,7 +199,7 @@ class Cluster:
         return frozenset(busy)
 
     @property
-    @_once
+    @once
     def storages(self) -> Mapping[str, Storage]:
         self.permissions.require({"/storage/*": ["Datastore.Audit"]}, "list storages")
         return storages_in(self.client.rows("/storage", "storage", "type"))
@@ -220,9 +213,15 @@ class Cluster:
         """Equal for listings that are equal: a shared storage looks the same from every node."""
         return storage, None if self.storage(storage).shared else node
 
-    def volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
-        return self.remember(("volumes", self.place(storage, node)), lambda: self._read_volumes(storage, node))
+    def _through(self, storage: str, node: str) -> str:
+        if not self.storage(storage).shared:
+            return node
+        return self._shared_through.setdefault(storage, node)
 
+    def volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
+        return self._read_volumes(storage, self._through(storage, node))
+
+    @once
     def _read_volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
         # Without either privilege the listing can be a 200 with every guest's disks left out.
         needs = {"/vms/*": ["VM.Config.Disk"], f"/storage/{storage}": ["Datastore.Audit"]}
@@ -232,23 +231,24 @@ class Cluster:
 
     def owned(self, storage: str, node: str) -> Mapping[int | None, Mapping[VolumeId, Volume]]:
         """The same listing, by the guest that each volume is named for."""
+        return self._by_owner(storage, self._through(storage, node))
 
-        def by_owner() -> Mapping[int | None, Mapping[VolumeId, Volume]]:
-            owners: dict[int | None, dict[VolumeId, Volume]] = {}
-            for name, volume in self.volumes(storage, node).items():
-                owners.setdefault(volume.owner, {})[name] = volume
-            return owners
+    @once
+    def _by_owner(self, storage: str, node: str) -> Mapping[int | None, Mapping[VolumeId, Volume]]:
+        owners: dict[int | None, dict[VolumeId, Volume]] = {}
+        for name, volume in self.volumes(storage, node).items():
+            owners.setdefault(volume.owner, {})[name] = volume
+        return owners
 
-        return self.remember(("owned", self.place(storage, node)), by_owner)
-
-    @_once
+    @once
     def space(self, storage: str, node: str) -> Space:
         row = self.client.row(path_of("nodes", node, "storage", storage, "status"), "total", "avail")
         if not row.get("active"):
             raise InactiveStorageError(f"Storage {storage} is not active on node {node}, so its size is not known")
-        return Space(int(row["total"]), int(row["avail"]))
+        return Space(number(row, "total"), number(row, "avail"))
 
-    @_once
+    @once
     def virtual_size(self, name: VolumeId, node: str) -> int:
         """Of an image that waits to be imported. The listing gives its size as a file, which is far less."""
-        return int(self.client.row(path_of("nodes", node, "storage", name.storage, "content", name), "size")["size"])
+        path = path_of("nodes", node, "storage", name.storage, "content", name)
+        return number(self.client.row(path, "size"), "size")

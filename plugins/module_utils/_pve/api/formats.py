@@ -54,11 +54,11 @@ def size(text: str, what: str, bare_unit: int = 1) -> int:
     return scaled(match["number"], unit, what)
 
 
-def flag(text: str | None, default: bool = False) -> bool:
+def flag(text: str | None, default: bool = False, what: str = "A flag") -> bool:
     if text is None:
         return default
     if text.lower() not in ("1", "on", "yes", "true", "0", "off", "no", "false"):
-        raise QuotaError(f"{text!r} must be 0 or 1")
+        raise QuotaError(f"{what} must be 0 or 1, not {text!r}")
     return text.lower() in ("1", "on", "yes", "true")
 
 

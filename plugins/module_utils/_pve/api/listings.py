@@ -4,9 +4,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from . import formats
 from .client import Row
@@ -66,30 +67,60 @@ class Space(NamedTuple):
     free: int
 
 
+class MalformedReplyError(QuotaError):
+    def __init__(self, key: str, value: object) -> None:
+        super().__init__(f"Proxmox's reply is malformed: its {key} is {value!r:.80}")
+
+
+def number(row: Row, key: str, default: int | None = None) -> int:
+    """Perl gives a number as text now and then."""
+    value = default if row.get(key) is None else row[key]
+    if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+        return int(value)
+    raise MalformedReplyError(key, value)
+
+
+def text(row: Row, key: str, default: str | None = "") -> str:
+    """With no default, the key must be there."""
+    value = default if row.get(key) is None else row[key]
+    if isinstance(value, str | int):
+        return str(value)
+    raise MalformedReplyError(key, value)
+
+
+def members_in(pools: Sequence[Row]) -> list[Row]:
+    members = pools[0]["members"] if len(pools) == 1 else None
+    if not isinstance(members, list) or not all(isinstance(member, dict) for member in members):
+        raise MalformedReplyError("list of members", members)
+    return members
+
+
 def guests_in(rows: Iterable[Row]) -> dict[int, Listed]:
-    return {int(row["vmid"]): _listed(row) for row in rows if row["type"] in (QEMU, LXC)}
+    return {number(row, "vmid"): _listed(row) for row in rows if text(row, "type", None) in (QEMU, LXC)}
 
 
 def _listed(row: Row) -> Listed:
-    pool, name, status, lock = (row.get(key) or None for key in ("pool", "name", "status", "lock"))
-    return Listed(int(row["vmid"]), row["type"], row["node"], pool, name, bool(row.get("template")), status, lock)
+    pool, name, status, lock = (text(row, key) or None for key in ("pool", "name", "status", "lock"))
+    node, template = text(row, "node", None), bool(row.get("template"))
+    return Listed(number(row, "vmid"), row["type"], node, pool, name, template, status, lock)
 
 
 def nodes_in(rows: Iterable[Row]) -> dict[str, Node]:
-    return {
-        row["node"]: Node(row["node"], row.get("status") != "offline", row.get("maxcpu"), row.get("maxmem"))
-        for row in rows
-        if row["type"] == "node"
-    }
+    return {node.name: node for node in (_node(row) for row in rows if row["type"] == "node")}
+
+
+def _node(row: Row) -> Node:
+    cpus, memory = number(row, "maxcpu", 0), number(row, "maxmem", 0)
+    return Node(text(row, "node", None), row.get("status") != "offline", cpus or None, memory or None)
 
 
 def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
     return {
-        row["storage"]: Storage(
-            name=row["storage"],
-            type=row["type"],
-            content=frozenset(formats.names(row.get("content", ""))),
-            nodes=frozenset(formats.names(row.get("nodes") or "")) or None,
+        text(row, "storage"): Storage(
+            name=text(row, "storage"),
+            type=text(row, "type"),
+            content=frozenset(formats.names(text(row, "content"))),
+            nodes=frozenset(formats.names(text(row, "nodes"))) or None,
             shared=bool(row.get("shared")),
             disabled=bool(row.get("disable")),
             sparse=bool(row.get("sparse")),
@@ -100,9 +131,9 @@ def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
 
 
 def volumes_in(rows: Iterable[Row]) -> dict[VolumeId, Volume]:
-    return {name: _volume(row) for row in rows if (name := formats.volume_id(row["volid"]))}
+    return {name: _volume(row) for row in rows if (name := formats.volume_id(text(row, "volid")))}
 
 
 def _volume(row: Row) -> Volume:
-    size = row.get("approximate-size") if row.get("size") is None else row["size"]
-    return Volume(None if size is None else int(size), int(row["vmid"]) if row.get("vmid") else None, row["content"])
+    size = next((number(row, key) for key in ("size", "approximate-size") if row.get(key) is not None), None)
+    return Volume(size, number(row, "vmid", 0) or None, text(row, "content"))

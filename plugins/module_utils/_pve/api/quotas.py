@@ -4,12 +4,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._policy.model import Quotas
 from ..._policy.published import Published
 from . import formats
 from .cluster import Cluster
+from .listings import text
+from .observation import once
 
 
 def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
@@ -23,5 +25,10 @@ def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
 
 def _members(cluster: Cluster, group: str) -> Sequence[str] | None:
     cluster.permissions.require({f"/access/groups/{group}": ["Sys.Audit"]}, f"read the members of group {group}")
-    rows = cluster.remember("groups", lambda: cluster.client.rows("/access/groups", "groupid"))
-    return next((formats.names(row.get("users") or "") for row in rows if row["groupid"] == group), None)
+    return _groups(cluster).get(group)
+
+
+@once
+def _groups(cluster: Cluster) -> Mapping[str, Sequence[str]]:
+    rows = cluster.client.rows("/access/groups", "groupid")
+    return {text(row, "groupid"): formats.names(text(row, "users")) for row in rows}

@@ -11,6 +11,7 @@ from ..access.permissions import ROOT, Access
 from ..access.roles import PIPELINE_ROLES
 from ..access.snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
 from ..api.cluster import Cluster
+from ..api.observation import once
 
 
 class Directory:
@@ -35,8 +36,9 @@ class Directory:
         return user == ROOT or "Permissions.Modify" in self.access.privileges(user, "/")
 
 
+@once
 def directory_of(cluster: Cluster) -> Directory:
-    return cluster.remember("directory", lambda: Directory(read_snapshot(cluster)))
+    return Directory(read_snapshot(cluster))
 
 
 def hidden_paths(cluster: Cluster) -> list[str]:

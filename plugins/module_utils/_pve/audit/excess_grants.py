@@ -16,6 +16,8 @@ from ..access.grants import is_ours
 from ..access.permissions import ROOT
 from ..access.snapshot import GROUP, TOKEN, Grant
 from ..api.cluster import Cluster
+from ..api.listings import text
+from ..api.observation import once
 from .directory import Directory, directory_of
 from .findings import PROVISION, Finding, some
 from .view import View
@@ -146,33 +148,25 @@ def _may_write(cluster: Cluster, record: Record, name: str) -> bool:
     return record.limits.of(Meter(DISK, name)) != 0
 
 
+@once
 def _storages_in(cluster: Cluster, pool: str) -> list[str]:
     """A role on a pool holds on its storages too."""
-
-    def read() -> list[str]:
-        (row,) = cluster.client.rows("/pools", "members", poolid=pool, type="storage")
-        return sorted(member["storage"] for member in row["members"])
-
-    return cluster.remember(("storages in", pool), read)
+    return sorted(text(member, "storage", None) for member in cluster.pool_members(pool, type="storage"))
 
 
+@once
 def _pools_with_storages(cluster: Cluster, path: str) -> list[str]:
     """Beneath this path. No listing tells, so each pool there costs a request."""
     pools = (pool for pool in cluster.comments if f"/pool/{pool}".startswith(f"{path}/"))
-    return cluster.remember(
-        ("pools with storages", path),
-        lambda: [pool for pool in pools if not is_reserved(pool) and _storages_in(cluster, pool)],
-    )
+    return [pool for pool in pools if not is_reserved(pool) and _storages_in(cluster, pool)]
 
 
+@once
 def _sub_pools(cluster: Cluster) -> dict[str, list[str]]:
-    def by_parent() -> dict[str, list[str]]:
-        children: dict[str, list[str]] = {}
-        for pool in cluster.comments:
-            children.setdefault(pool.rpartition("/")[0], []).append(pool)
-        return children
-
-    return cluster.remember("sub-pools", by_parent)
+    children: dict[str, list[str]] = {}
+    for pool in cluster.comments:
+        children.setdefault(pool.rpartition("/")[0], []).append(pool)
+    return children
 
 
 def _named(grant: Grant) -> str:

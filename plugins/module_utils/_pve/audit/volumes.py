@@ -15,7 +15,8 @@ from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..accounting.usage import SAVED_RAM
 from ..api.client import ApiError
-from ..api.cluster import Volume
+from ..api.cluster import Cluster, Volume
+from ..api.observation import once
 from .findings import Finding, Skipped, checked
 from .guests import tool
 from .view import View
@@ -64,7 +65,7 @@ def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | 
 def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: str) -> Iterator[Finding]:
     owner = view.later.listed.get(volume.owner) if volume.owner else None
     if owner is None:
-        _require_no_guest(view, volume.owner)
+        _require_no_guest(view.later, volume.owner)
         fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     elif not view.cluster.nodes[owner.node].online or owner.lock or _refers_to(view, owner.vmid, name):
         return
@@ -75,11 +76,12 @@ def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: 
     yield Finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {fix}")
 
 
-def _require_no_guest(view: View, vmid: int | None) -> None:
+@once
+def _require_no_guest(cluster: Cluster, vmid: int | None) -> None:
     """An ACL can hide a guest and not its volumes, and the advice would then be to delete a disk that is in use."""
     try:
         if vmid:
-            view.later.remember(("free", vmid), lambda: view.cluster.client.text("/cluster/nextid", vmid=vmid))
+            cluster.client.text("/cluster/nextid", vmid=vmid)
     except ApiError as error:
         if "already exists" in error.reason:
             raise QuotaError("The guest exists, but the API account lacks VM.Audit on it") from error

@@ -6,7 +6,7 @@ import functools
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.api.connection import CONNECTION_OPTIONS
+from ansible_collections.userquota.core.plugins.module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox.tasks import TRANSLATORS
 from tests.support.community_proxmox import COLLECTIONS, collection
 
