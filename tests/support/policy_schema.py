@@ -13,6 +13,7 @@ PATH = ROOT / "schemas" / "policy.schema.json"
 NATURAL = {"type": "integer", "minimum": 0}
 NULL = {"type": "null"}
 UNLIMITED = {"const": "unlimited"}
+DAY = {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}
 
 
 def ref(name):
@@ -75,6 +76,22 @@ def dimension_schemas(scope):
     }
 
 
+def one_or_more(item):
+    return either({"type": "array", "items": item}, item)
+
+
+def boost_schema():
+    def amount(dimension):
+        figure = number("number" if dimension.fractional else "integer")
+        if dimension.nested:
+            return either(figure, section({TOTAL.kind: figure}, type="object"))
+        return named(keys.item_name(dimension), figure) if dimension.itemised else figure
+
+    table = {"from": DAY, "until": DAY, "reason": {"type": ["string", "integer"]}, keys.PRIVATE_DISK: number("number")}
+    table |= {dimension.key: amount(dimension) for dimension in keys.dimensions_in(TOTAL)}
+    return section({key: table[key] for key in keys.boost_keys()}, type="object", required=["until"], minProperties=2)
+
+
 def key_schemas():
     def liftable(schema):
         return either(schema, UNLIMITED)
@@ -85,7 +102,7 @@ def key_schemas():
     vmid = number("integer", values.LEAST_VMID, values.GREATEST_VMID) | {"pattern": "^[1-9][0-9]{2,8}$"}
     pair = either({"type": "array", "items": vmid, "minItems": 2, "maxItems": 2}, text("[0-9]+ *[-,] *[0-9]+"))
     node = either(name(names.NODE_NAME), NATURAL)
-    day = either(text("[0-9]{4}-[0-9]{2}-[0-9]{2}"), {"enum": ["never", "unlimited"]})
+    day = either(DAY, {"enum": ["never", "unlimited"]})
     table = {
         "pool": (
             "The accounting boundary. By default uq-<name before @>.",
@@ -104,7 +121,14 @@ def key_schemas():
         "templates": ("VMIDs that may be cloned.", listed(vmid)),
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),
-        "members": ("The users who share this budget.", listed(ref("user"))),
+        keys.GRACE_DAYS: (
+            "How long after `expires` the playbook expire waits.",
+            number("integer", most=values.MOST_DAYS),
+        ),
+        keys.BOOSTS: ("Amounts that are added to the totals for a time.", one_or_more(boost_schema())),
+        keys.FORMERLY: ("The user's earlier id, whose pool they take over. Needs `pool`.", ref("user")),
+        keys.MEMBERS: ("The users who share it.", listed(ref("user"))),
+        keys.MEMBER_GROUPS: ("Proxmox groups whose members share it.", listed(either(name(names.GROUP), NATURAL))),
     }
     return {**dimension_schemas(TOTAL), **{key: described(*entry) for key, entry in table.items()}}
 
@@ -116,9 +140,15 @@ def build():
     def record(*without):
         return section(refs(keys.record_keys(), *without))
 
+    renamed = {"dependencies": {keys.FORMERLY: ["pool"]}}
+    project = section(refs(keys.project_keys()) | {keys.FORMERLY: name(names.PROJECT)}, **renamed)
+    zfs = {"required": ["parent"], "properties": {"type": {"const": "zfs"}}}
+    ceph = {"required": ["type"], "properties": {"type": {"const": "ceph"}, "parent": False, "sparse": False}}
+    has_members = [{"required": [key]} for key in (keys.MEMBERS, keys.MEMBER_GROUPS, "member_groups")]
     row = section({"user": ref("user"), **refs(keys.record_keys())}, type="object", required=["user"])
     row["patternProperties"] = {r"\.": described("A column such as disk-gib.tank.", {})}
     private_storage = {
+        "type": {"enum": list(parser.DEFAULT_HEADROOM)},
         "parent": name(names.DATASET),
         "nodes": ref("allowed-nodes"),
         "headroom-percent": number("number", most=parser.MOST_HEADROOM),
@@ -126,25 +156,27 @@ def build():
     }
     top = {
         "version": ("The format's version.", {"enum": [0, "0", None]}),
-        "defaults": ("Merged under each record. Gives an unlisted user nothing.", record("pool")),
-        "tiers": ("Named starting points for records.", named(names.TIER, record("pool", "tier"))),
+        "name": ("Whose records these are. A policy changes only those of its own name.", name(names.POLICY)),
+        "projects": ("Accounts that own guests, shared by their members.", named(names.PROJECT, project)),
+        "defaults": ("Merged under each record. Gives an unlisted user nothing.", record(*keys.PERSONAL)),
+        "tiers": ("Named starting points for records.", named(names.TIER, record(*keys.PERSONAL, "tier"))),
         "users": (
             "A record for each user id, or a list of user ids and rows.",
             either(
-                named(names.USER, record()) | {"maxProperties": places.MOST_ENTRIES},
+                named(names.USER, record() | renamed) | {"maxProperties": places.MOST_ENTRIES},
                 {"type": "array", "items": either(ref("user"), row)},
             ),
         ),
         "proxmox-groups": (
             "A tier or a record for every member of a Proxmox group.",
-            named(names.GROUP, either(ref("tier"), record("pool", "vmid-range"))),
+            named(names.GROUP, either(ref("tier"), record(*keys.PERSONAL, "vmid-range"))),
         ),
         "admins": ("Users who are unlimited while they have no record.", either(listed(ref("user")), NULL)),
         "groups": (
             "Budgets that members share, beside their own limits.",
-            named(names.GROUP, section(refs(keys.group_keys()), type="object", required=["members"])),
+            named(names.GROUP, section(refs(keys.group_keys()), type="object", anyOf=has_members)),
         ),
-        "private-storage": ("Where private datasets live.", section(private_storage, required=["parent"])),
+        "private-storage": ("Where private storages live.", section(private_storage, anyOf=[zfs, ceph])),
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

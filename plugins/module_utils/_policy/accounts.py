@@ -6,7 +6,7 @@ from __future__ import annotations
 
 _PROJECT = "project "
 # Release 1.0 takes a stored line whose subject is no user id for damage that may be any admin's.
-_PROJECT_REALM = "@uq-project"
+PROJECT_REALM = "@uq-project"
 
 
 def of_project(project: str) -> str:
@@ -18,11 +18,17 @@ def project_of(account: str) -> str | None:
     return account.removeprefix(_PROJECT) if account.startswith(_PROJECT) else None
 
 
+def policy_keys(account: str) -> tuple[str, str]:
+    """Where a policy lists the account: `("users", "alice@ldap")` or `("projects", "vision-lab")`."""
+    project = project_of(account)
+    return ("projects", project) if project else ("users", account)
+
+
 def to_subject(account: str) -> str:
     """The account as a stored line names it."""
     project = project_of(account)
-    return project + _PROJECT_REALM if project else account
+    return project + PROJECT_REALM if project else account
 
 
 def from_subject(subject: str) -> str:
-    return of_project(subject.removesuffix(_PROJECT_REALM)) if subject.endswith(_PROJECT_REALM) else subject
+    return of_project(subject.removesuffix(PROJECT_REALM)) if subject.endswith(PROJECT_REALM) else subject

@@ -4,6 +4,8 @@
 
 The subject stands outside the JSON, so that a damaged line still says whose it is. The line is found anywhere in the
 comment, since an administrator may write around it, and a one-line input field joins it to their text.
+
+What changes no verdict follows the JSON as `userquota-notes/1 {"tier":"staff"}`, which release 1.0 takes for such text.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ from typing import Any, NamedTuple
 from .model import DamagedRecordError
 
 VERSION = 1
+EXTENDED = 2  # only for an account that release 1.0 would judge wrongly, and must therefore refuse
 
 _HEAD = re.compile(
     r"""userquota/
@@ -26,18 +29,28 @@ _HEAD = re.compile(
     [ \t]*""",
     re.VERBOSE,
 )
+_NOTES_VERSION = "1"
+_NOTES = re.compile(r"[ \t]*userquota-notes/([0-9]{1,9})[ \t]+(?=\{)")
 _MORE_JSON = re.compile(r'[}\]]|,?"[^"\n]*":')
 
 
 class Stored(NamedTuple):
     subject: str
     payload: dict[str, Any]
+    version: int = VERSION
 
 
-def encode(subject: str, payload: Mapping[str, Any]) -> str:
+def encode(
+    subject: str, payload: Mapping[str, Any], *, version: int = VERSION, notes: Mapping[str, Any] | None = None
+) -> str:
+    line = f"userquota/{version} {subject} {_json(payload)}"
+    return f"{line} userquota-notes/{_NOTES_VERSION} {_json(notes)}" if notes else line
+
+
+def _json(payload: Mapping[str, Any]) -> str:
     text = json.dumps(dict(payload), separators=(",", ":"), sort_keys=True, allow_nan=False)
     # JSON may escape a slash, which keeps a payload from ever looking like a second line.
-    return f"userquota/{VERSION} {subject} " + text.replace("userquota/", r"userquota\/")
+    return re.sub("(userquota|userquota-notes)/", r"\1\\/", text)
 
 
 def decode(comment: str | None) -> Stored | None:
@@ -52,9 +65,16 @@ def decode(comment: str | None) -> Stored | None:
     if is_newer(comment):
         raise DamagedRecordError(f"{whose} has format {version}, from a newer release; upgrade userquota.core")
     payload, _end = _payload(heads[0])
-    if version != str(VERSION) or not name or payload is None:
+    if not name or payload is None or version not in (str(VERSION), str(_newest(name))):
         raise DamagedRecordError(f"{whose} is damaged")
-    return Stored(name, payload)
+    return Stored(name, payload, int(version))
+
+
+def notes(comment: str | None) -> dict[str, Any]:
+    """Those after our line, even if that is damaged. Release 1.0 removes a line without them, so others are stale."""
+    head = _HEAD.search(comment or "")
+    found = _NOTES.search(head.string, head.end()) if head else None
+    return (_payload(found)[0] or {}) if found and found[1] == _NOTES_VERSION else {}
 
 
 def has_line(comment: str | None) -> bool:
@@ -62,8 +82,8 @@ def has_line(comment: str | None) -> bool:
 
 
 def is_newer(comment: str | None) -> bool:
-    versions = (version for version, _name in _HEAD.findall(comment or ""))
-    return any(re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > VERSION for version in versions)
+    heads = _HEAD.findall(comment or "")
+    return any(re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > _newest(name) for version, name in heads)
 
 
 def subject(comment: str | None) -> str | None:
@@ -75,12 +95,18 @@ def subject(comment: str | None) -> str | None:
 def replace(comment: str | None, line: str | None) -> str:
     """The comment with this line for ours, or with none. Proxmox trims a comment, so this does too."""
     text = comment or ""
+    while found := _NOTES.search(text):
+        text = text[: found.start()] + text[_payload(found)[1] :]
     heads = list(_HEAD.finditer(text))
     if line and len(heads) == 1:
         return f"{text[: heads[0].start()]}{line}{text[_payload(heads[0])[1] :]}".strip()
     while head := _HEAD.search(text):
         text = f"{text[: head.start()].rstrip()}\n{text[_payload(head)[1] :].lstrip()}"
     return f"{text.strip()}\n{line or ''}".strip()
+
+
+def _newest(subject: str) -> int:
+    return EXTENDED if "@" in subject else VERSION
 
 
 def _payload(head: re.Match[str]) -> tuple[dict[str, Any] | None, int]:

@@ -6,48 +6,70 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
-from . import names
+from . import accounts, names
+from .keys import FORMERLY, MEMBERS
 from .model import Group, Record
 from .places import Place, suggestion
 
 
+def place_of(account: str, top: Place) -> Place:
+    part, name = accounts.policy_keys(account)
+    return top / part / name
+
+
 def report_conflicts(records: Mapping[str, Record], groups: Iterable[Group], top: Place) -> None:
-    _shared_pools(records.values(), top / "users")
-    _shared_private_storages(records.values(), top / "users")
-    _overlapping_ranges(records.values(), top / "users")
+    _shared_pools(records.values(), top)
+    _shared_private_storages(records.values(), top)
+    _overlapping_ranges(records.values(), top)
+    _unclear_renames(records, top)
     for group in groups:
         for member in group.members:
             if member not in records:
                 hint = suggestion(member, records) if len(records) < 20 else ""
-                (top / "groups" / group.name / "members").report(f"{member} has no record in this policy{hint}")
+                (top / "groups" / group.name / MEMBERS).report(f"{member} has no record in this policy{hint}")
 
 
-def _shared_pools(records: Iterable[Record], at: Place) -> None:
+def _shared_pools(records: Iterable[Record], top: Place) -> None:
     owners: dict[str, str] = {}
     for record in records:
         owner = owners.setdefault(record.pool, record.account)
         if owner != record.account:
-            cause = ", the same name in another realm" if names.login(owner) == names.login(record.account) else ""
-            (at / record.account / "pool").report(
-                f"{record.pool} is also the pool of {owner}{cause}; give each user a `pool` of their own"
+            twins = not record.project and names.login(owner) == names.login(record.account)
+            cause = ", the same name in another realm" if twins else ""
+            (place_of(record.account, top) / "pool").report(
+                f"{record.pool} is also the pool of {owner}{cause}; give each a `pool` of their own"
             )
 
 
-def _shared_private_storages(records: Collection[Record], at: Place) -> None:
+def _shared_private_storages(records: Collection[Record], top: Place) -> None:
     owners = {record.private_storage: record.account for record in records}
     for record in records:
         for storage in (*record.storages, *record.media_storages):
             if storage in owners and storage != record.pool:
-                (at / record.account).report(f"{storage} is the private storage of {owners[storage]}; name another")
+                place_of(record.account, top).report(
+                    f"{storage} is the private storage of {owners[storage]}; name another"
+                )
 
 
-def _overlapping_ranges(records: Iterable[Record], at: Place) -> None:
+def _overlapping_ranges(records: Iterable[Record], top: Place) -> None:
     ranges = sorted((vmids[0], vmids[-1], record.account) for record in records if (vmids := record.pins.vmids))
     reach, holder = 0, ""
-    for low, high, user in ranges:
+    for low, high, account in ranges:
         if low <= reach:
-            (at / user / "vmid-range").report(
-                f"overlaps the range of {holder} from {low} to {min(high, reach)}; give each user their own"
+            (place_of(account, top) / "vmid-range").report(
+                f"overlaps the range of {holder} from {low} to {min(high, reach)}; give each their own"
             )
         if high > reach:
-            reach, holder = high, user
+            reach, holder = high, account
+
+
+def _unclear_renames(records: Mapping[str, Record], top: Place) -> None:
+    heirs: dict[str, str] = {}
+    for account, record in records.items():
+        if record.formerly is None:
+            continue
+        at = place_of(account, top) / FORMERLY
+        if record.formerly in records:
+            at.report(f"{record.formerly} is still listed in this policy; remove that entry or row")
+        elif (heir := heirs.setdefault(record.formerly, account)) != account:
+            at.report(f"{record.formerly} is also the former name of {heir}; keep one")

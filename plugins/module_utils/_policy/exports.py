@@ -11,7 +11,9 @@ from .._core.amounts import UNLIMITED
 from .._core.dimensions import CORES, DISK, INSTANCES, MEMORY
 from .._core.meters import WHOLE, Dimension, Limits, Meter
 from .._core.scopes import TOTAL, Scope, on_node
-from .model import Policy, Record
+from .accounts import policy_keys
+from .keys import FORMERLY
+from .model import ZFS, Policy, Record
 from .places import Place
 from .values import GREATEST_NUMBER, NO_LIMIT
 
@@ -20,26 +22,32 @@ _PROXY_DIMENSIONS = (CORES, MEMORY, INSTANCES)
 
 def resolved_document(policy: Policy) -> dict[str, Any]:
     """Without tiers, defaults or rosters. It parses to the same policy."""
-    document: dict[str, Any] = {
-        "version": 0,
-        "admins": list(policy.admins),
-        "groups": {group.name: {"members": list(group.members), **group.document} for group in policy.groups},
-        "users": {user: {"pool": record.pool, **record.document} for user, record in policy.records.items()},
-    }
+    document: dict[str, Any] = {"version": 0, "groups": {}, "users": {}}
+    if policy.name:
+        document["name"] = policy.name
+    if policy.names_admins or not policy.name:
+        document["admins"] = list(policy.admins)
+    for group in policy.groups:
+        members = [member for member in group.members if member in policy.records]
+        document["groups"][group.name] = {"members": members, **group.document}
+    for account, record in policy.records.items():
+        part, name = policy_keys(account)
+        renamed = {FORMERLY: policy_keys(record.formerly)[1]} if record.formerly else {}
+        document.setdefault(part, {})[name] = {"pool": record.pool, **renamed, **record.document}
     if private := policy.private_storage:
+        where = {"parent": private.parent, "sparse": private.sparse} if private.type == ZFS else {"type": private.type}
         document["private-storage"] = {
-            "parent": private.parent,
+            **where,
             "nodes": list(private.nodes or ()),
             "headroom-percent": private.headroom_percent,
-            "sparse": private.sparse,
         }
     return document
 
 
 def proxy_document(policy: Policy) -> dict[str, Any]:
-    """Never allows more than the policy does, in the dimensions that the proxy knows."""
+    """Never allows more than the policy does, in the dimensions that the proxy knows. It knows no projects."""
     at = Place("users")
-    users = {user: _proxy_record(record, at / user) for user, record in policy.records.items()}
+    users = {user: _proxy_record(policy.records[user], at / user) for user in policy.users}
     at.raise_problems()
     # The proxy exempts an admin even if they have a record.
     admins = [admin for admin in policy.admins if admin not in policy.records]

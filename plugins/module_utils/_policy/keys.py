@@ -13,10 +13,16 @@ from .._core.dimensions import DIMENSIONS, DISK, PCI
 from .._core.meters import Dimension
 from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
 from . import names, values
-from .places import BadValueError, Place, Reader, named, section, shown
+from .places import BadValueError, Place, Reader, named, numbered, section, shown
 from .values import NO_LIMIT, listed, or_unlimited
 
 PRIVATE_DISK = "private-disk-gib"
+MEMBERS = "members"
+MEMBER_GROUPS = "member-groups"
+FORMERLY = "formerly"
+BOOSTS = "boosts"
+GRACE_DAYS = "grace-days"
+PERSONAL = ("pool", FORMERLY)  # what no two accounts can share
 GATED = "gated"
 ACCESS = ("self-service", GATED)
 
@@ -34,9 +40,13 @@ def dimensions_in(scope: Scope) -> list[Dimension]:
     return [d for d in DIMENSIONS if scope == TOTAL or (scope in d.scopes and not d.nested)]
 
 
+def _items(dimension: Dimension, figure: Reader) -> Reader:
+    return named(lambda key, at: pci_device(item_name(dimension)(key, at)), figure)
+
+
 def _itemised(dimension: Dimension, scope: Scope) -> Reader:
-    name, figure = item_name(dimension), values.limit(fractional=dimension.fractional)
-    items = named(lambda key, at: pci_device(name(key, at)), figure)
+    name, figure = item_name(dimension), values.limit(dimension)
+    items = _items(dimension, figure)
 
     def read(value: object, at: Place) -> Any:
         if isinstance(value, Mapping):
@@ -58,7 +68,7 @@ def _is_names(value: object) -> bool:
 
 
 def _nested(dimension: Dimension) -> Reader:
-    figure = values.limit(fractional=dimension.fractional)
+    figure = values.limit(dimension)
     by_scope = section({scope.kind: figure for scope in (TOTAL, *dimension.scopes)})
 
     def read(value: object, at: Place) -> Any:
@@ -70,7 +80,7 @@ def _nested(dimension: Dimension) -> Reader:
 def _dimension(dimension: Dimension, scope: Scope) -> Reader:
     if dimension.nested:
         return _nested(dimension)
-    return _itemised(dimension, scope) if dimension.itemised else values.limit(fractional=dimension.fractional)
+    return _itemised(dimension, scope) if dimension.itemised else values.limit(dimension)
 
 
 def _dimension_keys(scope: Scope) -> dict[str, Reader]:
@@ -93,16 +103,58 @@ def limit_keys() -> dict[str, Reader]:
     }
 
 
+def boost_keys() -> dict[str, Reader]:
+    """A boost adds amounts to totals, so it has no scopes, no allow-lists and no `unlimited`."""
+
+    def amount(dimension: Dimension) -> Reader:
+        figure = values.amount(dimension)
+        if dimension.nested:
+            total = section({TOTAL.kind: figure})
+            return lambda value, at: total(value if isinstance(value, Mapping) else {TOTAL.kind: value}, at)
+        return _items(dimension, figure) if dimension.itemised else figure
+
+    return {
+        "from": values.day,
+        "until": values.day,
+        "reason": names.REASON,
+        **{dimension.key: amount(dimension) for dimension in DIMENSIONS if not is_allow_list(dimension)},
+        PRIVATE_DISK: values.amount(DISK),
+    }
+
+
+def _boost(value: object, at: Place) -> dict[str, Any]:
+    before = len(at.problems)
+    boost: dict[str, Any] = section(boost_keys())(value, at)
+    if len(at.problems) > before:
+        return {}
+    if "until" not in boost:
+        raise BadValueError("has no `until`; give the boost's last day, or raise the limit itself")
+    if boost.get("from", "") > boost["until"]:
+        raise BadValueError(f"starts on {boost['from']}, after its last day {boost['until']}")
+    if not any(boost[key] for key in boost.keys() - {"from", "until", "reason"}):
+        raise BadValueError("adds nothing; give an amount, such as `cores: 8`")
+    return boost
+
+
+def _member_keys() -> dict[str, Reader]:
+    return {MEMBERS: listed(names.user), MEMBER_GROUPS: listed(names.GROUP)}
+
+
 def group_keys() -> dict[str, Reader]:
-    return {"members": listed(names.USER), **limit_keys()}
+    return {**_member_keys(), **limit_keys()}
+
+
+def project_keys() -> dict[str, Reader]:
+    return {**_member_keys(), **record_keys(), FORMERLY: names.project_account}
 
 
 def record_keys(*without: str) -> dict[str, Reader]:
     readers: dict[str, Reader] = {
         "pool": _pool,
         "tier": names.TIER,
+        FORMERLY: names.user,
         **limit_keys(),
-        PRIVATE_DISK: values.limit(fractional=True),
+        PRIVATE_DISK: values.limit(DISK),
         "allowed-nodes": or_unlimited(listed(names.NODE_NAME)),
         "allowed-storages": or_unlimited(listed(names.STORAGE)),
         "allowed-bridges": or_unlimited(listed(names.BRIDGE)),
@@ -110,6 +162,8 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "media-storages": listed(names.STORAGE),
         "templates": listed(values.vmid),
         "expires": values.last_day,
+        GRACE_DAYS: values.days,
+        BOOSTS: numbered(_boost),
         "access": values.choice(*ACCESS),
     }
     return {**readers, **dict.fromkeys(without, _misplaced)}

@@ -40,6 +40,10 @@ def record_limits(document: Mapping[str, Any]) -> Limits:
     return Limits(limits)
 
 
+def boost_amounts(boost: Mapping[str, Any]) -> dict[Meter, int]:
+    return {meter: amount for meter, amount in _named(boost).items() if amount is not UNLIMITED and amount}
+
+
 def above_totals(limits: Limits) -> Iterator[tuple[str, str]]:
     """The place and the words of a warning for each limit on a node that its total makes unreachable."""
     for meter, limit in limits.listed.items():

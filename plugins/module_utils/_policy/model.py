@@ -4,17 +4,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from .._core.errors import QuotaError
-from .._core.meters import Limits
+from .._core.meters import Amounts, Limits
+from . import accounts
 
 POLICY_POOL = "uq"
 HOLDS_POOL = "uq/holds"
 NODES_POOL = "uq/nodes"
+ZFS = "zfs"
+CEPH = "ceph"
+
+GroupMembers: TypeAlias = Callable[[str], Sequence[str] | None]  # None for a Proxmox group that does not exist
 
 
 class PolicyError(QuotaError):
@@ -26,7 +33,7 @@ class PolicyError(QuotaError):
 
 
 class DamagedRecordError(QuotaError):
-    """What the cluster stores for one user cannot be read: it is damaged, ambiguous, or from a newer format."""
+    """What the cluster stores for one account cannot be read: it is damaged, ambiguous, or from a newer format."""
 
 
 @dataclass(frozen=True)
@@ -40,67 +47,132 @@ class Pins:
 
 
 @dataclass(frozen=True)
+class Boost:
+    """What is added to an account's totals from `first` through `last` (UTC)."""
+
+    first: date
+    last: date
+    amounts: Amounts
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Record:
     account: str  # who pays; see `accounts`
     pool: str
-    limits: Limits
-    # The resolved record in the policy's own keys, without `pool` and `tier`: what is published, diffed and shown.
+    limits: Limits  # without boosts, until `boosts.on_day` has added them
+    # The resolved record in the policy's own keys, without `pool`, `tier` and `formerly`: what is published and shown.
     document: Mapping[str, Any]
-    storages: tuple[str, ...] = ()  # those that `disk-gib` names, the private one included
+    storages: tuple[str, ...] = ()  # those that `disk-gib` or a boost names, the private one included
     pins: Pins = Pins()
     gated: bool = False
     expires: date | None = None  # the last day on which growth is admitted
     media_storages: tuple[str, ...] = ()
     templates: tuple[int, ...] = ()
     headroom_percent: float = 0  # how far the private storage's hard cap lies above its limit
+    members: tuple[str, ...] = ()  # of a project
+    member_groups: tuple[str, ...] = ()  # Proxmox groups whose members are members too
+    boosts: tuple[Boost, ...] = ()
+    grace_days: int = 0
+    expired_after: date | None = None  # the mark that the playbook `expire` publishes: the `last_day` that it acted on
+    # Where the record came from. Two records that allow the same are equal whatever these say.
+    tier: str | None = field(default=None, compare=False)
+    policy: str | None = field(default=None, compare=False)  # the name of its policy
+    formerly: str | None = field(default=None, compare=False)  # the account's earlier name; never published
 
     @property
     def private_storage(self) -> str | None:
         return self.pool if self.pool in self.storages else None
 
+    @property
+    def project(self) -> str | None:
+        return accounts.project_of(self.account)
+
+    @property
+    def users(self) -> tuple[str, ...]:
+        """Those who get its grants by name: the user, or a project's `members`."""
+        return self.members if self.project else (self.account,)
+
+    def includes(self, user: str, group_members: GroupMembers) -> bool:
+        """Whether the account is this user's, or a project of theirs. Groups are asked for only if need be."""
+        return user in self.users or any(user in (group_members(group) or ()) for group in self.member_groups)
+
+    @property
+    def last_day(self) -> date | None:
+        """`expires` plus the days of grace."""
+        if self.expires is None:
+            return None
+        return date.fromordinal(min(self.expires.toordinal() + self.grace_days, date.max.toordinal()))
+
+    @property
+    def locked(self) -> bool:
+        """The playbook `expire` has acted, and the date has not been put off since: its people may only look."""
+        return bool(self.expired_after and self.last_day and self.last_day <= self.expired_after)
+
 
 @dataclass(frozen=True)
 class Group:
     name: str
-    members: tuple[str, ...]
+    members: tuple[str, ...]  # with those of its `member-groups` written out
     limits: Limits
     document: Mapping[str, Any]  # its limits in the policy's own keys
 
 
 @dataclass(frozen=True)
 class PrivateStorage:
-    parent: str
+    parent: str  # empty for Ceph
     nodes: tuple[str, ...] | None = None
     headroom_percent: float = 0
     sparse: bool = False
+    type: str = ZFS
 
 
-class Quotas(Protocol):
+class Quotas(ABC):
     """What admission and reports need, whether it comes from a file or from the cluster."""
 
     @property
-    def users(self) -> Collection[str]: ...
+    @abstractmethod
+    def owners(self) -> Mapping[str, str]:
+        """Pool -> the account that pays for its guests."""
 
     @property
+    @abstractmethod
     def admins(self) -> Collection[str]: ...
 
     @property
+    @abstractmethod
     def groups(self) -> Collection[Group]: ...
 
-    def record(self, user: str) -> Record | None: ...
+    @abstractmethod
+    def record(self, account: str) -> Record | None: ...
+
+    @cached_property
+    def accounts(self) -> Collection[str]:
+        return dict.fromkeys(self.owners.values()).keys()
+
+    @cached_property
+    def users(self) -> Collection[str]:
+        return dict.fromkeys(account for account in self.accounts if not accounts.project_of(account)).keys()
+
+    @cached_property
+    def projects(self) -> Collection[str]:
+        """As accounts: `project vision-lab`."""
+        return dict.fromkeys(account for account in self.accounts if accounts.project_of(account)).keys()
 
 
 @dataclass(frozen=True)
-class Policy:
-    records: Mapping[str, Record] = field(default_factory=dict)
+class Policy(Quotas):
+    records: Mapping[str, Record] = field(default_factory=dict)  # by account
     admins: tuple[str, ...] = ()
     groups: tuple[Group, ...] = ()
     private_storage: PrivateStorage | None = None
     warnings: tuple[str, ...] = ()
+    name: str | None = None
+    names_admins: bool = field(default=False, compare=False)  # it has the key `admins`, if only as `[]`
 
-    @property
-    def users(self) -> Collection[str]:
-        return self.records.keys()
+    @cached_property
+    def owners(self) -> Mapping[str, str]:
+        return {record.pool: account for account, record in self.records.items()}
 
-    def record(self, user: str) -> Record | None:
-        return self.records.get(user)
+    def record(self, account: str) -> Record | None:
+        return self.records.get(account)

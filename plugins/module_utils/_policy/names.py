@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from .._core.devices import PCI_ADDRESS
+from . import accounts
 from .model import POLICY_POOL
 from .places import BadValueError, Place, shown
 
@@ -43,6 +44,10 @@ STORAGE = Name("storage id", "[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]", f"{_PLAIN}, f
 NODE_NAME = Name("node name", "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", "letters, digits and inner hyphens", 63)
 BRIDGE = Name("bridge or VNet name", _FROM_A_LETTER, f"{_PLAIN}, starting with a letter")
 GROUP = Name("group name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
+# With its realm, the stored subject of a project must fit in a user id.
+PROJECT = Name("project name", "[A-Za-z0-9][A-Za-z0-9._-]*", f"{_PLAIN}, starting with a letter or digit", 50)
+POLICY = Name("policy name", r"\S(?:.*\S)?", "one line of text")
+REASON = Name("reason", r"\S(?:.*\S)?", "one line of text", 200)
 TIER = Name("tier name", r"\S(?:.*\S)?", "one line of text")
 ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")
 DEVICE = Name(
@@ -53,6 +58,24 @@ DATASET = Name(
 )
 
 
+def user(value: object, at: Place) -> str:
+    """A user id that cannot pass for the stored name of a project."""
+    name = USER(value, at)
+    if name.endswith(accounts.PROJECT_REALM):
+        raise BadValueError(f"{name} is in a realm that is reserved for projects; list a project under `projects`")
+    return name
+
+
+def project_account(value: object, at: Place) -> str:
+    return accounts.of_project(PROJECT(value, at))
+
+
+def account(value: object, at: Place) -> str:
+    """`alice@ldap` or `project vision-lab`."""
+    project = accounts.project_of(value.strip()) if isinstance(value, str) else None
+    return user(value, at) if project is None else project_account(project, at)
+
+
 def is_reserved(pool: str) -> bool:
     return pool.partition("/")[0] == POLICY_POOL
 
@@ -61,5 +84,5 @@ def login(user: str) -> str:
     return user.rpartition("@")[0]
 
 
-def default_pool(user: str) -> str:
-    return f"uq-{login(user)}"
+def default_pool(account: str) -> str:
+    return f"uq-{accounts.project_of(account) or login(account)}"

@@ -5,23 +5,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
-from . import names, values
-from .conflicts import report_conflicts
-from .keys import PRIVATE_DISK, group_keys, record_keys
+from . import accounts, names, values
+from .conflicts import place_of, report_conflicts
+from .keys import MEMBER_GROUPS, MEMBERS, PERSONAL, PRIVATE_DISK, group_keys, project_keys, record_keys
 from .limits import above_totals
-from .model import Group, Policy, PrivateStorage, Record
+from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateStorage, Record
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, section, shown, suggestion
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
 
+__all__ = ["GroupMembers"]
+
 HEADROOM = "headroom-percent"
 MOST_HEADROOM = 1000
-
-GroupMembers: TypeAlias = Callable[[str], Sequence[str] | None]  # None for a group that does not exist
+# Ceph notices late that a pool is full, and then hangs its guests.
+DEFAULT_HEADROOM = {ZFS: 0, CEPH: 25}
+_NO_SUCH_GROUP = "the cluster has no such group; create it, or sync the realm first"
 
 
 def parse_policy(document: object, group_members: GroupMembers | None = None) -> Policy:
@@ -29,34 +32,42 @@ def parse_policy(document: object, group_members: GroupMembers | None = None) ->
     top = Place()
     parts = _read_parts(document, top)
     _check_references(parts, top)
-    users = {**_group_users(parts, group_members, top / "proxmox-groups"), **parts.get("users", {})}
-    if len(users) > MOST_ENTRIES:
-        (top / "users").report(f"with the Proxmox groups there are {len(users)}, and the most is {MOST_ENTRIES}")
+    own = {**_group_users(parts, group_members, top / "proxmox-groups"), **parts.get("users", {})}
+    own |= {accounts.of_project(name): layer for name, layer in parts.get("projects", {}).items()}
+    if len(own) > MOST_ENTRIES:
+        (top / "users").report(f"with groups and projects there are {len(own)}, and the most is {MOST_ENTRIES}")
         top.raise_problems()
-    records = {user: resolve_record(user, _layers(own, parts), top / "users" / user) for user, own in users.items()}
-    groups = tuple(resolve_group(name, layer) for name, layer in parts.get("groups", {}).items())
-    report_conflicts(records, groups, top)
+    records = {name: resolve_record(name, _layers(layer, parts), place_of(name, top)) for name, layer in own.items()}
+    budgets = parts.get("groups", {})
+    # Only a member who is named needs a record here: a Proxmox group may well hold others.
+    report_conflicts(records, [resolve_group(name, layer) for name, layer in budgets.items()], top)
+    groups = tuple(_budget(name, layer, group_members, top / "groups" / name) for name, layer in budgets.items())
+    if group_members:
+        _check_member_groups(records.values(), group_members, top)
     top.raise_problems()
-    if private := parts.get("private-storage"):
-        records = {user: with_headroom(record, private.headroom_percent) for user, record in records.items()}
+    private, name = parts.get("private-storage"), parts.get("name")
+    percent = private.headroom_percent if private else 0
     return Policy(
-        records=dict(sorted(records.items())),
+        records={account: with_headroom(replace(records[account], policy=name), percent) for account in sorted(own)},
         admins=tuple(parts.get("admins", ())),
         groups=groups,
         private_storage=private,
         warnings=policy_warnings(records.values(), groups),
+        name=name,
+        names_admins="admins" in parts,
     )
 
 
-def parse_record(user: object, spec: object) -> Record:
+def parse_record(account: object, spec: object) -> Record:
     """A record on its own: it has no tier to start from, and its private storage must exist already."""
-    top = Place("users")
-    at = top / user
-    name = at.read(names.USER, user)
-    layer = at.read(section(record_keys()), spec) or {}
+    top = Place()
+    at = place_of(account, top) if isinstance(account, str) else top / "users" / account
+    name = at.read(names.account, account) or "unnamed@pve"
+    layer = at.read(section(project_keys() if accounts.project_of(name) else record_keys()), spec) or {}
     if "tier" in layer:
         (at / "tier").report("a record on its own has no tiers to start from; give a whole policy")
-    record = resolve_record(name or "unnamed@pve", [layer], at)
+    record = resolve_record(name, [layer], at)
+    report_conflicts({name: record}, (), top)
     top.raise_problems()
     return record
 
@@ -66,28 +77,37 @@ def with_headroom(record: Record, percent: float) -> Record:
 
 
 def policy_warnings(records: Iterable[Record], groups: Iterable[Group] = ()) -> tuple[str, ...]:
-    """A tier's flaw is one warning, however many users have it."""
-    users: dict[tuple[str, str], list[str]] = defaultdict(list)
+    """A tier's flaw is one warning, however many accounts have it."""
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
+    spellings: dict[str, list[str]] = defaultdict(list)
     for record in records:
+        spellings[record.account.casefold()].append(record.account)
         for warning in record_warnings(record):
-            users[warning].append(record.account)
+            places[warning].append(place_of(record.account, Place()).path)
     return (
         *(
-            f"users.{first}.{place}: {words}" + (f" (the same for {len(others)} more)" if others else "")
-            for (place, words), (first, *others) in users.items()
+            f"{first}.{place}: {words}" + (f" (the same for {len(others)} more)" if others else "")
+            for (place, words), (first, *others) in places.items()
         ),
         *(f"groups.{group.name}.{place}: {words}" for group in groups for place, words in above_totals(group.limits)),
+        *(
+            f"{' and '.join(ids)} differ only in case, and each gets a quota; if they are one and the same, keep one"
+            for ids in spellings.values()
+            if len(ids) > 1
+        ),
     )
 
 
 def top_level_keys() -> dict[str, Reader]:
     return {
         "version": _version,
-        "defaults": section(record_keys("pool")),
-        "tiers": named(names.TIER, section(record_keys("pool", "tier"))),
+        "name": names.POLICY,
+        "defaults": section(record_keys(*PERSONAL)),
+        "tiers": named(names.TIER, section(record_keys(*PERSONAL, "tier"))),
         "users": _users,
+        "projects": named(names.PROJECT, section(project_keys())),
         "proxmox-groups": named(names.GROUP, _proxmox_group),
-        "admins": values.listed(names.USER),
+        "admins": values.listed(names.user),
         "groups": named(names.GROUP, _group),
         "private-storage": _private_storage,
     }
@@ -101,7 +121,9 @@ def _read_parts(document: object, top: Place) -> dict[str, Any]:
         (top / "version").read(_version, document["version"])
     top.raise_problems()
     readers = {key: _unless_empty(reader) for key, reader in top_level_keys().items()}
-    return top.read(section(readers), document) or {}
+    # A named policy with `admins: []` says that there are none, and one without the key says nothing.
+    admins: dict[str, Any] = {"admins": []} if isinstance(document, Mapping) and document.get("admins") == [] else {}
+    return admins | (top.read(section(readers), document) or {})
 
 
 def _unless_empty(reader: Reader) -> Reader:
@@ -121,20 +143,45 @@ def _users(value: object, at: Place) -> Any:
         value = roster_records(value, at, keys)
     elif isinstance(value, Mapping):
         value = {user: None if is_blank(spec) else spec for user, spec in value.items()}
-    return named(names.USER, section(keys))(value, at)
+    return named(names.user, section(keys))(value, at)
 
 
 def _proxmox_group(value: object, at: Place) -> Any:
     spec = {"tier": value} if isinstance(value, str | int) else value
-    return section(record_keys("pool", "vmid-range"))(spec, at)
+    return section(record_keys(*PERSONAL, "vmid-range"))(spec, at)
 
 
 def _group(value: object, at: Place) -> Any:
     before = len(at.problems)
     layer = section(group_keys())(value, at)
-    if "members" not in layer and len(at.problems) == before:
-        raise BadValueError("has no `members`; list the users who share this budget")
+    if layer.keys().isdisjoint((MEMBERS, MEMBER_GROUPS)) and len(at.problems) == before:
+        raise BadValueError(f"has no `{MEMBERS}`; list the users who share this budget, or give `{MEMBER_GROUPS}`")
     return layer
+
+
+def _budget(name: str, layer: Layer, group_members: GroupMembers | None, at: Place) -> Group:
+    here = at / MEMBER_GROUPS
+    members = {user for group in layer.get(MEMBER_GROUPS, ()) for user in _members(group, group_members, here / group)}
+    budget = resolve_group(name, layer, members)
+    if len(budget.members) > MOST_ENTRIES:
+        here.report(f"have {len(budget.members)} members, and the most is {MOST_ENTRIES}")
+    return budget
+
+
+def _check_member_groups(records: Iterable[Record], group_members: GroupMembers, top: Place) -> None:
+    for record in records:
+        for group in record.member_groups:
+            if group_members(group) is None:
+                (place_of(record.account, top) / MEMBER_GROUPS / group).report(_NO_SUCH_GROUP)
+
+
+def _members(group: str, group_members: GroupMembers | None, at: Place) -> Iterator[str]:
+    if group_members is None:
+        at.report("the members of a Proxmox group are known only to the cluster, which is not asked here")
+    elif (members := group_members(group)) is None:
+        at.report(_NO_SUCH_GROUP)
+    else:
+        yield from (user for member in members if (user := at.read(names.user, member)))
 
 
 def headroom(value: object, _at: Place) -> float:
@@ -144,23 +191,29 @@ def headroom(value: object, _at: Place) -> float:
 def _private_storage(value: object, at: Place) -> PrivateStorage:
     before = len(at.problems)
     keys: dict[str, Reader] = {
+        "type": values.choice(*DEFAULT_HEADROOM),
         "parent": names.DATASET,
         "nodes": values.listed(names.NODE_NAME),
         HEADROOM: headroom,
         "sparse": values.boolean,
     }
     given = section(keys)(value, at)
-    if "parent" not in given and len(at.problems) == before:
+    kind = given.get("type", ZFS)
+    if kind == CEPH:
+        for key in sorted(given.keys() & {"parent", "sparse"}):
+            (at / key).report("is for ZFS, and means nothing to Ceph, where each account has a pool; remove it")
+    elif "parent" not in given and len(at.problems) == before:
         at.report("has no `parent`; name the dataset that holds the private ones, such as tank/users")
     nodes = tuple(given.get("nodes", ())) or None
-    return PrivateStorage(given.get("parent", ""), nodes, given.get(HEADROOM, 0), given.get("sparse", False))
+    percent = given.get(HEADROOM, DEFAULT_HEADROOM[kind])
+    return PrivateStorage(given.get("parent", ""), nodes, percent, given.get("sparse", False), kind)
 
 
 def _check_references(parts: Mapping[str, Any], top: Place) -> None:
     """Each is reported where it is written, not for every user who inherits it."""
     tiers = parts.get("tiers", {})
     layers = [(top / "defaults", parts.get("defaults", {}))]
-    for part in ("tiers", "proxmox-groups", "users"):
+    for part in ("tiers", "proxmox-groups", "users", "projects"):
         layers += [(top / part / name, layer) for name, layer in parts.get(part, {}).items()]
     for at, layer in layers:
         if not check_size(layer, at):
@@ -180,18 +233,10 @@ def _layers(own: Layer, parts: Mapping[str, Any]) -> list[Layer]:
 def _group_users(parts: Mapping[str, Any], group_members: GroupMembers | None, at: Place) -> dict[str, Layer]:
     """The members of Proxmox groups who have no record under `users`."""
     groups = parts.get("proxmox-groups", {})
-    if group_members is None:
-        if groups:
-            at.report("the members of a Proxmox group are known only to the cluster, which is not asked here")
-        return {}
     sources: dict[str, str] = {}
     for group, layer in groups.items():
-        members = group_members(group)
-        if members is None:
-            (at / group).report("the cluster has no such group; create it, or sync the realm first")
-        for member in members or ():
-            user = (at / group).read(names.USER, member)
-            if user and user not in parts.get("users", {}) and groups[sources.setdefault(user, group)] != layer:
+        for user in _members(group, group_members, at / group if group_members else at):
+            if user not in parts.get("users", {}) and groups[sources.setdefault(user, group)] != layer:
                 (at / group).report(
                     f"{user} is also in {sources[user]}, which gives another record; list them under `users`"
                 )

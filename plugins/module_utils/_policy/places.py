@@ -113,6 +113,19 @@ def named(read_name: Reader, reader: Reader) -> Reader:
     return lambda value, at: dict(sorted(mapping(value, at, read_name, lambda _name: reader).items()))
 
 
+def numbered(reader: Reader) -> Reader:
+    """A list whose entries have no names, so that a place counts them from 1. A single mapping is a list of one."""
+
+    def read(value: object, at: Place) -> list[Any]:
+        entries = [value] if isinstance(value, Mapping) else value
+        if not isinstance(entries, list | tuple):
+            raise BadValueError(f"must be a list, not {shown(value)}")
+        check_length(entries)
+        return [entry for number, item in enumerate(entries, 1) if (entry := (at / number).read(reader, item))]
+
+    return read
+
+
 def section(readers: Mapping[str, Reader]) -> Reader:
     """A mapping with fixed keys, which may be spelled with `_` for `-`."""
 

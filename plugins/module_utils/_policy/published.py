@@ -1,18 +1,20 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The policy as the cluster stores it: a record in the comment of each user's pool, and the rest in that of `uq`."""
+"""The policy as the cluster stores it: a record in the comment of each account's pool, the rest in that of `uq`."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from . import accounts, names
 from . import comments as codec
-from . import names
 from .keys import group_keys
-from .model import POLICY_POOL, DamagedRecordError, Group, PolicyError, Record
+from .model import POLICY_POOL, DamagedRecordError, Group, PolicyError, Quotas, Record
+from .notes import NOTED_KEYS, Notes, read_notes, written_notes
 from .parser import HEADROOM, headroom, parse_record, with_headroom
 from .places import Place, named, section
 from .records import resolve_group
@@ -26,14 +28,22 @@ _FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
-    """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
-    notes = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
-    return codec.encode(record.account, {**record.document, **{key: note for key, note in notes.items() if note}})
+    """`created` says which of "pool", "storage" and "user" provisioning made, and so may remove or disable."""
+    made = set(created)
+    payload = {key: value for key, value in record.document.items() if key not in NOTED_KEYS}
+    notes = written_notes(record, payload, made_user="user" in made)
+    extras = {_CREATED: sorted(made.intersection(_CREATABLE)), HEADROOM: record.headroom_percent}
+    payload |= {key: extra for key, extra in extras.items() if extra}
+    return codec.encode(accounts.to_subject(record.account), payload, version=_version(record), notes=notes)
 
 
-def kept_line(user: str, created: Iterable[str]) -> str:
-    """Takes the place of a record while what provisioning made for its user cannot be removed yet."""
-    return codec.encode(_KEPT, {"user": user, _CREATED: sorted(created)})
+def _version(record: Record) -> int:
+    return codec.EXTENDED if record.project or record.boosts else codec.VERSION
+
+
+def kept_line(account: str, created: Iterable[str]) -> str:
+    """Takes the place of a record while what provisioning made for its account cannot be removed yet."""
+    return codec.encode(_KEPT, {"user": accounts.to_subject(account), _CREATED: sorted(created)})
 
 
 def cluster_line(admins: Iterable[str], groups: Iterable[Group]) -> str:
@@ -41,23 +51,23 @@ def cluster_line(admins: Iterable[str], groups: Iterable[Group]) -> str:
     return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets})
 
 
-class Published:
-    """Reads a record only when it is asked for, so that one user's damage, and cost, are theirs alone."""
+class Published(Quotas):
+    """Reads a record only when it is asked for, so that one account's damage, and cost, are its alone."""
 
     def __init__(self, comments: Mapping[str, str]) -> None:
         self._comments = comments
         self._records: dict[str, Record] = {}
         self._pools: dict[str, list[str]] = {}
-        self.owners: dict[str, str] = {}
+        self._owners: dict[str, str] = {}
         for pool, comment in comments.items():
             # Pipelines can write beneath `uq`, so nothing there may pass for a record.
-            if not names.is_reserved(pool) and (user := codec.subject(comment)) and names.USER.matches(user):
-                self.owners[pool] = user
-                self._pools.setdefault(user, []).append(pool)
+            if not names.is_reserved(pool) and (subject := codec.subject(comment)) and names.USER.matches(subject):
+                self._owners[pool] = accounts.from_subject(subject)
+                self._pools.setdefault(self._owners[pool], []).append(pool)
 
     @property
-    def users(self) -> Collection[str]:
-        return self._pools.keys()
+    def owners(self) -> dict[str, str]:
+        return self._owners
 
     @property
     def admins(self) -> tuple[str, ...]:
@@ -69,17 +79,17 @@ class Published:
 
     @cached_property
     def kept(self) -> dict[str, str]:
-        """Pool -> the offboarded user for whom it was kept."""
+        """Pool -> the offboarded account for which it was kept."""
         found = {}
         for pool in self._unowned:
             with contextlib.suppress(DamagedRecordError):
                 if codec.subject(self._comments[pool]) == _KEPT:
                     found[pool] = str(self._payload(pool).get("user"))
-        return {pool: user for pool, user in found.items() if names.USER.matches(user)}
+        return {pool: accounts.from_subject(name) for pool, name in found.items() if names.USER.matches(name)}
 
     @property
     def holders(self) -> dict[str, str]:
-        """Pool -> user, by a record or by what they left behind."""
+        """Pool -> account, by a record or by what it left behind."""
         return self.kept | self.owners
 
     @cached_property
@@ -91,13 +101,18 @@ class Published:
         """Pools with a line of ours that is too damaged to say whose it is."""
         return tuple(pool for pool in self._unowned if pool not in self.kept and codec.has_line(self._comments[pool]))
 
-    def record(self, user: str) -> Record | None:
-        if user not in self._pools:
-            self._rule_out_damage(user)
+    def record(self, account: str) -> Record | None:
+        if account not in self._pools:
+            self._rule_out_damage(account)
             return None
-        if user not in self._records:
-            self._records[user] = self._parse(user)
-        return self._records[user]
+        if account not in self._records:
+            self._records[account] = self._parse(account)
+        return self._records[account]
+
+    def notes(self, account: str) -> Notes:
+        """Its tier, its policy's name and so on. They can be read when its record cannot."""
+        pool = min(self._pools.get(account, ()), default=None)
+        return self._notes(pool) if pool else Notes()
 
     def created(self, pool: str) -> frozenset[str]:
         """Empty when in doubt, so that nothing is removed on the word of a damaged line."""
@@ -105,32 +120,48 @@ class Published:
             made = self._payload(pool).get(_CREATED) if pool in self.owners or pool in self.kept else None
         except DamagedRecordError:
             return frozenset()
-        return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
+        kinds = frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
+        return kinds | {"user"} if pool in self.owners and self._notes(pool).made_user else kinds
 
-    def _parse(self, user: str) -> Record:
-        pool, *others = sorted(self._pools[user])
+    def _notes(self, pool: str) -> Notes:
+        try:
+            spec = {key: value for key, value in self._payload(pool).items() if key not in (_CREATED, HEADROOM)}
+        except DamagedRecordError:
+            spec = {}
+        return read_notes(codec.notes(self._comments[pool]), spec)
+
+    def _parse(self, account: str) -> Record:
+        pool, *others = sorted(self._pools[account])
         if others:
             raise DamagedRecordError(
-                f"{user} has a record on more than one pool: {', '.join([pool, *others])}. "
+                f"{account} has a record on more than one pool: {', '.join([pool, *others])}. "
                 "Remove the userquota line from the comments of all but one."
             )
-        spec = {key: value for key, value in self._payload(pool).items() if key != _CREATED}
+        stored, notes = self._stored(pool), self._notes(pool)
+        spec = {key: value for key, value in stored.payload.items() if key != _CREATED}
         top = Place()
         try:
             percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
+            record = parse_record(account, {**spec, **notes.record_keys(), "pool": pool})
+            if stored.version != _version(record):
+                (top / "format").report(f"is {stored.version}, which is not that of such a record")
             top.raise_problems()
-            return with_headroom(parse_record(user, {**spec, "pool": pool}), percent)
         except PolicyError as error:
-            raise _damaged(f"The record of {user}", pool, error) from None
+            raise _damaged(f"The record of {account}", pool, error) from None
+        noted = replace(record, tier=notes.tier, policy=notes.policy, expired_after=notes.expired_after)
+        return with_headroom(noted, percent)
 
     def _payload(self, pool: str) -> dict[str, Any]:
+        return self._stored(pool).payload
+
+    def _stored(self, pool: str) -> codec.Stored:
         try:
             stored = codec.decode(self._comments.get(pool))
         except DamagedRecordError as error:
             raise DamagedRecordError(f"Pool {pool}: {error}. {_FIX}") from None
         if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
             raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_FIX}")
-        return stored.payload if stored else {}
+        return stored or codec.Stored("", {})
 
     @cached_property
     def _cluster(self) -> dict[str, Any]:
@@ -143,19 +174,19 @@ class Published:
             raise _damaged("The list of admins and groups", POLICY_POOL, error) from None
         return parts
 
-    def _rule_out_damage(self, user: str) -> None:
+    def _rule_out_damage(self, account: str) -> None:
         """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
-        for pool in (*self._nameless, *self._remnants(user)):
-            if pool == names.default_pool(user) or user in self.admins:
-                raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {user}. {_FIX}")
+        for pool in (*self._nameless, *self._remnants(accounts.to_subject(account))):
+            if pool == names.default_pool(account) or account in self.admins:
+                raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {account}. {_FIX}")
 
-    def _remnants(self, user: str) -> Iterator[str]:
-        """Pools with what is left of this user's line, after it lost its head or was cut within the user id."""
+    def _remnants(self, subject: str) -> Iterator[str]:
+        """Pools with what is left of this subject's line, after it lost its head or was cut within the subject."""
         for pool, comment in self._comments.items():
-            if owner := self.owners.get(pool):
-                if user.startswith(owner) and f"{owner} {{" not in comment:
+            if owner := accounts.to_subject(self.owners.get(pool, "")):
+                if subject.startswith(owner) and f"{owner} {{" not in comment:
                     yield pool
-            elif not names.is_reserved(pool) and f"{user} {{" in (comment or ""):
+            elif not names.is_reserved(pool) and f"{subject} {{" in (comment or ""):
                 yield pool
 
 

@@ -1,20 +1,20 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Merge defaults, a tier and a user's own keys into one record."""
+"""Merge defaults, a tier and an account's own keys into one record."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import reduce
 from typing import Any, TypeAlias
 
 from .._core.dimensions import DIMENSIONS, DISK
 from . import names
-from .keys import GATED, PRIVATE_DISK
-from .limits import above_totals, group_limits, record_limits
-from .model import Group, Pins, Record
+from .keys import BOOSTS, FORMERLY, GATED, GRACE_DAYS, MEMBER_GROUPS, MEMBERS, PRIVATE_DISK
+from .limits import above_totals, boost_amounts, group_limits, record_limits
+from .model import Boost, Group, Pins, Record
 from .places import Place
 from .values import NO_LIMIT
 
@@ -23,24 +23,30 @@ LONGEST_RECORD = 8192  # characters of compact JSON
 Layer: TypeAlias = Mapping[str, Any]  # checked keys in their canonical spelling
 
 
-def resolve_record(user: str, layers: Sequence[Layer], at: Place) -> Record:
+def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
     """Later layers win. After a problem the record is only good for finding further problems."""
-    pool = layers[-1].get("pool") or names.default_pool(user)
+    pool = layers[-1].get("pool") or names.default_pool(account)
     if not names.POOL.matches(pool):
-        at.report(f"the name {names.login(user)} has characters outside A-Za-z0-9._-; give this user a `pool`")
-    document = _settled(reduce(_merged, _with_private_disks(layers, pool), {}))
+        at.report(f"the name {names.login(account)} has characters outside A-Za-z0-9._-; give this user a `pool`")
+    if FORMERLY in layers[-1] and "pool" not in layers[-1]:
+        (at / FORMERLY).report(
+            f"needs a `pool`, since pools cannot be renamed; the old one is {names.default_pool(layers[-1][FORMERLY])}, "
+            "unless its record said otherwise"
+        )
+    merged: Layer = reduce(_merged, _with_private_disks(layers, pool), {})
+    document = _settled(merged)
+    if BOOSTS in document:
+        document[BOOSTS] = [_settled(reduce(_merged, _with_private_disks([each], pool))) for each in document[BOOSTS]]
     if not check_size(document, at):
         document = {}
     _check_private_disk(pool, layers, document, at)
-    disk = document.get(DISK.key)
     low_high = document.get("vmid-range")
     return Record(
-        account=user,
+        account=account,
         pool=pool,
         limits=record_limits(document),
         document=document,
-        # A size of 0 takes back a tier's storage, and with it the grant.
-        storages=tuple(storage for storage, size in disk.items() if size) if isinstance(disk, Mapping) else (),
+        storages=tuple(dict.fromkeys(_storages(document, *document.get(BOOSTS, ())))),
         pins=Pins(
             nodes=_pin(document, "allowed-nodes"),
             storages=_pin(document, "allowed-storages"),
@@ -51,12 +57,18 @@ def resolve_record(user: str, layers: Sequence[Layer], at: Place) -> Record:
         expires=date.fromisoformat(document["expires"]) if "expires" in document else None,
         media_storages=tuple(document.get("media-storages", ())),
         templates=tuple(document.get("templates", ())),
+        members=tuple(document.get(MEMBERS, ())),
+        member_groups=tuple(document.get(MEMBER_GROUPS, ())),
+        boosts=tuple(map(_boost, document.get(BOOSTS, ()))),
+        grace_days=document.get(GRACE_DAYS, 0),
+        tier=merged.get("tier"),
+        formerly=merged.get(FORMERLY),
     )
 
 
-def resolve_group(name: str, layer: Layer) -> Group:
-    document = _settled(layer)
-    members = tuple(document.pop("members", ()))
+def resolve_group(name: str, layer: Layer, through_groups: Iterable[str] = ()) -> Group:
+    document = {key: value for key, value in _settled(layer).items() if key not in (MEMBERS, MEMBER_GROUPS)}
+    members = tuple(sorted({*layer.get(MEMBERS, ()), *through_groups}))
     return Group(name, members, group_limits(document), document)
 
 
@@ -87,7 +99,10 @@ def _merged(below: Layer, above: Layer) -> dict[str, Any]:
 def _settled(layer: Layer) -> dict[str, Any]:
     """Drop what only served the merge: `unlimited` in place of a pin or a section lifts it."""
     limits = {dimension.key for dimension in DIMENSIONS}
-    document = {key: value for key, value in layer.items() if key not in ("pool", "tier", PRIVATE_DISK)}
+    document = {key: value for key, value in layer.items() if key not in ("pool", "tier", FORMERLY, PRIVATE_DISK)}
+    for key in (BOOSTS, GRACE_DAYS):
+        if not document.get(key):
+            document.pop(key, None)
     if isinstance(nodes := document.get("nodes"), Mapping):
         document["nodes"] = {node: section for node, section in nodes.items() if section not in (NO_LIMIT, {})}
     return {key: value for key, value in document.items() if key in limits or value not in (NO_LIMIT, {})}
@@ -110,11 +125,25 @@ def _check_private_disk(pool: str, layers: Sequence[Layer], document: Layer, at:
             here.report(f"is given twice, also as {DISK.key}.{pool}; keep one")
     disk = document.get(DISK.key)
     if not isinstance(disk, Mapping) or pool not in disk:
+        if pool in _storages(*document.get(BOOSTS, ())):
+            (at / BOOSTS).report(f"adds to the private storage, which this record lacks; give it `{PRIVATE_DISK}`")
         return
     if disk[pool] == 0:
-        here.report(f"the private storage {pool} cannot have size 0, since ZFS has no such quota; give it a size")
+        here.report(f"the private storage {pool} cannot have size 0, which would be no quota at all; give it a size")
     if names.POOL.matches(pool) and not names.STORAGE.matches(pool):
         here.report(f"the storage is named after the pool, and {pool} is no legal storage id; give another `pool`")
+
+
+def _storages(*sections: Layer) -> Iterator[str]:
+    """A size of 0 takes back a tier's storage, and with it the grant."""
+    for section in sections:
+        if isinstance(disk := section.get(DISK.key), Mapping):
+            yield from (storage for storage, size in disk.items() if size)
+
+
+def _boost(boost: Layer) -> Boost:
+    first = date.fromisoformat(boost["from"]) if "from" in boost else date.min
+    return Boost(first, date.fromisoformat(boost["until"]), boost_amounts(boost), boost.get("reason", ""))
 
 
 def _pin(document: Layer, key: str) -> tuple[str, ...] | None:

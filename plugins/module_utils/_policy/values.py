@@ -10,12 +10,14 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from .._core.amounts import UNLIMITED
+from .._core.meters import Dimension
 from .places import BadValueError, Place, Reader, check_length, shown, suggestion
 
 NO_LIMIT: str = UNLIMITED.value
 GREATEST_NUMBER = 10**9
 LEAST_VMID = 100
 GREATEST_VMID = 999_999_999
+MOST_DAYS = 3650
 
 Figure: TypeAlias = int | float | str  # a limit as a policy writes it: a number, or NO_LIMIT
 
@@ -56,9 +58,13 @@ def number(
     return int(nearest) if nearest.is_integer() else nearest
 
 
-def limit(*, fractional: bool) -> Reader:
-    wanted = f"a {'' if fractional else 'whole '}number or `{NO_LIMIT}`"
-    return lambda value, _at: NO_LIMIT if is_word(value, NO_LIMIT) else number(value, wanted, fractional=fractional)
+def amount(dimension: Dimension, *, besides: str = "") -> Reader:
+    wanted = f"a {'' if dimension.fractional else 'whole '}number{besides}"
+    return lambda value, _at: number(value, wanted, fractional=dimension.fractional)
+
+
+def limit(dimension: Dimension) -> Reader:
+    return or_unlimited(amount(dimension, besides=f" or `{NO_LIMIT}`"))
 
 
 def or_unlimited(reader: Reader) -> Reader:
@@ -114,15 +120,21 @@ def vmid_range(value: object, at: Place) -> list[int]:
     return [low, high]
 
 
-def last_day(value: object, _at: Place) -> str:
-    if is_word(value, "never", NO_LIMIT):
-        return NO_LIMIT
+def day(value: object, _at: Place, *, besides: str = "") -> str:
     # Spreadsheets add a time of midnight to a date.
     text = str(value).strip() if isinstance(value, str | date) else ""
     match = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[ T]00:00(?::00)?)?", text)
     if not match:
-        raise BadValueError(f"must be a date written YYYY-MM-DD, or `never`, not {shown(value)}")
+        raise BadValueError(f"must be a date written YYYY-MM-DD{besides}, not {shown(value)}")
     try:
         return date(*map(int, match.groups())).isoformat()
     except ValueError:
         raise BadValueError(f"{shown(value)} is no day of the calendar; write YYYY-MM-DD") from None
+
+
+def last_day(value: object, at: Place) -> str:
+    return NO_LIMIT if is_word(value, "never", NO_LIMIT) else day(value, at, besides=", or `never`")
+
+
+def days(value: object, _at: Place) -> int:
+    return int(number(value, "a number of days", most=MOST_DAYS))

@@ -1,0 +1,68 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Limits on a given day. Boosts are published with their dates, so they start and end with no provisioning run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from .._core.amounts import UNLIMITED, add
+from .._core.meters import Limits, Meter
+from .model import Boost, Group, Quotas, Record
+
+
+def active(record: Record, day: date) -> list[Boost]:
+    return [boost for boost in record.boosts if boost.first <= day <= boost.last]
+
+
+def on_day(record: Record, day: date) -> Record:
+    """The record with that day's boosts added to its `limits` and its `document`. Never publish the result."""
+    return _raised(record, add(boost.amounts for boost in active(record, day)))
+
+
+def highest(record: Record, meter: Meter, today: date) -> int:
+    """The most that boosts add to this meter on any one day from today on."""
+    starts = {max(boost.first, today) for boost in record.boosts}
+    return max((sum(boost.amounts.get(meter, 0) for boost in active(record, day)) for day in starts), default=0)
+
+
+class Boosted(Quotas):
+    """Quotas as they stand today. The clock is read only for a record that has boosts."""
+
+    def __init__(self, quotas: Quotas, today: Callable[[], date]) -> None:
+        self.unboosted = quotas
+        self._today = today
+
+    @property
+    def owners(self) -> Mapping[str, str]:
+        return self.unboosted.owners
+
+    @property
+    def admins(self) -> Collection[str]:
+        return self.unboosted.admins
+
+    @property
+    def groups(self) -> Collection[Group]:
+        return self.unboosted.groups
+
+    def record(self, account: str) -> Record | None:
+        record = self.unboosted.record(account)
+        return on_day(record, self._today()) if record and record.boosts else record
+
+
+def _raised(record: Record, amounts: Mapping[Meter, int]) -> Record:
+    listed = dict(record.limits.listed)
+    document: dict[str, Any] = dict(record.document)
+    for meter, amount in amounts.items():
+        if (limit := record.limits.of(meter)) is UNLIMITED:
+            continue
+        listed[meter] = limit + amount
+        dimension, figure = meter.dimension, meter.dimension.figure(limit + amount)
+        if dimension.itemised or dimension.nested:
+            document[dimension.key] = {**(document.get(dimension.key) or {}), meter.item or meter.scope.kind: figure}
+        else:
+            document[dimension.key] = figure
+    return replace(record, limits=Limits(listed), document=document)

@@ -1,0 +1,65 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is published with a record but changes no verdict. A note that cannot be read counts as absent."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from . import names, values
+from .keys import GRACE_DAYS
+from .model import Record
+from .places import Place, Reader
+
+NOTED_KEYS = (GRACE_DAYS,)  # of a record's document
+_EXPIRED = "expired-after"
+_MADE_USER = "created-user"
+# Release 1.0 rewrites a line and leaves its notes. The tier is then no longer where the limits came from.
+_CHECKSUM = "tier-of"
+
+
+@dataclass(frozen=True)
+class Notes:
+    policy: str | None = None
+    tier: str | None = None
+    grace_days: int = 0
+    expired_after: date | None = None
+    made_user: bool = False  # provisioning created the user's entry in Proxmox
+
+    def record_keys(self) -> dict[str, Any]:
+        return {GRACE_DAYS: self.grace_days}
+
+
+def written_notes(record: Record, payload: Mapping[str, Any], *, made_user: bool) -> dict[str, Any]:
+    notes = {
+        "policy": record.policy,
+        "tier": record.tier,
+        _CHECKSUM: record.tier and _checksum(payload),
+        GRACE_DAYS: record.grace_days,
+        _EXPIRED: record.locked and str(record.expired_after),
+        _MADE_USER: made_user,
+    }
+    return {key: note for key, note in notes.items() if note}
+
+
+def read_notes(notes: Mapping[str, Any], payload: Mapping[str, Any]) -> Notes:
+    def read(key: str, reader: Reader) -> Any:
+        return Place().read(reader, notes[key]) if key in notes else None
+
+    expired = read(_EXPIRED, values.day)
+    return Notes(
+        policy=read("policy", names.POLICY),
+        tier=read("tier", names.TIER) if "tier" in notes and notes.get(_CHECKSUM) == _checksum(payload) else None,
+        grace_days=read(GRACE_DAYS, values.days) or 0,
+        expired_after=date.fromisoformat(expired) if expired else None,
+        made_user=notes.get(_MADE_USER) is True,
+    )
+
+
+def _checksum(payload: Mapping[str, Any]) -> str:
+    return f"{zlib.crc32(json.dumps(payload, sort_keys=True).encode()):08x}"
