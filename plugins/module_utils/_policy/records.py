@@ -29,10 +29,8 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
     if not names.POOL.matches(pool):
         at.report(f"the name {names.login(account)} has characters outside A-Za-z0-9._-; give this user a `pool`")
     if FORMERLY in layers[-1] and "pool" not in layers[-1]:
-        (at / FORMERLY).report(
-            f"needs a `pool`, since pools cannot be renamed; the old one is {names.default_pool(layers[-1][FORMERLY])}, "
-            "unless its record said otherwise"
-        )
+        usual = names.default_pool(layers[-1][FORMERLY])
+        (at / FORMERLY).report(f"needs a `pool`, since pools cannot be renamed; name the old one, by default {usual}")
     merged: Layer = reduce(_merged, _with_private_disks(layers, pool), {})
     document = _settled(merged)
     if BOOSTS in document:
