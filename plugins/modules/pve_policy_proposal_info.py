@@ -77,19 +77,11 @@ content:
   type: str
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
+from ..module_utils._module.pve_proposal import read
 from ..module_utils._module.runner import run
-from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.audit.adoption.proposal import propose
-
-
-def read(module: AnsibleModule) -> dict[str, Any]:
-    proposal = propose(Cluster(connect(module.params)), module.params["spare_percent"])
-    return {"changed": False, "policy": proposal.policy, "notes": proposal.notes, "content": proposal.text()}
 
 
 def main() -> None:

@@ -6,10 +6,10 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from .._core.amounts import GIB, MILLI, UNLIMITED
+from .._core.amounts import GIB, MILLI
 from .._core.dimensions import MEMORY
 from .._core.footprint import Footprint
-from .._core.meters import WHOLE, Amounts, Dimension, Limits, Meter
+from .._core.meters import WHOLE, Amounts, Dimension, Meter
 from .._core.scopes import capacity_of
 
 CPUS: Final = Dimension(
@@ -42,7 +42,6 @@ RUNNING_WORKSPACES: Final = Dimension(
 )
 
 DIMENSIONS: Final = (CPUS, MEMORY, STORAGE, WORKSPACES, RUNNING_WORKSPACES)
-_UNITS: Final = {MEMORY: "MiB", STORAGE: "GiB"}
 
 
 def amounts(footprint: Footprint, host: str) -> dict[Meter, int]:
@@ -57,18 +56,3 @@ def usage_document(used: Amounts) -> dict[str, Any]:
     if Meter(STORAGE) not in used:
         document[STORAGE.usage_key] = None
     return document
-
-
-def meter_documents(limits: Limits, used: Amounts) -> list[dict[str, Any]]:
-    return [
-        {
-            "dimension": meter.name,
-            "scope": str(meter.scope),
-            "unit": _UNITS.get(meter.dimension, ""),
-            "used": None
-            if meter.dimension is STORAGE and meter not in used
-            else meter.dimension.figure(used.get(meter, 0)),
-            "limit": UNLIMITED.value if limit is UNLIMITED else meter.dimension.figure(limit),
-        }
-        for meter, limit in limits.listed.items()
-    ]

@@ -1,13 +1,13 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What is amiss on a workspace host, each with its fix."""
+"""Audit a workspace host: quotas, capacity, holds and workspaces."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 from .._core.amounts import UNLIMITED
+from .._core.findings import Finding
 from .._core.meters import Amounts, Meter
 from .._core.rule import overruns
 from .client import Host
@@ -16,19 +16,6 @@ from .records import Record
 from .settings import Settings
 from .store import Hold
 from .workspaces import OWNER, Workspace
-
-_RANKS = ("error", "warning", "info")
-
-
-class Finding(NamedTuple):
-    code: str
-    severity: str
-    user: str | None
-    message: str
-
-
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (_RANKS.index(finding.severity), finding.code))
 
 
 def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspace]) -> Iterator[Finding]:

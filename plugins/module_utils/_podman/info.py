@@ -12,11 +12,13 @@ from typing import Any
 from .._core.amounts import add
 from .._core.dimensions import MEMORY
 from .._core.errors import QuotaError
+from .._core.findings import Finding, in_order
 from .._core.meters import Amounts, Limits, Meter
+from .._core.rows import meter_rows
 from .._core.rule import overruns
 from . import findings
 from .client import Host, Podman
-from .dimensions import CPUS, STORAGE, amounts, meter_documents, usage_document
+from .dimensions import CPUS, STORAGE, amounts, usage_document
 from .records import Record
 from .settings import Settings
 from .storage import measure
@@ -48,9 +50,9 @@ def read_host(podman: Podman, state_path: str, only_users: Collection[str] | Non
         "users": users,
         "groups": {},
         "host": _host(host, settings, capacity, used),
-        "nodes": {host.name: {"online": True, "error": None, "meters": meter_documents(capacity, used)}},
+        "nodes": {host.name: {"online": True, "error": None, "meters": meter_rows(capacity.listed, capacity, used)}},
         "audit_events": [event for event in events if not named or event["user"] in (None, *named)],
-        "findings": [finding._asdict() for finding in findings.in_order(found)],
+        "findings": [finding.document() for finding in in_order(found)],
     }
 
 
@@ -60,7 +62,7 @@ def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
 
 def _user(
     user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: Settings
-) -> tuple[dict[str, Any], list[findings.Finding]]:
+) -> tuple[dict[str, Any], list[Finding]]:
     used, disks, unknown = _used(own, host), {}, None
     try:
         disks = measure(podman, [workspace.container for workspace in own], settings.mount_root)
@@ -78,7 +80,7 @@ def _user(
         "guests": [_guest(workspace, host, disks) for workspace in own],
         "error": unknown,
         "over_quota": None if could_be_over and not over else over,
-        "meters": meter_documents(record.limits, used),
+        "meters": meter_rows(record.limits.listed, record.limits, used, [Meter(STORAGE)] if unknown else ()),
     }
     found = list(findings.about_user(user, record, used, own))
     return document, [*found, findings.unmeasured(user, record, unknown)] if unknown else found

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from ...module_utils._core.amounts import GIB, MIB
-from .model import SEVERITIES, Owner, Report
+from ...module_utils._core.findings import SEVERITIES
+from .model import Owner, Report
 from .text import visible
 
 # A meter's unit -> the ending of the metric's name, and the factor to its base unit.

@@ -13,10 +13,10 @@ from typing import Any, Final
 
 from ansible.errors import AnsibleFilterError
 
+from ...module_utils._core.findings import SEVERITIES, Finding
 from ...module_utils._core.scopes import PER_GUEST, TOTAL
 from .text import UNKNOWN, UNLIMITED, visible, visible_lines
 
-SEVERITIES: Final = ("error", "warning", "info")
 NEAR: Final = 0.8
 
 
@@ -115,14 +115,6 @@ class Owner:
 
 
 @dataclass(frozen=True)
-class Finding:
-    severity: str
-    code: str
-    user: str
-    message: str
-
-
-@dataclass(frozen=True)
 class Report:
     users: list[Owner]
     groups: list[Owner]
@@ -149,7 +141,7 @@ def read_findings(info: Any) -> list[Finding]:
     if not isinstance(info, Mapping) or "users" not in info or "findings" not in info:
         raise AnsibleFilterError("Give the whole registered result of a quota_info task that succeeded.")
     findings = [
-        Finding(*(visible(finding.get(key)) for key in ("severity", "code", "user", "message")))
+        Finding(*(visible(finding.get(key)) for key in ("code", "severity", "user", "message")))
         for finding in info["findings"]
     ]
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))

@@ -10,8 +10,9 @@ from itertools import zip_longest
 
 from ansible.errors import AnsibleFilterError
 
+from ...module_utils._core.findings import SEVERITIES, Finding
 from ...module_utils._core.scopes import TOTAL
-from .model import SEVERITIES, Finding, Meter, Owner, Report
+from .model import Meter, Owner, Report
 from .text import figure, percent
 
 # The dimensions that get a column, on either platform. Any other shows when it is the fullest.

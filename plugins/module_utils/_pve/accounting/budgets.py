@@ -20,29 +20,28 @@ from ..api import host_settings
 from ..api.cluster import Cluster
 from ..api.guests import Guest
 from ..pricing.price import on_capacity
-from .usage import Accountant, Depth, prefetch
+from .status import QuotaStatus, combined, read_statuses
+from .usage import Depth
 
 
 def own_budget(cluster: Cluster, record: Record, depth: Depth) -> Budget:
-    parts = _parts(cluster, [record], depth)
-    return Budget(record.limits, add(parts.values()), [record.account], parts)
+    (status,) = _known(cluster, [record], depth)
+    return Budget(record.limits, status.summed, [record.account], status.parts)
 
 
 def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
-    parts = _parts(cluster, [record for user in group.members for record in _records_of(cluster, quotas, user)], depth)
-    return Budget(group.limits, add(parts.values()), frozenset(group.members), parts, group.name)
+    records = [record for user in group.members for record in _records_of(cluster, quotas, user)]
+    status = combined(group, _known(cluster, records, depth))
+    return Budget(group.limits, status.summed, frozenset(group.members), status.parts, group.name)
 
 
-def _parts(cluster: Cluster, records: list[Record], depth: Depth) -> dict[str, Amounts]:
-    """What these users have in use, by VMID."""
-    cluster.client.each(cluster.confirm_members, [record.pool for record in records])
-    accountants = [Accountant(cluster, record, depth) for record in records]
-    prefetch(cluster, accountants)
-    parts: dict[str, Amounts] = {}
-    for accountant in accountants:
-        for vmid, amounts in accountant.usage().parts.items():
-            parts[vmid] = add([parts.get(vmid, {}), amounts])
-    return parts
+def _known(cluster: Cluster, records: list[Record], depth: Depth) -> list[QuotaStatus]:
+    """Nothing is admitted on usage that is not known."""
+    statuses = read_statuses(cluster, [(record, depth) for record in records], confirm=True)
+    for status in statuses:
+        if status.failure:
+            raise status.failure
+    return statuses
 
 
 def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:

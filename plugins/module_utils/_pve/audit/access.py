@@ -1,18 +1,19 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on what provisioning keeps in `user.cfg`: the grants, the roles and the room that is left."""
+"""Audit what provisioning keeps in `user.cfg`: missing ACLs, edited roles, and the size of the file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from ..._core.amounts import KIB
+from ..._core.findings import Finding
 from ..access import size
+from ..access.directory import Directory, directory_of, hidden_paths
 from ..access.grants import wanted_grants
 from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES
 from ..access.snapshot import Grant
-from .directory import Directory, directory_of, hidden_paths
-from .findings import PROVISION, Finding, Skipped, some
+from .findings import PROVISION, Skipped, finding, some
 from .view import View
 
 NEARLY_FULL_PERCENT = 80
@@ -27,12 +28,12 @@ def missing_grants(view: View) -> Iterator[Finding]:
         user = record.account
         if user not in directory.snapshot.users:
             fix = f"{PROVISION} (with `create_users: false`, sync the realm first), or offboard them"
-            yield Finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {fix}")
+            yield finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {fix}")
             continue
         for grant, propagates in wanted_grants(record, zones).items():
             if fault := _fault(directory, grant, propagates):
                 place = f"bridge {grant.path.rpartition('/')[2]}" if grant.role == NET else grant.path
-                yield Finding("missing_acl", user, f"{user}: the role {grant.role} on {place} {fault}")
+                yield finding("missing_acl", user, f"{user}: the role {grant.role} on {place} {fault}")
 
 
 def _fault(directory: Directory, grant: Grant, propagates: bool) -> str | None:
@@ -54,14 +55,14 @@ def edited_roles(view: View) -> Iterator[Finding]:
             edits = {"has gained": now - wanted, "has lost": wanted - now}
             words = " and ".join(f"{verb} {some(sorted(names))}" for verb, names in edits.items() if names)
             fix = PROVISION if role in USER_ROLES else "Run the pipeline_account playbook"
-            yield Finding("edited_role", None, f"The role {role} {words}. {fix}")
+            yield finding("edited_role", None, f"The role {role} {words}. {fix}")
 
 
-def room_left(view: View) -> Iterator[Finding]:
+def user_cfg_size(view: View) -> Iterator[Finding]:
     pooled = [guest.vmid for guest in view.guests if guest.pool]
     taken = size.estimate(directory_of(view.cluster).snapshot, pooled)
     if (percent := taken * 100 // size.LIMIT) >= NEARLY_FULL_PERCENT:
-        yield Finding(
+        yield finding(
             "user_cfg_size",
             None,
             f"Proxmox's user.cfg takes about {taken // KIB} KiB, {percent}% of its limit. Provisioning stops at "
@@ -69,7 +70,7 @@ def room_left(view: View) -> Iterator[Finding]:
         )
 
 
-def hidden(view: View) -> Iterator[Skipped]:
+def hidden_by_acls(view: View) -> Iterator[Skipped]:
     if paths := hidden_paths(view.cluster):
         yield Skipped(
             some(paths),

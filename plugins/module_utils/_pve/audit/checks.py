@@ -7,43 +7,44 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from ..._core.findings import Finding, in_order
 from . import access, excess_grants, guests, holds, limits, pools, realms, storages, volumes
-from .findings import Finding, Skipped, by_cause, checked, in_order
+from .findings import Skipped, by_cause, checked
 from .view import View
 
 Check: TypeAlias = Callable[[View], Iterator[Finding | Skipped]]
 
-_OF_USERS: dict[str, Check] = {
+_OF_ACCOUNTS: dict[str, Check] = {
     "limits": limits.over_quota,
-    "records": limits.unknown,
+    "records": limits.unknown_usage,
     "pins": limits.outside_pins,
     "expiry dates": limits.expired_records,
     "guests' bounds": guests.unbounded,
-    "disk sizes": guests.false_sizes,
+    "disk sizes": guests.size_mismatches,
     "locks": guests.stale_locks,
     "volumes": volumes.orphans,
     "sub-pools": pools.sub_pools,
     "private storages": storages.missing_storages,
     "hard caps": storages.hard_caps,
     "shared storages": storages.shared_storages,
-    "holds": holds.left_behind,
+    "holds": holds.stale_holds,
     "missing ACLs": access.missing_grants,
     "grants beyond a record": excess_grants.wide_grants,
     "names in two realms": realms.duplicate_names,
-    "what ACLs hide": access.hidden,
+    "what ACLs hide": access.hidden_by_acls,
 }
 _OF_THE_CLUSTER: dict[str, Check] = {
     "guests' pools": pools.guests_without_pool,
     "pools": pools.pools_without_record,
     "users with no record": excess_grants.allocators_without_record,
     "the UQ roles": access.edited_roles,
-    "the size of user.cfg": access.room_left,
+    "the size of user.cfg": access.user_cfg_size,
     "OIDC realms": realms.username_claims,
 }
 
 
 def audit(view: View) -> list[Finding]:
-    checks = _OF_USERS | _OF_THE_CLUSTER if view.whole else _OF_USERS
+    checks = _OF_ACCOUNTS | _OF_THE_CLUSTER if view.whole else _OF_ACCOUNTS
     results = [result for what, check in checks.items() for result in checked(what, check(view))]
-    findings = (each for each in results if isinstance(each, Finding) and (view.whole or each.user in view.users))
+    findings = (each for each in results if isinstance(each, Finding) and (view.whole or each.user in view.accounts))
     return in_order([*findings, *by_cause(each for each in results if isinstance(each, Skipped))])

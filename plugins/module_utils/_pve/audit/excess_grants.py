@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on grants that let a user get round their record."""
+"""Audit ACLs: find grants that let a user go beyond their record."""
 
 from __future__ import annotations
 
@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._core.dimensions import BACKUPS, DISK
+from ..._core.findings import Finding
 from ..._core.meters import Meter
 from ..._policy.model import Record
 from ..._policy.names import is_reserved
+from ..access.directory import Directory, directory_of
 from ..access.grants import is_ours
 from ..access.permissions import ROOT
 from ..access.snapshot import GROUP, TOKEN, Grant
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
-from .directory import Directory, directory_of
-from .findings import PROVISION, Finding, some
+from .findings import PROVISION, finding, some
 from .view import View
 
 _ALLOCATE = frozenset({"VM.Allocate"})
@@ -31,7 +32,7 @@ _GROW = frozenset(
 )
 
 
-class Escape(NamedTuple):
+class Excess(NamedTuple):
     code: str
     privileges: frozenset[str]  # any one of them is enough
     words: str  # what it lets the user do
@@ -39,10 +40,10 @@ class Escape(NamedTuple):
 
 # Proxmox checks these on one fixed path, so they need no propagation.
 _ADMINISTRATION = {
-    "/access": Escape("allocate_outside_pool", frozenset({"Sys.Modify"}), "edit roles, their own included"),
-    "/access/groups": Escape("allocate_outside_pool", frozenset({"User.Modify"}), "make tokens for other users"),
-    "/access/realm": Escape("allocate_outside_pool", frozenset({"Realm.Allocate"}), "decide who logs in as whom"),
-    "/storage": Escape("storage_outside_record", frozenset({"Datastore.Allocate"}), "define storages"),
+    "/access": Excess("allocate_outside_pool", frozenset({"Sys.Modify"}), "edit roles, their own included"),
+    "/access/groups": Excess("allocate_outside_pool", frozenset({"User.Modify"}), "make tokens for other users"),
+    "/access/realm": Excess("allocate_outside_pool", frozenset({"Realm.Allocate"}), "decide who logs in as whom"),
+    "/storage": Excess("storage_outside_record", frozenset({"Datastore.Allocate"}), "define storages"),
 }
 _RISKY = _ALLOCATE.union(_GRANT, _EDIT_POOL, _WRITE, _GROW, *(each.privileges for each in _ADMINISTRATION.values()))
 
@@ -52,21 +53,21 @@ def wide_grants(view: View) -> Iterator[Finding]:
     for record in view.records:
         user = record.account
         grants = [grant for grant in directory.grants[user] if directory.gives(grant) & _RISKY]
-        findings = [finding for grant in grants for finding in _findings(view.cluster, directory, record, grant)]
+        findings = [each for grant in grants for each in _findings(view.cluster, directory, record, grant)]
         if user == ROOT or (findings and user in view.admins):
             message = f"{user}: is an administrator, so their record binds only what passes through admission"
-            yield Finding("unlimited_user", user, message)
+            yield finding("unlimited_user", user, message)
         else:
             yield from findings
 
 
 def allocators_without_record(view: View) -> Iterator[Finding]:
     directory = directory_of(view.cluster)
-    known = {*view.users, *view.admins, *directory.pipelines, ROOT}
+    known = {*view.accounts, *view.admins, *directory.pipelines, ROOT}
     for grant in directory.snapshot.acl:
         allocates = grant.kind != TOKEN and directory.gives(grant) & _ALLOCATE
         if allocates and (users := [user for user in directory.reached_by(grant) if user not in known]):
-            yield Finding(
+            yield finding(
                 "unlimited_user",
                 None,
                 f"{some(users)}: can create guests through {_named(grant)}, with no record. "
@@ -79,7 +80,7 @@ def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Gra
     found: dict[str, str] = {}
     given = directory.gives(grant)
     for path in (grant.path, *(_beneath(cluster, record, grant.path, given) if directory.snapshot.acl[grant] else ())):
-        for code, privileges, words in _escapes(cluster, record, path, given):
+        for code, privileges, words in _excesses(cluster, record, path, given):
             if not (privileges := privileges & given):
                 continue
             # A deeper ACL may have replaced the role. A token never has more than its user.
@@ -90,10 +91,10 @@ def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Gra
                 dormant.append(words)
     fix = PROVISION if is_ours(grant) else _removal(grant)
     for code, words in found.items():
-        yield Finding(code, user, f"{user}: {_named(grant)} lets them {words}. {fix}")
+        yield finding(code, user, f"{user}: {_named(grant)} lets them {words}. {fix}")
     if dormant and not found:
         message = f"{user}: {_named(grant)} would let it {dormant[0]}, as soon as its user may. {fix}"
-        yield Finding("wide_token_grant", user, message)
+        yield finding("wide_token_grant", user, message)
 
 
 def _beneath(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[str]:
@@ -105,11 +106,11 @@ def _beneath(cluster: Cluster, record: Record, path: str, given: frozenset[str])
     return (place for place in places if place.startswith(f"{path.rstrip('/')}/"))
 
 
-def _escapes(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[Escape]:
+def _excesses(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[Excess]:
     """What would go beyond the record on this path, the gravest first."""
     kind, _slash, name = path[1:].partition("/")
     if kind in ("", "vms", "pool", "storage"):
-        yield Escape("allocate_outside_pool", _GRANT, "grant themselves more")
+        yield Excess("allocate_outside_pool", _GRANT, "grant themselves more")
     # User.Modify on one group is enough to make a token for any of its members.
     if administration := _ADMINISTRATION.get("/access/groups" if path.startswith("/access/groups/") else path):
         yield administration
@@ -118,27 +119,27 @@ def _escapes(cluster: Cluster, record: Record, path: str, given: frozenset[str])
     if kind == "storage" and name:
         yield from _on_storages(cluster, record, [name])
     if kind == "pool" and name:
-        yield Escape("edit_pools", _EDIT_POOL, "edit pools, which hold the records")
+        yield Excess("edit_pools", _EDIT_POOL, "edit pools, which hold the records")
         if name in cluster.comments and given & _WRITE:
             yield from _on_storages(cluster, record, _storages_in(cluster, name))
 
 
-def _on_guests(cluster: Cluster, record: Record, kind: str, name: str) -> Iterator[Escape]:
+def _on_guests(cluster: Cluster, record: Record, kind: str, name: str) -> Iterator[Excess]:
     guest = cluster.listed.get(int(name)) if kind == "vms" and name.isdigit() else None
     own = name == record.pool if kind == "pool" else guest is not None and guest.pool == record.pool
     if not own:
-        yield Escape("allocate_outside_pool", _ALLOCATE, f"create guests outside pool {record.pool}")
-        yield Escape("allocate_outside_pool", _GROW, f"grow guests outside pool {record.pool}")
+        yield Excess("allocate_outside_pool", _ALLOCATE, f"create guests outside pool {record.pool}")
+        yield Excess("allocate_outside_pool", _GROW, f"grow guests outside pool {record.pool}")
     if record.gated and (own or (kind, name) == ("vms", "*")):
-        yield Escape("gated_can_grow", _ALLOCATE | _GROW, "create or grow guests, though their access is gated")
+        yield Excess("gated_can_grow", _ALLOCATE | _GROW, "create or grow guests, though their access is gated")
 
 
-def _on_storages(cluster: Cluster, record: Record, storages: list[str]) -> Iterator[Escape]:
+def _on_storages(cluster: Cluster, record: Record, storages: list[str]) -> Iterator[Excess]:
     if outside := [storage for storage in storages if not _may_write(cluster, record, storage)]:
         where = "any storage" if outside == ["*"] else f"storage {some(outside)}"
-        yield Escape("storage_outside_record", _WRITE, f"write to {where}, outside their record")
+        yield Excess("storage_outside_record", _WRITE, f"write to {where}, outside their record")
     elif record.gated and storages:
-        yield Escape("gated_can_grow", _WRITE, "allocate volumes, though their access is gated")
+        yield Excess("gated_can_grow", _WRITE, "allocate volumes, though their access is gated")
 
 
 def _may_write(cluster: Cluster, record: Record, name: str) -> bool:

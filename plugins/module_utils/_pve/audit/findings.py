@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Final, NamedTuple
 
 from ..._core.errors import QuotaError
+from ..._core.findings import Finding
 
 _CODES = {
     "error": (
@@ -54,18 +55,8 @@ class Skipped(NamedTuple):
     cause: str
 
 
-class Finding(NamedTuple):
-    code: str
-    user: str | None
-    message: str
-
-    def document(self) -> dict[str, str | None]:
-        return {"code": self.code, "severity": SEVERITIES[self.code], "user": self.user, "message": self.message}
-
-
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    ranks = list(_CODES)
-    return sorted(set(findings), key=lambda f: (ranks.index(SEVERITIES[f.code]), f.code, f.user or "", f.message))
+def finding(code: str, account: str | None, message: str) -> Finding:
+    return Finding(code, SEVERITIES[code], account, message)
 
 
 def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Finding | Skipped]:
@@ -82,7 +73,7 @@ def by_cause(skipped: Iterable[Skipped]) -> Iterator[Finding]:
     for what, cause in skipped:
         checks.setdefault(cause, {})[what] = None
     for cause, whats in checks.items():
-        yield Finding("check_skipped", None, f"Did not check {some(whats)}. {cause}")
+        yield finding("check_skipped", None, f"Did not check {some(whats)}. {cause}")
 
 
 def some(names: Collection[object]) -> str:

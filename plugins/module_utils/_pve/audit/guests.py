@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on single guests: no bound, a false size, a lock that nothing will lift."""
+"""Audit guests: unbounded resources, wrong disk sizes and stale locks."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 from ..._core.amounts import MIB
 from ..._core.dimensions import DISK
+from ..._core.findings import Finding
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..admission.pins import bounded_by
 from ..api.cluster import Listed
 from ..api.guests import LXC
-from .findings import Finding, Skipped, checked
+from .findings import Skipped, checked, finding
 from .view import View
 
 # Storages round a volume up, LVM the furthest: an EFI disk of 528K takes a whole extent.
@@ -25,26 +26,26 @@ def tool(kind: str) -> str:
 
 
 def unbounded(view: View) -> Iterator[Finding]:
-    for user, account in view.accounts.items():
-        limits = [account.limits, *(group.limits for group in view.groups_of.get(user, ()))]
-        for vmid, allocation in account.allocations.items():
+    for account, status in view.statuses.items():
+        limits = [status.limits, *(group.limits for group in view.groups_of.get(account, ()))]
+        for vmid, allocation in status.allocations.items():
             for meter, what, fix in allocation.unbounded():
                 if bounded_by(limits, meter, allocation.node):
-                    message = f"{user}: in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
-                    yield Finding("unbounded_guest", user, message)
+                    message = f"{account}: in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
+                    yield finding("unbounded_guest", account, message)
 
 
-def false_sizes(view: View) -> Iterator[Finding]:
-    for user, account in view.accounts.items():
-        for vmid, allocation in account.allocations.items():
+def size_mismatches(view: View) -> Iterator[Finding]:
+    for account, status in view.statuses.items():
+        for vmid, allocation in status.allocations.items():
             for drive in allocation.guest.drives if allocation.guest else ():
                 claimed, real = drive.claimed_size, allocation.volumes.get(drive.volume) if drive.volume else None
                 if claimed is not None and real is not None and abs(real - claimed) > _ROUNDING:
-                    yield Finding(
+                    yield finding(
                         "size_mismatch",
-                        user,
-                        f"{user}: {drive.slot} of guest {vmid} says size={drive.options['size']}, but {drive.volume} "
-                        f"has {number(Meter(DISK), real)} GiB, and that is what counts. "
+                        account,
+                        f"{account}: {drive.slot} of guest {vmid} says size={drive.options['size']}, but "
+                        f"{drive.volume} has {number(Meter(DISK), real)} GiB, and that is what counts. "
                         f"Run `{tool(view.cluster.listed[vmid].type)} rescan --vmid {vmid}` on node {allocation.node}",
                     )
 
@@ -66,7 +67,7 @@ def _stale_lock(view: View, guest: Listed) -> Iterator[Finding]:
         return
     now = view.later.listed.get(guest.vmid)
     if now and now.lock == guest.lock:
-        yield Finding(
+        yield finding(
             "stale_lock",
             view.owner_of(guest.vmid),
             f"Guest {guest.vmid} is locked ({guest.lock}), and no task is working on it. "

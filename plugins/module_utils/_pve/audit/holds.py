@@ -1,27 +1,28 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on holds that a run left behind."""
+"""Audit holds: expired and damaged ones."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._core.findings import Finding
 from ..admission.holds import survey
-from .findings import Finding
+from .findings import finding
 from .view import View
 
 
-def left_behind(view: View) -> Iterator[Finding]:
+def stale_holds(view: View) -> Iterator[Finding]:
     found = survey(view.cluster)
     for hold in found.dead:
-        yield Finding(
+        yield finding(
             "stale_hold",
             hold.claim.user,
             f"{hold.claim.user}: hold {hold.id} expired and was never released. It counts for nothing, and the next "
             f"admission that holds room removes it; so does `pveum pool delete {hold.poolid}`",
         )
     for pool, user in found.damaged.items():
-        yield Finding(
+        yield finding(
             "damaged_hold",
             user,
             f"The hold in pool {pool} is damaged, so it is not known what it holds. Run `pveum pool delete {pool}`",

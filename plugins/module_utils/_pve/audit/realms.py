@@ -1,16 +1,17 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on how people come by their user ids."""
+"""Audit realms: duplicate user names, and unstable OIDC claims."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..._core.findings import Finding
 from ..._policy.names import login
+from ..access.directory import directory_of
 from ..api.client import path_of
-from .directory import directory_of
-from .findings import Finding, some
+from .findings import finding, some
 from .view import View
 
 _SUBJECT = "an opaque id, which no roster has"
@@ -21,9 +22,9 @@ def duplicate_names(view: View) -> Iterator[Finding]:
     ids = defaultdict(list)
     for user in sorted({*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)):
         ids[login(user)].append(user)
-    for user in view.accounts:
+    for user in view.statuses:
         if twins := [twin for twin in ids[login(user)] if twin != user]:
-            yield Finding(
+            yield finding(
                 "duplicate_name",
                 user,
                 f"{user}: the same name is also {some(twins)}, whom this record does not bind. "
@@ -39,7 +40,7 @@ def username_claims(view: View) -> Iterator[Finding]:
                 cluster.permissions.require({"/access/realm": ["Sys.Audit"]}, "read a realm's settings")
             claim = cluster.client.row(path_of("access", "domains", row["realm"])).get("username-claim", "subject")
             if claim in _CLAIMS:
-                yield Finding(
+                yield finding(
                     "oidc_username_claim",
                     None,
                     f"Realm {row['realm']} has the username-claim {claim}, so a user id is {_CLAIMS[claim]}, and "

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on the backstop: whether ZFS bounds what admission bounds."""
+"""Audit private storages: whether each has a hard cap that matches its record's limit."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
+from ..._core.findings import Finding
 from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..._policy.model import Record
 from ..api.cluster import InactiveStorageError
-from .findings import PROVISION, Finding, Skipped, checked, some
+from .findings import PROVISION, Skipped, checked, finding, some
 from .view import View
 
 # The API does not show a dataset's quota. A total this many times the wanted one is as good as none.
@@ -41,7 +42,7 @@ def missing_storages(view: View) -> Iterator[Finding]:
             fault = f"is of type {storage.type}, which ZFS cannot cap. Replace it with one under `private-storage`"
         else:
             continue
-        yield Finding(
+        yield finding(
             "hard_cap_missing", record.account, f"{record.account}: the private storage {record.pool} {fault}"
         )
 
@@ -87,7 +88,7 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
         total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
     except InactiveStorageError:
         fault = f"storage {record.pool} is not active on node {cap.node}, where its dataset or ZFS pool is missing"
-        yield Finding("hard_cap_missing", record.account, f"{record.account}: {fault}. {PROVISION}")
+        yield finding("hard_cap_missing", record.account, f"{record.account}: {fault}. {PROVISION}")
         return
     if abs(total - wanted) <= MIB:
         return
@@ -97,7 +98,7 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
         code, fix = "hard_cap_differs", PROVISION
     else:
         code, fix = "hard_cap_differs", f"{PROVISION}; if that changes nothing, the ZFS pool is short of space"
-    yield Finding(
+    yield finding(
         code,
         record.account,
         f"{record.account}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and "
@@ -113,6 +114,6 @@ def _alike(view: View, code: str, remarks: Iterable[tuple[str, str]]) -> Iterato
         users[words].add(user)
     for words, names in users.items():
         if view.whole and len(names) > _MOST_LISTED_APART:
-            yield Finding(code, None, f"{some(sorted(names))}: {words}")
+            yield finding(code, None, f"{some(sorted(names))}: {words}")
         else:
-            yield from (Finding(code, user, f"{user}: {words}") for user in names)
+            yield from (finding(code, user, f"{user}: {words}") for user in names)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What an audit looks at: the cluster, the policy that it is judged by, and the usage of the users in question."""
+"""What an audit looks at: the cluster, the policy that it is judged by, and the usage of the accounts in question."""
 
 from __future__ import annotations
 
@@ -9,47 +9,44 @@ from functools import partial
 
 from ..._policy.model import DamagedRecordError, Group, Quotas
 from ..._policy.published import Published
+from ..accounting.status import account_statuses, group_status, groups_by_member
 from ..api.cluster import Cluster
-from .accounts import group_account, user_accounts
 
 
 class View:
-    """Of the whole cluster, or, with `users`, of what is theirs."""
+    """Of the whole cluster, or, with `accounts`, of what is theirs."""
 
-    def __init__(self, cluster: Cluster, quotas: Quotas, users: Collection[str] | None = None) -> None:
+    def __init__(self, cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None) -> None:
         self.cluster = cluster
         # Reading a large cluster takes a while. What looks wrong is read again here, in case it was only under way.
         self.later = Cluster(cluster.client, cluster.permissions)
         self.quotas = quotas
-        self.whole = users is None
-        self.users = set(quotas.users if users is None else users)
+        self.whole = accounts is None
+        self.accounts = set(quotas.users if accounts is None else accounts)
         self.owners = self._owners()
-        self.pools = {user: pool for pool, user in self.owners.items()}
-        self.groups, self.admins, self.damage = self._cluster_policy()
-        self.groups_of: dict[str, list[Group]] = {}
-        for group in self.groups:
-            for member in group.members:
-                self.groups_of.setdefault(member, []).append(group)
+        self.pools = {account: pool for pool, account in self.owners.items()}
+        self.groups, self.admins, self.policy_damage = self._cluster_policy()
+        self.groups_of = groups_by_member(self.groups)
 
-        self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.users]
+        self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.accounts]
         cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in self.guests])
-        self.accounts = {each.name: each for each in user_accounts(cluster, quotas, self.users, self.groups_of)}
-        self.budgets = [group_account(group, self.accounts, quotas.users) for group in self.groups]
-        self.records = [account.record for account in self.accounts.values() if account.record]
+        self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups)
+        self.group_statuses = {group.name: group_status(group, self.statuses, quotas.users) for group in self.groups}
+        self.records = [status.record for status in self.statuses.values() if status.record]
 
     def owner_of(self, vmid: int | None) -> str | None:
         guest = self.cluster.listed.get(vmid) if vmid else None
         return self.owners.get(guest.pool) if guest and guest.pool else None
 
     def _owners(self) -> dict[str, str]:
-        """Pool -> user, for everyone. A published record says whose it is even when it is damaged."""
+        """Pool -> account, for everyone. A published record says whose it is even when it is damaged."""
         if isinstance(self.quotas, Published):
             return self.quotas.owners
         return {record.pool: user for user in self.quotas.users if (record := self.quotas.record(user))}
 
     def _cluster_policy(self) -> tuple[list[Group], Collection[str], str | None]:
         try:
-            groups = [group for group in self.quotas.groups if self.whole or self.users.intersection(group.members)]
+            groups = [group for group in self.quotas.groups if self.whole or self.accounts.intersection(group.members)]
             return groups, self.quotas.admins, None
         except DamagedRecordError as error:
             return [], (), str(error)

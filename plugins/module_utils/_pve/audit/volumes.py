@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Findings on volumes that no guest refers to."""
+"""Audit storages: find volumes that no guest refers to."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from functools import partial
 
 from ..._core.dimensions import DISK
 from ..._core.errors import QuotaError
+from ..._core.findings import Finding
 from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.verdict import number
@@ -17,7 +18,7 @@ from ..accounting.usage import SAVED_RAM
 from ..api.client import ApiError
 from ..api.cluster import Cluster, Volume
 from ..api.observation import once
-from .findings import Finding, Skipped, checked
+from .findings import Skipped, checked, finding
 from .guests import tool
 from .view import View
 
@@ -58,7 +59,7 @@ def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | 
         if name in referenced or not volume.of_a_guest or SAVED_RAM.search(name.name):
             continue
         user = view.owners.get(storage) or view.owner_of(volume.owner)
-        if view.whole or user in view.users:
+        if view.whole or user in view.accounts:
             yield from checked(f"the volumes of guest {volume.owner}", _orphan(view, user, name, volume, node))
 
 
@@ -73,7 +74,7 @@ def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: 
         fix = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
     size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
     place = "" if view.cluster.storages[name.storage].shared else f" on node {node}"
-    yield Finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {fix}")
+    yield finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {fix}")
 
 
 @once

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from ...._policy import comments, names
 from ...._policy.published import Published
+from ...access.directory import Directory
 from ...access.snapshot import TOKEN
 from ...api.cluster import Cluster
-from ..directory import Directory
 from ..findings import some
 
 _USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})

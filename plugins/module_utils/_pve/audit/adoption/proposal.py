@@ -4,13 +4,10 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-
-from ansible.module_utils.basic import missing_required_lib
 
 from ...._core.dimensions import CORES, INSTANCES, MEMORY, NET_RATE
 from ...._core.errors import QuotaError
@@ -19,10 +16,9 @@ from ...._policy.model import Group, PolicyError, Record
 from ...._policy.parser import parse_policy, parse_record
 from ...._policy.published import Published
 from ...._policy.records import resolve_group
-from ...accounting.usage import Accountant
+from ...access.directory import directory_of, hidden_paths
+from ...accounting.status import QuotaStatus, depth_for, group_status, read_statuses
 from ...api.cluster import Cluster
-from ..accounts import Account, account_of, depth_for, group_account
-from ..directory import directory_of, hidden_paths
 from ..findings import some
 from ..view import View
 from .owners import may_create, new_owners
@@ -36,16 +32,6 @@ class Proposal:
     policy: dict[str, Any]
     notes: list[str]
 
-    def text(self) -> str:
-        try:
-            import yaml
-        except ImportError as error:
-            raise QuotaError(missing_required_lib("PyYAML")) from error
-        lines = ["# Proposed from the cluster's pools, ACLs and usage. Read it before you provision it."]
-        for note in self.notes:
-            lines += textwrap.wrap(note, 118, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False)
-        return "\n".join([*lines, yaml.safe_dump(self.policy, sort_keys=False, default_flow_style=None)])
-
 
 def propose(cluster: Cluster, spare_percent: int) -> Proposal:
     if not 0 <= spare_percent <= MOST_SPARE_PERCENT:
@@ -53,10 +39,10 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
     if paths := hidden_paths(cluster):
         raise QuotaError(f"An ACL hides {some(paths)} from the API account, so usage cannot be known. Use another")
     view, directory = View(cluster, Published(cluster.comments)), directory_of(cluster)
-    if view.damage:
-        raise QuotaError(view.damage)
+    if view.policy_damage:
+        raise QuotaError(view.policy_damage)
     notes: list[str] = []
-    accounts = {user: _kept(view, account, spare_percent, notes) for user, account in view.accounts.items()}
+    accounts = {user: _kept(view, account, spare_percent, notes) for user, account in view.statuses.items()}
     for user, pool in new_owners(cluster, directory, view.owners, notes).items():
         # Someone who cannot create guests today is not given that.
         seed = {CORES.key: 0, MEMORY.key: 0, INSTANCES.key: 0}
@@ -75,26 +61,27 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
     return Proposal(policy, [*notes, *_remarks(view, accounts, records)])
 
 
-def _account(view: View, user: str, pool: str, document: Mapping[str, Any]) -> Account:
+def _account(view: View, user: str, pool: str, document: Mapping[str, Any]) -> QuotaStatus:
     try:
         record = parse_record(user, {**document, "pool": pool})
     except PolicyError as error:
-        return Account(user, None, "; ".join(error.problems))
-    return account_of(user, Accountant(view.cluster, record, depth_for([record, *view.groups_of.get(user, ())])))
+        return QuotaStatus(user, None, QuotaError("; ".join(error.problems)))
+    depth = depth_for([record, *view.groups_of.get(user, ())])
+    return read_statuses(view.cluster, [(record, depth)], confirm=False)[0]
 
 
-def _kept(view: View, account: Account, spare_percent: int, notes: list[str]) -> Account:
+def _kept(view: View, account: QuotaStatus, spare_percent: int, notes: list[str]) -> QuotaStatus:
     if account.record is None or not account.over_quota:
         return account
     notes.extend(f"{violation.message}; the proposal raises it" for violation in account.violations())
     return covering(account.document, partial(_account, view, account.name, account.record.pool), spare_percent)
 
 
-def _usable(view: View, accounts: Mapping[str, Account], notes: list[str]) -> dict[str, Account]:
+def _usable(view: View, accounts: Mapping[str, QuotaStatus], notes: list[str]) -> dict[str, QuotaStatus]:
     """Leave out whom no valid record is known to cover."""
     reasons = {}
     for user, account in accounts.items():
-        if account.error and account.record and user in view.users:
+        if account.error and account.record and user in view.accounts:
             notes.append(f"{user} keeps their record, unchecked: {account.error}")
         elif account.error:
             reasons[user] = account.error
@@ -104,7 +91,7 @@ def _usable(view: View, accounts: Mapping[str, Account], notes: list[str]) -> di
         for storage in (*record.storages, *record.media_storages):
             if (owner := private.get(storage, record.account)) == record.account:
                 continue
-            if owner in view.users:
+            if owner in view.accounts:
                 reasons[record.account] = f"they have disks on {storage}, the private storage of {owner}. Move those"
             else:
                 reasons[owner] = (
@@ -114,22 +101,22 @@ def _usable(view: View, accounts: Mapping[str, Account], notes: list[str]) -> di
     return {user: account for user, account in accounts.items() if user not in reasons}
 
 
-def _budget(group: Group, accounts: Mapping[str, Account], spare_percent: int, notes: list[str]) -> dict[str, Any]:
+def _budget(group: Group, accounts: Mapping[str, QuotaStatus], spare_percent: int, notes: list[str]) -> dict[str, Any]:
     members = [user for user in group.members if user in accounts]
     if gone := [user for user in group.members if user not in accounts]:
         notes.append(f"Group {group.name} loses {some(gone)}, who have no record in the proposal")
 
-    def under(document: Mapping[str, Any]) -> Account:
-        return group_account(resolve_group(group.name, {**document, "members": members}), accounts, members)
+    def under(document: Mapping[str, Any]) -> QuotaStatus:
+        return group_status(resolve_group(group.name, {**document, "members": members}), accounts, members)
 
     notes.extend(f"{violation.message}; the proposal raises it" for violation in under(group.document).violations())
     return {"members": members, **covering(group.document, under, spare_percent).document}
 
 
-def _remarks(view: View, accounts: Mapping[str, Account], records: list[Record]) -> Iterator[str]:
+def _remarks(view: View, accounts: Mapping[str, QuotaStatus], records: list[Record]) -> Iterator[str]:
     if guests := [guest.vmid for guest in view.guests if guest.pool is None and not guest.template]:
         yield f"Guests in no pool count toward nobody: {some(sorted(guests))}. Add each to a pool, and propose again"
-    if idle := [r.account for r in records if r.account not in view.users and not view.cluster.members(r.pool)]:
+    if idle := [r.account for r in records if r.account not in view.accounts and not view.cluster.members(r.pool)]:
         yield f"With no guests to go by, these users have limits of 0: {some(idle)}. Set them"
     if any(record.private_storage for record in records):
         yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"

@@ -13,34 +13,34 @@ from ...._core.dimensions import PCI
 from ...._core.meters import Meter
 from ...._core.scopes import NODE, TOTAL
 from ...._policy.values import NO_LIMIT, Figure
-from ..accounts import Account
+from ...accounting.status import QuotaStatus
 
 
 def covering(
-    document: Mapping[str, Any], account_under: Callable[[Mapping[str, Any]], Account], spare_percent: int
-) -> Account:
-    """The account under limits that it is within. Those that already hold stay as they are."""
-    account = account_under(document)
+    document: Mapping[str, Any], status_under: Callable[[Mapping[str, Any]], QuotaStatus], spare_percent: int
+) -> QuotaStatus:
+    """The status under limits that cover its usage. Those that already hold stay as they are."""
+    status = status_under(document)
     # A limit can change the charge. A private storage counts whole once it is named, which a second round covers;
     # a NIC without a rate is charged the limit itself, which no figure does.
     for last_round in (False, False, True):
-        if not (past := list(_past_limits(account))):
+        if not (past := list(_past_limits(status))):
             break
         document = copy.deepcopy(dict(document))
         for meter in past:
-            with_spare = -(-account.used[meter] * (100 + spare_percent) // (100 * meter.dimension.unit))
+            with_spare = -(-status.used[meter] * (100 + spare_percent) // (100 * meter.dimension.unit))
             # A device is a piece of hardware, and a spare one would be someone else's.
-            figure = account.used[meter] if meter.dimension is PCI else with_spare
+            figure = status.used[meter] if meter.dimension is PCI else with_spare
             _set(document, meter, NO_LIMIT if last_round else figure)
-        account = account_under(document)
-    return account
+        status = status_under(document)
+    return status
 
 
-def _past_limits(account: Account) -> Iterator[Meter]:
-    limits = account.limits
-    for meter, amount in account.used.items():
+def _past_limits(status: QuotaStatus) -> Iterator[Meter]:
+    limits = status.limits
+    for meter, amount in status.used.items():
         total = meter._replace(scope=TOTAL)
-        if meter.dimension is PCI and limits.of(total) == 0 and PCI.key not in account.document:
+        if meter.dimension is PCI and limits.of(total) == 0 and PCI.key not in status.document:
             # The same address is another device on another node, so it is granted where it is in use.
             if meter.scope != TOTAL:
                 yield meter

@@ -5,7 +5,7 @@ from ansible_collections.userquota.core.plugins.module_utils._core.amounts impor
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import guest_amounts, summed_amounts
 from ansible_collections.userquota.core.plugins.module_utils._core.footprint import Footprint, Nic, VolumeId
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_record
-from ansible_collections.userquota.core.plugins.module_utils._pve.audit.accounts import Account
+from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.status import QuotaStatus
 from ansible_collections.userquota.core.plugins.module_utils._pve.audit.adoption.sizing import covering
 
 few = st.integers(0, 4)
@@ -46,12 +46,12 @@ documents = st.fixed_dictionaries(
 
 @given(documents, guests, st.sampled_from([0, 25]))
 def test_any_record_is_raised_to_cover_any_usage_and_one_that_covers_it_is_kept(written, placed, spare_percent):
-    def account_under(document):
+    def status_under(document):
         summed = add(summed_amounts(*guest) for guest in placed)
         each = {vmid: guest_amounts(guest[0]) for vmid, guest in enumerate(placed)}
-        return Account("alice@ldap", parse_record("alice@ldap", document), None, summed, each)
+        return QuotaStatus("alice@ldap", parse_record("alice@ldap", document), None, summed, each)
 
-    raised = covering(account_under(written).document, account_under, spare_percent)
+    raised = covering(status_under(written).document, status_under, spare_percent)
     assert list(raised.violations()) == []
-    assert covering(raised.document, account_under, spare_percent).document == raised.document
+    assert covering(raised.document, status_under, spare_percent).document == raised.document
     assert [key for key in ("cores", "memory-mib", "disk-gib") if raised.document.get(key) == "unlimited"] == []

@@ -7,11 +7,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..access.permissions import ROOT, Access
-from ..access.roles import PIPELINE_ROLES
-from ..access.snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
+from ..._core.errors import QuotaError
 from ..api.cluster import Cluster
 from ..api.observation import once
+from .permissions import ROOT, Access
+from .roles import PIPELINE_ROLES
+from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
 
 
 class Directory:
@@ -53,3 +54,11 @@ def hidden_paths(cluster: Cluster) -> list[str]:
             if need not in permissions.on(grant.path) or (grant.role == "NoAccess" and permissions.omits(grant.path))
         }
     )
+
+
+def may_hide_guests(cluster: Cluster) -> bool:
+    """Asking each pool for its members costs a request, which the ACLs can show to be needless."""
+    try:
+        return bool(hidden_paths(cluster))
+    except QuotaError:
+        return True

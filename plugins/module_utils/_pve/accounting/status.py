@@ -1,0 +1,164 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The usage of each account and each group, beside its limits. Admission, reports and provisioning all read it here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from ..._core.amounts import add, largest
+from ..._core.dimensions import DIMENSIONS
+from ..._core.errors import QuotaError
+from ..._core.meters import Amounts, Dimension, Limits, Meter
+from ..._core.rule import overruns
+from ..._core.scopes import RUNNING
+from ..._core.verdict import Violation
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..access.directory import may_hide_guests
+from ..api.cluster import Cluster
+from .allocation import Allocation
+from .usage import Accountant, Depth, prefetch
+
+_Figure = TypeVar("_Figure")
+
+
+@dataclass(frozen=True)
+class QuotaStatus:
+    """What one account, or the members of one group together, use. With a `failure`, that is not known."""
+
+    name: str
+    quota: Record | Group | None  # None: the record is damaged
+    failure: QuotaError | None = None
+    summed: Amounts = field(default_factory=dict)
+    guests: Mapping[int, Amounts] = field(default_factory=dict)  # each guest on the per-guest meters
+    parts: Mapping[str, Amounts] = field(default_factory=dict)  # by VMID; they add up to `summed`
+    allocations: Mapping[int, Allocation] = field(default_factory=dict)
+
+    @property
+    def error(self) -> str | None:
+        return str(self.failure) if self.failure else None
+
+    @property
+    def record(self) -> Record | None:
+        return self.quota if isinstance(self.quota, Record) else None
+
+    @property
+    def group(self) -> str | None:
+        return self.name if isinstance(self.quota, Group) else None
+
+    @property
+    def document(self) -> Mapping[str, Any]:
+        return self.quota.document if self.quota else {}
+
+    @cached_property
+    def uncounted(self) -> Collection[Dimension]:
+        """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
+        return [dimension for dimension in DIMENSIONS if dimension.on_demand and dimension.key not in self.document]
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits(self._counted(self.quota.limits.listed if self.quota else {}))
+
+    @cached_property
+    def used(self) -> Amounts:
+        """The per-guest meters show the largest guest."""
+        return self._counted({**self.summed, **largest(self.guests.values())})
+
+    @cached_property
+    def over_quota(self) -> bool:
+        return any(overruns(self.name, self.limits, self.used))
+
+    def violations(self) -> Iterator[Violation]:
+        if not self.over_quota:
+            return
+        who, limits = f"group {self.name}" if self.group else self.name, self.limits
+        yield from overruns(who, limits, self.summed)
+        for vmid, amounts in self.guests.items():
+            for violation in overruns(who, limits, amounts):
+                yield replace(violation, message=f"{violation.message} (guest {vmid})")
+
+    def _counted(self, figures: Mapping[Meter, _Figure]) -> dict[Meter, _Figure]:
+        return {meter: figure for meter, figure in figures.items() if meter.dimension not in self.uncounted}
+
+
+def read_statuses(cluster: Cluster, records: Sequence[tuple[Record, Depth]], *, confirm: bool) -> list[QuotaStatus]:
+    """With `confirm`, each pool is asked for its members, in case an ACL hides one from the cluster's list."""
+    if confirm:
+        cluster.prefetch([partial(cluster.confirm_members, record.pool) for record, _depth in records])
+    accountants = [(record, Accountant(cluster, record, depth)) for record, depth in records]
+    prefetch(cluster, [accountant for _record, accountant in accountants])
+    return [_status(record, accountant, confirm) for record, accountant in accountants]
+
+
+def _status(record: Record, accountant: Accountant, confirm: bool) -> QuotaStatus:
+    try:
+        if confirm:
+            accountant.cluster.confirm_members(record.pool)
+        usage = accountant.usage()
+        allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
+        guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
+    except QuotaError as error:
+        return QuotaStatus(record.account, record, error)
+    return QuotaStatus(record.account, record, None, usage.used, guests, usage.parts, allocations)
+
+
+def combined(group: Group, members: Collection[QuotaStatus]) -> QuotaStatus:
+    """A group's status, from those of members whose usage is known."""
+    parts: dict[str, Amounts] = {}
+    for member in members:
+        for vmid, amounts in member.parts.items():
+            parts[vmid] = add([parts[vmid], amounts]) if vmid in parts else amounts
+    guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
+    return QuotaStatus(group.name, group, None, add(member.summed for member in members), guests, parts)
+
+
+def account_statuses(
+    cluster: Cluster, quotas: Quotas, accounts: Iterable[str], groups: Iterable[Group]
+) -> dict[str, QuotaStatus]:
+    """By name, for those that have a record, with all that their own limits and those of `groups` cover.
+
+    An account whose usage cannot be read has a `failure`, and stops no other.
+    """
+    groups_of = groups_by_member(groups)
+    damaged, records = [], []
+    for account in accounts:
+        try:
+            if record := quotas.record(account):
+                records.append((record, depth_for([record, *groups_of.get(account, ())])))
+        except DamagedRecordError as error:
+            damaged.append(QuotaStatus(account, None, error))
+    statuses = [*damaged, *read_statuses(cluster, records, confirm=may_hide_guests(cluster))]
+    return {status.name: status for status in sorted(statuses, key=lambda status: status.name)}
+
+
+def group_status(group: Group, statuses: Mapping[str, QuotaStatus], recorded: Collection[str]) -> QuotaStatus:
+    """`recorded` are the accounts that have a record. A member who has none uses nothing."""
+    members = [statuses[user] for user in group.members if user in statuses]
+    if unread := [user for user in group.members if user not in statuses and user in recorded]:
+        cause = f"Its member {unread[0]} is not among `users`, and so was not read"
+    elif unknown := [member for member in members if member.failure]:
+        cause = f"The usage of its member {unknown[0].name} is unknown: {unknown[0].failure}"
+    else:
+        return combined(group, members)
+    return QuotaStatus(group.name, group, QuotaError(cause))
+
+
+def groups_by_member(groups: Iterable[Group]) -> dict[str, list[Group]]:
+    groups_of: dict[str, list[Group]] = {}
+    for group in groups:
+        for member in group.members:
+            groups_of.setdefault(member, []).append(group)
+    return groups_of
+
+
+def depth_for(quotas: Collection[Record | Group]) -> Depth:
+    """How much to read for a full report on these limits."""
+    keys = {key for quota in quotas for key in quota.document}
+    return Depth(
+        every_storage=True,
+        backups=any(dimension.on_demand and dimension.key in keys for dimension in DIMENSIONS),
+        live_status=RUNNING.kind in keys,
+    )

@@ -1,0 +1,120 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What `quota_info` returns on Proxmox: accounts, groups, nodes and findings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..._core.amounts import UNLIMITED
+from ..._core.capacity import HostSettings
+from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, usage_document
+from ..._core.errors import QuotaError
+from ..._core.meters import ANY, WHOLE, Amounts, Limits, Meter
+from ..._core.rows import meter_rows
+from ..._core.scopes import PER_GUEST, TOTAL, on_node
+from ..._policy.model import Quotas
+from ..accounting.budgets import capacity, node_budget
+from ..accounting.status import QuotaStatus
+from ..api.cluster import Cluster
+from ..api.guests import Guest
+from .checks import audit
+from .view import View
+
+_ITEMISED = {dimension.key for dimension in DIMENSIONS if dimension.itemised}
+_ALWAYS_SHOWN = (Meter(CORES), Meter(MEMORY), Meter(INSTANCES))
+
+
+def quota_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None) -> dict[str, Any]:
+    """For the whole cluster, or for these accounts and their groups."""
+    view = View(cluster, quotas, accounts)
+    return {
+        **_accounts(view),
+        "groups": {
+            group.name: {"members": list(group.members), **_status(view.group_statuses[group.name])}
+            for group in view.groups
+        },
+        "nodes": {node: _node(cluster, node) for node in sorted(cluster.nodes) if view.whole},
+        "findings": [finding.document() for finding in audit(view)],
+    }
+
+
+def accounts_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str]) -> dict[str, Any]:
+    """The part of `quota_info` that describes these accounts. It runs no checks, and names nobody else."""
+    return _accounts(View(cluster, quotas, accounts))
+
+
+def _accounts(view: View) -> dict[str, Any]:
+    return {"users": {account: _account(view, status) for account, status in view.statuses.items()}}
+
+
+def _account(view: View, status: QuotaStatus) -> dict[str, Any]:
+    guests = [
+        _guest(view.cluster, each.guest, each.running, status.guests[vmid])
+        for vmid, each in status.allocations.items()
+        if each.guest
+    ]
+    return {"pool": view.pools.get(status.name), **_status(status), "guests": guests}
+
+
+def _status(status: QuotaStatus) -> dict[str, Any]:
+    known = status.failure is None
+    meters = _shown_meters(status.limits, status.used, _ALWAYS_SHOWN) if status.quota else []
+    uncounted = dict.fromkeys(dimension.usage_key for dimension in status.uncounted)  # which is not the same as 0
+    return {
+        "limits": _limits(status.document),
+        "usage": usage_document(status.summed) | uncounted if known else None,
+        "error": status.error,
+        "over_quota": status.over_quota if known else None,
+        "meters": meter_rows(meters, status.limits, status.used, () if known else meters, status.group),
+    }
+
+
+def _node(cluster: Cluster, node: str) -> dict[str, Any]:
+    """A node whose size or load cannot be read has no meters, and an `error`."""
+    try:
+        budget = capacity(cluster, node) or node_budget(cluster, node, HostSettings())
+        meters, error = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used), None
+    except QuotaError as cause:
+        meters, error = [], str(cause)
+    return {"online": cluster.nodes[node].online, "meters": meters, "error": error}
+
+
+def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ()) -> list[Meter]:
+    """Each limit that is set, and each total in use that a record would have to grant."""
+    named = [meter for meter in limits.listed if meter.item != ANY and meter.scope != on_node(ANY)]
+    limited = {meter for meter in (*named, *used) if limits.of(meter) is not UNLIMITED}
+    granted = {meter for meter in used if meter.scope == TOTAL and meter.dimension.absent is not UNLIMITED}
+    return sorted(
+        {*always, *limited, *granted},
+        key=lambda meter: (meter.scope != TOTAL, str(meter.scope), DIMENSIONS.index(meter.dimension), meter.item),
+    )
+
+
+def _limits(document: Mapping[str, Any]) -> dict[str, Any]:
+    """With `_` in the policy's keys. The names of nodes, storages, models and devices stay as they are."""
+    limits = {}
+    for key, value in document.items():
+        if key == "nodes":
+            limits[key] = {node: _limits(section) for node, section in value.items()}
+        else:
+            is_section = isinstance(value, Mapping) and key not in _ITEMISED
+            limits[key.replace("-", "_")] = _limits(value) if is_section else value
+    return limits
+
+
+def _guest(cluster: Cluster, guest: Guest, running: bool, amounts: Amounts) -> dict[str, Any]:
+    return {
+        "id": str(guest.vmid),
+        "vmid": guest.vmid,
+        "name": guest.name,
+        "type": guest.type,
+        "node": guest.node,
+        "status": "template" if cluster.listed[guest.vmid].template else "running" if running else "stopped",
+        "comment": guest.config.get("description", "").strip(),
+        "usage": {
+            dimension.usage_key: dimension.figure(amounts.get(Meter(dimension, WHOLE, PER_GUEST), 0))
+            for dimension in (CORES, MEMORY, DISK)
+        },
+    }
