@@ -1,0 +1,71 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Choose accounts by name, by tier, or by the name of their policy."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import accounts
+from .boosts import Boosted
+from .model import Quotas, Record
+from .notes import Notes
+from .published import Published
+
+SELECTORS = ("users", "projects", "tiers", "policies")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The accounts that are named, and those that match. With both `tiers` and `policies`, a match needs both."""
+
+    users: Collection[str] = ()
+    projects: Collection[str] = ()
+    tiers: Collection[str] = ()
+    policies: Collection[str] = ()
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Selection:
+        return cls(*(tuple(name.strip() for name in options[key] or ()) for key in SELECTORS))
+
+    def __bool__(self) -> bool:
+        return bool(self.users or self.projects or self.tiers or self.policies)
+
+    def accounts(self, quotas: Quotas) -> frozenset[str]:
+        """One that is named is among them even if it has no record."""
+        return frozenset([*self.users, *map(accounts.of_project, self.projects), *self._matches(quotas)])
+
+    def warnings(self, quotas: Quotas) -> list[str]:
+        """About each tier and policy that no account has, as after a slip of the pen."""
+        if not (self.tiers or self.policies):
+            return []
+        origins = _origins(quotas).values()
+        return [
+            f"No account has the {noun} {name}. In use: {', '.join(sorted(filter(None, in_use))) or 'none'}"
+            for noun, wanted, in_use in (
+                ("tier", self.tiers, {origin.tier for origin in origins}),
+                ("policy", self.policies, {origin.policy for origin in origins}),
+            )
+            for name in wanted
+            if name not in in_use
+        ]
+
+    def _matches(self, quotas: Quotas) -> list[str]:
+        if not (self.tiers or self.policies):
+            return []
+        return [
+            account
+            for account, origin in _origins(quotas).items()
+            if (not self.tiers or origin.tier in self.tiers) and (not self.policies or origin.policy in self.policies)
+        ]
+
+
+def _origins(quotas: Quotas) -> Mapping[str, Notes | Record]:
+    """A published tier and policy name can be read even when the record is damaged."""
+    if isinstance(quotas, Boosted):
+        return _origins(quotas.unboosted)
+    if isinstance(quotas, Published):
+        return {account: quotas.notes(account) for account in quotas.accounts}
+    return {account: record for account in quotas.accounts if (record := quotas.record(account))}
