@@ -33,8 +33,14 @@ attributes:
     details: A re-run for a guest that exists as requested changes nothing. Each run with O(resources) makes a hold.
 options:
   user:
-    description: Whose quota is charged, such as V(alice@ldap). Only a release can do without it.
+    description:
+      - Whose quota is charged, such as V(alice@ldap). A release can do without it.
+      - Beside O(project), who asks. They must be a member, and their own quota is not touched.
     type: str
+  project:
+    description: On Proxmox, the project whose quota is charged, and whose pool gets the guest.
+    type: str
+    version_added: 1.1.0
   platform:
     description: Where the guest lives. With V(podman), run the task on the workspace host.
     type: str
@@ -50,10 +56,17 @@ options:
       - On Proxmox the task may touch only guests in the user's pool. It may clone, import or restore from those, from
         the record's C(templates), and from templates that are in no pool.
     type: dict
+  tasks:
+    description:
+      - On Proxmox, up to 64 of what O(task) takes. They fit together under one hold, or none of them runs.
+      - They run in order. The first failure stops the list, and nothing is undone.
+    type: list
+    elements: dict
+    version_added: 1.1.0
   request:
     description: One call to the platform's API, which another tool will make.
     type: dict
-    suboptions:
+    suboptions: &request
       operation:
         description:
           - V(create) on a guest that exists is a desired state, in which a filled disk slot grows by the difference.
@@ -81,6 +94,16 @@ options:
           - The API's own parameters, C(storage) and C(snapname) included. One that the API does not have is refused.
           - Without C(pool) the user's is meant; any other is an error. Leave secrets out, as they take no room.
         type: dict
+  requests:
+    description:
+      - On Proxmox, up to 64 of what O(request) takes. They fit together under one hold, or are denied together.
+      - Each is priced on what the earlier ones leave, and each guest is charged its highest point. A shrink never
+        pays for another guest's growth. Creates with no VMID are different guests.
+      - A later gated task, or a call through the gateway, for a VMID that the hold covers is not charged again.
+    type: list
+    elements: dict
+    suboptions: *request
+    version_added: 1.1.0
   resources:
     description:
       - Plain figures in the shape of RV(usage), such as C(cores), C(memory_mib), C(instances) and C(disk_gib) by
@@ -190,6 +213,19 @@ vmid:
   description: The guest that is charged, if the request names one.
   returned: on Proxmox
   type: int
+vmids:
+  description: For each item of the list, the guest that is charged, or null.
+  returned: with O(requests) or O(tasks)
+  type: list
+  elements: int
+  version_added: 1.1.0
+digests:
+  description:
+    - By VMID, the digest of each existing guest's config as it was priced.
+    - A tool that sends it with an update is refused by Proxmox if someone has changed the guest since.
+  returned: on Proxmox
+  type: dict
+  version_added: 1.1.0
 labels:
   description:
     - The labels that another tool must give the container, or the quota will not count it.
@@ -206,7 +242,8 @@ violations:
       description:
         - Such as V(cores), V(memory), V(instances), V(disk.tank), V(net-rate), V(cpu-types.host) or V(pci.gpu).
         - Or the pin that is broken, such as V(allowed-nodes), V(vmid-range) or V(expires). V(record) when there is
-          none, or it cannot be read.
+          none, or it cannot be read. V(members) when O(user) is not in O(project). V(hold) when another request on the
+          same guest is under way, and would change this one's price.
       type: str
     scope:
       description: V(total), V(node:NAME), V(per-guest), V(running), V(group:NAME), V(capacity:NODE) or V(storage:NODE).
@@ -243,23 +280,32 @@ from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
 
-SUBJECTS = ("task", "request", "resources")
+SUBJECTS = ("task", "tasks", "request", "requests", "resources")
+PROXMOX_ONLY = ("project", "tasks", "requests", "policy_file")
 OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup".split()  # noqa: SIM905
 LONGEST_HOLD = 7 * 24 * 3600
+LONGEST_LIST = 64
 
 
 def admit(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    if not (options["user"] or "").strip() and (options["state"] != "released" or options["user"] is not None):
-        raise QuotaError("user is empty or missing: name whose quota is charged")
+    named = {name: options[name] for name in ("user", "project") if options[name] is not None}
+    for name, value in (named or ({} if options["state"] == "released" else {"user": ""})).items():
+        if not value.strip():
+            raise QuotaError(f"{name} is empty or missing: name the user or the project whose quota is charged")
+    for name in ("tasks", "requests"):
+        if len(options[name] or ()) > LONGEST_LIST:
+            raise QuotaError(
+                f"{name} has {len(options[name])} items, and one hold takes {LONGEST_LIST}: split the list"
+            )
     if not 1 <= options["hold_seconds"] <= LONGEST_HOLD:
         raise QuotaError(f"hold_seconds must be from 1 to {LONGEST_HOLD}, not {options['hold_seconds']}")
     if options["state"] != "released" and all(options[subject] is None for subject in SUBJECTS):
         raise QuotaError(f"state is {options['state']}, which needs one of: {', '.join(SUBJECTS)}")
     # A module is compiled anew on every run, so it loads only the platform that it needs.
     if options["platform"] == "podman":
-        if options["policy_file"]:
-            raise QuotaError("policy_file is for Proxmox. On Podman the quotas are those of cows_user_quota")
+        if given := [name for name in PROXMOX_ONLY if options[name] not in (None, "")]:
+            raise QuotaError(f"{given[0]} is for Proxmox. On Podman a task is one workspace, under cows_user_quota")
         from ..module_utils._module.podman_admit import run as gate
     else:
         from ..module_utils._module.pve_admit import run as gate
@@ -279,9 +325,12 @@ def main() -> None:
     }
     options = {
         "user": {"type": "str"},
+        "project": {"type": "str"},
         "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
         "task": {"type": "dict"},
+        "tasks": {"type": "list", "elements": "dict"},
         "request": {"type": "dict", "options": request},
+        "requests": {"type": "list", "elements": "dict", "options": request},
         "resources": {"type": "dict"},
         "state": {"type": "str", "choices": ["held", "checked", "released"], "default": "held"},
         "hold": {"type": "str"},

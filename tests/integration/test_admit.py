@@ -9,8 +9,8 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._core import dimensions
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import WHOLE, Dimension
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.pvesim import Fault
@@ -181,7 +181,7 @@ def test_a_private_storage_that_a_node_lacks_stops_only_what_is_on_that_node(sta
         decide(client, node="node2", vmid=200)
     with contextlib.nullcontext() if carries_on else pytest.raises(QuotaError, match=fault):
         assert decide(client, node="node1", vmid=200, params={"scsi0": "uq-alice:1"}).hold
-        assert Admission(client, Question(ALICE, {"disk_gib": {"uq-alice": 1}})).decide().verdict.admitted
+        assert admit(client, Question(ALICE, resources={"disk_gib": {"uq-alice": 1}})).verdict.admitted
 
 
 def with_account(lab, privileges, acl=()):
@@ -222,16 +222,16 @@ def test_a_reply_that_is_not_proxmoxs_fails_closed(lab, kind, cause):
 @pytest.mark.parametrize("junk", ["text", {"/": 1}, [{}], []], ids=repr)
 def test_a_malformed_reply_to_any_read_is_an_error_or_changes_no_verdict(lab, junk):
     cluster, paths = lab().cluster, []
-    question = Question(ALICE, lambda case: [Request(node="node1", vmid=case.free_vmid(), params={"cores": 3})])
+    question = Question(ALICE, [Request(node="node1", vmid=100, params={"cores": 3})], any_vmids=frozenset([100]))
     sound = client_for(cluster, before_call=lambda _method, path, _params: paths.append(path))
-    assert not Admission(sound, question).decide().verdict.admitted
+    assert not admit(sound, question).verdict.admitted
     for spoilt in set(paths):
 
         def transport(method, path, params, spoilt=spoilt):
             return junk if path == spoilt else cluster.call(method, path, **params)
 
         with contextlib.suppress(QuotaError):
-            assert not Admission(Client(transport, lambda _seconds: None, 1), question).decide().verdict.admitted
+            assert not admit(Client(transport, lambda _seconds: None, 1), question).verdict.admitted
 
 
 def test_a_connection_that_cannot_be_made_says_why(lab, monkeypatch, tmp_path):

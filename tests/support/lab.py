@@ -8,8 +8,8 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.published i
     record_line,
 )
 from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Accountant, Depth
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.case import Question
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.protocol import Admission
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.support.harness import client_for
@@ -33,8 +33,8 @@ def guest(vmid, pool="uq-alice", node="node1", kind="qemu", status="stopped", **
 
 
 def decide(client, user=ALICE, hold_seconds=900, chance=None, **request):
-    question = Question(user, lambda _case: [Request(**request)], hold_seconds)
-    return Admission(client, question, chance).decide().verdict
+    question = Question(user, [Request(**request)], hold_seconds=hold_seconds)
+    return admit(client, question, chance=chance).verdict
 
 
 def usage_of(cluster, user=ALICE):

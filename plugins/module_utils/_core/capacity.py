@@ -10,11 +10,20 @@ from decimal import Decimal
 from .amounts import MILLI
 from .dimensions import CORES, MEMORY
 from .errors import QuotaError
-from .meters import Limits, Meter
-from .scopes import capacity_of
+from .meters import Amounts, Limits, Meter
+from .scopes import capacity_of, on_node
 
 LEAST_FACTOR = 0.1
 GREATEST_FACTOR = 1000
+
+
+def on_capacity(amounts: Amounts, node: str) -> Amounts:
+    """What stands on a node, as it weighs on that node's capacity."""
+    return {
+        Meter(dimension, scope=capacity_of(node)): amount
+        for dimension in (CORES, MEMORY)
+        if (amount := amounts.get(Meter(dimension, scope=on_node(node))))
+    }
 
 
 @dataclass(frozen=True)

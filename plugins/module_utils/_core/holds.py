@@ -6,32 +6,63 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .amounts import add, excess, largest
 from .meters import Amounts
-from .scopes import PER_GUEST
+
+
+@dataclass(frozen=True)
+class GuestClaim:
+    """What requests take of one guest while they are under way."""
+
+    # The guest counts as at least this large. Sizes count once, at the largest, together with the guest itself: so a
+    # retry is not blocked by its own earlier hold, and a guest that shrinks meanwhile frees nothing.
+    size: Amounts = field(default_factory=dict)
+    growth: Amounts = field(default_factory=dict)  # on top of `size`; it adds up, as two new disks do
+    creates: bool = False
+    # Facts about the guest, such as `sockets`. A price that relies on one is wrong once another request changes it.
+    changes: frozenset[str] = frozenset()
+    relies_on: frozenset[str] = frozenset()
+    retry_key: str | None = None  # equal for requests that add no more when both run than when one does
+
+    @property
+    def ceiling(self) -> Amounts:
+        return add([self.size, self.growth])
+
+    def conflicts_with(self, other: GuestClaim) -> bool:
+        return bool(self.changes & other.relies_on or self.relies_on & other.changes)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """What a request takes while it is under way.
+    """What one hold takes from the account that pays."""
 
-    A claim that names a `guest` is for making that guest, and `amounts` is the size that it will have. All such
-    claims of one user count once, at the largest size, together with the guest itself; so a retry is not blocked by
-    its own earlier hold. In any other claim `amounts` is growth, and adds up.
-    """
+    account: str
+    unnamed: Amounts = field(default_factory=dict)  # growth that belongs to no named guest; it adds up
+    guests: Mapping[str, GuestClaim] = field(default_factory=dict)
 
-    user: str
-    amounts: Amounts
-    guest: str | None = None
+    @classmethod
+    def to_create(cls, account: str, size: Amounts, guest: str | None) -> Claim:
+        return cls(account, guests={guest: GuestClaim(size, creates=True)}) if guest else cls(account, size)
 
+    @property
+    def created(self) -> list[str]:
+        return [guest for guest, part in self.guests.items() if part.creates]
 
-def claim_for(user: str, growth: Amounts, guest: str | None = None, now: Amounts | None = None) -> Claim:
-    """The claim of a request. `now` is what the guest that it makes already takes."""
-    before = now if guest and now else {}
-    amounts = {meter: before.get(meter, 0) + more for meter, more in growth.items() if meter.scope != PER_GUEST}
-    return Claim(user, amounts, guest)
+    def includes(self, other: Claim) -> bool:
+        """Whether this claim says all that the other does."""
+
+        def within(part: GuestClaim, mine: GuestClaim) -> bool:
+            larger = excess(part.size, mine.size) or excess(part.growth, mine.growth)
+            facts = part.changes <= mine.changes and part.relies_on <= mine.relies_on
+            return not larger and facts and part.creates == mine.creates
+
+        return (
+            self.guests.keys() == other.guests.keys()
+            and not excess(other.unnamed, self.unnamed)
+            and all(within(part, self.guests[guest]) for guest, part in other.guests.items())
+        )
 
 
 def held(others: Iterable[Claim], own: Claim, guests: Mapping[str, Amounts]) -> Amounts:
@@ -39,13 +70,13 @@ def held(others: Iterable[Claim], own: Claim, guests: Mapping[str, Amounts]) -> 
     parts: list[Amounts] = []
     sizes: dict[tuple[str, str], list[Amounts]] = defaultdict(list)
     for claim in others:
-        if claim.guest is None:
-            parts.append(claim.amounts)
-        else:
-            sizes[claim.user, claim.guest].append(claim.amounts)
-    for (user, guest), claimed in sizes.items():
+        parts.append(claim.unnamed)
+        for guest, part in claim.guests.items():
+            parts.append(part.growth)
+            sizes[claim.account, guest].append(part.size)
+    for (account, guest), claimed in sizes.items():
         counted = [guests.get(guest, {})]
-        if (user, guest) == (own.user, own.guest):
-            counted.append(own.amounts)
+        if account == own.account and guest in own.guests:
+            counted.append(own.guests[guest].size)
         parts.append(excess(largest(claimed), largest(counted)))
     return add(parts)

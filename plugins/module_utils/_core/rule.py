@@ -15,24 +15,27 @@ from .verdict import Violation, does_not_fit, over_limit
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits and the usage that they bound: a user's own, a group's, or a host's capacity."""
+    """Limits and the usage that they bound: an account's own, a group's, or a host's capacity."""
 
     limits: Limits
     used: Amounts
-    users: Collection[str] | None  # whose holds count; None for everyone's
+    accounts: Collection[str] | None  # whose holds count; None for everyone's
     guests: Mapping[str, Amounts] = field(default_factory=dict)  # each guest's part of `used`
     group: str | None = None
+
+    def covers(self, account: str) -> bool:
+        return self.accounts is None or account in self.accounts
 
 
 def violations(own: Claim, growth: Amounts, budgets: Iterable[Budget], holds: Collection[Claim]) -> Iterator[Violation]:
     """On every meter that the request grows, `used + held + growth <= limit` must hold in every budget."""
     for budget in budgets:
-        others = (claim for claim in holds if budget.users is None or claim.user in budget.users)
+        others = (claim for claim in holds if budget.covers(claim.account))
         promised = held(others, own, budget.guests)
         for meter, more in growth.items():
             limit, used, taken = budget.limits.of(meter), budget.used.get(meter, 0), promised.get(meter, 0)
             if limit is not UNLIMITED and more > 0 and used + taken + more > limit:
-                yield does_not_fit(own.user, meter, budget.group, limit=limit, used=used, held=taken, requested=more)
+                yield does_not_fit(own.account, meter, budget.group, limit=limit, used=used, held=taken, requested=more)
 
 
 def overruns(user: str, limits: Limits, used: Amounts, group: str | None = None) -> Iterator[Violation]:

@@ -8,18 +8,24 @@ Ansible compiles a module anew on every run, so an admission and a release each 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._core.errors import QuotaError
+from .._core.errors import BadRequestError, QuotaError
 from .._core.verdict import Verdict
-from .._pve.api.connection import connect, identity
+from .._policy import accounts
+from .._pve.admission.release import release
+from .._pve.api.client import Client
 from .audit_log import AuditLog
+from .pve_connection import connect, identity
 
 if TYPE_CHECKING:
-    from .._pve.admission.case import Requests
+    from .._pve.admission.question import Decision
+    from .._pve.pricing.request import Request
+
+LISTS = {"request": "requests", "task": "tasks"}
 
 
 def run(module: AnsibleModule) -> dict[str, Any]:
@@ -28,37 +34,69 @@ def run(module: AnsibleModule) -> dict[str, Any]:
 
 
 def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
-    from .._pve.admission.case import Question
-    from .._pve.admission.protocol import Admission
-
-    options = module.params
-    holding = options["state"] == "held" and not module.check_mode
-    question = Question(
-        options["user"], _subject(options), options["hold_seconds"] if holding else None, options["policy_file"]
-    )
+    options, account = module.params, _account(module.params)
     client = connect(options)
-    facts = {"user": question.user, "state": options["state"], "operation": _operation(options)}
+    facts = {**_who(options), "state": options["state"], "operation": _operation(options)}
     try:
-        decision = Admission(client, question).decide()
+        decision = _decide(client, options, holding=options["state"] == "held" and not module.check_mode)
     except QuotaError as error:
         audit.record("decision", **facts, verdict="error", message=str(error))
         raise
-    verdict = decision.verdict
-    document = {**verdict.document(), "vmid": decision.vmid}
-    audit.record("decision", **facts, verdict="admitted" if verdict.admitted else "denied", **document)
-    would_hold = options["state"] == "held" and verdict.admitted and decision.needs_hold
-    return {**document, "changed": would_hold, "msg": verdict.message or f"{question.user}: admitted"}
+    verdict, vmids = decision.verdict, list(decision.vmids)
+    listed = any(options[name] is not None for name in LISTS.values())
+    document = verdict.document() | ({"vmid": None, "vmids": vmids} if listed else {"vmid": next(iter(vmids), None)})
+    audit.record_or_undo(
+        lambda: verdict.hold and release(client, account, verdict.hold),
+        "decision",
+        **facts,
+        verdict="admitted" if verdict.admitted else "denied",
+        **document,
+    )
+    return {
+        **document,
+        "digests": {str(vmid): digest for vmid, digest in decision.digests.items()},
+        "changed": options["state"] == "held" and verdict.admitted and decision.needs_hold,
+        "msg": verdict.message or f"{account}: admitted",
+    }
+
+
+def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> Decision:
+    """Its `vmids` has one entry for each request or task that the options give."""
+    from .._pve.admission.admit import admit
+    from .._pve.admission.holds import begin_round
+    from .._pve.admission.question import Purpose, Question
+
+    question = Question(
+        str(_account(options)),
+        [_request(given) for given in _items(options, "request")],
+        options["resources"],
+        actor=options["user"],
+        hold_seconds=options["hold_seconds"] if holding else None,
+        policy_file=options["policy_file"],
+    )
+    if not (tasks := _items(options, "task")):
+        return admit(client, question)
+
+    from .._pve.gated.intent import Intent
+    from .._pve.gated.question import resolve_tasks
+
+    seen = begin_round(client, holding=holding)
+    question = replace(question, purpose=Purpose.TASK, caller=identity(options))
+    question, last_items = resolve_tasks(seen, question, [Intent.parse(task) for task in tasks])
+    decision = admit(client, question, seen)
+    vmids = dict(enumerate(decision.vmids))
+    return replace(decision, vmids=[None if index is None else vmids.get(index) for index in last_items])
 
 
 def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
-    from .._pve.admission.release import release
-
     options = module.params
     if not options["hold"]:  # as after a request with no growth
         return {**Verdict().document(), "changed": False}
-    known = options["outcome"] == "known"
-    done = release(connect(options), options["user"], options["hold"], outcome_known=known, dry_run=module.check_mode)
-    audit.record("release", user=done.user, hold=options["hold"], kept=done.kept, stray=done.stray)
+    known, dry_run = options["outcome"] == "known", module.check_mode
+    done = release(connect(options), _account(options), options["hold"], outcome_known=known, dry_run=dry_run)
+    project = done.account and accounts.project_of(done.account)
+    who = _who({"user": options["user"] if project else done.account, "project": project})
+    audit.record("release", **who, hold=options["hold"], kept=done.kept, stray=done.stray)
     if done.kept:
         module.warn(done.kept)
     result = {
@@ -68,21 +106,29 @@ def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     return {**result, "failed": True, "msg": done.stray} if done.stray else result
 
 
+def _account(options: Mapping[str, Any]) -> str | None:
+    return accounts.of_project(options["project"]) if options["project"] else options["user"]
+
+
+def _who(options: Mapping[str, Any]) -> dict[str, str | None]:
+    """For the audit log."""
+    return {"user": options["user"], **({"project": options["project"]} if options["project"] else {})}
+
+
+def _items(options: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
+    """One is a list of one."""
+    return [options[name]] if options[name] is not None else options[LISTS[name]] or []
+
+
 def _operation(options: Mapping[str, Any]) -> str:
-    return str(options["request"]["operation"]) if options["request"] else "task" if options["task"] else "resources"
+    if options["request"]:
+        return str(options["request"]["operation"])
+    return next(name for name in ("requests", "task", "tasks", "resources") if options[name] is not None)
 
 
-def _subject(options: Mapping[str, Any]) -> Requests | Mapping[str, Any]:
+def _request(given: Mapping[str, Any]) -> Request:
     from .._pve.pricing.request import Request
 
-    if options["task"] is not None:
-        from .._pve.gated.intent import resolve
-
-        return partial(resolve, options["task"])
-    if options["request"] is None:
-        return dict(options["resources"])
-    given = options["request"]
     if given["name"] is not None:
-        raise QuotaError("request.name is for platform: podman. On Proxmox a guest's name goes in request.params")
-    request = Request(given["operation"], given["type"], given["node"], given["vmid"], given["params"] or {})
-    return lambda _case: [request]
+        raise BadRequestError("request.name is for platform: podman. On Proxmox a guest's name goes in request.params")
+    return Request(given["operation"], given["type"], given["node"], given["vmid"], given["params"] or {})

@@ -141,7 +141,7 @@ def _require_unclaimed(name: str | None, user: str, holds: Collection[Hold]) -> 
 
 
 def _claim(hold: Hold, host: Host) -> Claim:
-    return Claim(hold.user, amounts(footprint_of(Size(hold.cores, hold.memory)), host.name), hold.workspace)
+    return Claim.to_create(hold.user, amounts(footprint_of(Size(hold.cores, hold.memory)), host.name), hold.workspace)
 
 
 def _budget(limits: Limits, workspaces: Collection[Workspace], host: Host, users: list[str] | None) -> Budget:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ..._core.amounts import MILLI, add, largest
-from ..._core.capacity import HostSettings
+from ..._core.capacity import HostSettings, on_capacity
 from ..._core.dimensions import summed_amounts
 from ..._core.footprint import Footprint
 from ..._core.meters import Amounts, Limits
@@ -19,7 +19,6 @@ from ..._policy.published import Published
 from ..api import host_settings
 from ..api.cluster import Cluster
 from ..api.guests import Guest
-from ..pricing.price import on_capacity
 from .status import QuotaStatus, combined, read_statuses
 from .usage import Depth
 

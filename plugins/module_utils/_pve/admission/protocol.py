@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Admission that behaves as if under a lock, across machines, with no lock to break after a crash.
+"""The last step of an admission: a hold that works as a lock across machines, with no lock to break after a crash.
 
 Two requests that cannot both fit never both go ahead: each writes an undecided hold before it reads the others', so
 at least one of them sees the other.
@@ -10,156 +10,201 @@ from __future__ import annotations
 
 import contextlib
 import random
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple, Self
 
-from ..._core.amounts import excess
-from ..._core.errors import QuotaError
-from ..._core.verdict import Verdict, Violation
-from ..._policy.model import DamagedRecordError, Quotas
+from ..._core.dimensions import BACKUPS
+from ..._core.errors import QuotaError, UnknownUsageError
+from ..._core.verdict import Violation
 from ..api.client import Client
 from ..api.cluster import Cluster
-from ..api.privileges import Permissions
-from ..api.quotas import quotas_for
+from ..pricing.claims import flat_total
+from ..pricing.effects import SIZE
 from . import holds
-from .case import Case, Question
-from .holds import UNDECIDED_SECONDS, Hold, Survey
+from .case import Case
+from .cover import conflicts
+from .decide import violations
+from .hold_format import Hold
+from .holds import UNDECIDED_SECONDS, Round
+from .question import Purpose, Question
 
-# Others stop counting an undecided hold after UNDECIDED_SECONDS. Its owner gives it up long before, which leaves room
-# for nodes whose clocks differ.
-DECIDE_WITHIN = UNDECIDED_SECONDS // 2
-# Long enough to outlast the undecided hold of a run that crashed.
-PATIENCE = UNDECIDED_SECONDS * 2
+# The owner of an undecided hold gives it up this long before others stop counting it, as the nodes' clocks may differ.
+CLOCK_MARGIN = 30
+LONGEST_ROUND = 300
+MOST_SWEPT = 8
 _LONGEST_PAUSE = 2.0
 
 
-@dataclass(frozen=True)
-class Decision:
-    verdict: Verdict
-    vmid: int | None = None
-    needs_hold: bool = False
+class Outcome(NamedTuple):
+    hold: str | None = None
+    violations: tuple[Violation, ...] = ()
 
 
-class Admission:
-    def __init__(self, client: Client, question: Question, chance: random.Random | None = None) -> None:
+class HoldProtocol:
+    """The undecided hold of one admission, over its rounds. It is withdrawn on exit unless it was granted."""
+
+    def __init__(self, client: Client, question: Question, chance: random.Random, first: Round | None) -> None:
         self._client = client
         self._question = question
-        self._chance = chance or random.SystemRandom()
+        self._chance = chance
+        self._first = first
+        self._cluster: Cluster | None = None  # as the latest round saw it
         self._own: Hold | None = None
+        self._own_is_visible = False
+        self._began = 0
+        self._slowest_round = 0
+        self._last_pause = 0.0
         self._waits = 0
+        self._may_sweep = MOST_SWEPT
 
-    def decide(self) -> Decision:
-        try:
-            return self._rounds()
-        finally:
-            # Nothing has been started on an own hold that is left here. If this fails too, it expires.
-            with contextlib.suppress(QuotaError):
-                self._withdraw()
+    def __enter__(self) -> Self:
+        return self
 
-    def _rounds(self) -> Decision:
-        permissions = Permissions(self._client)
-        began: int | None = None
-        while True:
-            cluster = Cluster(self._client, permissions)
-            if self._question.hold_seconds is not None:
-                # The time comes before the holds: one that looks expired then can no longer be granted.
-                began = began or cluster.now
-                if cluster.now - began > PATIENCE:
-                    raise QuotaError(
-                        f"{self._question.user}: no verdict in {PATIENCE} s, as other requests for the same room "
-                        "stayed undecided. Nothing is held: try again"
-                    )
-            if decision := self._round(cluster):
-                return decision
-
-    def _round(self, cluster: Cluster) -> Decision | None:
-        found = self._read_holds(cluster)
-        others = [hold for hold in found.live if self._own is None or hold.id != self._own.id]
-        quotas = quotas_for(cluster, self._question.policy_file)
-        if refusal := _without_record(quotas, self._question.user):
-            return Decision(Verdict((refusal,)))
-        case = Case(cluster, self._question, quotas, found._replace(live=others), self._choose_vmid)
-
-        violations = case.violations([hold for hold in others if hold.granted])
-        if violations or not case.price.needs_hold or self._question.hold_seconds is None:
-            return Decision(case.verdict(violations), case.price.target, case.price.needs_hold)
-
-        if self._own is None:
-            if case.must_wait_for(others):  # a hold made now would be the youngest, and only have to withdraw
-                self._pause()
-            else:
-                self._create(cluster, case)
-        elif not self._still_good(self._own, cluster, found, case):
+    def __exit__(self, *_error: object) -> None:
+        with contextlib.suppress(QuotaError):  # nothing was started on it, and if this fails too, it expires
             self._withdraw()
-            self._pause()
-        elif not case.must_wait_for(others):
-            return self._grant(self._own, cluster, case)
+
+    def next_round(self) -> Round:
+        """Begin a round. The holds that it returns are the others'."""
+        if self._cluster is None:
+            seen = self._first or holds.begin_round(self._client, holding=self._question.holding)
+            self._began = seen.cluster.now if self._question.holding else 0
         else:
-            if case.must_wait_for([hold for hold in others if hold.granted or hold.seniority < self._own.seniority]):
-                self._withdraw()
-            self._pause()
+            cluster = Cluster(self._client, self._cluster.permissions)
+            self._keep_pace(cluster, cluster.now - self._cluster.now)
+            seen = Round(cluster, holds.survey(cluster))
+        self._cluster = seen.cluster
+        if self._question.holding:
+            self._sweep(seen.holds.dead)
+        others = [hold for hold in seen.holds.live if self._own is None or hold.id != self._own.id]
+        self._own_is_visible = len(others) < len(seen.holds.live)
+        return seen._replace(holds=seen.holds._replace(live=others))
+
+    def hold(self, seen: Round, case: Case) -> Outcome | None:
+        """For a request that fits beside the granted holds. None means that it takes another round."""
+        cluster, others, own = seen.cluster, seen.holds.live, self._own
+        if busy := self._refusal_while_busy(cluster, case):
+            return Outcome(violations=(busy,))
+        if own is None and not _must_wait(case, others):
+            self._create(cluster, _undecided(case, cluster.now))
+            return None
+        if own and not self._still_good(own, cluster, case):
+            self._withdraw()
+        elif own and not _must_wait(case, others):
+            if self._grant(own, cluster):
+                return Outcome(own.id)
+        elif own and _must_wait(case, [hold for hold in others if hold.granted or hold.seniority < own.seniority]):
+            self._withdraw()  # of two undecided holds, the older stays
+        self._wait(cluster)
         return None
 
-    def _read_holds(self, cluster: Cluster) -> Survey:
-        found = holds.survey(cluster)
-        if self._question.hold_seconds is not None and found.dead:
-            holds.sweep(self._client, found.dead)
-        return found
+    def _refusal_while_busy(self, cluster: Cluster, case: Case) -> Violation | None:
+        """A task or a call on the same guest ends soon, and is waited for. A reservation may last for days."""
+        for vmid, hold in conflicts(case, [hold for hold in case.holds.live if hold.granted]):
+            if hold.purpose is Purpose.RESERVE or self._out_of_patience(cluster):
+                release = "" if self._question.purpose is Purpose.CALL else f", or release hold {hold.id}"
+                return Violation(
+                    dimension="hold",
+                    message=f"{case.payer.account}: another request on guest {vmid} is under way, and the two would "
+                    f"cost more together than each does alone. Try again when it is done{release}",
+                )
+        return None
 
-    def _still_good(self, own: Hold, cluster: Cluster, found: Survey, case: Case) -> bool:
-        """Others can see the hold, and it says no less than the request now costs."""
-        claim = case.price.claim
-        covers = claim.guest == own.claim.guest and not excess(claim.amounts, own.claim.amounts)
-        return covers and cluster.now < own.created + DECIDE_WITHIN and any(hold.id == own.id for hold in found.live)
-
-    def _create(self, cluster: Cluster, case: Case) -> None:
+    def _create(self, cluster: Cluster, hold: Hold) -> None:
         cluster.permissions.require(holds.PRIVILEGES, "hold room")
-        self._own = Hold(
-            id=f"h{self._chance.getrandbits(64):016x}",
-            claim=case.price.claim,
-            created=cluster.now,
-            expires=cluster.now + UNDECIDED_SECONDS,
-            pool=case.record.pool if case.record else None,
-            vmids=tuple(case.price.involved),
-            nodes=tuple(case.price.nodes),
-            jobs=case.price.backs_up,
-        )
+        self._own = replace(hold, id=f"h{self._chance.getrandbits(64):016x}", expires=hold.created + self._lifetime)
         holds.create(cluster, self._own)
 
-    def _grant(self, own: Hold, cluster: Cluster, case: Case) -> Decision | None:
-        hold = replace(own, granted=True, expires=cluster.now + (self._question.hold_seconds or 0))
-        holds.rewrite(self._client, hold)
-        stored = holds.fetch(self._client, hold.id)
+    def _still_good(self, own: Hold, cluster: Cluster, case: Case) -> bool:
+        """Others can see the hold, and it says no less than the request now costs."""
+        return self._own_is_visible and cluster.now < own.expires - CLOCK_MARGIN and own.claim.includes(case.claim)
+
+    def _grant(self, own: Hold, cluster: Cluster) -> bool:
+        expires = cluster.now + self._slowest_round + (self._question.hold_seconds or 0)
+        holds.rewrite(self._client, replace(own, granted=True, expires=expires))
+        stored = holds.fetch(self._client, own.id)
         # Had this run stalled, another may have taken the hold for expired just before it was granted.
-        in_time = Cluster(self._client, cluster.permissions).now < own.created + DECIDE_WITHIN
+        in_time = Cluster(self._client, cluster.permissions).now < own.expires - CLOCK_MARGIN
         if stored is None or not stored.granted or not in_time:
             self._withdraw()
-            self._pause()
-            return None
+            return False
         self._own = None
-        return Decision(replace(case.verdict(), hold=hold.id), case.price.target, needs_hold=True)
+        return True
 
     def _withdraw(self) -> None:
         own, self._own = self._own, None
         if own:
             holds.delete(self._client, own)
 
-    def _pause(self) -> None:
+    def _wait(self, cluster: Cluster) -> None:
+        if self._out_of_patience(cluster):
+            raise UnknownUsageError(
+                f"{self._question.account}: no verdict in {self._patience} s, as other requests for the same room "
+                "stayed undecided. Nothing is held: try again"
+            )
         self._waits += 1
-        self._client.sleep(self._chance.uniform(0.5, 1) * min(0.05 * 2 ** min(self._waits, 10), _LONGEST_PAUSE))
+        self._last_pause = self._chance.uniform(0.5, 1) * min(0.05 * 2 ** min(self._waits, 10), _LONGEST_PAUSE)
+        self._client.sleep(self._last_pause)
 
-    def _choose_vmid(self, free: list[int]) -> int:
-        """The one that is held already, else the lowest. Once runs collide, they spread out."""
-        if self._own and self._own.claim.guest and int(self._own.claim.guest) in free:
-            return int(self._own.claim.guest)
-        return self._chance.choice(free[: 1 + 8 * self._waits])
+    @property
+    def _lifetime(self) -> int:
+        """Of an undecided hold. It has to last from the round that wrote it to the end of the next."""
+        return max(UNDECIDED_SECONDS, CLOCK_MARGIN + 3 * self._slowest_round)
+
+    @property
+    def _patience(self) -> int:
+        return max(self._question.patience, 8 * self._slowest_round)
+
+    def _out_of_patience(self, cluster: Cluster) -> bool:
+        return cluster.now - self._began > self._patience
+
+    def _keep_pace(self, cluster: Cluster, seconds: int) -> None:
+        """On a slow cluster, swap the undecided hold for one that will outlast this round."""
+        self._slowest_round = max(self._slowest_round, int(seconds - self._last_pause))
+        self._last_pause = 0
+        if self._slowest_round > LONGEST_ROUND:
+            raise UnknownUsageError(
+                f"{self._question.account}: reading usage took {self._slowest_round} s, and no hold can be granted "
+                f"if it takes more than {LONGEST_ROUND}. Nothing is held: find the node or storage that is slow"
+            )
+        if (own := self._own) and own.expires - own.created < self._lifetime and self._cluster:
+            self._withdraw()
+            self._create(self._cluster, replace(own, created=cluster.now))
+
+    def _sweep(self, dead: list[Hold]) -> None:
+        """A few, at random, so that admissions which run side by side do not all delete the same ones."""
+        swept = self._chance.sample(dead, min(len(dead), self._may_sweep))
+        self._may_sweep -= len(swept)
+        holds.sweep(self._client, swept)
 
 
-def _without_record(quotas: Quotas, user: str) -> Violation | None:
-    try:
-        if quotas.record(user) or user in quotas.admins:
-            return None
-    except DamagedRecordError as error:
-        return Violation(dimension="record", message=f"{user}: {error}")
-    similar = [other for other in quotas.users if other.lower().partition("@")[0] == user.lower().partition("@")[0]]
-    fix = f"Did you mean {similar[0]}?" if similar else "Add the user to the policy, and provision it"
-    return Violation(dimension="record", message=f"{user}: there is no quota record, so nothing is admitted. {fix}")
+def _undecided(case: Case, now: int) -> Hold:
+    return Hold(
+        id="",
+        claim=case.claim,
+        total=flat_total(case.price),
+        created=now,
+        expires=now,
+        purpose=case.question.purpose,
+        caller=case.question.caller,
+        pool=case.payer.pool,
+        vmids=tuple(case.price.involved),
+        nodes=tuple(case.price.nodes),
+        jobs=case.price.grows(BACKUPS),
+    )
+
+
+def _must_wait(case: Case, others: Collection[Hold]) -> bool:
+    """Whether these holds are in the way, should they all be granted."""
+    return _may_be_misread(case, others) or any(conflicts(case, others)) or bool(violations(case, others))
+
+
+def _may_be_misread(case: Case, others: Collection[Hold]) -> bool:
+    """A rival whose hold is undecided may have read the holds before ours was there, and be reading usage now.
+
+    It must not find a guest smaller than this request was priced on, as when that guest is half restored.
+    """
+    keeps_room = not case.price.growth or any(SIZE in part.changes for part in case.claim.guests.values())
+    sharing = {case.payer.account, *(member for group in case.payer.groups for member in group.members)}
+    return keeps_room and any(not hold.granted and hold.claim.account in sharing for hold in others)

@@ -6,88 +6,97 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError, RefusedError
 from ..api.client import Client, path_of
 from ..api.cluster import Cluster
 from ..api.listings import Listed
 from . import holds
-from .holds import HOLD_ID, UNDECIDED_SECONDS, Hold
+from .hold_format import Hold
+from .holds import HOLD_ID, UNDECIDED_SECONDS
 
 
 @dataclass(frozen=True)
 class Release:
     changed: bool = False
     kept: str | None = None  # why the hold is still there
-    stray: str | None = None  # the new guest is outside the pool
+    stray: str | None = None  # a new guest is outside the pool
     pool: str | None = None
-    user: str | None = None
+    account: str | None = None
 
 
 def release(
-    client: Client, user: str | None, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False
+    client: Client, account: str | None, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False
 ) -> Release:
-    hold = _own_hold(client, user, hold_id)
+    hold = _own_hold(client, account, hold_id)
     if hold is None:
-        return Release(user=user)
-    user, cluster = hold.claim.user, Cluster(client)
+        return Release(account=account)
+    account, cluster = hold.claim.account, Cluster(client)
     cluster.permissions.require(holds.PRIVILEGES, "release a hold")
     if _still_at_work(cluster, hold):
         why, seconds = "Proxmox is still at work on it, and the room is free as soon as that ends", 0
-    elif not outcome_known and not _task_has_run(cluster, hold):
+    elif not outcome_known and not (hold.charged and all(_task_has_run(cluster, hold, v) for v in hold.charged)):
         why = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
         seconds = UNDECIDED_SECONDS
     else:
         stray = _stray(cluster, hold)
         if not dry_run:
             holds.delete(client, hold)
-        return Release(changed=True, stray=stray, pool=hold.pool, user=user)
+        return Release(changed=True, stray=stray, pool=hold.pool, account=account)
     shortened = replace(hold, expires=min(hold.expires, cluster.now + seconds))
     if shortened != hold and not dry_run:
         holds.rewrite(client, shortened)
-    return Release(changed=shortened != hold, kept=f"{user}: hold {hold.id} is kept: {why}", pool=hold.pool, user=user)
+    kept = f"{account}: hold {hold.id} is kept: {why}"
+    return Release(changed=shortened != hold, kept=kept, pool=hold.pool, account=account)
 
 
-def _own_hold(client: Client, user: str | None, hold_id: str) -> Hold | None:
+def _own_hold(client: Client, account: str | None, hold_id: str) -> Hold | None:
     if not HOLD_ID.fullmatch(hold_id):
-        raise QuotaError(f"{hold_id!r} is not a hold: pass the `hold` that quota_admit returned")
+        raise BadRequestError(f"{hold_id!r} is not a hold: pass the `hold` that quota_admit returned")
     hold = holds.fetch(client, hold_id)
-    if hold and user not in (None, hold.claim.user):
-        raise QuotaError(f"Hold {hold_id} is not {user}'s but {hold.claim.user}'s: release it with that `user`")
+    if hold and account not in (None, hold.claim.account):
+        raise RefusedError(f"Hold {hold_id} is not {account}'s but {hold.claim.account}'s: release it in that name")
     return hold
 
 
-def _made(cluster: Cluster, hold: Hold) -> Listed | None:
-    return cluster.listed.get(int(hold.claim.guest)) if hold.claim.guest else None
+def _created(cluster: Cluster, hold: Hold) -> list[Listed]:
+    return [cluster.listed[int(vmid)] for vmid in hold.claim.created if int(vmid) in cluster.listed]
 
 
 def _still_at_work(cluster: Cluster, hold: Hold) -> bool:
     """Tasks are read before the list of guests, which must show what a finished task left."""
-    if not hold.at_work(cluster):
+    work = holds.work_on(cluster, hold)
+    if work.silent_node:
+        # To release a hold that has expired is an operator's word that the node is off, and not merely cut off.
+        node = cluster.nodes.get(work.silent_node)
+        return cluster.now < hold.expires or bool(node and node.online)
+    if not work.running:
         return False
-    made = _made(cluster, hold)
-    if made and made.pool == hold.pool and made.lock is None:
-        return replace(hold, vmids=(made.vmid,)).at_work(cluster)  # tasks on a clone's source may be other people's
+    done = [guest for guest in _created(cluster, hold) if guest.pool == hold.pool and guest.lock is None]
+    if len(done) == len(hold.claim.created):
+        return any(holds.work_on(cluster, hold, hold.charged))  # tasks on a clone's source may be other people's
     return True
 
 
-def _task_has_run(cluster: Cluster, hold: Hold) -> bool:
-    """Whether Proxmox got the request. It is asked only when no task is running."""
-    vmids = [int(hold.claim.guest)] if hold.claim.guest else hold.vmids
-    if len(hold.vmids) > len(vmids) and vmids[0] in cluster.listed:  # a clone, whose task is filed under its source
-        return cluster.listed[vmids[0]].lock is None
+def _task_has_run(cluster: Cluster, hold: Hold, vmid: int) -> bool:
+    """Whether Proxmox got the request for this guest. It is asked only when no task is running."""
+    copies = len(hold.vmids) > len(hold.charged) and str(vmid) in hold.claim.created
+    if copies and vmid in cluster.listed:  # a clone's task is filed under its source
+        return cluster.listed[vmid].lock is None
     return any(
         cluster.client.rows(path_of("nodes", node, "tasks"), "endtime", vmid=vmid, since=hold.created, limit=1)
         for node in hold.nodes
-        for vmid in vmids
     )
 
 
 def _stray(cluster: Cluster, hold: Hold) -> str | None:
-    made = _made(cluster, hold)
-    if made is None or hold.pool in (None, made.pool):
+    strays = [
+        f"guest {guest.vmid} exists {f'in pool {guest.pool}' if guest.pool else 'in no pool'}"
+        for guest in _created(cluster, hold)
+        if hold.pool not in (None, guest.pool)
+    ]
+    if not strays:
         return None
-    where = f"in pool {made.pool}" if made.pool else "in no pool"
     return (
-        f"{hold.claim.user}: guest {made.vmid} exists {where}, so the quota does not count it. If this request "
+        f"{hold.claim.account}: {', and '.join(strays)}, so the quota does not count it. If this request "
         f"made it, move it to pool {hold.pool}, and have the tool create guests in the `pool` that is returned"
     )

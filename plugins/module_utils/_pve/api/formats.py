@@ -20,6 +20,10 @@ _BASE_IMAGE = re.compile(r"^(?:\d+/)?base(?:vol)?-[^/]+/(?=.)")
 _CONFIG_LINE = re.compile(r"(?P<key>[a-z][\w-]*):\s*(?P<value>.*?)\s*")
 
 
+class FormatError(QuotaError):
+    """In a request this is the caller's fault; in what Proxmox stores, it leaves usage unknown."""
+
+
 def properties(text: str, default_key: str) -> dict[str, str]:
     """Split `tank:32,ssd=1`. The part without a name belongs to `default_key`."""
     found: dict[str, str] = {}
@@ -27,7 +31,7 @@ def properties(text: str, default_key: str) -> dict[str, str]:
         name, equals, value = part.partition("=")
         key = name.strip() if equals else default_key
         if key in found:
-            raise QuotaError(f"{text!r} gives {key} twice")
+            raise FormatError(f"{text!r} gives {key} twice")
         found[key] = (value if equals else name).strip()
     return found
 
@@ -35,13 +39,13 @@ def properties(text: str, default_key: str) -> dict[str, str]:
 def scaled(text: str, unit: int, what: str) -> int:
     """A number that is not negative, times `unit`, rounded up."""
     if not _NUMBER.fullmatch(text):
-        raise QuotaError(f"{what} must be a number that is not negative, not {text!r}")
+        raise FormatError(f"{what} must be a number that is not negative, not {text!r}")
     return math.ceil(Decimal(text) * unit)
 
 
 def whole(text: str, what: str, least: int = 0) -> int:
     if not re.fullmatch(r"\+?\d{1,18}", text, re.ASCII) or int(text) < least:
-        raise QuotaError(f"{what} must be a whole number of at least {least}, not {text!r}")
+        raise FormatError(f"{what} must be a whole number of at least {least}, not {text!r}")
     return int(text)
 
 
@@ -49,7 +53,7 @@ def size(text: str, what: str, bare_unit: int = 1) -> int:
     """`8G`, `1363149K`, `0T`, or a bare number of `bare_unit`, in bytes."""
     match = _SIZE.fullmatch(text)
     if not match:
-        raise QuotaError(f"{what} must be a size such as 32G, not {text!r}")
+        raise FormatError(f"{what} must be a size such as 32G, not {text!r}")
     unit = 1024 ** ("KMGT".index(match["suffix"]) + 1) if match["suffix"] else bare_unit
     return scaled(match["number"], unit, what)
 
@@ -58,7 +62,7 @@ def flag(text: str | None, default: bool = False, what: str = "A flag") -> bool:
     if text is None:
         return default
     if text.lower() not in ("1", "on", "yes", "true", "0", "off", "no", "false"):
-        raise QuotaError(f"{what} must be 0 or 1, not {text!r}")
+        raise FormatError(f"{what} must be 0 or 1, not {text!r}")
     return text.lower() in ("1", "on", "yes", "true")
 
 

@@ -20,10 +20,10 @@ def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
     from ..._policy.files import load_document
     from ..._policy.parser import parse_policy
 
-    return parse_policy(load_document(policy_file), lambda name: _members(cluster, name))
+    return parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
 
 
-def _members(cluster: Cluster, group: str) -> Sequence[str] | None:
+def group_members(cluster: Cluster, group: str) -> Sequence[str] | None:
     cluster.permissions.require({f"/access/groups/{group}": ["Sys.Audit"]}, f"read the members of group {group}")
     return _groups(cluster).get(group)
 

@@ -17,9 +17,9 @@ def stale_holds(view: View) -> Iterator[Finding]:
     for hold in found.dead:
         yield finding(
             "stale_hold",
-            hold.claim.user,
-            f"{hold.claim.user}: hold {hold.id} expired and was never released. It counts for nothing, and the next "
-            f"admission that holds room removes it; so does `pveum pool delete {hold.poolid}`",
+            hold.claim.account,
+            f"{hold.claim.account}: hold {hold.id} expired and was never released. It counts for nothing, and "
+            f"later admissions that hold room remove it; so does `pveum pool delete {hold.poolid}`",
         )
     for pool, user in found.damaged.items():
         yield finding(

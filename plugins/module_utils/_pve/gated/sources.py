@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..._core.errors import QuotaError
+from ..._core.errors import RefusedError
 from ..._policy.model import Record
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import drives
+from ..pricing.changes import GuestChanges
 from ..pricing.request import Request
 
 # Media, and a disk that is yet to be made.
@@ -25,11 +26,12 @@ class _Source(NamedTuple):
     only_read: bool
 
 
-def refuse_other_peoples(requests: Iterable[Request], record: Record, cluster: Cluster) -> None:
-    for vmid, what, only_read in (source for request in requests for source in _sources(request, cluster)):
-        if cluster.listed[vmid].pool != record.pool and not (only_read and _shared(vmid, record, cluster)):
+def refuse_other_peoples(requests: Iterable[Request], record: Record, changes: GuestChanges) -> None:
+    cluster = changes.cluster
+    for vmid, what, only_read in (source for request in requests for source in _sources(request, changes)):
+        if not changes.ours(vmid) and not (only_read and _shared(vmid, record, cluster)):
             fix = "If it is there to be copied, list it under `templates`" if only_read else "Import a copy instead"
-            raise QuotaError(
+            raise RefusedError(
                 f"{record.account}: guest {vmid} is outside pool {record.pool}, so no task may {what}. {fix}"
             )
 
@@ -41,8 +43,9 @@ def _shared(vmid: int, record: Record, cluster: Cluster) -> bool:
     return guest is not None and guest.config.get("template") == "1"
 
 
-def _sources(request: Request, cluster: Cluster) -> Iterator[_Source]:
+def _sources(request: Request, changes: GuestChanges) -> Iterator[_Source]:
     """The guests, other than its target, whose data a request reaches."""
+    cluster = changes.cluster
     if request.operation == "clone" and request.vmid:
         yield _Source(request.vmid, "clone it", only_read=True)
     volumes = [(request.params.get(name), True) for name in ("archive", "ostemplate")]
@@ -51,7 +54,7 @@ def _sources(request: Request, cluster: Cluster) -> Iterator[_Source]:
     for text, only_read in volumes:
         name = formats.volume_id(text or "")
         if name and request.vmid and not _OF_NO_GUEST.match(name.name):
-            node = request.node or cluster.listed[request.vmid].node
+            node = request.node or changes.existing(request.vmid, request).node
             volume = cluster.volumes(name.storage, node).get(name)
             if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
                 yield _Source(volume.owner, f"use its volume {name}", only_read)

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import TypeAlias
 
 from ..._core.amounts import KIB, MIB
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError, RefusedError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
 from ..accounting.usage import Accountant
@@ -19,34 +20,51 @@ from .request import Request
 _GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
 
 
+GuestKey: TypeAlias = int | str  # a VMID, or a name for a new guest that has none
+
+
 class GuestChanges:
     def __init__(self, accountant: Accountant, under_way: Collection[int]) -> None:
-        """`under_way` are the guests that this user's holds are making, which are in no pool until that ends."""
+        """`under_way` are the guests that this account's holds are making, which are in no pool until that ends."""
         self.accountant = accountant
         self.cluster = accountant.cluster
-        self.before: dict[int | None, Allocation] = {}
-        self.after: dict[int | None, Allocation] = {}
+        self.before: dict[GuestKey, Allocation] = {}
+        self.after: dict[GuestKey, Allocation] = {}
+        self.states: dict[GuestKey, list[Allocation]] = {}  # what each request left, of the guests that it touched
         self.involved: set[int] = set()  # sources too: Proxmox files a clone's task under its source
         self.nodes: set[str] = set()
-        self.replaces = False
+        self.replaced: set[GuestKey] = set()  # those that are made anew
         self._under_way = under_way
         self._new_volumes = 0
+        self._requests = 0
+
+    def end_request(self) -> None:
+        for key, allocation in self.after.items():
+            if allocation != self.states.get(key, [self.before[key]])[-1]:
+                self.states.setdefault(key, []).append(allocation)
+        self._requests += 1
+
+    def key(self, vmid: int | None) -> GuestKey:
+        """Creates with no VMID are different guests."""
+        return vmid or f"request {self._requests}"
 
     def ours(self, vmid: int) -> bool:
         record, listed = self.accountant.record, self.cluster.listed.get(vmid)
         return record is None or listed is None or listed.pool == record.pool
 
     def find(self, vmid: int | None) -> Allocation | None:
-        """A guest that is about to change, or None if there is none yet. It must be the user's."""
+        """A guest that is about to change, or None if there is none yet. It must be the account's."""
+        if vmid is None:
+            return None
         if vmid in self.after:
             return self.after[vmid] if self.after[vmid].guest else None
-        if vmid is None or vmid not in self.cluster.listed:
+        if vmid not in self.cluster.listed:
             return None
         pool, record = self.cluster.listed[vmid].pool, self.accountant.record
         if pool is None and vmid in self._under_way:
             return None
         if record and not self.ours(vmid):
-            raise QuotaError(
+            raise RefusedError(
                 f"{record.account}: guest {vmid} exists {f'in pool {pool}' if pool else 'in no pool'}, outside pool "
                 f"{record.pool}. Use another VMID or name, admit the request for the guest's owner, "
                 "or move it into the pool"
@@ -77,19 +95,17 @@ class GuestChanges:
     def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:
         """Where a new guest goes. Volumes that are already named for its VMID become its own."""
         if node is None:
-            raise QuotaError(f"A request to {request.operation} a new guest needs `node`")
+            raise BadRequestError(f"A request to {request.operation} a new guest needs `node`")
         self.cluster.online(node, ", so no guest can be made there")
         accountant = self.accountant
         left = accountant.owned(vmid, node, accountant.granted_storages(node)) if vmid else {}
         counted = {name: size for name, size in left.items() if name.storage == accountant.private}
-        self.before.setdefault(vmid, Allocation(vmid, node, volumes=counted))
+        before = self.before.setdefault(self.key(vmid), Allocation(vmid, node, volumes=counted))
         # While an earlier attempt is under way those are the very disks that this one would make.
-        return replace(
-            self.before[vmid], volumes={} if vmid in self._under_way and vmid in self.cluster.listed else left
-        )
+        return replace(before, volumes={} if vmid in self._under_way and vmid in self.cluster.listed else left)
 
     def put(self, allocation: Allocation) -> Allocation:
-        self.after[allocation.vmid] = allocation
+        self.after[self.key(allocation.vmid)] = allocation
         self.nodes.add(allocation.node)
         if allocation.vmid:
             self.involved.add(allocation.vmid)
@@ -106,7 +122,7 @@ class GuestChanges:
         return size + -size % (KIB if subvolume else _GRANULARITY.get(backend, KIB))
 
 
-def _no_guest(vmid: int | None, request: Request) -> QuotaError:
+def _no_guest(vmid: int | None, request: Request) -> BadRequestError:
     if vmid is None:
-        return QuotaError(f"A request to {request.operation} needs `vmid`")
-    return QuotaError(f"Cannot {request.operation} guest {vmid}: there is no such guest")
+        return BadRequestError(f"A request to {request.operation} needs `vmid`")
+    return BadRequestError(f"Cannot {request.operation} guest {vmid}: there is no such guest")

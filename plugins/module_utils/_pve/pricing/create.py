@@ -7,7 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
 from ..api import formats
 from ..api.guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, drives
@@ -69,12 +69,13 @@ def restore(changes: GuestChanges, request: Request) -> None:
     kind = request.kind(old, default=LXC if of_container else QEMU)
     if old and not request.flag("force"):
         return  # a re-run; Proxmox restores over no guest without `force`
-    changes.replaces = old is not None
+    if old:
+        changes.replaced.add(changes.key(old.vmid))
     draft = DraftGuest(changes, old or changes.vacancy(request.vmid, request.node, request), kind)
     text = changes.cluster.backup_config(draft.node, archive)
     saved, overrides = formats.config_file(text), request.settings(kind)
     if not saved:
-        raise QuotaError(f"Cannot price the restore: Proxmox finds no guest config in {archive}")
+        raise BadRequestError(f"Cannot price the restore: Proxmox finds no guest config in {archive}")
     refuse_unpriceable(saved, f"a restore of {archive}")
     draft.config = _without_drives(saved)
     storage = request.params.get("storage")
@@ -121,5 +122,7 @@ def _without_drives(config: Config) -> dict[str, str]:
 
 def _known(size: int | None, drive: Drive, where: str) -> int:
     if size is None:
-        raise QuotaError(f"Cannot price it: the size of {drive.slot} in {where} is not known. Hold with `resources`")
+        raise BadRequestError(
+            f"Cannot price it: the size of {drive.slot} in {where} is not known. Hold with `resources`"
+        )
     return size

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._core.amounts import GIB, KIB, MIB
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
 from ..api import formats
@@ -84,7 +84,7 @@ class DraftGuest:
 
     def _new_disk(self, drive: Drive, storage: str | None, gib: str, filled: Drive | None) -> None:
         if storage is None:
-            raise QuotaError(f"{drive.slot} names no storage: write it as `storage:{gib}`")
+            raise BadRequestError(f"{drive.slot} names no storage: write it as `storage:{gib}`")
         source, size = drive.options.get("import-from"), fixed_size(drive, self.config)
         if filled and filled.volume and filled.volume.storage == storage:
             if not source and not size:
@@ -97,18 +97,20 @@ class DraftGuest:
     def _size_of(self, source: str, who: str) -> int:
         name = formats.volume_id(source)
         if name is None:
-            raise QuotaError(f"Cannot price it: {who} {source}, whose size the API does not tell. Put it on a storage")
+            raise BadRequestError(
+                f"Cannot price it: {who} {source}, whose size the API does not tell. Put it on a storage"
+            )
         if name.name.startswith("import/"):
             return self.changes.cluster.virtual_size(name, self.node)
         size = self.changes.accountant.size(name, self.node)
         if size is None:
-            raise QuotaError(f"Cannot price it: {who} {source}, which storage {name.storage} does not list")
+            raise BadRequestError(f"Cannot price it: {who} {source}, which storage {name.storage} does not list")
         return size
 
     def filled(self, slot: str) -> tuple[Drive, VolumeId]:
         drive = self.drive(slot)
         if drive is None or drive.volume is None:
-            raise QuotaError(f"Guest {self.start.vmid} has no volume in {slot}")
+            raise BadRequestError(f"Guest {self.start.vmid} has no volume in {slot}")
         self.attach(drive)
         return drive, drive.volume
 

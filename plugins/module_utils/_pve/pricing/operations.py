@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..._core.amounts import KIB
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
 from ..accounting.usage import SAVED_RAM
 from ..api import formats
@@ -102,10 +102,12 @@ def allocate(changes: GuestChanges, request: Request) -> None:
     node = request.node or (owner.node if owner else None)
     private = storage == changes.accountant.private
     if SAVED_RAM.search(filename):
-        raise QuotaError(f"{filename} is named like a snapshot's saved RAM, and so would not be counted: rename it")
+        raise BadRequestError(
+            f"{filename} is named like a snapshot's saved RAM, and so would not be counted: rename it"
+        )
     if owner is None or changes.cluster.place(storage, node or "") != changes.cluster.place(storage, owner.node):
         if changes.accountant.record and not private:
-            raise QuotaError(
+            raise BadRequestError(
                 f"A volume on {storage} counts only for a guest of the pool that can reach it, and VMID "
                 f"{request.vmid} on node {node} is none. Create the guest first, and allocate on its node"
             )
@@ -148,7 +150,7 @@ def backup(changes: GuestChanges, request: Request) -> None:
         members = (changes.cluster.listed[vmid] for vmid in changes.cluster.members(request.params["pool"]))
         vmids = {guest.vmid for guest in members if request.node in (None, guest.node)}
     elif not vmids:
-        raise QuotaError("A request to backup needs `vmid`, or params.pool")
+        raise BadRequestError("A request to backup needs `vmid`, or params.pool")
     request.refuse_unknown(QEMU)
     for vmid in sorted(vmids):
         old = changes.existing(vmid, request)

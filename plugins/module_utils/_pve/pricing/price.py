@@ -1,106 +1,127 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The price of a request: the guests after it, less the guests now."""
+"""The price of some requests: each guest at its highest point while they run in order, less that guest now."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..._core.amounts import add, excess, largest
-from ..._core.dimensions import BACKUPS, CORES, MEMORY
-from ..._core.errors import QuotaError
-from ..._core.holds import Claim, claim_for
-from ..._core.meters import Amounts, Meter
-from ..._core.scopes import capacity_of, on_node
-from ..accounting.allocation import Allocation, each_volume_once, is_new
+from ..._core.capacity import on_capacity
+from ..._core.errors import BadRequestError, RefusedError
+from ..._core.footprint import VolumeId
+from ..._core.meters import Amounts, Dimension
+from ..._core.scopes import PER_GUEST
+from ..accounting.allocation import Allocation, is_new
 from ..accounting.usage import Accountant
-from .changes import GuestChanges
+from ..api.formats import FormatError
+from .changes import GuestChanges, GuestKey
 from .operations import PERFORM
 from .request import Request
 
-_MAKING = ("create", "clone", "restore")
 
+class GuestPrice(NamedTuple):
+    """`now` and `growth` have every meter: summed ones, those of one guest, and a node's capacity."""
 
-class Change(NamedTuple):
-    before: Allocation
-    after: Allocation
+    now: Amounts
+    growth: Amounts
+    before: Allocation | None = None  # None for plain resources
+    states: Sequence[Allocation] = ()  # after each request that changes it
+    replaced: bool = False  # it is made anew, and takes less than it will for as long as that lasts
 
 
 @dataclass(frozen=True)
 class Price:
-    growth: Amounts
-    claim: Claim
-    per_guest: Sequence[tuple[Amounts, Amounts]] = ()  # of each guest: what it has, and its growth
-    changes: Sequence[Change] = ()
+    guests: Mapping[GuestKey, GuestPrice]
+    requests: Sequence[Request] = ()
     involved: Collection[int] = ()  # the guests whose tasks show that it is under way
     nodes: Collection[str] = ()
-    target: int | None = None
-    replaces: bool = False  # a guest is made anew, and takes less than it will for as long as that lasts
+    digests: Mapping[int, str] = field(default_factory=dict)  # of the configs that were priced
 
     @property
-    def backs_up(self) -> bool:
-        return Meter(BACKUPS) in self.growth
+    def growth(self) -> Amounts:
+        """A shrink pays for no other guest's growth, since a rival could take the room in between."""
+        return add(summed(guest.growth) for guest in self.guests.values())
 
     @property
-    def needs_hold(self) -> bool:
-        return bool(self.growth) or self.replaces
+    def steps(self) -> list[tuple[Allocation, Allocation]]:
+        """Each state that a guest passes through, beside that guest as it is now."""
+        return [(guest.before, state) for guest in self.guests.values() if guest.before for state in guest.states]
+
+    def grows(self, dimension: Dimension) -> bool:
+        return any(meter.dimension is dimension for meter in self.growth)
 
 
-def on_capacity(amounts: Amounts, node: str) -> Amounts:
-    """What stands on a node, as it weighs on that node's capacity."""
-    return {
-        Meter(dimension, scope=capacity_of(node)): amount
-        for dimension in (CORES, MEMORY)
-        if (amount := amounts.get(Meter(dimension, scope=on_node(node))))
-    }
+def summed(amounts: Amounts) -> Amounts:
+    return {meter: amount for meter, amount in amounts.items() if meter.scope != PER_GUEST}
 
 
-def price_requests(accountant: Accountant, user: str, requests: Sequence[Request], under_way: Collection[int]) -> Price:
-    scene = GuestChanges(accountant, under_way)
+def per_guest(amounts: Amounts) -> Amounts:
+    return {meter: amount for meter, amount in amounts.items() if meter.scope == PER_GUEST}
+
+
+def perform(changes: GuestChanges, request: Request) -> None:
+    """Apply one request to the guests as the earlier ones left them."""
+    record, pool = changes.accountant.record, request.params.get("pool")
+    if record and pool not in (None, record.pool):
+        raise RefusedError(f"{record.account}: the request names pool {pool}, but must use {record.pool}")
+    try:
+        PERFORM[request.operation](changes, request)
+    except FormatError as error:
+        raise BadRequestError(str(error)) from error
+    changes.end_request()
+
+
+def price_requests(accountant: Accountant, requests: Sequence[Request], under_way: Collection[int]) -> Price:
+    changes = GuestChanges(accountant, under_way)
     for request in requests:
-        pool = request.params.get("pool")
-        if accountant.record and pool not in (None, accountant.record.pool):
-            raise QuotaError(f"{user}: the request names pool {pool}, but must use {accountant.record.pool}")
-        PERFORM[request.operation](scene, request)
-    changes = [Change(scene.before[vmid], after) for vmid, after in scene.after.items()]
-
-    def total(allocations: list[Allocation]) -> Amounts:
-        return add(map(accountant.summed, each_volume_once(allocations)))
-
-    before = total([*scene.before.values(), *_counted_elsewhere(scene)])
-    after = total(list(scene.after.values()))
-    growth = add([excess(after, before), *(_capacity_growth(accountant, change) for change in changes)])
-    per_guest = [
-        (now := accountant.per_guest(change.before), excess(accountant.per_guest(change.after), now))
-        for change in changes
-    ]
-    target = requests[-1].target if requests else None
-    claim = claim_for(user, growth)
-    if target and len(changes) == 1 and requests[0].operation in _MAKING:
-        was = changes[0].before
-        running = on_capacity(before, was.node) if was.running else {}
-        # Its whole size, not only what grows: a guest that is being replaced takes nothing for a while.
-        claim = Claim(user, largest([after, claim_for(user, growth, str(target), running).amounts]), str(target))
-    return Price(growth, claim, per_guest, changes, sorted(scene.involved), sorted(scene.nodes), target, scene.replaces)
+        perform(changes, request)
+    counted = _counted_volumes(changes)
+    guests = {
+        key: _price_guest(accountant, before, changes.states.get(key, []), counted)._replace(
+            replaced=key in changes.replaced
+        )
+        for key, before in changes.before.items()
+    }
+    configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
+    digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
+    return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests)
 
 
-def _counted_elsewhere(scene: GuestChanges) -> Iterator[Allocation]:
-    """A volume that the user is already charged for costs nothing more when a second guest attaches it."""
-    accountant, cluster = scene.accountant, scene.cluster
-    for vmid, after in scene.after.items():
-        for name, size in after.volumes.items():
-            granted = name.storage in accountant.granted_storages(after.node)
-            if granted and not is_new(name) and name not in scene.before[vmid].volumes:
-                volume = cluster.volumes(name.storage, after.node).get(name)
+def _price_guest(
+    accountant: Accountant, before: Allocation, states: Sequence[Allocation], counted: Mapping[VolumeId, int]
+) -> GuestPrice:
+    had = accountant.summed(before)
+    now = add([had, accountant.per_guest(before), on_capacity(had, before.node) if before.running else {}])
+
+    def growth_to(state: Allocation) -> Amounts:
+        takes = accountant.summed(_less_counted(state, before, counted))
+        # A guest that starts brings all of its size to its node. One that is made, moved in or grown brings its growth.
+        weighed = {} if state.running and not before.running else on_capacity(had, state.node)
+        return add(
+            [excess(add([takes, accountant.per_guest(state)]), now), excess(on_capacity(takes, state.node), weighed)]
+        )
+
+    return GuestPrice(now, largest(map(growth_to, states)), before, states)
+
+
+def _less_counted(state: Allocation, before: Allocation, counted: Mapping[VolumeId, int]) -> Allocation:
+    """A volume that the account already pays for costs nothing more when a second guest gets it."""
+    shared = {name: size for name, size in counted.items() if name in state.volumes and name not in before.volumes}
+    own = {name: size for name, size in state.volumes.items() if name not in shared}
+    return replace(state, volumes=own | excess({name: state.volumes[name] for name in shared}, shared))
+
+
+def _counted_volumes(changes: GuestChanges) -> Mapping[VolumeId, int]:
+    """Of the volumes that the requests touch, those that are in the account's usage now."""
+    accountant = changes.accountant
+    counted = largest(before.volumes for before in changes.before.values())
+    for state in (state for states in changes.states.values() for state in states):
+        for name in state.volumes.keys() - counted.keys():
+            if not is_new(name) and name.storage in accountant.granted_storages(state.node):
+                volume = changes.cluster.volumes(name.storage, state.node).get(name)
                 if volume and (name.storage == accountant.private or volume.owner in accountant.members):
-                    yield Allocation(volume.owner, after.node, volumes={name: min(size, volume.size or 0)})
-
-
-def _capacity_growth(accountant: Accountant, change: Change) -> Amounts:
-    """A guest that starts brings all of its size. One that is made, moved in or grown brings its growth."""
-    before, after = change
-    starts = after.running and not before.running
-    had = {} if starts else on_capacity(accountant.summed(before), after.node)
-    return excess(on_capacity(accountant.summed(after), after.node), had)
+                    counted[name] = volume.size or 0
+    return counted

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._core.errors import QuotaError
+from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
 from ..api import formats
 from ..api.guests import LXC, QEMU
@@ -77,11 +77,13 @@ class Request:
         if "vmid" in params and self.operation != "backup":  # vzdump takes a list
             self._adopt("vmid", formats.whole(params["vmid"], "vmid"))
         if self.vmid is not None and not 100 <= self.vmid <= 999_999_999:
-            raise QuotaError(f"{self.vmid} is no VMID: they go from 100 to 999999999")
+            raise BadRequestError(f"{self.vmid} is no VMID: they go from 100 to 999999999")
 
     def _adopt(self, name: str, value: object) -> None:
         if getattr(self, name) not in (None, value):
-            raise QuotaError(f"The request gives {name} twice: as {getattr(self, name)} and, in params, as {value}")
+            raise BadRequestError(
+                f"The request gives {name} twice: as {getattr(self, name)} and, in params, as {value}"
+            )
         object.__setattr__(self, name, value)
 
     @property
@@ -96,7 +98,7 @@ class Request:
         """The type of the guest. Which parameters exist depends on it, so they are checked here."""
         kind = existing.kind if existing else self.type or default
         if self.type not in (None, kind):
-            raise QuotaError(f"Guest {self.vmid} is of type {kind}, and the request says {self.type}")
+            raise BadRequestError(f"Guest {self.vmid} is of type {kind}, and the request says {self.type}")
         self.refuse_unknown(kind)
         return kind
 
@@ -105,7 +107,7 @@ class Request:
         for name in names:
             if self.params.get(name):
                 return str(self.params[name])
-        raise QuotaError(f"A request to {self.operation} needs params.{names[0]}")
+        raise BadRequestError(f"A request to {self.operation} needs params.{names[0]}")
 
     def flag(self, name: str, default: bool = False) -> bool:
         return formats.flag(self.params.get(name), default)
@@ -126,11 +128,13 @@ class Request:
             known += _MAKING[kind].split()
         for name in self.params:
             if reason := _UNPRICEABLE.get(name.partition(".")[0]):
-                raise QuotaError(f"Cannot price the parameter {name}: {reason}")
+                raise BadRequestError(f"Cannot price the parameter {name}: {reason}")
             if not _is_one_of(name, known):
                 words = (word.replace("#", "0") for word in known)
                 hint = nearest(name.lower(), words) or "Leave it out, or hold with `resources`"
-                raise QuotaError(f"Cannot price the parameter {name}: {self.operation} on {kind} has no such. {hint}")
+                raise BadRequestError(
+                    f"Cannot price the parameter {name}: {self.operation} on {kind} has no such. {hint}"
+                )
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
@@ -142,7 +146,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 def refuse_unpriceable(config: Mapping[str, str], what: str) -> None:
     """For a config that is copied from a template or a backup. Only root can have put `args` there."""
     if re.search(r"(?:^|\s)--?(?:m|smp)\s", config.get("args", "")):
-        raise QuotaError(f"Cannot price {what}: its `args` override its CPUs or memory. Hold with `resources`")
+        raise BadRequestError(f"Cannot price {what}: its `args` override its CPUs or memory. Hold with `resources`")
 
 
 def _is_one_of(name: str, known: list[str]) -> bool:
@@ -151,7 +155,7 @@ def _is_one_of(name: str, known: list[str]) -> bool:
 
 def _text(name: object, value: object) -> str:
     if isinstance(value, Mapping):
-        raise QuotaError(f"params.{name} must be a plain value: the API takes `scsi0: tank:32`, not a mapping")
+        raise BadRequestError(f"params.{name} must be a plain value: the API takes `scsi0: tank:32`, not a mapping")
     if isinstance(value, list | tuple):
         return ",".join(_text(name, item) for item in value)
     if isinstance(value, bool) or (isinstance(value, float) and value.is_integer()):

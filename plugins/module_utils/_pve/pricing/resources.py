@@ -7,23 +7,27 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..._core.capacity import on_capacity
 from ..._core.dimensions import DIMENSIONS, DISK, INSTANCES, Measure, on_guest_meters, on_summed_meters
-from ..._core.errors import QuotaError
-from ..._core.holds import claim_for
+from ..._core.errors import BadRequestError
 from ..._core.meters import WHOLE, Meter
 from ..api import formats
-from .price import Price, on_capacity
+from ..api.cluster import Cluster
+from .price import GuestPrice, Price
 from .request import nearest
 
 
-def price_resources(user: str, resources: Mapping[str, Any]) -> Price:
+def price_resources(cluster: Cluster, resources: Mapping[str, Any]) -> Price:
     figures = _figures(resources)
     node = str(figures.pop("node")) if "node" in figures else None
     wanted = [measure for key, value in figures.items() for measure in _measures(key, value)]
     growth = on_summed_meters(wanted, node, running=False)
-    growth |= on_capacity(growth, node) if node else {}
-    one_guest = on_guest_meters(wanted) if growth.get(Meter(INSTANCES), 0) <= 1 else {}
-    return Price(growth, claim_for(user, growth), [({}, one_guest)], nodes=[node] if node else [])
+    if node:
+        cluster.online(node, ", so nothing can be placed there")
+        growth |= on_capacity(growth, node)
+    if growth.get(Meter(INSTANCES), 0) <= 1:
+        growth |= on_guest_meters(wanted)
+    return Price({"resources": GuestPrice({}, growth)}, nodes=[node] if node else [])
 
 
 def _figures(resources: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,7 +35,7 @@ def _figures(resources: Mapping[str, Any]) -> dict[str, Any]:
     for spelling, value in resources.items():
         key = str(spelling).replace("-", "_")
         if key in figures:
-            raise QuotaError(f"resources gives {key} twice, with `-` and with `_`: leave one out")
+            raise BadRequestError(f"resources gives {key} twice, with `-` and with `_`: leave one out")
         if value is not None:
             figures[key] = value
     return figures
@@ -41,11 +45,11 @@ def _measures(key: str, value: object) -> Iterator[Measure]:
     known = {dimension.usage_key: dimension for dimension in DIMENSIONS}
     if key not in known:
         hint = nearest(key, known) or f"It takes {', '.join(known)} and node"
-        raise QuotaError(f"resources has no key {key}. {hint}")
+        raise BadRequestError(f"resources has no key {key}. {hint}")
     dimension = known[key]
     if dimension.itemised != isinstance(value, Mapping):
         example = "a mapping, such as {tank: 32}" if dimension is DISK else "a mapping from names to counts"
-        raise QuotaError(f"resources.{key} must be {example if dimension.itemised else 'a number'}, not {value!r}")
+        raise BadRequestError(f"resources.{key} must be {example if dimension.itemised else 'a number'}, not {value!r}")
     for item, figure in value.items() if isinstance(value, Mapping) else [(WHOLE, value)]:
         place = f"resources.{key}.{item}".rstrip(".")
         yield dimension, dimension.canonical(str(item)), formats.scaled(str(figure).strip(), dimension.unit, place)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import GIB, UNLIMITED, add, excess
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import CORES, DISK, MEMORY, PCI
-from ansible_collections.userquota.core.plugins.module_utils._core.holds import Claim, claim_for, held
+from ansible_collections.userquota.core.plugins.module_utils._core.holds import Claim, held
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import ANY, Limits, Meter
 from ansible_collections.userquota.core.plugins.module_utils._core.rule import Budget, overruns, violations
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import on_node
@@ -13,11 +13,11 @@ CPU, TANK = Meter(CORES), Meter(DISK, "tank")
 meters = st.sampled_from([CPU, Meter(MEMORY), TANK, Meter(CORES, scope=on_node("node1"))])
 amounts = st.dictionaries(meters, st.integers(0, 20))
 limits = st.dictionaries(meters, st.integers(0, 40) | st.just(UNLIMITED)).map(Limits)
-claims = st.builds(Claim, st.sampled_from(["alice", "bob"]), amounts, st.sampled_from([None, "100", "101"]))
+claims = st.builds(Claim.to_create, st.sampled_from(["alice", "bob"]), amounts, st.sampled_from([None, "100", "101"]))
 
 
 def judge(limit, used, growth, holds=()):
-    return list(violations(claim_for("alice", growth), growth, [Budget(limit, used, {"alice"})], holds))
+    return list(violations(Claim("alice", growth), growth, [Budget(limit, used, {"alice"})], holds))
 
 
 @given(limits, amounts, amounts)
@@ -36,7 +36,7 @@ def test_exactly_at_the_limit_passes_and_one_unit_over_fails(meter, used, taken,
 
 @given(limits, amounts, amounts, st.lists(claims))
 def test_other_users_holds_do_not_count(limit, used, growth, holds):
-    own = [claim for claim in holds if claim.user == "alice"]
+    own = [claim for claim in holds if claim.account == "alice"]
     assert judge(limit, used, growth, holds) == judge(limit, used, growth, own)
 
 
@@ -47,12 +47,12 @@ def test_one_more_hold_never_frees_room(holds, extra, own, guests):
 
 @given(st.lists(st.integers(1, 20), min_size=1), st.integers(0, 20))
 def test_claims_for_one_guest_count_once_with_the_guest_at_the_largest_size(sizes, now):
-    holds = [Claim("alice", {CPU: size}, "100") for size in sizes]
+    holds = [Claim.to_create("alice", {CPU: size}, "100") for size in sizes]
     assert now + held(holds, Claim("alice", {}), {"100": {CPU: now}}).get(CPU, 0) == max(*sizes, now)
 
 
 def test_a_retry_is_not_blocked_by_its_own_earlier_hold_but_an_update_adds_up():
-    retry = Claim("alice", {CPU: 4}, "100")
+    retry = Claim.to_create("alice", {CPU: 4}, "100")
     assert held([retry], retry, {}) == {}
     assert held([Claim("alice", {CPU: 4})] * 2, retry, {}) == {CPU: 8}
 

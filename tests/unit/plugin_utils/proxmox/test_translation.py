@@ -7,7 +7,8 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.listings import Listed
-from ansible_collections.userquota.core.plugins.module_utils._pve.gated.intent import resolve
+from ansible_collections.userquota.core.plugins.module_utils._pve.gated.intent import Intent
+from ansible_collections.userquota.core.plugins.module_utils._pve.gated.resolve import KnownGuests, resolve
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
 
 KVM, LXC, DISK, NIC, SNAP, BACKUP = tasks.TRANSLATORS
@@ -20,12 +21,9 @@ GUESTS = {
     900: ("qemu", "node1", None, "golden", {"template": "1"}),
     901: ("lxc", "node1", None, "golden-ct", {"template": "1"}),
 }
-CLUSTER = SimpleNamespace(
-    listed={vmid: Listed(vmid, *guest[:4], False, None, None) for vmid, guest in GUESTS.items()},
-    guest=lambda vmid: SimpleNamespace(config=GUESTS[vmid][4]),
-)
-CASE = SimpleNamespace(
-    cluster=CLUSTER, record=None, question=SimpleNamespace(hold_seconds=None), free_vmid=lambda: FREE
+KNOWN = KnownGuests(
+    {vmid: Listed(vmid, *guest[:4], False, None, None) for vmid, guest in GUESTS.items()},
+    lambda vmid: SimpleNamespace(config=GUESTS[vmid][4]),
 )
 NEW = {"node": "node1", "name": "new"}
 WEB = {"node": "node1", "name": "web"}
@@ -36,7 +34,7 @@ CT_BASICS = {"ostemplate": "local:vztmpl/a.tar", "storage": "local"}
 
 def requests(module, arguments):
     task = json.loads(json.dumps(tasks.translate(module, arguments).admission["task"]))
-    return resolve(task, CASE)
+    return resolve(Intent.parse(task), KNOWN, lambda: FREE, will_run=False)
 
 
 def assert_requests(module, arguments, expected):

@@ -1,0 +1,68 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""One admission, from top to bottom. A task, a list of requests and a call through the gateway all come this way."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUsageError
+from ..._core.verdict import Verdict, Violation
+from ..api.client import Client
+from ..pricing.price import Price, price_requests
+from ..pricing.request import Request
+from ..pricing.resources import price_resources
+from .case import read_case
+from .decide import decide
+from .holds import Round
+from .payer import Payer, resolve_payer
+from .protocol import HoldProtocol
+from .question import Decision, Question
+from .vmids import VmidChoice
+
+
+def admit(
+    client: Client, question: Question, first: Round | None = None, chance: random.Random | None = None
+) -> Decision:
+    """`first` is the caller's own `holds.begin_round`, if it had to look at the cluster to put the question.
+
+    An error is a `BadRequestError`, a `RefusedError` or an `UnknownUsageError`, and leaves nothing held.
+    """
+    chance = chance or random.SystemRandom()
+    try:
+        with HoldProtocol(client, question, chance, first) as protocol:
+            return _admit(question, protocol, VmidChoice(question, chance))
+    except (BadRequestError, RefusedError, UnknownUsageError):
+        raise
+    except QuotaError as error:
+        raise UnknownUsageError(str(error)) from error
+
+
+def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Decision:
+    """Without rivals there are two rounds: one that writes an undecided hold, and one that grants it."""
+    while True:
+        seen = protocol.next_round()
+
+        payer = resolve_payer(seen.cluster, question)
+        if isinstance(payer, Violation):
+            return Decision(Verdict((payer,)))
+
+        price = _price(seen, payer, question, vmids.settle(seen, payer))
+
+        case = read_case(seen, question, payer, price)
+
+        verdict = decide(case)
+        decision = Decision(verdict, [item.target for item in price.requests], case.needs_hold, price.digests)
+        if not (verdict.admitted and case.needs_hold and question.holding):
+            return decision
+
+        if outcome := protocol.hold(seen, case):
+            return replace(decision, verdict=replace(verdict, violations=outcome.violations, hold=outcome.hold))
+
+
+def _price(seen: Round, payer: Payer, question: Question, requests: Sequence[Request]) -> Price:
+    if question.resources is not None:
+        return price_resources(seen.cluster, question.resources)
+    return price_requests(payer.accountant(seen.cluster, requests), requests, seen.holds.creating(payer.account))

@@ -1,0 +1,87 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The fourth step of an admission: the verdict. Nothing here reads or writes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from ..._core import rule
+from ..._core.dimensions import DIMENSIONS, usage_document
+from ..._core.errors import UnknownUsageError
+from ..._core.holds import Claim
+from ..._core.verdict import Verdict, Violation
+from ..pricing.price import per_guest, summed
+from . import pins
+from .backstop import out_of_space
+from .case import Case
+from .cover import Cover, cover_for
+from .hold_format import Hold
+from .question import Purpose
+
+
+def decide(case: Case) -> Verdict:
+    """Beside usage and granted holds. Undecided holds can delay a verdict, but never deny."""
+    granted = [hold for hold in case.holds.live if hold.granted]
+    found = violations(case, granted)
+    if found and not violations(case, [hold for hold in granted if hold.id not in case.holds.unconfirmed]):
+        raise _unconfirmed(case)
+    usage = usage_document(case.own.used) if case.own else {}
+    for dimension in DIMENSIONS:
+        if dimension.on_demand and not case.price.grows(dimension):
+            usage.pop(dimension.usage_key, None)  # it was not counted, which is not the same as none
+    found = _naming_own_holds(found, case, granted)
+    return Verdict(tuple(found), usage, usage_document(case.price.growth), pool=case.payer.pool)
+
+
+def violations(case: Case, holds: Collection[Hold]) -> list[Violation]:
+    """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to fix."""
+    cover = cover_for(case, holds)
+    found = [*pins.broken_rules(case), *_too_large(case, cover)]
+    unbounded = {violation.dimension for violation in found if violation.limit is None}
+    sums = rule.violations(case.claim, cover.unpaid(summed(case.price.growth)), case.budgets, cover.claims)
+    found += [violation for violation in sums if violation.dimension not in unbounded]
+    broken = {violation.dimension for violation in found}
+    return found + [
+        each for each in out_of_space(case.payer.account, case.private_space) if each.dimension not in broken
+    ]
+
+
+def _too_large(case: Case, cover: Cover) -> Iterator[Violation]:
+    """Against the limits for one guest."""
+    for key, guest in case.price.guests.items():
+        name = str(key)
+        rivals = [Claim(c.account, guests={name: c.guests[name]}) for c in cover.claims if name in c.guests]
+        budgets = [
+            rule.Budget(limits, guest.now, None, {name: guest.now}, group)
+            for group, limits in case.payer.limits.items()
+        ]
+        yield from rule.violations(case.claim, per_guest(guest.growth), budgets, rivals)
+
+
+def _naming_own_holds(found: list[Violation], case: Case, granted: list[Hold]) -> list[Violation]:
+    """A run that was killed leaves its hold behind, and that is then what its next run is short of."""
+    own = [
+        hold.id
+        for hold in granted
+        if hold.claim.account == case.payer.account and hold.purpose is not Purpose.CALL and hold.total
+    ]
+    last = next((each for each in reversed(found) if each.held), None)
+    if not own or last is None or case.question.purpose is Purpose.CALL:
+        return found
+    advice = (
+        f". The account's own holds are {', '.join(own[:5])}. If the run that took one was killed, release it: "
+        f"quota_admit with `state: released` and `hold: {own[0]}`"
+    )
+    return [replace(each, message=each.message + advice) if each is last else each for each in found]
+
+
+def _unconfirmed(case: Case) -> UnknownUsageError:
+    counted = (hold for hold in case.holds.live if any(budget.covers(hold.claim.account) for budget in case.budgets))
+    hold = next(hold for hold in (*counted, *case.holds.live) if hold.id in case.holds.unconfirmed)
+    return UnknownUsageError(
+        f"{case.payer.account}: the request fits unless hold {hold.id} is still in use. That hold has expired, but "
+        f"node {case.holds.unconfirmed[hold.id]} is offline or does not answer, so its task may still run. Bring the "
+        f"node back or, if it is off, release the hold: quota_admit with `state: released` and `hold: {hold.id}`"
+    )

@@ -1,0 +1,70 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The first step of an admission: the account that pays, and the limits that bind it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ..._core.meters import Limits
+from ..._core.verdict import Violation
+from ..._policy import accounts
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..accounting.usage import Accountant, Depth
+from ..api.cluster import Cluster
+from ..api.quotas import group_members, quotas_for
+from ..pricing.request import Request
+from .question import Purpose, Question
+
+
+@dataclass(frozen=True)
+class Payer:
+    account: str
+    quotas: Quotas
+    record: Record | None = None  # None for an admin who has none, and so no limits
+    groups: tuple[Group, ...] = ()  # those whose budget the account shares
+    vmids: range | None = None  # where a new guest's VMID must lie
+
+    @property
+    def limits(self) -> Mapping[str | None, Limits]:
+        """By group. The account's own are under None."""
+        return {None: self.record.limits, **{group.name: group.limits for group in self.groups}} if self.record else {}
+
+    @property
+    def pool(self) -> str | None:
+        return self.record.pool if self.record else None
+
+    def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
+        """For the guests that these requests touch."""
+        backups = any(request.operation == "backup" for request in requests)
+        return Accountant(cluster, self.record, Depth(live_status=True, backups=backups))
+
+
+def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
+    """An account with no record that can be read is denied, and so is a project for someone who is no member."""
+    account, actor, quotas = question.account, question.actor, quotas_for(cluster, question.policy_file)
+    try:
+        record = quotas.record(account)
+        if record is None:
+            return Payer(account, quotas) if account in quotas.admins else _no_record(quotas, account)
+        own = quotas.record(actor) if actor and record.project and not record.pins.vmids else None
+    except DamagedRecordError as error:
+        return Violation(dimension="record", message=f"{account}: {error}")
+    # A call through the gateway goes on with the caller's own credential, so there Proxmox decides who may.
+    if actor and question.purpose is not Purpose.CALL and not record.includes(actor, partial(group_members, cluster)):
+        message = f"{account}: {actor} is not a member. Add them under `members`, or to one of its `member-groups`"
+        return Violation(dimension="members", message=message)
+    groups = tuple(group for group in quotas.groups if account in group.members)
+    return Payer(account, quotas, record, groups, (own or record).pins.vmids)
+
+
+def _no_record(quotas: Quotas, account: str) -> Violation:
+    def bare(name: str) -> str:
+        return (accounts.project_of(name) or name).lower().partition("@")[0]
+
+    similar = [other for other in quotas.accounts if bare(other) == bare(account)]
+    kind = "project" if accounts.project_of(account) else "user"
+    fix = f"Did you mean {similar[0]}?" if similar else f"Add the {kind} to the policy, and provision it"
+    return Violation(dimension="record", message=f"{account}: there is no quota record, so nothing is admitted. {fix}")

@@ -1,0 +1,60 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""VMIDs for new guests whose task names none."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ..._core.errors import RefusedError
+from ..pricing.request import Request
+from .holds import Round
+from .payer import Payer
+from .question import Question
+
+_GREATEST_VMID = 999_999_999
+
+
+def free_vmids(seen: Round, within: range) -> Iterator[int]:
+    """Those that no guest has and no hold claims, from the lowest."""
+    claimed = seen.holds.creating()
+    return (vmid for vmid in within if vmid not in seen.cluster.listed and vmid not in claimed)
+
+
+def candidates(seen: Round, payer: Payer, taken: Sequence[int], most: int = 1) -> list[int]:
+    """The first free ones that this payer may have. There is at least one."""
+    within = payer.vmids or range(seen.cluster.next_vmid, _GREATEST_VMID + 1)
+    if free := list(islice((vmid for vmid in free_vmids(seen, within) if vmid not in taken), most)):
+        return free
+    raise RefusedError(f"{payer.account}: no VMID from {within[0]} to {within[-1]} is free. Widen `vmid-range`")
+
+
+class VmidChoice:
+    """Keeps each of a question's `any_vmids` until a rival takes it. Runs that collide spread out."""
+
+    def __init__(self, question: Question, chance: random.Random) -> None:
+        self._items = question.items
+        self._chosen = {vmid: vmid for vmid in sorted(question.any_vmids)}
+        self._chance = chance
+        self._collisions = 0
+
+    def settle(self, seen: Round, payer: Payer) -> Sequence[Request]:
+        """The question's items, with VMIDs that are free now."""
+        lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(seen, range(vmid, vmid + 1))]
+        self._collisions += bool(lost)
+        for asked in lost:
+            taken = [*self._chosen.values(), *(item.target for item in self._items if item.target)]
+            self._chosen[asked] = self._chance.choice(candidates(seen, payer, taken, most=8 * self._collisions))
+        return [_renumbered(item, self._chosen) for item in self._items] if self._collisions else self._items
+
+
+def _renumbered(request: Request, chosen: Mapping[int, int]) -> Request:
+    texts = {str(old): str(new) for old, new in chosen.items()}
+    params = {
+        name: texts.get(value, value) if name in ("vmid", "newid", "target-vmid") else value
+        for name, value in request.params.items()
+    }
+    return replace(request, vmid=request.vmid and chosen.get(request.vmid, request.vmid), params=params)

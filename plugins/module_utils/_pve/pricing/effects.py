@@ -1,0 +1,100 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which facts about a guest a request changes, and which its price relies on.
+
+Most prices simply add up. Some do not: `cores: 4` and `sockets: 4` each cost 3 cores and make 16 together, and a clone
+costs more if its source grows first. Such requests must not be under way at the same time.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..api import formats
+from ..api.guests import DRIVE_SLOT, drives
+from .request import Request
+
+SIZE, DEVICES, NODE, RUNNING = "size", "devices", "node", "running"
+CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit"})
+EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
+
+_SIZE_SETTINGS = CPU_FACTORS | {"memory", "swap", "cpu", "arch", "kvm"}
+_DEVICE_SLOT = re.compile(rf"{DRIVE_SLOT.pattern}|(?:net|hostpci)\d+|cdrom")
+_NEW_DISK = re.compile(r"(?:[^/:\s]+:)?[\d.]+")
+_VOLUME_OWNER = re.compile(r"(?:^|/)(?:vm|base|subvol|basevol)-(\d+)-[^/]*$")
+
+
+class Effect(NamedTuple):
+    changes: frozenset[str] = frozenset()
+    relies_on: frozenset[str] = frozenset()
+
+
+def _effect(changes: Iterable[str] = (), relies_on: Iterable[str] = ()) -> Effect:
+    return Effect(frozenset(changes), frozenset(relies_on))
+
+
+_READ = _effect(relies_on=[SIZE])
+# On the guest that is charged. An operation that is not listed conflicts with every other.
+_EFFECTS = {
+    "allocate": _effect([SIZE, DEVICES]),
+    "backup": _effect(),
+    "clone": _effect(),
+    "migrate": _effect([NODE], [SIZE, RUNNING]),
+    "move_disk": _effect([SIZE, DEVICES], [DEVICES]),
+    "resize": _effect([SIZE, DEVICES]),
+    "start": _effect([RUNNING], [SIZE, NODE]),
+}
+
+
+def effects(request: Request) -> Iterator[tuple[int, Effect]]:
+    """By VMID: on the guest that is charged, and on those that the request copies from."""
+    if request.target:
+        yield request.target, _on_target(request)
+    if request.vmid and request.vmid != request.target:
+        yield request.vmid, _READ
+    for drive in drives(request.params):
+        for source in (drive.source, drive.options.get("import-from", "")):
+            if (owner := _VOLUME_OWNER.search(source.partition(":")[2])) and int(owner[1]) != request.target:
+                yield int(owner[1]), _READ
+
+
+def _on_target(request: Request) -> Effect:
+    restores = "archive" in request.params or request.flag("restore")
+    if request.operation not in ("create", "update") or restores:
+        return _EFFECTS.get(request.operation, Effect(EVERYTHING, EVERYTHING))
+    removed = {key for name in ("delete", "revert") for key in formats.names(request.params.get(name, ""))}
+    keys = request.params.keys() | removed
+    factors, slots = keys & CPU_FACTORS, {key for key in keys if _DEVICE_SLOT.fullmatch(key)}
+    changes = {*factors, *([DEVICES] if slots else []), *([SIZE] if slots or keys & _SIZE_SETTINGS else [])}
+    relies_on = set(CPU_FACTORS - factors) if factors else set()
+    if len(slots) > 1 and (slots & removed or not all(map(DRIVE_SLOT.fullmatch, slots))):
+        relies_on.add(DEVICES)  # what one slot frees may pay for another, and can be freed only once
+    if request.flag("start"):
+        changes.add(RUNNING)
+        relies_on |= _EFFECTS["start"].relies_on
+    return _effect(changes, relies_on)
+
+
+def retry_key(requests: Sequence[Request]) -> str | None:
+    """Of the requests on one guest. None if running them twice adds more than running them once."""
+    if not all(map(_repeatable, requests)):
+        return None
+    # Any logged-in user can read a hold, so only what takes room goes in, and never a password.
+    facts = [
+        (request.operation, key, value)
+        for request in requests
+        for key, value in sorted(request.params.items())
+        if key in ("disk", "size", "snapname", "target") or _DEVICE_SLOT.fullmatch(key)
+    ]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def _repeatable(request: Request) -> bool:
+    if request.operation == "resize":
+        return not request.params.get("size", "").startswith("+")
+    if request.operation == "update":
+        return not any(_NEW_DISK.fullmatch(drive.source) for drive in drives(request.params))
+    return request.operation in ("create", "clone", "start", "migrate", "rollback")
