@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..._core.amounts import MILLI, UNLIMITED, Limit, largest
+from ..._core.amounts import MILLI, largest
 from ..._core.dimensions import CORES, DISK, NET_RATE
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Meter
 from ..api.cluster import Cluster
-from ..api.guests import QEMU, Guest, cores, nics
+from ..api.guests import QEMU, Guest, cores, is_pending, nics
 
 NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
 
@@ -49,7 +49,8 @@ class Allocation:
     def unbounded(self) -> Iterator[Unbounded]:
         for volume, size in self.volumes.items():
             if size == 0:
-                what = f"a new volume on {volume.storage}" if is_new(volume) else f"volume {volume}"
+                unmade = is_new(volume) or is_pending(volume)
+                what = f"a new volume on {volume.storage}" if unmade else f"volume {volume}"
                 yield Unbounded(Meter(DISK, volume.storage), f"{what} has size 0", "give it a size")
         if self.guest is None:
             return
@@ -58,15 +59,14 @@ class Allocation:
         for slot in sorted({slot for c in self.guest.configs for slot, nic in nics(c).items() if not nic.rate}):
             yield Unbounded(Meter(NET_RATE), f"{slot} has no rate", f"add rate= to {slot}")
 
-    def footprints(self, cluster: Cluster, net_rate: Limit) -> list[Footprint]:
+    def footprints(self, cluster: Cluster, unrated: int) -> list[Footprint]:
         """The current one and, if it differs, the pending one. What has no bound is charged the most it could take.
 
-        Nothing but the user's own `net_rate` says how much that is for a NIC.
+        For a NIC, `unrated` says how much that is.
         """
         volumes = {name: size or cluster.space(name.storage, self.node).total for name, size in self.volumes.items()}
         if self.guest is None:
             return [Footprint(volumes=volumes)]
-        unrated = 0 if net_rate is UNLIMITED else net_rate
         return [
             replace(
                 bare,

@@ -6,24 +6,28 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from ..._core.amounts import UNLIMITED, add, largest
 from ..._core.dimensions import NET_RATE, guest_amounts, summed_amounts
 from ..._core.errors import QuotaError
-from ..._core.footprint import VolumeId
-from ..._core.meters import Amounts, Meter
+from ..._core.footprint import Footprint, VolumeId
+from ..._core.meters import Amounts, Limits, Meter
+from ..._core.scopes import PER_GUEST, RUNNING, TOTAL, on_node
 from ..._policy.model import Record
+from ..api import volumes
 from ..api.client import ApiError
 from ..api.cluster import Cluster
-from ..api.guests import Guest
-from ..api.listings import Volume
+from ..api.guests import Guest, is_pending
 from ..api.observation import once
+from ..api.volumes import Listing
+from . import backups
 from .allocation import Allocation, each_volume_once
+from .sizes import counted, size_of
 
-SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")
+SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-(?:state-|fleece-\d)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Depth:
     live_status: bool = False  # ask the nodes what runs, instead of the list that lags
     backups: bool = False
     every_storage: bool = False  # look for owned volumes on storages that neither record nor guests name
+    every_guest: bool = False  # the whole cluster is being read, so a file storage with few images is listed once
 
 
 SHALLOW = Depth()
@@ -45,29 +50,18 @@ class Usage:
     allocations: Sequence[Allocation]
 
 
-def _sized(name: VolumeId, volume: Volume) -> int:
-    if volume.size is None:
-        raise QuotaError(f"Storage {name.storage} gives no size for {name}")
-    return volume.size
-
-
-def _counted(volumes: Mapping[VolumeId, Volume]) -> dict[VolumeId, int]:
-    """A snapshot's saved RAM is left out. That of a hibernated guest comes in through its `vmstate`."""
-    return {
-        name: _sized(name, volume)
-        for name, volume in volumes.items()
-        if volume.of_a_guest and not SAVED_RAM.search(name.name)
-    }
-
-
 class Accountant:
     """Accounts for one record, or, without one, for guests that no limit binds."""
 
-    def __init__(self, cluster: Cluster, record: Record | None, depth: Depth = SHALLOW) -> None:
+    def __init__(
+        self, cluster: Cluster, record: Record | None, depth: Depth = SHALLOW, shared: Iterable[Limits] = ()
+    ) -> None:
+        """`shared` are the limits of the groups that the account is in."""
         self.cluster = cluster
         self.record = record
         self.depth = depth
-        self._net_rate = record.limits.of(Meter(NET_RATE)) if record else UNLIMITED
+        self._limits = [record.limits, *shared] if record else []
+        self._net_rates: dict[str, int] = {}
 
     @property
     def private(self) -> str | None:
@@ -87,43 +81,55 @@ class Accountant:
         return Usage(add(parts.values()), parts, [allocation for allocation in allocations if allocation.guest])
 
     def summed(self, allocation: Allocation) -> Amounts:
-        footprints = allocation.footprints(self.cluster, self._net_rate)
+        footprints = self._footprints(allocation)
         return largest(summed_amounts(footprint, allocation.node, allocation.running) for footprint in footprints)
 
     def per_guest(self, allocation: Allocation) -> Amounts:
-        return largest(map(guest_amounts, allocation.footprints(self.cluster, self._net_rate)))
+        return largest(map(guest_amounts, self._footprints(allocation)))
+
+    def _footprints(self, allocation: Allocation) -> list[Footprint]:
+        if allocation.node not in self._net_rates:
+            self._net_rates[allocation.node] = _unbounded_rate(self._limits, allocation.node)
+        return allocation.footprints(self.cluster, self._net_rates[allocation.node])
 
     def allocation(self, guest: Guest) -> Allocation:
-        self.cluster.permissions.require({f"/vms/{guest.vmid}": ["VM.Config.Disk"]}, f"see guest {guest.vmid}'s disks")
-        volumes = self.owned(guest.vmid, guest.node, self._storages_of(guest))
+        cluster = self.cluster
+        cluster.permissions.require({f"/vms/{guest.vmid}": ["VM.Config.Disk"]}, f"see guest {guest.vmid}'s disks")
+        sizes = self.owned(guest.vmid, guest.node, self._storages_of(guest))
         for drive in guest.drives:
-            if drive.volume and (size := self.size(drive.volume, guest.node, drive.claimed_size)) is not None:
-                volumes[drive.volume] = size
+            if (name := drive.volume) and (size := self.size(name, guest.node, drive.claimed_size)) is not None:
+                sizes[name] = cluster.storage(name.storage).rounded(size, guest.type) if is_pending(name) else size
         if self.depth.live_status:
-            running = guest.vmid in self.cluster.running_of_type(guest.node, guest.type)
+            running = cluster.runs(guest)
         else:
-            running = self.cluster.listed[guest.vmid].status in ("running", "paused")
-        backups = self._backups(guest.vmid) if self.depth.backups else 0
-        return Allocation(guest.vmid, guest.node, guest, volumes, running, backups)
+            listed = cluster.listed[guest.vmid]
+            running = listed.status in ("running", "paused") or listed.started_by_ha
+        saved = backups.count(cluster, guest.vmid) if self.depth.backups else 0
+        return Allocation(guest.vmid, guest.node, guest, sizes, running, saved)
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
-        """The storage's word counts. The config's serves only for a volume that the storage does not list."""
-        volume = self.cluster.volumes(name.storage, node).get(name)
-        return claimed if volume is None else _sized(name, volume)
+        """What the config claims serves for a volume that the storage does not list."""
+        volume = None if is_pending(name) else volumes.find(self.cluster, name, node, survey=self.depth.every_guest)
+        return claimed if volume is None else size_of(self.cluster, name, volume, node, claimed)
 
     def owned(self, vmid: int, node: str, storages: Collection[str]) -> dict[VolumeId, int]:
         """The volumes that are named for a guest, whether or not its config refers to them."""
-        volumes: dict[VolumeId, int] = {}
+        sizes: dict[VolumeId, int] = {}
         for storage in storages:
-            volumes |= _counted(self.cluster.owned(storage, node).get(vmid, {}))
+            sizes |= self._owned_on(storage, node, vmid)
         for storage in self._other_storages(node):
             with contextlib.suppress(QuotaError):  # one that nobody named must not hide everyone's usage
-                volumes |= _counted(self.cluster.owned(storage, node).get(vmid, {}))
-        return volumes
+                sizes |= self._owned_on(storage, node, vmid)
+        return sizes
+
+    def _owned_on(self, storage: str, node: str, vmid: int) -> dict[VolumeId, int]:
+        found = volumes.named_for(self.cluster, storage, node, vmid, survey=self.depth.every_guest)
+        return counted(self.cluster, found, node)
 
     def granted_storages(self, node: str) -> list[str]:
         named = self.record.storages if self.record else ()
-        return [name for name in named if name in self.cluster.storages and self.cluster.storages[name].on(node)]
+        storages = filter(None, map(self.cluster.storages.get, named))
+        return [storage.name for storage in storages if storage.holds_guests and storage.on(node)]
 
     def _storages_of(self, guest: Guest) -> list[str]:
         referenced = (drive.volume.storage for drive in guest.drives if drive.volume)
@@ -138,7 +144,7 @@ class Accountant:
         Where the user has a guest, or asks for one, `allocation` fails all the same.
         """
         name = self.private
-        return [node for node in _online_with(self.cluster, name) if self._works(name, node)] if name else []
+        return [node for node in self.cluster.online_with(name) if self._works(name, node)] if name else []
 
     def _works(self, storage: str, node: str) -> bool:
         """Only Proxmox's word that the dataset or its ZFS pool is absent will do. A time-out says nothing."""
@@ -152,33 +158,43 @@ class Accountant:
 
     def _private_volumes(self) -> Iterable[Allocation]:
         for node in self.private_nodes():
-            for owner, volumes in self.cluster.owned(str(self.private), node).items():
-                yield Allocation(owner, node, volumes=_counted(volumes))
+            for owner, found in self._private_listing(node).read(self.cluster).items():
+                yield Allocation(owner, node, volumes=counted(self.cluster, found, node))
 
-    def _backups(self, vmid: int) -> int:
-        places = _backup_places(self.cluster)
-        self.cluster.permissions.require({f"/vms/{vmid}": ["VM.Backup"]}, f"count the backups of guest {vmid}")
-        listings = (self.cluster.owned(storage, node).get(vmid, {}) for storage, node in places)
-        return len({name for volumes in listings for name, volume in volumes.items() if volume.content == "backup"})
+    def _private_listing(self, node: str) -> Listing:
+        return volumes.listing_for(self.cluster, str(self.private), node, None)
 
-    def places(self) -> Iterable[tuple[str, str]]:
-        """The listings, as (storage, node), that `usage` will ask for."""
-        for vmid in self.members:
-            if guest := self.cluster.guest(vmid):
-                for storage in [*self._storages_of(guest), *self._other_storages(guest.node)]:
-                    yield storage, guest.node
+    def listings(self) -> Iterator[Listing]:
+        """Those that `usage` will ask for."""
+        cluster = self.cluster
+        for guest in filter(None, map(cluster.guest, self.members)):
+            for storage in [*self._storages_of(guest), *self._other_storages(guest.node)]:
+                listing = volumes.listing_for(cluster, storage, guest.node, guest.vmid)
+                narrowed = listing.vmid is not None
+                if not (
+                    narrowed and self.depth.every_guest and volumes.surveyed(cluster, storage, guest.node) is not None
+                ):
+                    yield listing
         if self.private:
-            yield from ((self.private, node) for node in _online_with(self.cluster, self.private))
+            yield from map(self._private_listing, cluster.online_with(self.private))
 
 
 def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     """Read side by side what these accountants need: first the guests, then the storages that those name."""
     cluster.prefetch([partial(cluster.guest, vmid) for accountant in accountants for vmid in accountant.members])
-    places = {}
+    listings: dict[Listing, None] = {}
     for accountant in accountants:
         with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`
-            places.update({cluster.place(*place): place for place in accountant.places()})
-    cluster.prefetch([partial(cluster.volumes, *place) for place in places.values()])
+            listings |= dict.fromkeys(accountant.listings())
+    cluster.prefetch([partial(listing.read, cluster) for listing in listings])
+
+
+def _unbounded_rate(limits: Sequence[Limits], node: str) -> int:
+    """What a NIC without a rate is charged: the account's whole limit, or else all of any other that binds it there."""
+    if limits and (own := limits[0].of(Meter(NET_RATE))) is not UNLIMITED:
+        return own
+    meters = [Meter(NET_RATE, scope=scope) for scope in (TOTAL, on_node(node), RUNNING, PER_GUEST)]
+    return max((limit for each in limits for limit in map(each.of, meters) if limit is not UNLIMITED), default=0)
 
 
 @once
@@ -189,17 +205,3 @@ def _common_storages(cluster: Cluster, node: str) -> list[str]:
         for name, storage in cluster.storages.items()
         if storage.holds_guests and storage.on(node) and name not in cluster.comments
     ]
-
-
-def _online_with(cluster: Cluster, storage: str) -> list[str]:
-    found = cluster.storages.get(storage)
-    return [name for name, node in cluster.nodes.items() if found and node.online and found.on(name)]
-
-
-@once
-def _backup_places(cluster: Cluster) -> list[tuple[str, str]]:
-    storages = [name for name, storage in cluster.storages.items() if "backup" in storage.content]
-    # Without this privilege the listing is a 200 with the backups left out.
-    needs = {f"/storage/{name}": ["Datastore.AllocateSpace"] for name in storages}
-    cluster.permissions.require(needs, "count backups")
-    return [(name, node) for name in storages for node in _online_with(cluster, name)]

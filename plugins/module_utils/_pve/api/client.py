@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,8 @@ CONNECTIONS = 8
 # A new connection costs as much as this many reads on one that is open, so each gets at least that much to do.
 BATCH = 8
 BACKOFF_SECONDS = (0.1, 0.5)
+# In `qemu-server/100.conf` and in `tank/vm-100-disk-0`.
+_GUEST_NAMED = re.compile(r"(?:/|\b(?:vm|base|subvol|basevol)-)(\d{3,})(?:\.conf'|-[^/\s]+':)")
 
 Row: TypeAlias = dict[str, Any]
 Transport: TypeAlias = Callable[[str, str, Mapping[str, Any]], Any]
@@ -30,12 +33,15 @@ class ApiError(QuotaError):
 
     def __init__(self, method: str, path: str, status: int | None, reason: str) -> None:
         super().__init__(f"{method} {path} failed: {f'{status} ' if status else ''}{reason}")
+        self.path = path
         self.status = status
         self.reason = reason
 
     @property
     def missing(self) -> bool:
-        return self.status == 500 and "does not exist" in self.reason
+        """Whether what was asked for does not exist. A listing fails alike when one of its entries has just gone."""
+        gone = _GUEST_NAMED.search(self.reason)
+        return self.status == 500 and "does not exist" in self.reason and (gone is None or gone[1] in self.path)
 
     @property
     def duplicate(self) -> bool:
@@ -68,9 +74,12 @@ class Client:
 
     def rows(self, path: str, *keys: str, **params: Any) -> list[Row]:
         """Read a list of objects, each of which has `keys`."""
-        rows: list[Row] = self._read(
-            path, params, lambda data: isinstance(data, list) and all(_has(row, keys) for row in data)
-        )
+        rows: list[Row] = self._read(path, params, lambda data: _all_have(data, keys))
+        return rows
+
+    def rows_in_one_try(self, path: str, *keys: str, **params: Any) -> list[Row]:
+        """For a listing that may keep Proxmox busy until it times out."""
+        rows: list[Row] = _checked(path, self._transport("GET", path, params), lambda data: _all_have(data, keys))
         return rows
 
     def row(self, path: str, *keys: str, **params: Any) -> Row:
@@ -98,13 +107,10 @@ class Client:
             return [result for batch in pool.map(lambda batch: [*map(read, batch)], batches) for result in batch]
 
     def _read(self, path: str, params: Mapping[str, Any], well_formed: Callable[[Any], bool]) -> Any:
-        def read() -> Any:
-            data = self._transport("GET", path, params)
-            if not well_formed(data):
-                raise ApiError("GET", path, None, "the reply does not have the shape that Proxmox gives it")
-            return data
-
-        return self._retry(read, lambda error: error.uncertain or (error.status == 500 and not error.missing))
+        return self._retry(
+            lambda: _checked(path, self._transport("GET", path, params), well_formed),
+            lambda error: error.uncertain or (error.status == 500 and not error.missing),
+        )
 
     def _retry(self, call: Callable[[], Any], worth_it: Callable[[ApiError], bool]) -> Any:
         for pause in BACKOFF_SECONDS:
@@ -115,6 +121,16 @@ class Client:
                     raise
             self.sleep(pause)
         return call()
+
+
+def _checked(path: str, data: Any, well_formed: Callable[[Any], bool]) -> Any:
+    if not well_formed(data):
+        raise ApiError("GET", path, None, "the reply does not have the shape that Proxmox gives it")
+    return data
+
+
+def _all_have(rows: object, keys: Iterable[str]) -> bool:
+    return isinstance(rows, list) and all(_has(row, keys) for row in rows)
 
 
 def _has(row: object, keys: Iterable[str]) -> bool:

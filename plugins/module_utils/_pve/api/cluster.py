@@ -8,12 +8,13 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import compress
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from . import formats
 from .client import ApiError, Client, Row, path_of
-from .guests import LXC, QEMU, Config, Guest
+from .guests import LXC, QEMU, X86_64, Config, Guest
 from .listings import (
     Listed,
     Node,
@@ -46,7 +47,7 @@ class Cluster(Observation):
         super().__init__()
         self.client = client
         self._permissions = permissions
-        self._shared_through: dict[str, str] = {}  # the node through which each shared storage is read
+        self._readers: dict[str, str] = {}
 
     def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
         """Make these reads side by side. One that fails raises when its answer is asked for."""
@@ -116,7 +117,7 @@ class Cluster(Observation):
         if pool in self.comments:
             for vmid, guest in guests_in(self.pool_members(pool)).items():
                 if vmid not in self.listed:  # hidden, and then this read fails; or made since, under a hold
-                    self._read_guest(guest)
+                    self._read_if_there(guest)
 
     def pool_members(self, pool: str, **only: str) -> list[Row]:
         """The pool's own list of its guests and storages."""
@@ -128,6 +129,9 @@ class Cluster(Observation):
         if not self.nodes[name].online:
             raise QuotaError(f"Node {name} is offline{why}")
         return self.nodes[name]
+
+    def arch_of(self, node: str) -> str:
+        return self.nodes[node].arch if node in self.nodes else X86_64
 
     @once
     def size_of(self, name: str) -> tuple[int, int]:
@@ -145,20 +149,31 @@ class Cluster(Observation):
             return None
         listed = self.listed[vmid]
         self.online(listed.node, f", so guest {vmid} on it cannot be read")
-        try:
-            return self._read_guest(listed)
-        except ApiError as error:
-            if not error.missing:
-                raise
+        if guest := self._read_if_there(listed):
+            return guest
         # It may as well have migrated, so ask where it is now.
         moved = guests_in(self.client.rows("/cluster/resources", "type", type="vm")).get(vmid)
         return self._read_guest(moved) if moved else None
+
+    def _read_if_there(self, listed: Listed) -> Guest | None:
+        try:
+            return self._read_guest(listed)
+        except ApiError as error:
+            if error.missing:
+                return None
+            raise
 
     def _read_guest(self, listed: Listed) -> Guest:
         rows = self.client.rows(path_of("nodes", listed.node, listed.type, listed.vmid, "pending"), "key")
         if not rows:
             raise QuotaError(f"Proxmox gave an empty config for guest {listed.vmid}")
-        return Guest.from_rows(listed.vmid, listed.type, listed.node, rows)
+        return Guest.from_rows(listed.vmid, listed.type, listed.node, rows, self.arch_of(listed.node))
+
+    @once
+    def snapshots(self, vmid: int) -> list[str]:
+        guest = self.listed[vmid]
+        rows = self.client.rows(path_of("nodes", guest.node, guest.type, vmid, "snapshot"), "name")
+        return [name for row in rows if (name := text(row, "name")) != "current"]
 
     @once
     def snapshot(self, vmid: int, name: str) -> Config:
@@ -170,14 +185,44 @@ class Cluster(Observation):
     def backup_config(self, node: str, archive: str) -> str:
         return self.client.text(path_of("nodes", node, "vzdump", "extractconfig"), volume=archive)
 
-    @once
-    def running_of_type(self, node: str, kind: str) -> frozenset[int]:
-        self.online(node, ", so it is not known what runs there")
-        rows = self.client.rows(path_of("nodes", node, kind), "vmid", "status")
-        return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
+    def runs(self, guest: Guest) -> bool:
+        """Live, unlike `Listed.status`. A guest that HA is about to start runs already."""
+        listed = self.listed[guest.vmid]._replace(node=guest.node)
+        running = self._running_of_type(guest.node, guest.type)
+        return listed.started_by_ha or (self._runs(listed) if running is None else guest.vmid in running)
 
     def running(self, node: str) -> frozenset[int]:
-        return self.running_of_type(node, QEMU) | self.running_of_type(node, LXC)
+        """Every guest there that `runs`."""
+        here = [guest for guest in self.listed.values() if guest.node == node]
+        found = {guest.vmid for guest in here if guest.started_by_ha}
+        for kind in (QEMU, LXC):
+            if (running := self._running_of_type(node, kind)) is None:
+                guests = [guest for guest in here if guest.type == kind]
+                running = frozenset(compress((guest.vmid for guest in guests), self.client.each(self._runs, guests)))
+            found |= running
+        return frozenset(found)
+
+    @once
+    def _running_of_type(self, node: str, kind: str) -> frozenset[int] | None:
+        """None if the node cannot list them, as while any guest of anyone's is being destroyed."""
+        self.online(node, ", so it is not known what runs there")
+        try:
+            rows = self.client.rows(path_of("nodes", node, kind), "vmid", "status")
+        except ApiError as error:
+            if error.status == 500:
+                return None
+            raise
+        return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
+
+    @once
+    def _runs(self, guest: Listed) -> bool:
+        path = path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current")
+        try:
+            return bool(self.client.row(path, "status")["status"] != "stopped")
+        except ApiError as error:
+            if error.missing:
+                return False
+            raise
 
     @once
     def _tasks(self, node: str) -> list[Row]:
@@ -209,36 +254,33 @@ class Cluster(Observation):
             raise QuotaError(f"There is no storage {name}, or the API account lacks Datastore.Audit on it")
         return self.storages[name]
 
+    def online_with(self, storage: str) -> list[str]:
+        """The nodes that are online and have this storage."""
+        found = self.storages.get(storage)
+        return [name for name, node in self.nodes.items() if found and node.online and found.on(name)]
+
     def place(self, storage: str, node: str) -> tuple[str, str | None]:
         """Equal for listings that are equal: a shared storage looks the same from every node."""
         return storage, None if self.storage(storage).shared else node
 
-    def _through(self, storage: str, node: str) -> str:
-        if not self.storage(storage).shared:
-            return node
-        return self._shared_through.setdefault(storage, node)
+    def reader(self, storage: str, node: str) -> str:
+        """The node to ask. For a shared storage that is the first to be asked, so that it is listed once."""
+        self.online(node, f", so storage {storage} on it cannot be read")
+        return self._readers.setdefault(storage, node) if self.storage(storage).shared else node
 
-    def volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
-        return self._read_volumes(storage, self._through(storage, node))
+    def volumes(self, storage: str, node: str, **only: str | int) -> Mapping[VolumeId, Volume]:
+        """All of them, unless `only` has a `vmid` or a `content`. Mind `Storage.slow_to_list`."""
+        return self._volumes(storage, self.reader(storage, node), **only)
 
     @once
-    def _read_volumes(self, storage: str, node: str) -> Mapping[VolumeId, Volume]:
+    def _volumes(self, /, storage: str, node: str, **only: str | int) -> Mapping[VolumeId, Volume]:
+        return volumes_in(self.client.rows(self.content_path(storage, node), "volid", "content", **only))
+
+    def content_path(self, storage: str, node: str) -> str:
         # Without either privilege the listing can be a 200 with every guest's disks left out.
         needs = {"/vms/*": ["VM.Config.Disk"], f"/storage/{storage}": ["Datastore.Audit"]}
         self.permissions.require(needs, "see guests' disks")
-        self.online(node, f", so storage {storage} on it cannot be read")
-        return volumes_in(self.client.rows(path_of("nodes", node, "storage", storage, "content"), "volid", "content"))
-
-    def owned(self, storage: str, node: str) -> Mapping[int | None, Mapping[VolumeId, Volume]]:
-        """The same listing, by the guest that each volume is named for."""
-        return self._by_owner(storage, self._through(storage, node))
-
-    @once
-    def _by_owner(self, storage: str, node: str) -> Mapping[int | None, Mapping[VolumeId, Volume]]:
-        owners: dict[int | None, dict[VolumeId, Volume]] = {}
-        for name, volume in self.volumes(storage, node).items():
-            owners.setdefault(volume.owner, {})[name] = volume
-        return owners
+        return path_of("nodes", node, "storage", storage, "content")
 
     @once
     def space(self, storage: str, node: str) -> Space:
@@ -249,6 +291,6 @@ class Cluster(Observation):
 
     @once
     def virtual_size(self, name: VolumeId, node: str) -> int:
-        """Of an image that waits to be imported. The listing gives its size as a file, which is far less."""
+        """As a guest sees it. Of an image that waits to be imported, the listing gives the size of the file."""
         path = path_of("nodes", node, "storage", name.storage, "content", name)
         return number(self.client.row(path, "size"), "size")

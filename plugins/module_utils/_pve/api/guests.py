@@ -4,13 +4,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from ..._core.amounts import MIB, MILLI
+from ..._core.amounts import GIB, MIB, MILLI
 from ..._core.devices import pci_device
 from ..._core.dimensions import NET_RATE
 from ..._core.footprint import Footprint, Nic, VolumeId
@@ -19,12 +20,17 @@ from .client import Row
 
 QEMU = "qemu"
 LXC = "lxc"
+X86_64 = "x86_64"
+AARCH64 = "aarch64"
 Config: TypeAlias = Mapping[str, str]
+CLOUD_INIT_SIZE = 4 * MIB
 
 DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+|rootfs|vmstate")
 _NIC_SLOT = re.compile(r"net\d+")
 _PCI_SLOT = re.compile(r"hostpci\d+")
 _NO_GUEST_VOLUME = ("iso/", "vztmpl/", "import/", "snippets/", "backup/")
+_NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d{1,24}(?:\.\d+)?|cloudinit)", re.ASCII)
+_PENDING = "<pending>"  # begins the name of a volume that Proxmox will make; no real name has these characters
 
 
 @dataclass(frozen=True)
@@ -34,15 +40,17 @@ class Guest:
     node: str
     config: Config  # with pending changes applied
     current: Config
+    host_arch: str = X86_64
 
     @classmethod
-    def from_rows(cls, vmid: int, kind: str, node: str, rows: Sequence[Row]) -> Guest:
+    def from_rows(cls, vmid: int, kind: str, node: str, rows: Sequence[Row], host_arch: str = X86_64) -> Guest:
         """The rows of `/pending`, the one reply that has both configs."""
         current = {row["key"]: str(row["value"]) for row in rows if row.get("value") is not None}
         deleted = {row["key"] for row in rows if row.get("delete")}
         config = {key: value for key, value in current.items() if key not in deleted}
-        config |= {row["key"]: str(row["pending"]) for row in rows if row.get("pending") is not None}
-        return cls(vmid, kind, node, config, config if config == current else current)
+        pending = {row["key"]: str(row["pending"]) for row in rows if row.get("pending") is not None}
+        config |= pending | dict(_pending_volumes(vmid, kind, pending))
+        return cls(vmid, kind, node, config, config if config == current else current, host_arch)
 
     @property
     def name(self) -> str:
@@ -59,7 +67,34 @@ class Guest:
     @cached_property
     def shapes(self) -> list[Footprint]:
         """The hardware of each of its configs."""
-        return [hardware(self.type, config) for config in self.configs]
+        return [hardware(self.type, config, self.host_arch) for config in self.configs]
+
+
+class NewDisk(NamedTuple):
+    """`tank:32`, or `tank:cloudinit`."""
+
+    storage: str | None
+    gib: str
+
+    def size(self, kind: str) -> int:
+        return allocated(kind, float(self.gib) * GIB)
+
+
+def allocated(kind: str, wanted: float) -> int:
+    """A container's new volume is rounded down to MiB, so less than one is size 0, which is no bound at all."""
+    return int(wanted // MIB) * MIB if kind == LXC else math.ceil(wanted)
+
+
+def is_pending(volume: VolumeId) -> bool:
+    return volume.name.startswith(_PENDING)
+
+
+def _pending_volumes(vmid: int, kind: str, pending: Config) -> Iterator[tuple[str, str]]:
+    """A running container's new volume is made only at its next start. Each gets a name here, so that it counts."""
+    for drive in drives(pending):
+        if (new := drive.new_disk) and new.storage and not drive.cloud_init:
+            name = VolumeId(new.storage, f"{_PENDING}{vmid}-{drive.slot}")
+            yield drive.slot, f"{drive.on(name)},size={new.size(kind)}"
 
 
 class Drive(NamedTuple):
@@ -77,6 +112,11 @@ class Drive(NamedTuple):
         """The guest volume behind it. `media=` is no guide: a user can relabel a disk as a CD."""
         volume = formats.volume_id(self.source)
         return None if volume is None or volume.name.startswith(_NO_GUEST_VOLUME) else volume
+
+    @property
+    def new_disk(self) -> NewDisk | None:
+        match = _NEW_DISK.fullmatch(self.source)
+        return NewDisk(match["storage"], match["gib"]) if match else None
 
     @property
     def claimed_size(self) -> int | None:
@@ -104,20 +144,31 @@ def drives(config: Config) -> Iterator[Drive]:
 def cores(kind: str, config: Config) -> int | None:
     """None for a container that may use every CPU of its node."""
     if kind == QEMU:
-        sockets = config.get("sockets") or config.get("smp", "1")  # `smp` is the old name, and still works
+        sockets = config.get("sockets") or config.get("smp", "1")  # see `as_saved`
         return formats.whole(sockets, "sockets", 1) * formats.whole(config.get("cores", "1"), "cores", 1)
     if "cores" in config:
         return formats.whole(config["cores"], "cores", 1)
     return formats.scaled(config.get("cpulimit", "0"), 1, "cpulimit") or None
 
 
+def as_saved(config: Config) -> dict[str, str]:
+    """On saving a VM's config, Proxmox turns `smp` into `sockets` and drops `cores`, unless there are `sockets`."""
+    saved = dict(config)
+    if (smp := saved.pop("smp", None)) and not saved.get("sockets"):
+        saved["sockets"] = smp
+        saved.pop("cores", None)
+    return saved
+
+
 def nics(config: Config) -> dict[str, Nic]:
     """A rate of 0 is no bound."""
     options = {slot: formats.properties(text, "model") for slot, text in config.items() if _NIC_SLOT.fullmatch(slot)}
-    return {
-        slot: Nic(nic.get("bridge"), formats.scaled(nic.get("rate", "0"), NET_RATE.unit, f"rate in {slot}"))
-        for slot, nic in options.items()
-    }
+    return {slot: Nic(nic.get("bridge"), _rate(slot, nic.get("rate", "0"))) for slot, nic in options.items()}
+
+
+def _rate(slot: str, text: str) -> int:
+    rate = formats.scaled(text, NET_RATE.unit, f"rate in {slot}")
+    return rate if float(text) * MIB >= 1 else 0  # Proxmox rounds down to bytes a second
 
 
 def _devices(config: Config) -> Iterator[str]:
@@ -127,13 +178,15 @@ def _devices(config: Config) -> Iterator[str]:
             yield from map(pci_device, formats.names(options.get("mapping") or options.get("host", "")))
 
 
-def _cpu_model(config: Config) -> str:
-    # The web interface preselects x86-64-v2-AES and writes it down; without a `cpu` key the model is this.
-    default = "cortex-a57" if config.get("arch") == "aarch64" else "kvm64"
+def _cpu_model(config: Config, host_arch: str) -> str:
+    """The web interface preselects x86-64-v2-AES and writes it down. Without `cpu`, Proxmox chooses otherwise."""
+    arch = config.get("arch", host_arch)
+    accelerated, emulated = ("host", "max") if arch == AARCH64 else ("kvm64", "qemu64")
+    default = accelerated if formats.flag(config.get("kvm"), default=arch == host_arch) else emulated
     return formats.properties(config.get("cpu", ""), "cputype").get("cputype", default)
 
 
-def hardware(kind: str, config: Config) -> Footprint:
+def hardware(kind: str, config: Config, host_arch: str = X86_64) -> Footprint:
     """The footprint but for volumes, whose sizes only the storage knows. 0 cores is no bound."""
     memory = formats.properties(config.get("memory", ""), "current").get("current", "512")
     return Footprint(
@@ -141,7 +194,7 @@ def hardware(kind: str, config: Config) -> Footprint:
         cores=(cores(kind, config) or 0) * MILLI,
         memory=formats.whole(memory, "memory") * MIB,
         swap=formats.whole(config.get("swap", "512"), "swap") * MIB if kind == LXC else 0,
-        cpu_model=_cpu_model(config) if kind == QEMU else None,
+        cpu_model=_cpu_model(config, host_arch) if kind == QEMU else None,
         nics=tuple(nics(config).values()),
         devices=tuple(_devices(config)),
     )

@@ -7,11 +7,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..._core.amounts import KIB, MIB
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from . import formats
 from .client import Row
-from .guests import LXC, QEMU
+from .guests import LXC, QEMU, X86_64
+
+# Proxmox allocates in KiB, and these storage types round a new block volume up further.
+_GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
+_FILE_STORAGES = ("btrfs", "cephfs", "cifs", "dir", "glusterfs", "nfs")
 
 
 class Listed(NamedTuple):
@@ -25,6 +30,12 @@ class Listed(NamedTuple):
     template: bool
     status: str | None
     lock: str | None
+    ha_state: str | None = None  # None unless HA manages it
+
+    @property
+    def started_by_ha(self) -> bool:
+        """Whether HA runs it or is about to, which can take minutes after the request to start it has ended."""
+        return self.ha_state in ("started", "request_start", "request_start_balance")
 
 
 class Node(NamedTuple):
@@ -32,6 +43,7 @@ class Node(NamedTuple):
     online: bool
     cpus: int | None
     memory: int | None
+    arch: str = X86_64
 
 
 class Storage(NamedTuple):
@@ -43,6 +55,7 @@ class Storage(NamedTuple):
     disabled: bool
     sparse: bool
     dataset: str | None
+    volume_chains: bool = False  # its snapshots are chains of qcow2 images
 
     def on(self, node: str) -> bool:
         return not self.disabled and (self.nodes is None or node in self.nodes)
@@ -51,11 +64,22 @@ class Storage(NamedTuple):
     def holds_guests(self) -> bool:
         return bool(self.content & {"images", "rootdir"})
 
+    @property
+    def slow_to_list(self) -> bool:
+        """Proxmox runs `qemu-img` on each image that it lists there."""
+        return self.type in _FILE_STORAGES or self.volume_chains
+
+    def rounded(self, size: int, kind: str) -> int:
+        """The size that a volume gets when a guest of this type asks for `size`."""
+        subvolume = kind == LXC and self.type == "zfspool"
+        return size + -size % (KIB if subvolume else _GRANULARITY.get(self.type, KIB))
+
 
 class Volume(NamedTuple):
-    size: int | None  # 0 is no bound
+    size: int | None  # 0 is no bound. None: the storage does not tell, as of a qcow2 image on LVM that is not in use
     owner: int | None
     content: str
+    approximate_size: int | None = None  # given in place of `size`, and a little more than that
 
     @property
     def of_a_guest(self) -> bool:
@@ -100,9 +124,10 @@ def guests_in(rows: Iterable[Row]) -> dict[int, Listed]:
 
 
 def _listed(row: Row) -> Listed:
-    pool, name, status, lock = (text(row, key) or None for key in ("pool", "name", "status", "lock"))
+    keys = ("pool", "name", "status", "lock", "hastate")
+    pool, name, status, lock, ha_state = (text(row, key) or None for key in keys)
     node, template = text(row, "node", None), bool(row.get("template"))
-    return Listed(number(row, "vmid"), row["type"], node, pool, name, template, status, lock)
+    return Listed(number(row, "vmid"), row["type"], node, pool, name, template, status, lock, ha_state)
 
 
 def nodes_in(rows: Iterable[Row]) -> dict[str, Node]:
@@ -111,7 +136,8 @@ def nodes_in(rows: Iterable[Row]) -> dict[str, Node]:
 
 def _node(row: Row) -> Node:
     cpus, memory = number(row, "maxcpu", 0), number(row, "maxmem", 0)
-    return Node(text(row, "node", None), row.get("status") != "offline", cpus or None, memory or None)
+    online, arch = row.get("status") != "offline", text(row, "host-arch", X86_64)
+    return Node(text(row, "node", None), online, cpus or None, memory or None, arch)
 
 
 def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
@@ -125,6 +151,7 @@ def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
             disabled=bool(row.get("disable")),
             sparse=bool(row.get("sparse")),
             dataset=row.get("pool") if row["type"] == "zfspool" else None,
+            volume_chains=bool(row.get("snapshot-as-volume-chain")),
         )
         for row in rows
     }
@@ -135,5 +162,5 @@ def volumes_in(rows: Iterable[Row]) -> dict[VolumeId, Volume]:
 
 
 def _volume(row: Row) -> Volume:
-    size = next((number(row, key) for key in ("size", "approximate-size") if row.get(key) is not None), None)
-    return Volume(size, number(row, "vmid", 0) or None, text(row, "content"))
+    size, approximate = (None if row.get(key) is None else number(row, key) for key in ("size", "approximate-size"))
+    return Volume(size, number(row, "vmid", 0) or None, text(row, "content"), approximate)

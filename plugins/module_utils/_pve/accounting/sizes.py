@@ -1,0 +1,61 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""How large a volume is, also where its storage does not say so plainly."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._core.amounts import GIB, MIB
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from ..api.client import ApiError
+from ..api.cluster import Cluster
+from ..api.guests import CLOUD_INIT_SIZE
+from ..api.listings import Volume
+from ..api.volumes import is_proxmoxs_own
+
+# LVM rounds an image and its qcow2 tables up to whole extents. The tables take a 6,000th of the image.
+_EXTENTS = 8 * MIB
+
+
+def counted(cluster: Cluster, volumes: Mapping[VolumeId, Volume], node: str) -> dict[VolumeId, int]:
+    """Proxmox's own are left out. The saved RAM of a hibernated guest comes in through its `vmstate`."""
+    return {
+        name: size_of(cluster, name, volume, node)
+        for name, volume in volumes.items()
+        if volume.of_a_guest and not is_proxmoxs_own(name.name)
+    }
+
+
+def size_of(cluster: Cluster, name: VolumeId, volume: Volume, node: str, claimed: int | None = None) -> int:
+    """The storage's word counts, since a user can falsify the `size=` of a container's volume.
+
+    Of a qcow2 image on LVM that is not in use, Proxmox 9.0 and 9.1 give no size, and later versions that of the
+    logical volume. Only a VM has such images, and Proxmox itself writes a VM's `size=`.
+    """
+    if volume.size is not None:
+        return volume.size
+    claimed, around = claimed or _owners_claim(cluster, name, volume), volume.approximate_size
+    if around is None:
+        return claimed or _asked(cluster, name, node)
+    if claimed and 0 <= around - claimed <= claimed // 32 + _EXTENTS:
+        return claimed
+    whole_gib = around - around % GIB
+    return whole_gib if whole_gib and around - whole_gib <= around // 4096 + _EXTENTS else around
+
+
+def _owners_claim(cluster: Cluster, name: VolumeId, volume: Volume) -> int | None:
+    owner = cluster.guest(volume.owner) if volume.owner else None
+    drives = [drive for drive in (owner.drives if owner else ()) if drive.volume == name]
+    return max((CLOUD_INIT_SIZE if drive.cloud_init else drive.claimed_size or 0 for drive in drives), default=None)
+
+
+def _asked(cluster: Cluster, name: VolumeId, node: str) -> int:
+    try:
+        return cluster.virtual_size(name, node)
+    except ApiError as error:
+        raise QuotaError(
+            f"Storage {name.storage} gives no size for {name} while it is not in use, and no guest's config has one. "
+            f"Attach it to its VM or remove it, or upgrade to Proxmox VE 9.2 ({error})"
+        ) from error
