@@ -10,6 +10,7 @@ from typing import NamedTuple
 from . import api  # noqa: F401 - fills the table of endpoints
 from .errors import LOCK_TIMEOUT, NO_QUORUM, ApiError, EarlyError, forbidden, invalid
 from .formats import GIB, split_token
+from .params import NULL
 from .routing import TREE, Call
 from .state import load
 from .storage import Storages
@@ -39,6 +40,7 @@ class Cluster:
         self.tasks = Tasks(self)
         self.nodes, self.guests, self.realms, self.vnets, self.tickets = {}, {}, {}, {}, {}
         self.bridges = []
+        self.uploads = {}  # temporary file -> bytes
         self.published = {}
         self.published_storages = set()
         self.random = random.Random(0)
@@ -147,6 +149,7 @@ class Cluster:
             raise ApiError(f"Method '{method} {path}' not implemented", 501)
         given = _merge(params, in_path)
         call = Call(self, identity, route.kind)
+        call.as_sent = params
         if route.check and not call.passes(route.check, given):
             raise self._refusal(route, given)
         if in_path.get("node") == "localhost":  # whichever node answers (PVE::HTTPServer::rest_handler)
@@ -178,7 +181,7 @@ class Cluster:
 
 
 def _merge(params, in_path):
-    given = {name: value for name, value in params.items() if value is not None}
+    given = {name: value for name, value in params.items() if value is not None and value is not NULL}
     for name, value in in_path.items():
         if str(given.setdefault(name, value)) != value:
             raise invalid({name: "duplicate parameter (already defined in URI) with conflicting values!"})

@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from .formats import FORMATS, split_list
 
 UNKNOWN = "property is not defined in schema and the schema does not allow additional properties"
+NULL = object()  # JSON's null, or a key without `=` in a form
 TYPES = {None: "string", "b": "boolean", "i": "integer", "n": "number", "a": "array"}
 SHAPES = {
     "boolean": re.compile(r"[01]"),
-    "integer": re.compile(r"[+-]?[0-9]+"),
+    "integer": re.compile(r"[+-]?[0-9]+\n?"),  # Perl's `$` lets a last line feed pass
     "number": re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"),
 }
 WORD = re.compile(

@@ -117,6 +117,7 @@ class Call(Caller):
         self.storages = cluster.storages
         self.kind = kind
         self.params = {}
+        self.as_sent = {}  # before they were checked and typed
 
     def __getitem__(self, name):
         return self.params[name]

@@ -8,7 +8,7 @@ from tests.support.reference import reference
 
 from .formats import FORMATS
 from .options import OPTIONS, PROPERTY_STRINGS
-from .params import Param, Signature
+from .params import NULL, Param, Signature
 from .routing import ROUTES, Tree
 
 # The reference leaves these out, so the simulator's own declarations stand in.
@@ -75,6 +75,6 @@ def violations(method, path, params):
     template, in_path = _tree().find(method, path)
     if template is None:
         return [f"{method} {path}: no such endpoint"]
-    given = {name: value for name, value in (params or {}).items() if value is not None}
+    given = {name: value for name, value in (params or {}).items() if value is not None and value is not NULL}
     _, errors = signature(method, template).check(given | in_path)
     return [f"{method} {path}: {name}: {why.strip()}" for name, why in errors.items()]

@@ -15,6 +15,7 @@ from . import (
     power,
     snapshots,
     storage,
+    streams,
     tasks,
     users,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "power",
     "snapshots",
     "storage",
+    "streams",
     "tasks",
     "users",
 ]

@@ -7,6 +7,7 @@ from ..errors import ApiError, invalid
 from ..formats import MIB, split_list
 from ..guest import boot_option, boot_order, disks, is_disk
 from ..options import OPTIONS, WORDS
+from ..params import NULL
 from ..permissions import any_perm, perm
 from ..routing import GUEST, LXC, QEMU, route
 from ..tasks import at_end
@@ -67,7 +68,26 @@ def read_pending(call):
 @route(f"PUT {QEMU}/config", QEMU_EDITS.replace("import-working-storage@pve-storage-id", ""), QEMU_EDITOR)
 @route(f"PUT {LXC}/config", f"{WORDS['lxc']} {EDITS}", _editor("Disk CPU Memory Network Options"))
 def update_config(call):
-    _apply(call, *_prepare(call))
+    """Proxmox writes one option after the other, so those before one that it cannot write are applied."""
+    unwritable = {key: why for key, value in call.as_sent.items() if (why := _unwritable(call, key, value))}
+    call.params = {key: value for key, value in call.params.items() if key not in unwritable}
+    if not unwritable or requested_options(call):
+        _apply(call, *_prepare(call))
+    for key, why in unwritable.items():
+        raise ApiError(f"unable to parse value of '{key}' - {why}")
+
+
+def _unwritable(call, key, value):
+    """The config's writer is stricter than the check of the parameters."""
+    if key not in OPTIONS[call.kind]:
+        return None
+    if value is NULL:
+        return "got undefined value"
+    if OPTIONS[call.kind][key].type != "integer":
+        return None
+    if "\n" in str(value):
+        return "property contains a line feed"
+    return f"type check ('integer') failed - got '{value}'" if str(value).startswith("+") else None
 
 
 @route(f"POST {QEMU}/config", f"{QEMU_EDITS} background_delay:i(1..30)", QEMU_EDITOR)

@@ -1,5 +1,6 @@
 """Realms, tickets and passwords."""
 
+import base64
 import re
 import secrets
 
@@ -46,7 +47,8 @@ def log_in(call):
     renewing = cluster.tickets.get(call["password"], [None])[0] == userid
     if not (user and cluster.may_log_in(userid) and (renewing or call["password"] == user.password)):
         raise ApiError("authentication failure", 401)
-    ticket, csrf = f"PVE:{secrets.token_hex(16)}", secrets.token_hex(16)
+    signature = base64.b64encode(secrets.token_bytes(32)).decode()
+    ticket, csrf = f"PVE:{userid}:{int(cluster.now):08X}::{signature}", secrets.token_hex(16)
     cluster.tickets[ticket] = userid, csrf
     capabilities = {
         area: {name: 1 for name in privileges(call.config, userid, path) if re.match(pattern, name)}
