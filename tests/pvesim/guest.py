@@ -112,6 +112,9 @@ class Guest:
     snapshots: dict = field(default_factory=dict)
     state: str = "stopped"  # or running, or paused
     started: float = 0
+    vanishing: bool = False  # it is being destroyed, and the next listing of its node trips over that
+    replicas: tuple = ()  # the other nodes that have its local volumes
+    ha_state: str | None = None  # None unless HA manages it
 
     def __str__(self):
         return f"{NOUNS[self.kind]} {self.vmid}"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .formats import GIB, MIB, split_list
 from .guest import Backup, Guest, Snapshot, disks, typed
@@ -51,12 +51,13 @@ def load(cluster, state):
 
 def _add_storage(cluster, name, spec):
     options = {"type": "zfspool"} | {key: _option(value) for key, value in spec.items()}
-    total = options.pop("total_gib", None)
+    total, online, approximates = (options.pop(key, None) for key in ("total_gib", "online", "approximates_sizes"))
     if options["type"] in FILE_TYPES:
         options = {"path": f"/mnt/pve/{name}", "content": "images,rootdir,iso,vztmpl,backup,import"} | options
     elif options["type"] == "zfspool":
         options = {"pool": name, "mountpoint": f"/{options.get('pool', name)}"} | options
     storage = cluster.storages[name] = Storage(name, {"content": "images,rootdir"} | options)
+    storage.online, storage.approximates_sizes = online != 0, approximates != 0
     quota = int(total * GIB) if total else cluster.storages.quotas.get(storage.backing)
     cluster.storages.set_quota(storage.backing, quota)
 
@@ -73,6 +74,8 @@ def _add_guest(cluster, spec):
     guest.deleting = dict.fromkeys(split_list(_option(pending.pop("delete", ""))), False)
     guest.config, guest.pending = typed(kind, spec.get("config", {})), typed(kind, pending)
     guest.state, guest.started = spec.get("status", "stopped"), cluster.now
+    guest.replicas = tuple(spec.get("replicas", ()))
+    guest.ha_state = ("started" if guest.running else "stopped") if spec.get("ha") else None
     for name, config in spec.get("snapshots", {}).items():
         sizes = {disk.volid: disk.size for disk in disks(kind, config) if disk.has_data and disk.key != "vmstate"}
         guest.snapshots[name] = Snapshot({"snaptime": int(cluster.now)} | typed(kind, config), sizes)
@@ -105,6 +108,7 @@ def _add_volume(cluster, volid, spec, user):
     storage = cluster.storages[volid.partition(":")[0]]
     volume = cluster.storages.parse(volid)
     volume.size, volume.file_size, volume.ctime = spec.get("size", 0), spec.get("file_size"), int(cluster.now)
+    volume.disks = spec.get("disks", {})
     guest = user or cluster.guests.get(volume.owner)
     if volume.content == "backup":
         volume.backup = _backup(volume, spec.get("config", guest.config if guest else {}))
@@ -114,10 +118,11 @@ def _add_volume(cluster, volid, spec, user):
     if volume.content not in storage.content:
         storage.options["content"] += f",{volume.content}"
     home = spec.get("node", guest.node if guest else next(iter(cluster.nodes)))
-    for node in [home] if volume.owner or "node" in spec else cluster.nodes:
+    replicas = guest.replicas if guest and storage.is_zfs else ()
+    for node in [home, *replicas] if volume.owner or "node" in spec else cluster.nodes:
         store = Store(cluster.storages, storage, node)
         if not store.find(volume.name):
-            store.add(volume)
+            store.add(replace(volume))
 
 
 def _backup(volume, config):

@@ -9,8 +9,9 @@ from .errors import ApiError
 from .formats import GIB, KIB, MIB, round_up, split_list
 
 DEFAULT_TOTAL = 10240 * GIB
+EXTENT = 4 * MIB  # LVM's default
 FILE_TYPES = {"btrfs", "cephfs", "cifs", "dir", "nfs", "pbs"}
-SHARED_TYPES = {"cephfs", "cifs", "nfs", "pbs", "rbd"}
+SHARED_TYPES = {"cephfs", "cifs", "esxi", "iscsi", "nfs", "pbs", "rbd"}
 GUEST_CONTENT = {"images", "rootdir"}
 
 _DISK = r"(?:vm|base|subvol|basevol)-(?P<owner>\d+)-[^\s/]+"
@@ -32,11 +33,12 @@ class Volume:
     ctime: int = 0
     reserved: int = 0
     backup: object = None
+    disks: dict = field(default_factory=dict)  # of an appliance to import: slot -> {volid, size}
     attributes: dict = field(default_factory=dict)
 
     @property
     def format(self):
-        if self.content in GUEST_CONTENT and "/" not in self.name:
+        if self.content in GUEST_CONTENT and "/" not in self.name and not self.name.endswith(".qcow2"):
             return "subvol" if self.name.startswith(("subvol", "basevol")) else "raw"
         if self.content == "vztmpl":
             return "t" + self.name.rpartition(".")[2].replace("tar", "ar")
@@ -57,6 +59,9 @@ class Storage:
         self.options = options
         self.type = options["type"]
         self.holds_files = self.type in FILE_TYPES
+        self.chains_snapshots = self.type == "lvm" and bool(options.get("snapshot-as-volume-chain"))
+        self.approximates_sizes = True  # as from Proxmox VE 9.2 on
+        self.online = True
         self.is_zfs = self.type == "zfspool"
         self.is_plain_folder = self.holds_files and self.type != "btrfs"
         # Volumes belong to the dataset or folder, so they outlive the storage and show in each one that points there.
@@ -78,6 +83,8 @@ class Storage:
 
     def parse(self, name):
         """Return what a volume's name alone tells of it."""
+        if self.type in ("esxi", "iscsi"):
+            return Volume(name, None, "import" if name.endswith(".vmx") else "images")
         if match := (_FILE_NAME if self.holds_files else _BLOCK_NAME).fullmatch(name):
             content = "rootdir" if re.match(r"(\d+/)?(subvol|basevol)", match["name"]) else "images"
             return Volume(match["name"], int(match["owner"]), content, match["base"])
@@ -113,7 +120,7 @@ class Storages(dict):
         return self.every_dataset_exists or dataset in self.quotas
 
     def is_active(self, storage, node):
-        return storage.enabled(node) and (not storage.is_zfs or self.has_dataset(storage.backing))
+        return storage.enabled(node) and storage.online and (not storage.is_zfs or self.has_dataset(storage.backing))
 
     def parse(self, volid):
         name, _, volume = volid.partition(":")
@@ -125,6 +132,8 @@ class Storages(dict):
             raise ApiError(f"storage '{name}' is disabled")
         if not storage.serves(node):
             raise ApiError(f"storage '{name}' is not available on node '{node}'")
+        if not storage.online:
+            raise ApiError(f"storage '{name}' is not online")
         if storage.is_zfs and not self.has_dataset(storage.backing):
             raise ApiError(f"zfs error: cannot open '{storage.backing}': dataset does not exist")
         return Store(self, storage, node)
@@ -186,6 +195,8 @@ class Store:
         """The format that a copy gets here: the wanted one if the storage has it."""
         if kind == "lxc":
             return "subvol" if self.storage.is_zfs or (self.storage.holds_files and not size) else "raw"
+        if self.storage.chains_snapshots:
+            return "raw" if wanted == "raw" else "qcow2"
         return wanted if self.storage.holds_files and wanted in ("qcow2", "vmdk") else "raw"
 
     def free_name(self, owner, image_format, label=None):
@@ -193,10 +204,12 @@ class Store:
             taken = {re.sub(r".*-disk-(\d+).*", r"\1", volume.name) for volume in self.volumes(owner)}
             label = next(f"disk-{number}" for number in count() if str(number) not in taken)
         name = f"{'subvol' if image_format == 'subvol' else 'vm'}-{owner}-{label}"
-        return f"{owner}/{name}.{image_format}" if self.storage.holds_files else name
+        if self.storage.holds_files:
+            return f"{owner}/{name}.{image_format}"
+        return f"{name}.qcow2" if image_format == "qcow2" else name
 
     def allocate(self, owner, size, image_format="raw", *, label=None, name=None, base=None):
-        if not self.storage.holds_files and image_format not in ("raw", "subvol"):
+        if not (self.storage.holds_files or self.storage.chains_snapshots) and image_format not in ("raw", "subvol"):
             raise ApiError(f"unsupported format '{image_format}'")
         if self.storage.is_plain_folder and image_format == "subvol" and size:
             raise ApiError("storage does not support subvol quotas")
@@ -245,15 +258,18 @@ class Store:
         return self.storage.is_zfs and volume.format == "raw"
 
     def _rounded(self, volume, size):
-        if self.storage.type in ("lvm", "lvmthin"):
-            return round_up(size, 4 * MIB)  # LVM's default extent
-        return round_up(size, MIB if self._is_zvol(volume) else KIB)
+        if self.storage.type in ("lvm", "lvmthin") and volume.format != "qcow2":
+            return round_up(size, EXTENT)
+        return round_up(size, MIB if self._is_zvol(volume) or self.storage.type == "rbd" else KIB)
 
     def _reservation(self, volume, size):
         """No guest ever writes, so only thick volumes take space."""
         if self._is_zvol(volume) and not volume.base and not self.storage.options.get("sparse"):
             return int(size * 1.016) + 3 * MIB
-        return size if self.storage.type == "lvm" else 0
+        if self.storage.type != "lvm":
+            return 0
+        # `qemu-img measure`: 8 bytes of mapping and 2 of reference count for each 64 KiB, and five clusters besides.
+        return round_up(size + size * 10 // (64 * KIB) + 320 * KIB, EXTENT) if volume.format == "qcow2" else size
 
     def _cannot(self, verb, volume, why):
         if self.storage.is_zfs:

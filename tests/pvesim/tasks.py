@@ -8,6 +8,7 @@ import heapq
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from itertools import count
 
 from .errors import ApiError
 
@@ -49,21 +50,31 @@ class Tasks:
         self._waiting = []
         self.by_upid = {}
         self.failures = deque()
+        self._timers = count(-1, -1)
+        self._stepping = None  # the time of the step that is being caught up on
 
     def start(self, node, name, subject, identity, work):
         failure = self.failures.popleft() if self.failures else None
-        now, seconds = self._cluster.now, self._cluster.task_seconds
+        now, seconds = self._stepping or self._cluster.now, self._cluster.task_seconds
         task = Task(node, len(self.by_upid) + 1000, name, subject, identity, now, seconds, work, failure)
         self.by_upid[task.upid] = task
         self._resume(task, now, last=False)
         return task.upid
+
+    def later(self, seconds, action):
+        """Something that a daemon does, and that no list of tasks shows."""
+        now = self._stepping or self._cluster.now
+        timer = Task("", next(self._timers), "", "", "", now, seconds, at_end(action), None)
+        self._resume(timer, now, last=False)
 
     def next_due(self):
         return self._waiting[0][0] if self._waiting else None
 
     def step(self, now):
         due, _, last, task = heapq.heappop(self._waiting)
-        self._resume(task, min(due, now), last)
+        self._stepping = min(due, now)
+        self._resume(task, self._stepping, last)
+        self._stepping = None
 
     def _resume(self, task, when, last):
         try:

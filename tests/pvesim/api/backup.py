@@ -64,12 +64,24 @@ def _back_up(call, storage, vmids):
     with ExitStack() as locks:
         for guest in guests:
             locks.enter_context(guest.locked("backup"))
+            _fleece(call, guest, locks)
         yield
     for guest in guests:
         _write_archive(call, store, guest)
         _prune(call, store, guest)
     if len(guests) < len(vmids):
         raise ApiError("job errors")
+
+
+def _fleece(call, guest, cleanup):
+    """For as long as its backup takes, a running VM has a second image for each disk."""
+    storage = re.search(r"storage=([^,]+)", call.get("fleecing", ""))
+    if storage and re.search(r"(^|enabled=)1", call["fleecing"]) and guest.running and guest.kind == "qemu":
+        store = call.storages.open(storage[1], guest.node)
+        saved = [disk for disk in guest.disks() if disk.is_backed_up and disk.key not in ("efidisk0", "tpmstate0")]
+        for number, disk in enumerate(saved):
+            size = call.storages.locate(disk.volid, guest.node)[1].size
+            cleanup.callback(store.remove, store.allocate(guest.vmid, size, label=f"fleece-{number}"))
 
 
 def _write_archive(call, store, guest):

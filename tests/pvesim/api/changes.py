@@ -101,13 +101,14 @@ def efi_size(disk):
 
 
 def _make(call, allocation, disk):
-    wanted, size = disk.options.get("format"), round_up(disk.new_size, KIB)
-    if wanted not in (None, "raw") and not call.storages[disk.storage].holds_files:
+    wanted, storage = disk.options.get("format"), call.storages[disk.storage]
+    size = int(disk.new_size // MIB) * MIB if disk.kind == "lxc" else round_up(disk.new_size, KIB)
+    if wanted not in (None, "raw") and not (storage.holds_files or storage.chains_snapshots):
         raise ApiError(f"unsupported format '{wanted}'")
     if source := disk.options.pop("import-from", None):
         if source.startswith("/"):
             raise ApiError(f"non-existent or non-regular file '{source}'")
-        size = call.storages.locate(source, call["node"])[1].size
+        size = _imported_size(call, source)
     elif disk.key == "efidisk0":
         size = efi_size(disk)
     elif disk.key == "tpmstate0":
@@ -118,8 +119,28 @@ def _make(call, allocation, disk):
         disk.options["size"] = format_size(size)
 
 
+def _imported_size(call, source):
+    """An appliance's disks are no volumes of their own."""
+    store = call.storages.open(source.partition(":")[0], call["node"])
+    inside = (disk["size"] for volume in store.volumes() for disk in volume.disks.values() if disk["volid"] == source)
+    return next(inside, None) or call.storages.locate(source, call["node"])[1].size
+
+
+def as_saved(config):
+    """PVE::QemuServer::write_vm_config"""
+    if (smp := config.pop("smp", None)) and not config.get("sockets"):
+        config["sockets"] = smp
+        config.pop("cores", None)
+    return config
+
+
 def owns(call, guest, disk):
-    return disk.has_data and disk.storage in call.storages and call.storages.parse(disk.volid).owner == guest.vmid
+    return (
+        disk.has_data
+        and disk.new_size is None
+        and disk.storage in call.storages
+        and call.storages.parse(disk.volid).owner == guest.vmid
+    )
 
 
 def _is_live(guest, key):
@@ -144,11 +165,14 @@ def apply_pending(call, guest):
         destroy = guest.deleting.pop(key, False)
         if key in guest.pending:
             guest.config[key] = guest.pending.pop(key)
+            if is_disk(key) and guest.disk(key).new_size is not None:
+                guest.config[key] = provide(call, Allocation(call, guest.vmid), guest.disk(key))
         else:
             guest.config.pop(key, None)
             guest.drop_from_boot_order(key)
         if old and owns(call, guest, old):
             _let_go(call, guest, old, destroy)
+    as_saved(guest.config)
     attached = {disk.volid for disk in guest.disks() if not disk.is_unused}
     for disk in guest.disks():
         if disk.is_unused and disk.volid in attached:
@@ -157,6 +181,8 @@ def apply_pending(call, guest):
 
 def _let_go(call, guest, disk, destroy):
     if any(other.volid == disk.volid for other in guest.disks()):
+        return
+    if disk.is_unused and guest.in_snapshot(disk.volid):
         return
     if destroy or disk.is_unused or disk.is_cloudinit:
         call.storages.free(disk.volid, guest.node)

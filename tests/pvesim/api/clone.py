@@ -129,8 +129,10 @@ def _copy(call, allocation, disk, full):
         allocation.make(disk, storage, CLOUDINIT_SIZE, call.get("format", disk.volid.rpartition(".")[2]))
         return
     _, volume = call.storages.locate(disk.volid, call["node"])
+    # A snapshot may be larger than its volume is now, after a rollback to an earlier one.
+    saved = call.guest().snapshot(call["snapname"]).sizes.get(disk.volid) if call.get("snapname") else None
     if full:
-        size = efi_size(disk) if disk.key == "efidisk0" else volume.size
+        size = efi_size(disk) if disk.key == "efidisk0" else max(volume.size, saved or 0)
         allocation.make(disk, storage, size, call.get("format", volume.format))
     else:
         allocation.make(disk, storage, volume.size, "qcow2", base=volume.name)

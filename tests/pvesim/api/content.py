@@ -12,9 +12,24 @@ from .storage import READER
 CONTENT = "/nodes/{node}/storage/{storage}/content"
 
 
-def _describe(storage, volume):
+class Listing(list):
+    """`inspected` is how many images Proxmox runs `qemu-img` on for it."""
+
+    inspected = 0
+
+
+def _is_inactive(call, storage, volume):
+    """A qcow2 image on LVM can be read only while its guest runs."""
+    guest = call.cluster.guests.get(volume.owner)
+    return storage.type == "lvm" and volume.format == "qcow2" and not (guest and guest.running)
+
+
+def _describe(call, storage, volume):
     entry = {"volid": storage.volid(volume), "content": volume.content, "format": volume.format}
-    entry["size"] = volume.file_size or volume.size
+    if not _is_inactive(call, storage, volume):
+        entry["size"] = volume.file_size or volume.size
+    elif storage.approximates_sizes:
+        entry["approximate-size"] = volume.reserved
     if volume.owner:
         entry["vmid"] = volume.owner
     if storage.holds_files:
@@ -48,11 +63,23 @@ def list_volumes(call):
     store = call.storages.open(call["storage"], call["node"])
     storage = store.storage
     wanted = {kind for kind in storage.content if call.get("content", kind) == kind}
-    return [
-        _describe(storage, volume)
-        for volume in store.volumes(call.get("vmid"))
-        if volume.content in wanted and _may_see(call, storage, volume)
-    ]
+    volumes = [volume for volume in store.volumes(call.get("vmid")) if volume.content in wanted]
+    listing = Listing(_describe(call, storage, volume) for volume in volumes if _may_see(call, storage, volume))
+    if storage.holds_files or storage.chains_snapshots:
+        images = [volume for volume in volumes if volume.content in GUEST_CONTENT and volume.format != "subvol"]
+        listing.inspected = sum(not _is_inactive(call, storage, volume) for volume in images)
+    return listing
+
+
+@route("GET /nodes/{node}/storage/{storage}/import-metadata", "volume!")
+def read_import_metadata(call):
+    volid = f"{call['storage']}:{call['volume']}"
+    require_volume(call, call["storage"], call.storages.parse(volid))
+    store, volume = call.storages.locate(volid, call["node"])
+    if volume.format not in ("ova", "ovf", "vmx"):
+        raise ApiError("invalid format")
+    source = "esxi" if store.storage.type == "esxi" else volume.name
+    return {"type": "vm", "source": source, "create-args": {}, "disks": volume.disks, "net": {}, "warnings": []}
 
 
 @route(
@@ -80,6 +107,8 @@ def read_volume(call):
     require_volume(call, call["storage"], call.storages.parse(_volid(call)))
     store, volume = call.storages.locate(_volid(call), call["node"])
     storage = store.storage
+    if _is_inactive(call, storage, volume):
+        raise ApiError(f"volume_size_info on '{_volid(call)}' failed - no format")
     if storage.holds_files:
         folder = storage.options.get("path", "") + ("/images" if volume.content in GUEST_CONTENT else "")
     else:

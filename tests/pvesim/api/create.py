@@ -10,7 +10,7 @@ from ..options import LXC_OSTYPES, WORDS
 from ..permissions import perm
 from ..routing import GUEST, VMID, route
 from ..storage import GUEST_CONTENT, Store
-from .changes import CLOUDINIT_SIZE, allocating, join_pool, nic, owns, provide
+from .changes import CLOUDINIT_SIZE, allocating, as_saved, join_pool, nic, owns, provide
 from .config import check_unlocked, requested_options
 from .power import boot
 from .rights import family, require_devices, require_options, require_pool, require_space, require_volid
@@ -116,7 +116,7 @@ def _create_vm(call, guest, options, failure):
             "meta": f"creation-qemu=10.0.13,ctime={int(cluster.now)}",
             "smbios1": f"uuid={cluster.new_uuid()}",
             "vmgenid": cluster.new_uuid(),
-        } | options
+        } | as_saved(options)
 
 
 def _boot_devices(config):
@@ -145,7 +145,7 @@ def _restore_vm(call, guest, overrides):
             allocation.make(disk, call.get("storage", disk.storage), size, disk.volid.rpartition(".")[2])
         others = [disk for disk in disks("qemu", backup.config) if not disk.has_data]
         yield
-        guest.config = config | {disk.key: str(disk) for disk in saved + others}
+        guest.config = as_saved(config) | {disk.key: str(disk) for disk in saved + others}
         guest.pending, guest.deleting, guest.snapshots = {}, {}, {}
         for store, volume in _owned_volumes(call, guest):
             guest.keep_unused(store.storage.volid(volume))
@@ -273,6 +273,7 @@ def destroy(call):
 
 
 def _destroy(call, guest):
+    guest.vanishing = True
     yield
     owned = _owned_volumes(call, guest)
     for store, volume in owned:

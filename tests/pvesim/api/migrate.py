@@ -1,5 +1,6 @@
 """Moving a guest to another node."""
 
+from .. import ha
 from ..errors import ApiError, invalid
 from ..formats import split_list
 from ..guest import disks
@@ -33,7 +34,14 @@ def migrate(call):
     mapping = {source: name for source, _, name in (pair.rpartition(":") for pair in pairs if pair != "1")}
     for name in mapping.values():
         require_space(call, name)
-    return call.start_task("qmigrate" if call.kind == "qemu" else "vzmigrate", guest.vmid, _move(call, guest, mapping))
+    name = "qmigrate" if call.kind == "qemu" else "vzmigrate"
+
+    def act():
+        call.start_task(name, guest.vmid, ha.managed(guest, _move(call, guest, {})))
+
+    if guest.ha_state:
+        return ha.hand_over(call, guest, "hamigrate", "migrate", act)
+    return call.start_task(name, guest.vmid, _move(call, guest, mapping))
 
 
 def _local_volids(call, guest):
@@ -45,6 +53,11 @@ def _local_volids(call, guest):
     if local and guest.running and call.kind == "qemu" and not call.get("with-local-disks"):
         raise ApiError("can't live migrate attached local disks without with-local-disks option")
     return list(dict.fromkeys(disk.volid for disk in local))
+
+
+def _has_replica(call, volid):
+    storage, _, name = volid.partition(":")
+    return call.storages.open(storage, call["target"]).find(name) is not None
 
 
 def _copy(call, guest, volid, mapping):
@@ -61,11 +74,12 @@ def _copy(call, guest, volid, mapping):
 
 
 def _move(call, guest, mapping):
-    copies = {}
+    copies, replicated = {}, call["target"] in guest.replicas
     try:
         with guest.locked("migrate"):
             for volid in _local_volids(call, guest):
-                copies[volid] = _copy(call, guest, volid, mapping)
+                if not (replicated and _has_replica(call, volid)):
+                    copies[volid] = _copy(call, guest, volid, mapping)
             yield
     except ApiError:
         for store, copy in copies.values():
@@ -75,6 +89,7 @@ def _move(call, guest, mapping):
         store, volume = call.storages.locate(volid, guest.node)
         store.remove(volume)
     _rename(guest, {volid: store.storage.volid(copy) for volid, (store, copy) in copies.items()})
+    guest.replicas = tuple(guest.node if node == call["target"] else node for node in guest.replicas)
     guest.node = call["target"]
 
 

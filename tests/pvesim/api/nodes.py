@@ -163,6 +163,7 @@ def _guests(call):
         if call.can(f"/vms/{vmid}", "VM.Audit"):
             entry = guest_resource(call.cluster, guest)
             entry |= {key: guest.config[key] for key in ("lock", "tags") if key in guest.config}
+            entry |= {"hastate": guest.ha_state} if guest.ha_state else {}
             pool = call.config.pool_of.get(vmid)
             if pool and call.can(f"/pool/{pool}", "Pool.Audit"):
                 entry["pool"] = pool

@@ -2,6 +2,7 @@
 
 import time
 
+from .. import ha
 from ..errors import ApiError, invalid
 from ..formats import MIB
 from ..permissions import perm
@@ -32,6 +33,11 @@ def _figures(call, guest):
 
 @route("GET /nodes/{node}/{kind}", qemu="full:b")
 def list_guests(call):
+    for guest in call.cluster.guests.values() if call.kind == "qemu" else ():
+        # PVE::QemuServer::vmstatus lists the node's VMs, and then loads each one's config.
+        if guest.vanishing and (guest.node, guest.kind) == (call["node"], "qemu"):
+            guest.vanishing = False
+            raise ApiError(f"Configuration file 'nodes/{guest.node}/qemu-server/{guest.vmid}.conf' does not exist")
     return [
         _figures(call, guest)
         for guest in call.cluster.guests.values()
@@ -42,7 +48,11 @@ def list_guests(call):
 @route(f"GET {GUEST}/status/current", check=AUDITOR)
 def read_status(call):
     guest = call.guest()
-    return _figures(call, guest) | {"ha": {"managed": 0}} | ({"qmpstatus": guest.state} if call.kind == "qemu" else {})
+    return (
+        _figures(call, guest)
+        | {"ha": {"managed": int(bool(guest.ha_state))}}
+        | ({"qmpstatus": guest.state} if call.kind == "qemu" else {})
+    )
 
 
 def boot(call, guest):
@@ -53,6 +63,7 @@ def boot(call, guest):
     else:
         apply_pending(call, guest)
     guest.state, guest.started = "running", call.cluster.now
+    guest.ha_state = guest.ha_state and "started"
 
 
 def save_state(call, guest, label, storage=None):
@@ -73,6 +84,7 @@ def _enter(call, guest, state):
     check_unlocked(call, guest)
     guest.state = state
     if state == "stopped":
+        guest.ha_state = guest.ha_state and "stopped"
         apply_pending(call, guest)
 
 
@@ -101,6 +113,11 @@ def start(call):
         yield
         boot(call, guest)
 
+    def act():
+        call.start_task("{}start", guest.vmid, ha.managed(guest, work()))
+
+    if guest.ha_state:
+        return ha.hand_over(call, guest, "hastart", "started", act)
     return call.start_task("{}start", guest.vmid, work())
 
 

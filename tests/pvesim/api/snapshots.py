@@ -53,7 +53,7 @@ def _take(call, name):
     for disk in disks(guest.kind, config):
         if disk.has_data and not disk.is_cloudinit:
             store, volume = call.storages.locate(disk.volid, guest.node)
-            if store.storage.type == "lvm" or (store.storage.holds_files and volume.format != "qcow2"):
+            if (store.storage.type == "lvm" or store.storage.holds_files) and volume.format != "qcow2":
                 raise ApiError("snapshot feature is not available")
             sizes[disk.volid] = volume.size
     with guest.locked("snapshot"):
@@ -74,13 +74,14 @@ def _roll_back(call, name):
     snapshot = guest.snapshot(name)
     for volid in snapshot.sizes:
         newest = [each for each, other in guest.snapshots.items() if volid in other.sizes][-1]
-        if newest != name and call.storages.locate(volid, guest.node)[0].storage.is_zfs:
+        storage = call.storages.locate(volid, guest.node)[0].storage
+        if newest != name and (storage.is_zfs or storage.chains_snapshots):
             raise ApiError(f"can't rollback, '{name}' is not most recent snapshot on '{volid}'")
     with guest.locked("rollback"):
         yield
     for volid, size in snapshot.sizes.items():
         store, volume = call.storages.locate(volid, guest.node)
-        store.resize(volume, size or volume.size)
+        store.resize(volume, volume.size if size is None else size)
     before = [disk for disk in guest.disks() if owns(call, guest, disk)]
     kept = {"description": guest.config["description"]} if "description" in guest.config else {}
     guest.config = {key: value for key, value in snapshot.config.items() if key not in NOT_RESTORED}
