@@ -12,8 +12,10 @@ PROXMOX_2 := .cache/community-proxmox-2/ansible_collections/community/proxmox
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.collections
 export PYTHONPATH := $(CURDIR)/.collections
+# Some container images set this, and every run of Ansible then compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo test lint sanity pytest molecule test-install test-system bench
+.PHONY: setup fetch demo test lint sanity pytest molecule test-install test-system test-host guest test-guest bench
 
 # ansible-galaxy, run in this folder, installs where the link belongs.
 setup: .venv/installed $(LINK)
@@ -22,6 +24,7 @@ setup: .venv/installed $(LINK)
 .venv/installed: requirements/dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --requirement $<
+	$(BIN)/python -m compileall -qq -x '/(ansible_collections|ansible_test|mypyc?|pip|setuptools)/' .venv/lib || true
 	touch $@
 
 $(LINK):
@@ -34,6 +37,9 @@ $(PROXMOX_2): | .venv/installed
 	mkdir -p $(@D)
 	mv .cache/wheel/ansible_collections/community/proxmox $@
 	rm -rf .cache/wheel
+
+# All that `make test` downloads.
+fetch: setup $(PROXMOX_2)
 
 demo: setup
 	@$(BIN)/python -m tests.demo
@@ -52,7 +58,7 @@ sanity: setup
 	tests/sanity/run </dev/null
 
 pytest: setup $(PROXMOX_2)
-	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal --durations 15
 
 molecule: setup
 	$(BIN)/molecule test --all </dev/null
@@ -61,10 +67,18 @@ molecule: setup
 test-install: setup $(PROXMOX_2)
 	$(BIN)/pytest tests/install
 
-# Real OpenZFS, rootless Podman and Chromium. It needs root on Debian 12, and the packages that .ci/run installs.
-test-system: setup
+# Real Ceph, rootless Podman and Chromium on this machine, and OpenZFS and cgroup v2 in a QEMU guest.
+# It needs root on Debian 12, and the packages that .ci/run installs.
+test-system: test-host test-guest
+
+test-host: setup
+	$(BIN)/pytest tests/system -m 'not guest' --durations 5
+
+guest:
 	tests/system/guest-vm build
-	$(BIN)/pytest tests/system
+
+test-guest: setup guest
+	$(BIN)/pytest tests/system -m guest --durations 5
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks

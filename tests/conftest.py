@@ -1,16 +1,24 @@
 import contextlib
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 from tests.pvesim import Cluster, Server
 from tests.pvesim.schema import violations
+from tests.support import ansible_caches
 from tests.support.harness import SECRET, Pve
 from tests.support.reference import REFERENCE, reference
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ansible_caches(tmp_path_factory):
+    with mock.patch.dict(os.environ, ansible_caches.environment(tmp_path_factory.mktemp("ansible-caches"))):
+        yield
 
 
 @pytest.fixture

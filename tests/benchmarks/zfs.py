@@ -5,7 +5,6 @@ datasets and scaled, as each item is a module run of its own.
 """
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -42,13 +41,14 @@ def playbook():
 
 
 def run():
-    if subprocess.run([guest.GUEST_VM, "built"], check=False).returncode:
+    if not guest.is_built():
         yield f"Datasets: not measured, as the guest is not built. Run as root: {guest.GUEST_VM} build"
         return
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder)
         (job / "playbook.json").write_text(json.dumps(playbook()))
-        guest.run(job, SCRIPT)
+        with guest.booted(job) as vm:
+            vm.run(SCRIPT)
         seconds = median_seconds(job)
     loop = seconds["loop"] * DATASETS / SAMPLE
     times = loop / seconds["module"]

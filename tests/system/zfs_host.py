@@ -59,7 +59,8 @@ class Host:
         return {"failed": False, **json.loads(output.getvalue()), "warnings": warnings, "calls": calls}
 
     def zfs(self, *arguments, check=True):
-        done = subprocess.run([*self._command, *map(str, arguments)], capture_output=True, text=True, check=False)
+        command = [*self._command, *map(str, arguments)]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         assert not (check and done.returncode), done.stderr
         return done
 
@@ -74,16 +75,18 @@ class Host:
 
 
 @contextlib.contextmanager
-def real_pool(layout="", disks=1, ashift=12):
-    files = [Path(f"/var/tmp/disk{number}") for number in range(disks)]
-    subprocess.run(["truncate", "-s", "1T", *files], check=True)
-    subprocess.run(["zpool", "create", "-o", f"ashift={ashift}", "tank", *layout.split(), *files], check=True)
+def real_pool(layout="", disks=1, prefix=()):
+    """Inside the guest, or from the host with the guest's `prefix`."""
+
+    def run(script):
+        subprocess.run([*prefix, "sh", "-ec", script], stdin=subprocess.DEVNULL, check=True)
+
+    files = " ".join(f"/var/tmp/disk{number}" for number in range(disks))
+    run(f"truncate -s 1T {files}; zpool create -o ashift=12 tank {layout} {files}")
     try:
         yield
     finally:
-        subprocess.run(["zpool", "destroy", "-f", "tank"], check=True)
-        for file in files:
-            file.unlink()
+        run(f"zpool destroy -f tank; rm {files}")
 
 
 def real_host(folder):

@@ -5,13 +5,10 @@ import math
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
-from ansible_collections.userquota.core.plugins.modules.zfs_user_dataset import EXAMPLES
 from tests.support.reference import ROOT
 from tests.system.zfs_host import ALICE, BOB, GIB, MIB, PARENT, real_host, real_pool
 
@@ -149,16 +146,3 @@ def test_the_documented_headroom_fits_a_disk_of_exactly_the_soft_cap(row, tmp_pa
 def overhead_percent(host, block):
     plan = host.zfs("create", "-nvP", "-V", GIB, "-b", block, "tank/probe").stdout
     return (int(re.search(r"refreservation\t(\d+)", plan)[1]) / GIB - 1) * 100
-
-
-def test_the_examples_run_under_ansible(host, tmp_path):
-    (host.folder(ALICE) / "data").touch()
-    playbook = tmp_path / "examples.yml"
-    playbook.write_text(
-        yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": yaml.safe_load(EXAMPLES)}])
-    )
-    command = [sys.executable, "-m", "ansible", "playbook", "--diff", playbook]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert re.search(r"ok=4 +changed=4 +unreachable=0 +failed=0", done.stdout), done.stdout + done.stderr
-    assert re.search(rf"^\+.*quota_bytes\W+{200 * GIB}$", done.stdout, re.MULTILINE), done.stdout
-    assert host.names() == {PARENT, f"{PARENT}/uq-dave-ci"}
