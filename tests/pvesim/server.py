@@ -20,6 +20,7 @@ class Server:
         self.cluster = cluster
         self.port = port
         self.latency = Latency() if latency else None
+        self.behind_proxy = False  # a reverse proxy puts the standard reason phrase in place of Proxmox's
         self.ca_path = None
         self.requests = []
         self.faults = []

@@ -162,7 +162,9 @@ class Handler(BaseHTTPRequestHandler):
         route, _ = TREE.find(request.method, request.path)
         if request.method == "GET" or route is None or route.public:
             delays.read()
-            return cluster.handle(*arguments)
+            reply = cluster.handle(*arguments)
+            images = getattr(reply.data, "inspected", 0)
+            return _TIMED_OUT if images and not delays.inspect(images) else reply
         with delays.write(cluster.config.size if route.writes and route.writes[0] == "user_cfg" else 0) as in_time:
             return cluster.handle(*arguments) if in_time else _lock_error(request, LOCK_TIMEOUT)
 
@@ -172,6 +174,8 @@ class Handler(BaseHTTPRequestHandler):
         self.served += 1
         self.close_connection |= response.status >= 400 or self.served == REQUESTS_PER_CONNECTION
         body, reason = response.body, response.reason.partition("\n")[0]
+        if self.server.behind_proxy:
+            reason = self.responses.get(response.status, [""])[0]
         head = [f"HTTP/1.1 {response.status} {reason}", "Server: pve-api-daemon/3.0"]
         head += [f"Content-Type: {response.content_type}"] if response.content_type else []
         # pveproxy compresses every long reply. Here it is only pages, which spares the tests' time.

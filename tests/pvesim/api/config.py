@@ -141,14 +141,16 @@ def _check_deletable(call, guest, key):
         raise ApiError(f"unable to delete required option '{key}'")
     if disk := is_disk(key) and guest.disk(key):
         guest.check_unprotected(f"can't remove drive '{key}'")
-        if (disk.is_unused or call.get("force")) and guest.in_snapshot(disk.volid):
+        if guest.kind == "qemu" and (disk.is_unused or call.get("force")) and guest.in_snapshot(disk.volid):
             raise ApiError(f"unable to delete '{disk.volid}' - volume is still in use (snapshot?)")
 
 
 def _apply(call, guest, options, deleted):
     with allocating(call, guest.vmid) as allocation:
         for disk in disks(guest.kind, options):
-            options[disk.key] = provide(call, allocation, disk, guest.disk(disk.key))
+            # A running container's mount point is replaced, and its new volume made, only at the next start.
+            if not (guest.kind == "lxc" and guest.running and disk.key in guest.config and disk.new_size is not None):
+                options[disk.key] = provide(call, allocation, disk, guest.disk(disk.key))
     for key in [*split_list(call.get("revert")), *deleted, *options]:
         _forget_pending(guest, key)
     guest.deleting |= {key: bool(call.get("force")) for key in deleted if key in guest.config}
@@ -164,5 +166,5 @@ def _forget_pending(guest, key):
     guest.deleting.pop(key, None)
     if key in guest.pending:
         for disk in disks(guest.kind, {key: guest.pending.pop(key)}):
-            if disk.has_data:
+            if disk.has_data and disk.new_size is None:
                 guest.keep_unused(disk.volid)

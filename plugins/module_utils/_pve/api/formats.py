@@ -38,9 +38,13 @@ def properties(text: str, default_key: str) -> dict[str, str]:
 
 def scaled(text: str, unit: int, what: str) -> int:
     """A number that is not negative, times `unit`, rounded up."""
+    return math.ceil(_decimal(text, what) * unit)
+
+
+def _decimal(text: str, what: str) -> Decimal:
     if not _NUMBER.fullmatch(text):
         raise FormatError(f"{what} must be a number that is not negative, not {text!r}")
-    return math.ceil(Decimal(text) * unit)
+    return Decimal(text)
 
 
 def whole(text: str, what: str, least: int = 0) -> int:
@@ -50,12 +54,12 @@ def whole(text: str, what: str, least: int = 0) -> int:
 
 
 def size(text: str, what: str, bare_unit: int = 1) -> int:
-    """`8G`, `1363149K`, `0T`, or a bare number of `bare_unit`, in bytes."""
+    """`8G`, `1363149K`, `0T`, or a bare number of `bare_unit`, in whole bytes, rounded down as Proxmox does."""
     match = _SIZE.fullmatch(text)
     if not match:
         raise FormatError(f"{what} must be a size such as 32G, not {text!r}")
     unit = 1024 ** ("KMGT".index(match["suffix"]) + 1) if match["suffix"] else bare_unit
-    return scaled(match["number"], unit, what)
+    return math.floor(_decimal(match["number"], what) * unit)
 
 
 def flag(text: str | None, default: bool = False, what: str = "A flag") -> bool:

@@ -29,7 +29,7 @@ DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+
 _NIC_SLOT = re.compile(r"net\d+")
 _PCI_SLOT = re.compile(r"hostpci\d+")
 _NO_GUEST_VOLUME = ("iso/", "vztmpl/", "import/", "snippets/", "backup/")
-_NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d{1,24}(?:\.\d+)?|cloudinit)", re.ASCII)
+_NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)
 _PENDING = "<pending>"  # begins the name of a volume that Proxmox will make; no real name has these characters
 
 
@@ -77,6 +77,7 @@ class NewDisk(NamedTuple):
     gib: str
 
     def size(self, kind: str) -> int:
+        formats.scaled(self.gib, 1, "The size of a new disk")  # refuses one with too many digits
         return allocated(kind, float(self.gib) * GIB)
 
 

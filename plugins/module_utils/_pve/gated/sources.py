@@ -13,6 +13,7 @@ from ..._policy.model import Record
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import drives
+from ..api.volumes import find
 from ..pricing.changes import GuestChanges
 from ..pricing.request import Request
 
@@ -55,6 +56,6 @@ def _sources(request: Request, changes: GuestChanges) -> Iterator[_Source]:
         name = formats.volume_id(text or "")
         if name and request.vmid and not _OF_NO_GUEST.match(name.name):
             node = request.node or changes.existing(request.vmid, request).node
-            volume = cluster.volumes(name.storage, node).get(name)
+            volume = find(cluster, name, node)
             if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
                 yield _Source(volume.owner, f"use its volume {name}", only_read)

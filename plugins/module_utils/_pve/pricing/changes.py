@@ -8,17 +8,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeAlias
 
-from ..._core.amounts import KIB, MIB
+from ..._core.amounts import KIB
 from ..._core.errors import BadRequestError, RefusedError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
 from ..accounting.usage import Accountant
-from ..api.guests import LXC
+from ..api.client import ApiError
+from ..api.guests import Config
 from .request import Request
-
-# Proxmox allocates in KiB, and these storage types round a new block volume up further.
-_GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
-
 
 GuestKey: TypeAlias = int | str  # a VMID, or a name for a new guest that has none
 
@@ -92,6 +89,15 @@ class GuestChanges:
         self.nodes.add(guest.node)
         return self.accountant.allocation(guest)
 
+    def snapshot(self, vmid: int | None, name: str) -> Config:
+        try:
+            if vmid is not None and vmid in self.cluster.listed:
+                return self.cluster.snapshot(vmid, name)
+        except ApiError as error:
+            if not error.missing and error.status != 400:
+                raise
+        raise BadRequestError(f"Guest {vmid} has no snapshot {name}")
+
     def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:
         """Where a new guest goes. Volumes that are already named for its VMID become its own."""
         if node is None:
@@ -117,9 +123,8 @@ class GuestChanges:
 
     def rounded(self, storage: str, size: int, kind: str) -> int:
         """A storage that does not exist is priced all the same: its denial says more than an error would."""
-        backend = self.cluster.storages[storage].type if storage in self.cluster.storages else ""
-        subvolume = kind == LXC and backend == "zfspool"
-        return size + -size % (KIB if subvolume else _GRANULARITY.get(backend, KIB))
+        found = self.cluster.storages.get(storage)
+        return found.rounded(size, kind) if found else size + -size % KIB
 
 
 def _no_guest(vmid: int | None, request: Request) -> BadRequestError:

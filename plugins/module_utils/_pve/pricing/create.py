@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
 from ..api import formats
-from ..api.guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, drives
+from ..api.guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, allocated, drives
 from .changes import GuestChanges
 from .draft import DraftGuest, fixed_size
 from .request import Request, refuse_unpriceable
@@ -45,7 +45,7 @@ def clone(changes: GuestChanges, request: Request) -> None:
         return  # a re-run; Proxmox clones onto no guest that exists
     current = source.guest.current if source.guest else {}
     snapshot = request.params.get("snapname")
-    config = changes.cluster.snapshot(source.vmid, snapshot) if snapshot and source.vmid else current
+    config = changes.snapshot(source.vmid, snapshot) if snapshot else current
     refuse_unpriceable(config, f"a clone of guest {source.vmid}")
     vacancy = changes.vacancy(request.target, request.params.get("target", source.node), request)
     draft = DraftGuest(changes, vacancy, kind, _without_drives(config))
@@ -56,8 +56,10 @@ def clone(changes: GuestChanges, request: Request) -> None:
     for drive in _copied(config):
         if drive.volume:
             size = changes.accountant.size(drive.volume, source.node, drive.claimed_size)
+            if snapshot and size:  # after a rollback, a later snapshot can be larger than its volume is now
+                size = max(size, drive.claimed_size or 0)
             if full or drive.cloud_init:
-                size = fixed_size(drive, config) or size
+                size = fixed_size(drive, draft.arch) or size
             draft.allocate(drive, storage or drive.volume.storage, _known(size, drive, f"guest {source.vmid}"))
     draft.done(running=False)
 
@@ -97,7 +99,11 @@ def _restore_disks(
             if drive.slot in replaced:
                 draft.destroy(Drive.parse(drive.slot, replaced[drive.slot]))
             origin = drive.volume.storage if drive.cloud_init and drive.volume else in_archive.get(drive.slot)
-            size = fixed_size(drive, saved) if drive.cloud_init else drive.claimed_size or fixed_size(drive, saved)
+            size = (
+                fixed_size(drive, draft.arch)
+                if drive.cloud_init
+                else drive.claimed_size or fixed_size(drive, draft.arch)
+            )
             draft.allocate(drive, storage or origin or _DEFAULT_STORAGE, _known(size, drive, "the backup"))
         elif drive.volume and not drive.slot.startswith("unused") and formats.flag(drive.options.get("backup"), True):
             draft.attach(drive)  # the line is restored as it is, and so refers to the same volume
@@ -109,7 +115,8 @@ def _restore_mounts(draft: DraftGuest, saved: Config, storage: str | None, old: 
         draft.destroy(drive)
     for drive in _copied(saved):
         if drive.volume:
-            draft.allocate(drive, storage or _DEFAULT_STORAGE, _known(drive.claimed_size, drive, "the backup"))
+            size = allocated(LXC, _known(drive.claimed_size, drive, "the backup"))
+            draft.allocate(drive, storage or _DEFAULT_STORAGE, size)
 
 
 def _copied(config: Config) -> Iterator[Drive]:

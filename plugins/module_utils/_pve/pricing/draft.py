@@ -8,27 +8,39 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._core.amounts import GIB, KIB, MIB
+from ..._core.amounts import KIB, MIB
 from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
 from ..api import formats
-from ..api.guests import DRIVE_SLOT, Config, Drive, Guest
+from ..api.guests import (
+    AARCH64,
+    CLOUD_INIT_SIZE,
+    DRIVE_SLOT,
+    LXC,
+    Config,
+    Drive,
+    Guest,
+    NewDisk,
+    as_saved,
+    drives,
+    is_pending,
+)
 from .changes import GuestChanges
+from .imports import import_size, is_import
 
-_NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)
-_CLOUD_INIT_SIZE = _TPM_SIZE = 4 * MIB
+_TPM_SIZE = 4 * MIB
 
 
-def fixed_size(drive: Drive, config: Config) -> int | None:
+def fixed_size(drive: Drive, arch: str) -> int | None:
     """The size of the drives for which Proxmox ignores the number."""
     if drive.cloud_init:
-        return _CLOUD_INIT_SIZE
+        return CLOUD_INIT_SIZE
     if drive.slot == "tpmstate0":
         return _TPM_SIZE
     if drive.slot != "efidisk0":
         return None
-    if config.get("arch") == "aarch64":
+    if arch == AARCH64:
         return 64 * MIB
     return (528 if drive.options.get("efitype") == "4m" else 128) * KIB
 
@@ -46,6 +58,18 @@ class DraftGuest:
         self.kind = kind or start.kind
         self.config = dict(start.guest.config if config is None and start.guest else config or {})
         self.volumes = dict(start.volumes)
+        # A change to one of these slots is pending, so the slot has its present volume for a while yet.
+        current = start.guest.current if config is None and start.guest else {}
+        held_back = start.running and self.kind == LXC
+        self._present = {
+            drive.slot: current[drive.slot]
+            for drive in drives(current)
+            if current[drive.slot] != self.config.get(drive.slot) or (held_back and not drive.slot.startswith("unused"))
+        }
+
+    @property
+    def arch(self) -> str:
+        return self.config.get("arch") or self.changes.cluster.arch_of(self.node)
 
     def drive(self, slot: str) -> Drive | None:
         return Drive.parse(slot, self.config[slot]) if slot in self.config else None
@@ -66,15 +90,31 @@ class DraftGuest:
         if drive and drive.volume and re.search(rf"(?:^|/)(?:{NEW}|\w+-{vmid}-|{vmid}/)", drive.volume.name):
             self.volumes.pop(drive.volume, None)
 
+    def free(self, drive: Drive | None) -> None:
+        """Take away a volume that the config has let go of, unless another slot or a snapshot keeps it."""
+        if drive is None or drive.volume not in self.volumes:
+            return
+        cluster, vmid = self.changes.cluster, self.start.vmid
+        saved = cluster.snapshots(vmid) if vmid and vmid in cluster.listed else []
+        configs = [self.config, self._present, *(cluster.snapshot(vmid, name) for name in saved if vmid)]
+        if all(other.volume != drive.volume for config in configs for other in drives(config)):
+            self.destroy(drive)
+
+    def forget_pending(self, slot: str) -> None:
+        """A volume that is not made yet goes with the pending change that asked for it."""
+        if (drive := self.drive(slot)) and drive.volume and is_pending(drive.volume):
+            self.volumes.pop(drive.volume, None)
+
     def apply(self, settings: Mapping[str, str], storage: str | None, *, desired: bool = False) -> None:
         """In a `desired` state a filled slot grows by the difference. Otherwise its old disk stays on, unused."""
         slots = {slot: text for slot, text in settings.items() if DRIVE_SLOT.fullmatch(slot)}
         self.config |= {key: value for key, value in settings.items() if key not in slots}
         for slot, text in slots.items():
             drive = Drive.parse(slot, text)
-            if new := _NEW_DISK.fullmatch(drive.source):
-                self._new_disk(drive, new["storage"] or storage, new["gib"], self.drive(slot) if desired else None)
+            if new := drive.new_disk:
+                self._new_disk(drive, new._replace(storage=new.storage or storage), desired)
             else:
+                self.forget_pending(slot)
                 self.attach(drive)
                 self.config[slot] = text
 
@@ -82,17 +122,19 @@ class DraftGuest:
         if drive.volume and drive.volume not in self.volumes:
             self.volumes[drive.volume] = self._size_of(drive.source, f"{drive.slot} refers to")
 
-    def _new_disk(self, drive: Drive, storage: str | None, gib: str, filled: Drive | None) -> None:
-        if storage is None:
-            raise BadRequestError(f"{drive.slot} names no storage: write it as `storage:{gib}`")
-        source, size = drive.options.get("import-from"), fixed_size(drive, self.config)
-        if filled and filled.volume and filled.volume.storage == storage:
+    def _new_disk(self, drive: Drive, new: NewDisk, desired: bool) -> None:
+        if new.storage is None:
+            raise BadRequestError(f"{drive.slot} names no storage: write it as `storage:{new.gib}`")
+        source, size = drive.options.get("import-from"), fixed_size(drive, self.arch)
+        filled = self.drive(drive.slot) if desired else None
+        if filled and filled.volume and filled.volume.storage == new.storage:
             if not source and not size:
-                self.grow(filled.volume, formats.scaled(gib, GIB, drive.slot))
+                self.grow(filled.volume, new.size(self.kind))
             return
         if source and not size:
             size = self._size_of(source, f"{drive.slot} imports from")
-        self.allocate(drive, storage, size or formats.scaled(gib, GIB, drive.slot))
+        self.forget_pending(drive.slot)
+        self.allocate(drive, new.storage, size or new.size(self.kind))
 
     def _size_of(self, source: str, who: str) -> int:
         name = formats.volume_id(source)
@@ -100,16 +142,17 @@ class DraftGuest:
             raise BadRequestError(
                 f"Cannot price it: {who} {source}, whose size the API does not tell. Put it on a storage"
             )
-        if name.name.startswith("import/"):
-            return self.changes.cluster.virtual_size(name, self.node)
+        if is_import(self.changes.cluster, name):
+            return import_size(self.changes.cluster, name, self.node)
         size = self.changes.accountant.size(name, self.node)
         if size is None:
             raise BadRequestError(f"Cannot price it: {who} {source}, which storage {name.storage} does not list")
         return size
 
     def filled(self, slot: str) -> tuple[Drive, VolumeId]:
-        drive = self.drive(slot)
-        if drive is None or drive.volume is None:
+        """What a resize or a move acts on, which is never a pending volume."""
+        drive = Drive.parse(slot, self._present[slot]) if slot in self._present else self.drive(slot)
+        if drive is None or drive.volume is None or is_pending(drive.volume):
             raise BadRequestError(f"Guest {self.start.vmid} has no volume in {slot}")
         self.attach(drive)
         return drive, drive.volume
@@ -117,6 +160,8 @@ class DraftGuest:
     def done(self, *, running: bool | None = None) -> None:
         """What stays pending needs no care: the larger value counts, and the guest before has the current one."""
         start = self.start
-        guest = Guest(start.vmid or 0, self.kind, self.node, self.config, self.config)
+        config = self.config if start.running else as_saved(self.config)
+        current = config | self._present if start.running else config
+        guest = Guest(start.vmid or 0, self.kind, self.node, config, current, self.changes.cluster.arch_of(self.node))
         running = start.running if running is None else running
         self.changes.put(replace(start, guest=guest, volumes=self.volumes, running=running))

@@ -10,9 +10,9 @@ from dataclasses import replace
 from ..._core.amounts import KIB
 from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
-from ..accounting.usage import SAVED_RAM
 from ..api import formats
 from ..api.guests import LXC, QEMU, drives
+from ..api.volumes import is_proxmoxs_own
 from .changes import GuestChanges
 from .create import clone, create, restore
 from .draft import DraftGuest
@@ -30,16 +30,20 @@ def update(changes: GuestChanges, request: Request) -> None:
     draft = DraftGuest(changes, old)
     current = old.guest.current if old.guest else {}
     for key in formats.names(request.params.get("revert", "")):
+        draft.forget_pending(key)
         draft.config.pop(key, None)
         draft.config |= {key: current[key]} if key in current else {}
     # A deleted disk only becomes unused. `force` frees it last of all, and may fail to if the guest runs or has a
     # snapshot (its `parent`), by when the request's new disks exist.
     frees = request.flag("force") and not old.running and "parent" not in current
+    deleted = []
     for key in formats.names(request.params.get("delete", "")):
-        if frees or key.startswith("unused"):
-            draft.destroy(draft.drive(key))
+        draft.forget_pending(key)
+        deleted.append(draft.drive(key) if frees or key.startswith("unused") else None)
         draft.config.pop(key, None)
     draft.apply(request.settings(draft.kind), None)
+    for drive in deleted:
+        draft.free(drive)
     draft.done()
 
 
@@ -53,13 +57,20 @@ def resize(changes: GuestChanges, request: Request) -> None:
 
 
 def rollback(changes: GuestChanges, request: Request) -> None:
-    """Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running."""
+    """Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running.
+
+    Each disk gets back the size that it had then: a larger one after an earlier rollback, or no bound at all.
+    """
     old = _subject(changes, request)
-    saved = dict(changes.cluster.snapshot(old.vmid or 0, request.need("snapname")))
+    saved = dict(changes.snapshot(old.vmid, request.need("snapname")))
     resumes = saved.pop("vmstate", None) is not None
     draft = DraftGuest(changes, old, config=saved)
     for drive in drives(saved):
         draft.attach(drive)
+        if drive.volume and drive.claimed_size == 0:
+            draft.volumes[drive.volume] = 0
+        elif drive.volume and drive.claimed_size and draft.volumes[drive.volume]:
+            draft.grow(drive.volume, drive.claimed_size)
     draft.done(running=resumes or request.flag("start"))
 
 
@@ -70,7 +81,7 @@ def move_disk(changes: GuestChanges, request: Request) -> None:
     drive, volume = draft.filled(request.need("disk", "volume"))
     draft.allocate(drive, request.need("storage"), draft.volumes[volume])
     if request.flag("delete"):
-        draft.destroy(drive)
+        draft.free(drive)
     return draft.done()
 
 
@@ -86,7 +97,7 @@ def _hand_over(changes: GuestChanges, request: Request) -> None:
     slot = request.params.get("target-disk") or request.params.get("target-volume") or drive.slot
     receiver.config[slot] = drive.on(volume)
     receiver.volumes[volume] = giver.volumes.pop(volume)
-    del giver.config[drive.slot]
+    giver.config.pop(drive.slot, None)
     if own:
         giver.done()
     receiver.done()
@@ -101,19 +112,28 @@ def allocate(changes: GuestChanges, request: Request) -> None:
     owner = changes.find(request.vmid)
     node = request.node or (owner.node if owner else None)
     private = storage == changes.accountant.private
-    if SAVED_RAM.search(filename):
+    if is_proxmoxs_own(filename):
         raise BadRequestError(
-            f"{filename} is named like a snapshot's saved RAM, and so would not be counted: rename it"
+            f"{filename} is named like a snapshot's saved RAM or a backup's fleecing image, and so would not be "
+            "counted: rename it"
         )
     if owner is None or changes.cluster.place(storage, node or "") != changes.cluster.place(storage, owner.node):
         if changes.accountant.record and not private:
             raise BadRequestError(
-                f"A volume on {storage} counts only for a guest of the pool that can reach it, and VMID "
-                f"{request.vmid} on node {node} is none. Create the guest first, and allocate on its node"
+                f"A volume on {storage} counts only for a guest of the pool that can reach it, and "
+                f"{_why_no_owner(request, owner)}"
             )
         owner = changes.vacancy(None, node, request)
     volume = changes.new_volume(storage, "/subvol-" if kind == LXC else "")
     changes.put(replace(owner, volumes={**owner.volumes, volume: changes.rounded(storage, size, kind)}))
+
+
+def _why_no_owner(request: Request, owner: Allocation | None) -> str:
+    if request.vmid is None:
+        return "the request names no guest. Give `vmid`"
+    if owner is None:
+        return f"there is no guest {request.vmid}. Create the guest first"
+    return f"guest {request.vmid} is on node {owner.node}, not on {request.node}. Allocate on its node"
 
 
 def migrate(changes: GuestChanges, request: Request) -> None:

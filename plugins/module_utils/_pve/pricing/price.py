@@ -15,7 +15,9 @@ from ..._core.footprint import VolumeId
 from ..._core.meters import Amounts, Dimension
 from ..._core.scopes import PER_GUEST
 from ..accounting.allocation import Allocation, is_new
+from ..accounting.sizes import size_of
 from ..accounting.usage import Accountant
+from ..api import volumes
 from ..api.formats import FormatError
 from .changes import GuestChanges, GuestKey
 from .operations import PERFORM
@@ -121,7 +123,7 @@ def _counted_volumes(changes: GuestChanges) -> Mapping[VolumeId, int]:
     for state in (state for states in changes.states.values() for state in states):
         for name in state.volumes.keys() - counted.keys():
             if not is_new(name) and name.storage in accountant.granted_storages(state.node):
-                volume = changes.cluster.volumes(name.storage, state.node).get(name)
+                volume = volumes.find(changes.cluster, name, state.node)
                 if volume and (name.storage == accountant.private or volume.owner in accountant.members):
-                    counted[name] = volume.size or 0
+                    counted[name] = size_of(changes.cluster, name, volume, state.node)
     return counted
