@@ -12,16 +12,23 @@ from greenlet import greenlet
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission import holds
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
+from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
 from tests.support.lab import ALICE, BOB, ROOMY, decide, holds_in, state_with
 
 OWN_LIMIT, GROUP_LIMIT = 4, 6
+PROJECT = "project vision"
 STATE = state_with(
     {user: {**ROOMY, "cores": OWN_LIMIT} for user in (ALICE, BOB)},
-    {"groups": {"lab": {"members": [ALICE, BOB], "cores": GROUP_LIMIT}}},
+    {
+        "groups": {"lab": {"members": [ALICE, BOB], "cores": GROUP_LIMIT}},
+        "projects": {"vision": {**ROOMY, "members": [ALICE, BOB], "cores": OWN_LIMIT}},
+    },
 )
 MOST_STEPS = 20_000
 FAULTS = ["crash", "crash-applied", "lost", "lost-applied", "stall"]
@@ -38,7 +45,7 @@ class History:
         self.chance, self.mishap, self.now = random.Random(seed), mishap, 1_800_000_000.0
         self.cluster = Cluster(STATE, task_seconds=1, clock=lambda: self.now)
         self.scheduler = greenlet.getcurrent()
-        self.created = []  # (user, cores)
+        self.created = []  # (account, cores)
         self.outcomes = {}
         self.steps_of_first = 0
         self.awake_at = {}
@@ -65,16 +72,20 @@ class History:
 
         return Client(transport, sleep=self.pause, connections=1)
 
-    def pipeline(self, number, user, cores):
-        client, vmid = self.client(number), 100 + number
+    def pipeline(self, number, account, sizes):
+        """It creates one guest of each size, under one hold."""
+        client = self.client(number)
+        guests = dict(enumerate(sizes, start=100 + 10 * number))
+        items = [Request(node="node1", vmid=vmid, params={"cores": cores}) for vmid, cores in guests.items()]
         try:
-            verdict = decide(client, user, chance=self.chance, node="node1", vmid=vmid, params={"cores": cores})
+            verdict = admit(client, Question(account, items, hold_seconds=900), chance=self.chance).verdict
             if verdict.admitted:
-                self.pause()
-                self.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, cores=cores, pool=verdict.pool)
-                self.created.append((user, cores))
+                for vmid, cores in guests.items():
+                    self.pause()
+                    self.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, cores=cores, pool=verdict.pool)
+                    self.created.append((account, cores))
                 self.pause(self.chance.choice([0, 1, 1]))  # some release without waiting for the task
-                release(client, user, verdict.hold)
+                release(client, account, verdict.hold)
             self.outcomes[number] = verdict.admitted
         except QuotaError as error:
             self.outcomes[number] = error
@@ -104,12 +115,13 @@ class History:
 
     @property
     def overshot(self):
-        return max(self.cores(ALICE), self.cores(BOB)) > OWN_LIMIT or self.cores(ALICE, BOB) > GROUP_LIMIT
+        return max(map(self.cores, (ALICE, BOB, PROJECT))) > OWN_LIMIT or self.cores(ALICE, BOB) > GROUP_LIMIT
 
 
 def play(seed, mishap):
     chance = random.Random(-seed)
-    wishes = [(chance.choice([ALICE, ALICE, BOB]), chance.choice([2, 3, 4])) for _pipeline in range(3)]
+    accounts = [ALICE, ALICE, BOB] if seed % 4 else [PROJECT, PROJECT, ALICE]
+    wishes = [(chance.choice(accounts), chance.choice([[2], [3], [4], [1, 1], [2, 1]])) for _pipeline in range(3)]
     return History(seed, mishap).play(wishes), wishes
 
 
@@ -129,8 +141,9 @@ def assert_sound(history, wishes, seed):
 def test_without_faults_nobody_overshoots_and_nobody_is_denied_room_that_is_free():
     for seed in range(500):
         history, wishes = play(seed, Mishap(""))
-        for number, (user, cores) in enumerate(wishes):
-            fits = history.cores(user) + cores <= OWN_LIMIT and history.cores(ALICE, BOB) + cores <= GROUP_LIMIT
+        for number, (account, sizes) in enumerate(wishes):
+            in_group = account == PROJECT or history.cores(ALICE, BOB) + sum(sizes) <= GROUP_LIMIT
+            fits = history.cores(account) + sum(sizes) <= OWN_LIMIT and in_group
             assert history.outcomes[number] or not fits, seed
         assert_sound(history, wishes, seed)
 

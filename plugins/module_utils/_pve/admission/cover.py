@@ -49,11 +49,21 @@ def conflicts(case: Case, holds: Collection[Hold]) -> Iterator[tuple[str, Hold]]
     """The guests on which a hold's price and this one's cannot both stay right, each with that hold."""
     for hold in holds:
         for name in sorted(case.claim.guests.keys() & hold.claim.guests.keys()):
-            mine, theirs = case.claim.guests[name], hold.claim.guests[name]
-            guest = case.price.guests.get(int(name), GuestPrice({}, {}))
-            same_work = _covers(case, hold, name) and mine.changes <= theirs.changes and not _beyond(guest, theirs, {})
-            if mine.conflicts_with(theirs) and not (same_work or (theirs.creates and mine.creates and hold.granted)):
+            if case.claim.guests[name].conflicts_with(hold.claim.guests[name]) and not _same_work(case, hold):
                 yield name, hold
+
+
+def _same_work(case: Case, hold: Hold) -> bool:
+    """Whether all of the request was foreseen when the hold was priced."""
+
+    def foreseen(name: str, mine: GuestClaim, theirs: GuestClaim) -> bool:
+        facts = mine.changes <= theirs.changes and mine.relies_on <= theirs.relies_on | theirs.changes
+        return facts and not _beyond(case.price.guests.get(int(name), GuestPrice({}, {})), theirs, {})
+
+    return not case.claim.unnamed and all(
+        _covers(case, hold, name) and foreseen(name, mine, hold.claim.guests[name])
+        for name, mine in case.claim.guests.items()
+    )
 
 
 def _covers(case: Case, hold: Hold, name: str) -> bool:
