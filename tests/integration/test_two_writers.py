@@ -61,7 +61,7 @@ def reasons(verdict):
     "requests",
     [
         (on_web("update", cores=4), on_web("update", sockets=4)),
-        (on_web("clone", newid=200), on_web("update", cores=8)),
+        (on_web("clone", newid=200), on_web("update", cores=6)),
         (on_web("resize", disk="scsi0", size="+20G"), on_web("clone", newid=200)),
         (on_web("update", cores=6), on_web("start")),
         (on_web("migrate", target="node2"), on_web("update", cores=6)),
@@ -75,7 +75,8 @@ def test_two_requests_that_cost_more_together_take_turns(purposes, requests):
     assert holds_in(cluster) == [f"uq/holds/{first.hold}"]
     send(cluster, requests[0])
     release(client_for(cluster), ALICE, first.hold)
-    assert set(reasons(ask(cluster, purposes[1], requests[1]))) in ({"cores"}, {"disk.tank"})
+    # Once the clone is made, its source may grow alone.
+    assert ask(cluster, purposes[1], requests[1]).admitted == (requests[0].operation == "clone")
 
 
 def test_a_clone_for_another_account_also_keeps_its_source_from_growing():

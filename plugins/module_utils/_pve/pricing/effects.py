@@ -22,6 +22,7 @@ CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit"})
 EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
 
 _SIZE_SETTINGS = CPU_FACTORS | {"memory", "swap", "cpu", "arch", "kvm"}
+_OF_A_RETRY = ("delete", "disk", "revert", "size", "snapname", "start", "target")
 _DEVICE_SLOT = re.compile(rf"{DRIVE_SLOT.pattern}|(?:net|hostpci)\d+|cdrom")
 _NEW_DISK = re.compile(r"(?:[^/:\s]+:)?[\d.]+")
 _VOLUME_OWNER = re.compile(r"(?:^|/)(?:vm|base|subvol|basevol)-(\d+)-[^/]*$")
@@ -54,7 +55,8 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
     if request.target:
         yield request.target, _on_target(request)
     if request.vmid and request.vmid != request.target:
-        yield request.vmid, _READ
+        stays_on_node = request.operation == "clone" and "target" not in request.params
+        yield request.vmid, _effect(relies_on=[SIZE, NODE]) if stays_on_node else _READ
     for drive in drives(request.params):
         for source in (drive.source, drive.options.get("import-from", "")):
             if (owner := _VOLUME_OWNER.search(source.partition(":")[2])) and int(owner[1]) != request.target:
@@ -87,7 +89,7 @@ def retry_key(requests: Sequence[Request]) -> str | None:
         (request.operation, key, value)
         for request in requests
         for key, value in sorted(request.params.items())
-        if key in ("disk", "size", "snapname", "target") or _DEVICE_SLOT.fullmatch(key)
+        if key in _SIZE_SETTINGS or key in _OF_A_RETRY or _DEVICE_SLOT.fullmatch(key)
     ]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
