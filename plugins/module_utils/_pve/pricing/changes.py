@@ -38,6 +38,7 @@ class GuestChanges:
     def end_request(self) -> None:
         for key, allocation in self.after.items():
             if allocation != self.states.get(key, [self.before[key]])[-1]:
+                _ = allocation.guest and allocation.guest.shapes  # a malformed setting fails the request that gave it
                 self.states.setdefault(key, []).append(allocation)
         self._requests += 1
 
@@ -116,6 +117,12 @@ class GuestChanges:
         if allocation.vmid:
             self.involved.add(allocation.vmid)
         return allocation
+
+    def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
+        """Of a volume, as the earlier requests leave it."""
+        drafts = (states[-1].volumes for states in self.states.values())
+        drafted = next((volumes[name] for volumes in drafts if name in volumes), None)
+        return self.accountant.size(name, node, claimed) if drafted is None else drafted
 
     def new_volume(self, storage: str, suffix: str = "") -> VolumeId:
         self._new_volumes += 1

@@ -55,7 +55,7 @@ def clone(changes: GuestChanges, request: Request) -> None:
         storage = None  # a linked clone stays beside its base
     for drive in _copied(config):
         if drive.volume:
-            size = changes.accountant.size(drive.volume, source.node, drive.claimed_size)
+            size = changes.size(drive.volume, source.node, drive.claimed_size)
             if snapshot and size:  # after a rollback, a later snapshot can be larger than its volume is now
                 size = max(size, drive.claimed_size or 0)
             if full or drive.cloud_init:

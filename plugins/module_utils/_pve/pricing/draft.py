@@ -144,7 +144,7 @@ class DraftGuest:
             )
         if is_import(self.changes.cluster, name):
             return import_size(self.changes.cluster, name, self.node)
-        size = self.changes.accountant.size(name, self.node)
+        size = self.changes.size(name, self.node)
         if size is None:
             raise BadRequestError(f"Cannot price it: {who} {source}, which storage {name.storage} does not list")
         return size

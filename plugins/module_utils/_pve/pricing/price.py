@@ -71,9 +71,9 @@ def perform(changes: GuestChanges, request: Request) -> None:
         raise RefusedError(f"{record.account}: the request names pool {pool}, but must use {record.pool}")
     try:
         PERFORM[request.operation](changes, request)
+        changes.end_request()
     except FormatError as error:
         raise BadRequestError(str(error)) from error
-    changes.end_request()
 
 
 def price_requests(accountant: Accountant, requests: Sequence[Request], under_way: Collection[int]) -> Price:
