@@ -52,7 +52,7 @@ def test_removing_a_line():
         (LINE + ',"expires":"2020-01-01"}', "is damaged"),
         ('userquota/1 alice@ldap {"a":' + "[" * 100_000, "is damaged"),
         (LINE.replace("/1", "/x"), "is damaged"),
-        (LINE.replace("/1", "/2"), "format 2, from a newer release"),
+        (LINE.replace("/1", "/3"), "format 3, from a newer release"),
         (f"{LINE}\n{NEW}", "one of 2"),
     ],
     ids=lambda value: value[-30:],
