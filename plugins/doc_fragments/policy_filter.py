@@ -13,7 +13,14 @@ options:
     required: true
   proxmox_groups:
     description:
-      - The members of each group that the policy names under C(proxmox-groups), as lists of user ids.
-      - A filter does not reach the cluster, so such a policy is an error without this.
+      - The members of each group that the policy names under C(proxmox-groups) or C(member-groups), as lists of user
+        ids.
+      - A filter does not reach the cluster, so such a policy is an error without this. A project's C(member-groups)
+        do not need it.
     type: dict
+  roster_dirs:
+    description: The folders in which a roster's relative C(file) is looked for. By default the current one.
+    type: list
+    elements: path
+    version_added: 1.1.0
 """

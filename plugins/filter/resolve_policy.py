@@ -9,7 +9,7 @@ short_description: Check a quota policy and work out each user's record
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
-  - Merges C(defaults) and C(tiers) into each record, and turns a roster into a mapping.
+  - Merges C(defaults) and C(tiers) into each record, and reads the policy's rosters into C(users).
   - Fails with every problem in the policy, each with its place. It needs no cluster, so it suits a check in CI.
 extends_documentation_fragment:
   - userquota.core.policy_filter
@@ -30,7 +30,8 @@ EXAMPLES = r"""
 RETURN = r"""
 _value:
   description:
-    - An equivalent policy with the keys C(version), C(admins), C(groups) and C(users), and C(private-storage) if given.
+    - An equivalent policy with the keys C(version), C(admins), C(groups) and C(users), and with C(name), C(projects)
+      and C(private-storage) if given.
     - Each record has its C(pool) and its final keys, spelled with C(-). C(private-disk-gib) is part of C(disk-gib).
   type: dict
 """
@@ -42,9 +43,9 @@ from ..module_utils._policy.exports import resolved_document
 from ..plugin_utils.inventory import filter_errors, policy_from_variables
 
 
-def resolve_policy(document: object, proxmox_groups: object = None) -> dict[str, Any]:
+def resolve_policy(document: object, proxmox_groups: object = None, roster_dirs: object = None) -> dict[str, Any]:
     with filter_errors():
-        return resolved_document(policy_from_variables(document, proxmox_groups))
+        return resolved_document(policy_from_variables(document, proxmox_groups, roster_dirs))
 
 
 class FilterModule:

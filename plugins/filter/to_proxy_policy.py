@@ -48,9 +48,9 @@ from ..module_utils._policy.exports import proxy_document
 from ..plugin_utils.inventory import filter_errors, policy_from_variables
 
 
-def to_proxy_policy(document: object, proxmox_groups: object = None) -> str:
+def to_proxy_policy(document: object, proxmox_groups: object = None, roster_dirs: object = None) -> str:
     with filter_errors():
-        proxy = proxy_document(policy_from_variables(document, proxmox_groups))
+        proxy = proxy_document(policy_from_variables(document, proxmox_groups, roster_dirs))
     return "# Written by userquota.core. Change the policy, not this file.\n" + yaml.safe_dump(proxy, sort_keys=False)
 
 

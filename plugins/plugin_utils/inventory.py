@@ -29,15 +29,14 @@ def filter_errors() -> Iterator[None]:
     raise failure  # outside the handler, or Ansible would print every problem twice
 
 
-def policy_from_variables(document: object, proxmox_groups: object = None) -> Policy:
+def policy_from_variables(document: object, proxmox_groups: object = None, roster_dirs: object = None) -> Policy:
     """`proxmox_groups` maps the name of each group to its members."""
-    groups = plain(proxmox_groups)
-    if groups is None:
-        policy = parse_policy(plain(document))
-    elif isinstance(groups, dict) and all(isinstance(members, list) for members in groups.values()):
-        policy = parse_policy(plain(document), groups.get)
-    else:
+    groups, folders = plain(proxmox_groups), plain(roster_dirs or [])
+    if not (groups is None or (isinstance(groups, dict) and all(isinstance(each, list) for each in groups.values()))):
         raise QuotaError("proxmox_groups must map the name of each group to a list of its members.")
+    if not isinstance(folders, list):
+        raise QuotaError("roster_dirs must be a list of folders.")
+    policy = parse_policy(plain(document), None if groups is None else groups.get, [*map(str, folders)])
     for warning in policy.warnings:
         Display().warning(warning)
     return policy

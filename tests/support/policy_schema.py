@@ -5,8 +5,16 @@ PYTHONPATH=.collections .venv/bin/python -m tests.support.policy_schema
 
 import json
 
+from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import DISK
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL
-from ansible_collections.userquota.core.plugins.module_utils._policy import keys, names, parser, places, values
+from ansible_collections.userquota.core.plugins.module_utils._policy import (
+    keys,
+    names,
+    parser,
+    places,
+    roster_files,
+    values,
+)
 from tests.support.reference import ROOT
 
 PATH = ROOT / "schemas" / "policy.schema.json"
@@ -54,8 +62,12 @@ def described(description, schema):
     return {"description": description, **({"allOf": [schema]} if "$ref" in schema else schema)}
 
 
+def sized(dimension, figure):
+    return either(figure, ref("size")) if values.size_unit(dimension) else figure
+
+
 def dimension_schema(dimension, scope):
-    figure = ref("amount" if dimension.fractional else "count")
+    figure = sized(dimension, ref("amount" if dimension.fractional else "count"))
     if dimension.nested:
         return either(figure, section({scope.kind: figure for scope in (TOTAL, *dimension.scopes)}, type="object"))
     if not dimension.itemised:
@@ -82,12 +94,17 @@ def one_or_more(item):
 
 def boost_schema():
     def amount(dimension):
-        figure = number("number" if dimension.fractional else "integer")
+        figure = sized(dimension, number("number" if dimension.fractional else "integer"))
         if dimension.nested:
             return either(figure, section({TOTAL.kind: figure}, type="object"))
         return named(keys.item_name(dimension), figure) if dimension.itemised else figure
 
-    table = {"from": DAY, "until": DAY, "reason": {"type": ["string", "integer"]}, keys.PRIVATE_DISK: number("number")}
+    table = {
+        "from": DAY,
+        "until": DAY,
+        "reason": {"type": ["string", "integer"]},
+        keys.PRIVATE_DISK: sized(DISK, number("number")),
+    }
     table |= {dimension.key: amount(dimension) for dimension in keys.dimensions_in(TOTAL)}
     return section({key: table[key] for key in keys.boost_keys()}, type="object", required=["until"], minProperties=2)
 
@@ -112,7 +129,7 @@ def key_schemas():
         "nodes": ("Limits for one node. The totals hold too.", liftable(named(names.NODE_NAME, within(NODE)))),
         PER_GUEST.kind: ("The most for any one guest.", within(PER_GUEST)),
         RUNNING.kind: ("Limits over running guests.", within(RUNNING)),
-        keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", ref("amount")),
+        keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", sized(DISK, ref("amount"))),
         "allowed-nodes": ("The only nodes that guests may be on.", listed(node)),
         "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),
         "allowed-bridges": ("The only bridges and VNets to use. They are also granted.", listed(name(names.BRIDGE))),
@@ -154,7 +171,16 @@ def build():
         "headroom-percent": number("number", most=parser.MOST_HEADROOM),
         "sparse": {"enum": [True, False, "true", "false", "yes", "no"]},
     }
+    roster = {
+        "file": described("A CSV file, relative to the policy file.", name(names.PATH)),
+        "user-column": described("The column with the user ids. By default `user`.", name(names.COLUMN)),
+        "realm": described("For names that have none.", name(names.REALM)),
+        "ignore-columns": described("Columns that are no keys of a record.", listed({"type": ["string", "integer"]})),
+        "tier": ref("tier"),
+    }
+    roster = section({key: roster[key] for key in roster_files.roster_keys()}, type="object", required=["file"])
     top = {
+        "rosters": ("CSV files with a user in each row.", either(one_or_more(either(roster, name(names.PATH))), NULL)),
         "version": ("The format's version.", {"enum": [0, "0", None]}),
         "name": ("Whose records these are. A policy changes only those of its own name.", name(names.POLICY)),
         "projects": ("Accounts that own guests, shared by their members.", named(names.PROJECT, project)),
@@ -185,6 +211,7 @@ def build():
         "definitions": {
             "count": either(number("integer"), UNLIMITED),
             "amount": either(number("number"), UNLIMITED),
+            "size": text(r"(?:0|[1-9][0-9]*|[0-9]*\.[0-9]+) ?(?:[KMGTPkmgtp][Ii]?[Bb]?|[Bb])"),
             "user": name(names.USER),
             **key_schemas(),
         },

@@ -27,7 +27,27 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _PLAIN_TAGS = {None, "!", "!unsafe", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "map", "seq"))}
 
 
+def too_large(kind: str) -> str:
+    return f"is larger than {LARGEST_FILE // MIB} MiB, the most for a {kind}"
+
+
 def load_document(path: str | os.PathLike[str]) -> object:
+    """The paths of its rosters are relative to the file, and come back in full."""
+    document = _read(path)
+    if isinstance(document, dict) and (rosters := document.get("rosters")):
+        document["rosters"] = _anchored(rosters, Path(path).absolute().parent)
+    return document
+
+
+def _anchored(rosters: object, folder: Path) -> object:
+    if isinstance(rosters, list):
+        return [_anchored(roster, folder) for roster in rosters]
+    if isinstance(rosters, dict) and isinstance(rosters.get("file"), str):
+        return {**rosters, "file": _anchored(rosters["file"], folder)}
+    return str(folder / os.path.expanduser(rosters)) if isinstance(rosters, str) and rosters.strip() else rosters
+
+
+def _read(path: str | os.PathLike[str]) -> object:
     try:
         import yaml  # Not at the top: admission from published records needs no YAML, and must start fast.
     except ImportError:
@@ -41,7 +61,7 @@ def load_document(path: str | os.PathLike[str]) -> object:
     except OSError as error:
         raise QuotaError(f"Cannot read the policy file {path}: {error.strerror}.") from None
     if len(content) > LARGEST_FILE:
-        raise PolicyError([f"{path}: is larger than {LARGEST_FILE // MIB} MiB, the most for a policy; use tiers"])
+        raise PolicyError([f"{path}: {too_large('policy')}; use tiers"])
     if content.startswith(b"$ANSIBLE_VAULT"):
         raise PolicyError([f"{path}: is encrypted with Ansible Vault; load it as inventory variables instead"])
     # The loader in C is ten times as fast, but not in every build of PyYAML.

@@ -35,6 +35,7 @@ class Name:
 
 
 _PLAIN = "letters, digits and ._-"
+_TEXT = r"\S(?:.*\S)?", "one line of text"
 _FROM_A_LETTER = "[A-Za-z][A-Za-z0-9._-]*"
 
 # Proxmox would take `,` and `;` in a user id, but splits lists of users at them, and reads a leading `@` as a group.
@@ -46,9 +47,12 @@ BRIDGE = Name("bridge or VNet name", _FROM_A_LETTER, f"{_PLAIN}, starting with a
 GROUP = Name("group name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
 # With its realm, the stored subject of a project must fit in a user id.
 PROJECT = Name("project name", "[A-Za-z0-9][A-Za-z0-9._-]*", f"{_PLAIN}, starting with a letter or digit", 50)
-POLICY = Name("policy name", r"\S(?:.*\S)?", "one line of text")
-REASON = Name("reason", r"\S(?:.*\S)?", "one line of text", 200)
-TIER = Name("tier name", r"\S(?:.*\S)?", "one line of text")
+REALM = Name("realm", "[A-Za-z][A-Za-z0-9._-]+", f"{_PLAIN}, starting with a letter", 32)
+POLICY = Name("policy name", *_TEXT)
+TIER = Name("tier name", *_TEXT)
+REASON = Name("reason", *_TEXT, 200)
+COLUMN = Name("column name", *_TEXT, 200)
+PATH = Name("path", *_TEXT, 4096)
 ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")
 DEVICE = Name(
     "PCI device", f"[A-Za-z][A-Za-z0-9_-]+|{PCI_ADDRESS}", "the name of a mapping, or a quoted address like '01:00.0'"

@@ -5,18 +5,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from . import accounts, names, values
 from .conflicts import place_of, report_conflicts
 from .keys import MEMBER_GROUPS, MEMBERS, PERSONAL, PRIVATE_DISK, group_keys, project_keys, record_keys
 from .limits import above_totals
 from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateStorage, Record
-from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, section, shown, suggestion
+from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, numbered, section, shown, suggestion
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
+from .roster_files import FILE, Entry, roster, roster_entries
 
 __all__ = ["GroupMembers"]
 
@@ -26,16 +28,22 @@ MOST_HEADROOM = 1000
 DEFAULT_HEADROOM = {ZFS: 0, CEPH: 25}
 _NO_SUCH_GROUP = "the cluster has no such group; create it, or sync the realm first"
 
+Rosters: TypeAlias = Sequence[tuple[Layer, Sequence[Entry]]]  # each entry of `rosters`, with its file's rows
 
-def parse_policy(document: object, group_members: GroupMembers | None = None) -> Policy:
-    """Raises PolicyError with every problem at once."""
+
+def parse_policy(document: object, group_members: GroupMembers | None = None, folders: Sequence[str] = ()) -> Policy:
+    """Raises PolicyError with every problem at once. Rosters are looked for in `folders`, or in the current one."""
     top = Place()
     parts = _read_parts(document, top)
-    _check_references(parts, top)
-    own = {**_group_users(parts, group_members, top / "proxmox-groups"), **parts.get("users", {})}
+    rosters = [(given, roster_entries(given, folders or ["."], top)) for given in parts.get("rosters", ())]
+    _check_references(parts, rosters, top)
+    listed = {**_roster_users(parts, rosters), **parts.get("users", {})}
+    own = {**_group_users(parts, listed, group_members, top / "proxmox-groups"), **listed}
     own |= {accounts.of_project(name): layer for name, layer in parts.get("projects", {}).items()}
     if len(own) > MOST_ENTRIES:
-        (top / "users").report(f"with groups and projects there are {len(own)}, and the most is {MOST_ENTRIES}")
+        (top / "users").report(
+            f"with rosters, groups and projects there are {len(own)}, and the most is {MOST_ENTRIES}"
+        )
         top.raise_problems()
     records = {name: resolve_record(name, _layers(layer, parts), place_of(name, top)) for name, layer in own.items()}
     budgets = parts.get("groups", {})
@@ -105,6 +113,7 @@ def top_level_keys() -> dict[str, Reader]:
         "defaults": section(record_keys(*PERSONAL)),
         "tiers": named(names.TIER, section(record_keys(*PERSONAL, "tier"))),
         "users": _users,
+        "rosters": numbered(roster),
         "projects": named(names.PROJECT, section(project_keys())),
         "proxmox-groups": named(names.GROUP, _proxmox_group),
         "admins": values.listed(names.user),
@@ -209,12 +218,14 @@ def _private_storage(value: object, at: Place) -> PrivateStorage:
     return PrivateStorage(given.get("parent", ""), nodes, percent, given.get("sparse", False), kind)
 
 
-def _check_references(parts: Mapping[str, Any], top: Place) -> None:
+def _check_references(parts: Mapping[str, Any], rosters: Rosters, top: Place) -> None:
     """Each is reported where it is written, not for every user who inherits it."""
     tiers = parts.get("tiers", {})
     layers = [(top / "defaults", parts.get("defaults", {}))]
     for part in ("tiers", "proxmox-groups", "users", "projects"):
         layers += [(top / part / name, layer) for name, layer in parts.get(part, {}).items()]
+    for given, entries in rosters:
+        layers += [(top / "rosters" / Path(given[FILE]).name, given), *((entry.at, entry.layer) for entry in entries)]
     for at, layer in layers:
         if not check_size(layer, at):
             top.raise_problems()  # before a huge tier is merged into thousands of records
@@ -230,13 +241,27 @@ def _layers(own: Layer, parts: Mapping[str, Any]) -> list[Layer]:
     return [defaults, parts.get("tiers", {}).get(own.get("tier", defaults.get("tier")), {}), own]
 
 
-def _group_users(parts: Mapping[str, Any], group_members: GroupMembers | None, at: Place) -> dict[str, Layer]:
-    """The members of Proxmox groups who have no record under `users`."""
+def _roster_users(parts: Mapping[str, Any], rosters: Rosters) -> dict[str, Layer]:
+    layers: dict[str, Layer] = {}
+    first: dict[str, Place] = {}
+    for given, entries in rosters:
+        for user, cells, at in entries:
+            layer = {"tier": given["tier"], **cells} if "tier" in given else cells
+            first.setdefault(user, at)
+            if layers.setdefault(user, layer) != layer and user not in parts.get("users", {}):
+                at.report(f"differs from {first[user].path}; list them under `users`")
+    return layers
+
+
+def _group_users(
+    parts: Mapping[str, Any], listed: Collection[str], group_members: GroupMembers | None, at: Place
+) -> dict[str, Layer]:
+    """The members of Proxmox groups who are neither under `users` nor on a roster."""
     groups = parts.get("proxmox-groups", {})
     sources: dict[str, str] = {}
     for group, layer in groups.items():
         for user in _members(group, group_members, at / group if group_members else at):
-            if user not in parts.get("users", {}) and groups[sources.setdefault(user, group)] != layer:
+            if user not in listed and groups[sources.setdefault(user, group)] != layer:
                 (at / group).report(
                     f"{user} is also in {sources[user]}, which gives another record; list them under `users`"
                 )

@@ -114,10 +114,10 @@ def named(read_name: Reader, reader: Reader) -> Reader:
 
 
 def numbered(reader: Reader) -> Reader:
-    """A list whose entries have no names, so that a place counts them from 1. A single mapping is a list of one."""
+    """A list whose entries have no names, so that a place counts them from 1. A single entry is a list of one."""
 
     def read(value: object, at: Place) -> list[Any]:
-        entries = [value] if isinstance(value, Mapping) else value
+        entries = [value] if isinstance(value, Mapping | str) else value
         if not isinstance(entries, list | tuple):
             raise BadValueError(f"must be a list, not {shown(value)}")
         check_length(entries)

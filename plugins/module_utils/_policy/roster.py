@@ -1,46 +1,57 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Users as a list of rows, the way `community.general.read_csv` yields a spreadsheet."""
+"""Users as the rows of a table: those of a roster file, or the list that `community.general.read_csv` yields."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from .._core.scopes import PER_GUEST, RUNNING
 from . import names
 from .places import BadValueError, Place, check_length, is_blank, shown, suggestion
 
-_USER = "user"
+USER = "user"
 _SURPLUS = (None, "null")  # Where a CSV reader puts the cells beyond the header, before and after a trip through JSON.
+
+
+class Row(NamedTuple):
+    number: int
+    user: str
+    record: dict[str, Any]  # its cells under the keys of a record, not checked yet
 
 
 def roster_records(rows: Sequence[object], at: Place, keys: Collection[str]) -> dict[str, Any]:
     """The same users as a mapping from user id to record."""
-    filled = [(number, row) for number, row in enumerate(rows, 1) if not _is_empty(row)]
+    return {row.user: row.record for row in read_rows(enumerate(rows, 1), at, keys)}
+
+
+def read_rows(
+    rows: Iterable[tuple[int, object]], at: Place, keys: Collection[str], *, word: str = "row", advice: str = ""
+) -> Iterator[Row]:
+    """`word` is what the numbers count, and `advice` ends the message about an unknown column."""
+    filled = [(number, row) for number, row in rows if not _is_empty(row)]
     check_length(filled)
     headers = dict.fromkeys(header for _number, row in filled if isinstance(row, Mapping) for header in row)
     check_length(headers)
     titled = [header for header in headers if header not in _SURPLUS and not is_blank(header)]
-    columns = _columns(titled, at, keys) if headers else {}
-    records: dict[str, Any] = {}
+    columns = _columns(titled, at, keys, advice) if headers else {}
     numbers: dict[str, int] = {}
     for number, row in filled:
-        here = at / f"row {number}"
-        record = _nested(_cells(row, columns, here), here) if isinstance(row, Mapping) else {_USER: row}
-        if _USER not in record:
-            here.report(f"has no `{_USER}`; fill it in, or delete the row")
-        elif user := (here / _USER).read(names.USER, record.pop(_USER)):
+        here = at / f"{word} {number}"
+        record = _nested(_cells(row, columns, here), here) if isinstance(row, Mapping) else {USER: row}
+        if USER not in record:
+            here.report(f"has no `{USER}`; fill it in, or delete the row")
+        elif user := (here / USER).read(names.USER, record.pop(USER)):
             if numbers.setdefault(user, number) != number:
-                (at / user).report(f"is listed twice, in rows {numbers[user]} and {number}; keep one")
-            records[user] = record
-    return records
+                (at / user).report(f"is listed twice, in {word}s {numbers[user]} and {number}; keep one")
+            yield Row(number, user, record)
 
 
 def _is_empty(row: object) -> bool:
-    return all(_is_vacant(*cell) for cell in row.items()) if isinstance(row, Mapping) else _is_vacant(_USER, row)
+    return all(_is_vacant(*cell) for cell in row.items()) if isinstance(row, Mapping) else _is_vacant(USER, row)
 
 
 def _is_vacant(header: object, cell: object) -> bool:
@@ -48,14 +59,14 @@ def _is_vacant(header: object, cell: object) -> bool:
     return all(part is None or is_blank(part) for part in parts)
 
 
-def _columns(headers: Sequence[object], at: Place, keys: Collection[str]) -> dict[object, list[str]]:
+def _columns(headers: Sequence[object], at: Place, keys: Collection[str], advice: str) -> dict[object, list[str]]:
     """The path of keys that each header stands for. A bad header is reported once, not for each row."""
     columns = {header: _path(header if isinstance(header, str) else shown(header)) for header in headers}
-    if [_USER] not in columns.values():
+    if [USER] not in columns.values():
         raise BadValueError(_no_user_column(headers))
     for header, path in list(columns.items()):
-        if path != [_USER] and path[0] not in keys:
-            (at / f"column {shown(header)}").report(f"unknown key{suggestion(path[0], keys)}")
+        if path != [USER] and path[0] not in keys:
+            (at / f"column {shown(header)}").report(f"unknown key{suggestion(path[0], keys)}{advice}")
             columns[header] = []
     return columns
 
@@ -63,9 +74,9 @@ def _columns(headers: Sequence[object], at: Place, keys: Collection[str]) -> dic
 def _no_user_column(headers: Sequence[object]) -> str:
     found = ", ".join(shown(header) for header in headers[:5]) or "none"
     only = headers[0] if len(headers) == 1 and isinstance(headers[0], str) else ""
-    if _USER in only.lower() and (delimiter := re.search(r"[;\t|,]", only)):
+    if USER in only.lower() and (delimiter := re.search(r"[;\t|,]", only)):
         return f"the header {found} was read as one column; give read_csv `delimiter: {json.dumps(delimiter[0])}`"
-    return f"no column is named `{_USER}` (found {found}); the first line of a roster must name its columns"
+    return f"no column is named `{USER}` (found {found}); the first line of a roster must name its columns"
 
 
 def _path(header: str) -> list[str]:

@@ -4,13 +4,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from datetime import date
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from .._core.amounts import UNLIMITED
+from .._core.amounts import GIB, MIB, UNLIMITED
 from .._core.meters import Dimension
+from .._core.sizes import split_size
 from .places import BadValueError, Place, Reader, check_length, shown, suggestion
 
 NO_LIMIT: str = UNLIMITED.value
@@ -40,13 +42,26 @@ def _decimal(value: object) -> Decimal | None:
 
 
 def number(
-    value: object, wanted: str, *, least: int = 0, most: int = GREATEST_NUMBER, fractional: bool = False
+    value: object,
+    wanted: str,
+    *,
+    least: int = 0,
+    most: int = GREATEST_NUMBER,
+    fractional: bool = False,
+    unit: int | None = None,
 ) -> int | float:
+    """With `unit`, the bytes that a bare 1 stands for, the value may have a unit of its own."""
     exact = _decimal(value)
+    if unit and (size := split_size(value)) and (digits := _decimal(size[0])) is not None:
+        exact = digits * size[1] / unit
+        if not fractional and exact > 0:
+            exact = Decimal(math.ceil(exact))
     if exact is None:
+        hint = "; write digits alone, with no unit or thousands separator"
+        if unit:
+            hint = "; write it like 32768, 32G or 1.5 TB, with no thousands separator"
         has_digits = isinstance(value, str) and re.search("[0-9]", value)
-        hint = "; write digits alone, with no unit or thousands separator" if has_digits else ""
-        raise BadValueError(f"must be {wanted}, not {shown(value)}{hint}")
+        raise BadValueError(f"must be {wanted}, not {shown(value)}{hint if has_digits else ''}")
     if not least <= exact <= most:
         negative = ", which is negative" if exact < 0 else ""
         raise BadValueError(f"must be {wanted}, not {shown(value)}{negative}; numbers here go from {least} to {most}")
@@ -58,9 +73,14 @@ def number(
     return int(nearest) if nearest.is_integer() else nearest
 
 
+def size_unit(dimension: Dimension) -> int | None:
+    """None for a dimension that is no size."""
+    return dimension.unit if dimension.unit in (MIB, GIB) else None
+
+
 def amount(dimension: Dimension, *, besides: str = "") -> Reader:
     wanted = f"a {'' if dimension.fractional else 'whole '}number{besides}"
-    return lambda value, _at: number(value, wanted, fractional=dimension.fractional)
+    return lambda value, _at: number(value, wanted, fractional=dimension.fractional, unit=size_unit(dimension))
 
 
 def limit(dimension: Dimension) -> Reader:

@@ -143,7 +143,7 @@ def test_pci_device(text, device):
         ({"cores": 10**5000}, "cores", "huge number"),
         ({"cores": "010"}, "cores", "octal"),
         ({"cores": "1:30"}, "cores", "digits alone"),
-        ({"memory-mib": "8G"}, "memory-mib", "no unit"),
+        ({"cores": "8G"}, "cores", "no unit"),
         ({"memory-mib": "32.000"}, "memory-mib", "thousands"),
         ({"memory-mib": "32,768"}, "memory-mib", "thousands"),
         ({"disk-gib": 50}, "disk-gib", "for each storage id"),
