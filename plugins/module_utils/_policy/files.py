@@ -44,7 +44,7 @@ def _anchored(rosters: object, folder: Path) -> object:
         return [_anchored(roster, folder) for roster in rosters]
     if isinstance(rosters, dict) and isinstance(rosters.get("file"), str):
         return {**rosters, "file": _anchored(rosters["file"], folder)}
-    return str(folder / os.path.expanduser(rosters)) if isinstance(rosters, str) and rosters.strip() else rosters
+    return str(folder / rosters) if isinstance(rosters, str) and rosters.strip() else rosters
 
 
 def _read(path: str | os.PathLike[str]) -> object:

@@ -18,7 +18,6 @@ from .places import Place, Reader
 
 NOTED_KEYS = (GRACE_DAYS,)  # of a record's document
 _EXPIRED = "expired-after"
-_MADE_USER = "created-user"
 # Release 1.0 rewrites a line and leaves its notes. The tier is then no longer where the limits came from.
 _CHECKSUM = "tier-of"
 
@@ -29,20 +28,18 @@ class Notes:
     tier: str | None = None
     grace_days: int = 0
     expired_after: date | None = None
-    made_user: bool = False  # provisioning created the user's entry in Proxmox
 
     def record_keys(self) -> dict[str, Any]:
         return {GRACE_DAYS: self.grace_days}
 
 
-def written_notes(record: Record, payload: Mapping[str, Any], *, made_user: bool) -> dict[str, Any]:
+def written_notes(record: Record, payload: Mapping[str, Any]) -> dict[str, Any]:
     notes = {
         "policy": record.policy,
         "tier": record.tier,
         _CHECKSUM: record.tier and _checksum(payload),
         GRACE_DAYS: record.grace_days,
         _EXPIRED: record.locked and str(record.expired_after),
-        _MADE_USER: made_user,
     }
     return {key: note for key, note in notes.items() if note}
 
@@ -57,7 +54,6 @@ def read_notes(notes: Mapping[str, Any], payload: Mapping[str, Any]) -> Notes:
         tier=read("tier", names.TIER) if "tier" in notes and notes.get(_CHECKSUM) == _checksum(payload) else None,
         grace_days=read(GRACE_DAYS, values.days) or 0,
         expired_after=date.fromisoformat(expired) if expired else None,
-        made_user=notes.get(_MADE_USER) is True,
     )
 
 

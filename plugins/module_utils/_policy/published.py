@@ -28,11 +28,10 @@ _FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
-    """`created` says which of "pool", "storage" and "user" provisioning made, and so may remove or disable."""
-    made = set(created)
+    """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
     payload = {key: value for key, value in record.document.items() if key not in NOTED_KEYS}
-    notes = written_notes(record, payload, made_user="user" in made)
-    extras = {_CREATED: sorted(made.intersection(_CREATABLE)), HEADROOM: record.headroom_percent}
+    notes = written_notes(record, payload)
+    extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
     payload |= {key: extra for key, extra in extras.items() if extra}
     return codec.encode(accounts.to_subject(record.account), payload, version=_version(record), notes=notes)
 
@@ -120,8 +119,7 @@ class Published(Quotas):
             made = self._payload(pool).get(_CREATED) if pool in self.owners or pool in self.kept else None
         except DamagedRecordError:
             return frozenset()
-        kinds = frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
-        return kinds | {"user"} if pool in self.owners and self._notes(pool).made_user else kinds
+        return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
 
     def _notes(self, pool: str) -> Notes:
         try:

@@ -66,7 +66,7 @@ def _columns(headers: Sequence[object], at: Place, keys: Collection[str], advice
         raise BadValueError(_no_user_column(headers))
     for header, path in list(columns.items()):
         if path != [USER] and path[0] not in keys:
-            (at / f"column {shown(header)}").report(f"unknown key{suggestion(path[0], keys)}{advice}")
+            (at / f"column {shown(header)}").report(f"unknown key{advice}{suggestion(path[0], keys)}")
             columns[header] = []
     return columns
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import csv
 import io
-import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -68,15 +68,15 @@ def _columns(value: object, at: Place) -> list[str]:
 
 
 def _text(name: str, folders: Sequence[str]) -> str:
-    paths = list(dict.fromkeys(Path(folder, os.path.expanduser(name)).absolute() for folder in folders))
-    path = next((path for path in paths if os.path.exists(path)), None)
-    if path is None:
-        raise BadValueError(f"there is no file {' or '.join(map(str, paths))}")
+    paths = list(dict.fromkeys(Path(folder, name).absolute() for folder in folders))
     try:
+        path = next(filter(Path.exists, paths), None)
+        if path is None:
+            raise BadValueError(f"there is no file {' or '.join(map(str, paths))}")
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
     except OSError as error:
-        raise BadValueError(f"cannot read {path}: {error.strerror}") from None
+        raise BadValueError(f"cannot read {error.filename}: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
         raise BadValueError(f"{too_large('roster')}; leave out the columns that are not needed")
     try:
@@ -101,7 +101,7 @@ def _entries(given: Mapping[str, Any], text: str, at: Place) -> Iterator[Entry]:
         if not row[USER]:
             (at / f"line {line}").report(f"has nothing under {shown(user_column)}; fill it in, or delete the row")
     rows = [(line, row) for line, row in rows if row[USER]]
-    advice = ". If it is no key of a record, list it under `ignore-columns`"
+    advice = " (if it is none, list it under `ignore-columns`)"
     for line, user, record in {row.user: row for row in read_rows(rows, at, keys, word="line", advice=advice)}.values():
         here = at / f"line {line}" / user
         if here.read(names.user, user):
@@ -149,6 +149,11 @@ def _titles(header: Sequence[str], user_column: str, ignored: Sequence[str]) -> 
     titles = [renamed.get(_folded(title), title.strip()) for title in header]
     if twice := [title for title, count in Counter(titles).items() if title and count > 1]:
         raise BadValueError(f"has two columns for {shown(twice[0])}; keep one, or list one under `ignore-columns`")
+    if capitals := [title for title in titles if title and "." in title and title.isupper()]:
+        raise BadValueError(
+            f"the column {shown(capitals[0])} is all in capitals, but case matters in the name of a storage or node; "
+            "write the key in lower case, and the name as Proxmox has it"
+        )
     return titles
 
 
@@ -162,4 +167,4 @@ def _row(titles: Sequence[str | None], cells: Sequence[str], realm: str | None) 
 
 
 def _folded(title: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", title).casefold().split())
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", title).casefold())

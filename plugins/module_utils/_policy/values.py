@@ -35,7 +35,9 @@ def _decimal(value: object) -> Decimal | None:
             raise BadValueError(f"{shown(text)} could be octal or decimal; drop the leading zero")
         if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{2}0", text):
             raise BadValueError(f"the point in {shown(text)} could mark thousands; drop it, or the trailing zeros")
-        return Decimal(text) if re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+", text[:40]) and len(text) <= 40 else None
+        # With an exponent as a spreadsheet writes it: 1.2E+03.
+        is_number = len(text) <= 40 and re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+(?:E[+-][0-9]{2})?", text)
+        return Decimal(text) if is_number else None
     if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
         return None
     return Decimal(str(max(-GREATEST_NUMBER - 1, min(value, GREATEST_NUMBER + 1))))
