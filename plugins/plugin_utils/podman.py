@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The arguments of containers.podman.podman_container as a request, and with the labels of a workspace."""
+"""Translate a containers.podman.podman_container task for admission, and add the labels of a workspace."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def translate(arguments: Mapping[str, Any], user: str) -> GatedTask:
     restart = bool(_typed(given, "force_restart", check_type_bool))
     request = Request(str(given["name"]), state, size, restart, str(given.get("executable", "podman")))
     task = {**asdict(request), "size": size and list(size)}
-    return GatedTask(MODULE, {"task": task}, lambda _admission: dict(given))
+    return GatedTask({"task": task}, lambda _admission: dict(given))
 
 
 def _canonical(arguments: Mapping[str, Any]) -> dict[str, Any]:

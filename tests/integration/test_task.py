@@ -4,7 +4,9 @@ import json
 import re
 
 import pytest
+import yaml
 
+from ansible_collections.userquota.core.plugins.modules import quota_admit_job
 from tests.pvesim import Fault
 from tests.support.community_proxmox import COLLECTIONS, using
 from tests.support.harness import SECRET, run_playbook
@@ -12,9 +14,15 @@ from tests.support.harness import SECRET, run_playbook
 KVM = "community.proxmox.proxmox_kvm"
 QUOTA = {"cores": 8, "memory-mib": 8192, "instances": 8, "disk-gib": {"tank": 100}}
 STATE = {
-    "guests": [{"vmid": 200, "pool": "uq-alice", "config": {"name": "web"}}, {"vmid": 300, "pool": "uq-bob"}],
+    "guests": [
+        {"vmid": 200, "pool": "uq-alice", "config": {"name": "web"}},
+        {"vmid": 300, "pool": "uq-bob"},
+        {"vmid": 900, "config": {"name": "golden", "template": 1}},
+    ],
     "volumes": {"local:vztmpl/debian.tar.zst": 2**20},
 }
+# `async` fails on an interpreter with a space in its path.
+ASYNC = {"async": 120, "vars": {"ansible_python_interpreter": "python3"}}
 
 
 @pytest.fixture
@@ -74,14 +82,13 @@ def test_connection_options_reach_both_modules_and_secrets_stay_hidden(pve, vers
     )
     assert [name for name, result in results.items() if result["failed"]] == ["denied", "misspelt", "clash"], output
     assert "disagree on api_token_secret" in results["clash"]["msg"]
-    assert guests(pve).keys() == {101, 102, 200, 300}
+    assert guests(pve).keys() == {101, 102, 200, 300, 900}
     assert SECRET not in output
     assert "guest-secret" not in output
 
 
 def test_loops_delegation_check_mode_and_denials(pve):
     nic = {"vmid": 200, "interface": "net0", "bridge": "vmbr0"}
-    on_path = {"ansible_python_interpreter": "python3"}  # `async` fails on an interpreter with a space in its path
     results, output = play(
         pve,
         [
@@ -95,8 +102,7 @@ def test_loops_delegation_check_mode_and_denials(pve):
             gate("status", "name=web state=current", until="status.status == 'stopped'", retries=1),
             gate("wrong_pool", vm(107, pool="uq-bob")),
             gate("not_hers", {"vmid": 300, "state": "absent"}),
-            gate("background", vm(108), **{"async": 60}),
-            gate("plain", {}, options={"task": None, "resources": {}}, poll=1, vars=on_path, **{"async": 60}),
+            gate("plain", {}, options={"task": None, "resources": {}}, poll=1, **ASYNC),
         ],
         env=pve.environment | using("1.x"),
     )
@@ -117,10 +123,63 @@ def test_loops_delegation_check_mode_and_denials(pve):
         assert (result["admitted"], result["changed"], "result" in result) == expected, name
     assert "must use uq-alice" in results["wrong_pool"]["msg"]
     assert "outside pool uq-alice" in results["not_hers"]["msg"]
-    assert "cannot be async" in results["background"]["msg"]
-    assert guests(pve) == {101: "uq-alice", 102: "uq-alice", 200: "uq-alice", 300: "uq-bob"}
+    assert guests(pve) == {101: "uq-alice", 102: "uq-alice", 200: "uq-alice", 300: "uq-bob", 900: None}
     assert "net0" not in pve.cluster.call("GET", "/nodes/node1/qemu/200/config")
     assert holds(pve) == []
+
+
+def test_ansible_resolves_the_module_and_its_defaults_apply(pve):
+    login = {name: value for name, value in pve.connection.items() if not name.startswith("api_token")}
+    group = {"group/community.proxmox.proxmox": "{{ login }}"}
+    sizes = {"community.general.proxmox_kvm": {"cores": "{{ 2 + 2 }}", "sockets": "{{ omit }}", "node": "node1"}}
+    nic = {"vmid": 200, "interface": "net0", "bridge": "vmbr0"}
+    alice = {"user": "alice@ldap", "state": "checked"}
+    with_login = {"vars": {"login": pve.connection}, "module_defaults": group | sizes}
+    results, output = play(
+        pve,
+        [
+            gate("short", {"vmid": 101}, "proxmox_kvm", **with_login),
+            gate("overridden", {"vmid": 102, "cores": 2}, "community.general.proxmox_kvm", alice, **with_login),
+            gate("searched", nic, "proxmox_nic", alice, collections=["community.proxmox"], **with_login),
+            gate("unsearched", nic, "proxmox_nic", alice),
+            gate("password", {"vmid": 200, "state": "current", "api_password": SECRET, **login}),
+            gate("workspace", {"name": "box", "image": "x"}, "podman_container", collections=["containers.podman"]),
+        ],
+        env=using("2.x") | {"PROXMOX_TOKEN_ID": "of-another-user", "PROXMOX_TOKEN_SECRET": "wrong"},
+    )
+    assert [name for name, result in results.items() if result["failed"]] == ["unsearched", "workspace"], output
+    assert [results[name]["growth"]["cores"] for name in ("short", "overridden")] == [4, 2]
+    assert pve.cluster.call("GET", "/nodes/node1/qemu/101/config")["cores"] == 4
+    assert "Use its full name" in results["unsearched"]["msg"]
+    assert "needs a CPU limit" in results["workspace"]["msg"]
+
+
+def test_an_async_task_releases_its_hold_whether_or_not_it_is_polled(pve):
+    (example,) = yaml.safe_load(quota_admit_job.EXAMPLES)
+    wait = {"async_status": {"jid": "{{ unpolled.ansible_job_id }}"}, "until": "waited.finished", "retries": 120}
+    results, output = play(
+        pve,
+        [
+            gate("unpolled", vm(150, cipassword="guest-secret"), poll=0, **ASYNC),
+            {**example, "register": "polled", "poll": 1, **ASYNC},
+            gate("lenient", vm(104, cores=64), options={"fail_on_denial": False}, poll=1, **ASYNC),
+            gate("denied", vm(104, cores=64), poll=0, **ASYNC),
+            gate("failing", vm(105, bios="none"), poll=1, **ASYNC),
+            {**wait, "register": "waited", "delay": 1},
+        ],
+        "-vvv",
+        env=pve.environment | using("1.x") | {"ANSIBLE_ASYNC_DIR": str(pve.folder / "jobs")},
+    )
+    assert [name for name, result in results.items() if result["failed"]] == ["denied", "failing"], output
+    assert (results["unpolled"]["vmid"], bool(results["unpolled"]["hold"])) == (150, True)
+    for result in (results["waited"], results["polled"]):
+        assert (result["changed"], result["admitted"], result["hold"]) == (True, True, None)
+        assert guests(pve)[result["vmid"]] == "uq-alice"
+    assert (results["lenient"]["admitted"], results["lenient"]["changed"]) == (False, False)
+    assert "value of bios must be one of" in results["failing"]["msg"]
+    assert holds(pve) == []
+    assert SECRET not in output
+    assert "guest-secret" not in output
 
 
 def test_a_failed_task_keeps_its_hold_only_while_proxmox_may_still_act(pve):

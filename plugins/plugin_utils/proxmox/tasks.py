@@ -1,10 +1,9 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Tasks of community.proxmox: what to admit before one, and what its failure says about Proxmox."""
+"""Translate a task of community.proxmox for admission."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -25,17 +24,13 @@ TRANSLATORS = {
     "community.proxmox.proxmox_snap": SNAPSHOT,
     "community.proxmox.proxmox_backup": BACKUP,
 }
-
-# The modules give nothing but text: their own, or that of proxmoxer and requests.
-_NO_ANSWER = re.compile(
-    r"timed out|timeout|connection|(?:^|[=:.]) *(?:50[234]|59\d) |Unable to retrieve API task", re.IGNORECASE
-)
+_CONNECTION = (*CONNECTION_OPTIONS, "api_otp")
 
 
 def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
     translator = TRANSLATORS[module]
     # Versions of Ansible differ on what a null means, so neither the gate nor the module gets to see one.
-    own = {name: value for name, value in arguments.items() if value is not None and name not in CONNECTION_OPTIONS}
+    own = {name: value for name, value in arguments.items() if value is not None and name not in _CONNECTION}
     try:
         values = translator.read(own)
         intent = translator.intent(values)
@@ -49,10 +44,4 @@ def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
         }
         return own | {name: value for name, value in pins.items() if name and value is not None}
 
-    return GatedTask(module, {"task": asdict(intent)}, as_priced, translator.supports_check_mode)
-
-
-def left_open(result: Mapping[str, Any]) -> bool:
-    """Whether Proxmox may yet carry out what the module asked for, although the module failed."""
-    crashed = "module_stderr" in result
-    return bool(result.get("failed") and (crashed or _NO_ANSWER.search(str(result.get("msg")))))
+    return GatedTask({"task": asdict(intent)}, as_priced, translator.supports_check_mode)

@@ -1,5 +1,6 @@
 """The order of the action's runs, and what it makes of their results. The modules themselves are stood in for."""
 
+import os
 from types import SimpleNamespace
 from unittest import mock
 
@@ -10,6 +11,7 @@ from ansible_collections.userquota.core.plugins.action.quota_admit import Action
 
 ADMIT = "userquota.core.quota_admit"
 KVM = "community.proxmox.proxmox_kvm"
+PODMAN = "containers.podman.podman_container"
 VM = {"node": "node1", "name": "web"}
 HELD = {"admitted": True, "changed": True, "pool": "uq-alice", "vmid": 100, "hold": "h1", "msg": "admitted"}
 RELEASED = {"changed": True, "hold": None}
@@ -17,18 +19,25 @@ RELEASED = {"changed": True, "hold": None}
 
 @pytest.fixture(autouse=True)
 def _no_ambient_options(monkeypatch):
-    for name in ("PROXMOX_VALIDATE_CERTS", "PROXMOX_CA_PATH"):
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith("PROXMOX_")]:
+        monkeypatch.delenv(name)
 
 
 def act(options, *results, installed=True, transport="local", environment=()):
     """The action's result, and the runs that it made."""
     options = {"user": "alice@ldap", "task": {KVM: VM}, **options}
-    task = SimpleNamespace(args=options, async_val=0, check_mode=False, environment=[dict(environment)])
+    keywords = {"async_val": 0, "check_mode": False, "collections": [], "module_defaults": []}
+    task = SimpleNamespace(args=options, environment=[dict(environment)], **keywords)
     action = ActionModule(
         task, mock.Mock(transport=transport), None, None, SimpleNamespace(template=lambda value: value)
     )
-    action._shared_loader_obj = mock.Mock(**{"module_loader.has_plugin.return_value": installed})
+    loader = SimpleNamespace(
+        has_plugin=lambda _name: installed,
+        find_plugin_with_context=lambda name, **_more: SimpleNamespace(
+            resolved=installed and "." in name, resolved_fqcn=name, plugin_resolved_path=f"/{name}.py"
+        ),
+    )
+    action._shared_loader_obj = SimpleNamespace(module_loader=loader)
     runs, next_result = [], mock.Mock(side_effect=results)
 
     def execute(module, arguments, **_more):
@@ -78,6 +87,9 @@ def test_without_a_hold_there_is_no_release():
         ({"msg": "failed with exception=500 Internal Server Error: no space left"}, None),
         ({"msg": "VM with vmid 596 does not exist in cluster"}, None),
         ({"msg": "Unable to update vm web with vmid 595: 400 Bad Request"}, None),
+        ({"msg": "Unsupported parameters: allow_ksm. Supported parameters include: template, timeout, usb."}, None),
+        ({"msg": "creation of qemu VM connection-broker with vmid 100 failed with exception=400 Bad Request"}, None),
+        ({"msg": "failed with exception=('Connection aborted.', RemoteDisconnected('closed'))"}, "unknown"),
         ({"msg": "failed with exception=596 Errors during TLS negotiation"}, "unknown"),
         ({"msg": "failed with exception=502 Bad Gateway: "}, "unknown"),
         ({"msg": "HTTPSConnectionPool(host='pve', port=8006): Read timed out."}, "unknown"),
@@ -126,7 +138,7 @@ def test_certificates_are_checked_unless_the_modules_environment_says_no(monkeyp
 
 def test_a_workspace_is_released_with_the_tasks_own_options():
     options = {"platform": "podman", "state_path": "/state.db"}
-    task = {"containers.podman.podman_container": {"name": "box", "image": "busybox", "cpus": 1, "memory": "1g"}}
+    task = {PODMAN: {"name": "box", "image": "busybox", "cpus": 1, "memory": "1g"}}
     _result, runs = act({**options, "task": task}, HELD, {"failed": True, "msg": "timed out"}, RELEASED)
     assert runs[1].arguments["label"]["cows.owner"] == "alice@ldap"
     assert "validate_certs" not in runs[1].arguments
@@ -136,7 +148,14 @@ def test_a_workspace_is_released_with_the_tasks_own_options():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"task": {"proxmox_kvm": VM}}, f"It takes {KVM}"),
+        ({"task": {"ansible.builtin.uri": VM}}, f"It takes {KVM}"),
+        ({"task": {"proxmox_kvm": VM}}, f"finds no module proxmox_kvm. Use its full name, {KVM}"),
+        ({"task": {"my.own.proxmox_kvm": VM}}, "is /my.own.proxmox_kvm.py here, which the gate cannot price"),
+        ({"tasks": []}, "together with `tasks`"),
+        ({"task": None, "tasks": {KVM: VM}}, "takes a list"),
+        ({"task": None, "tasks": [{KVM: VM}, {KVM: {**VM, "core": 1}}]}, "Task 2 of `tasks`: community"),
+        ({"task": None, "tasks": [{KVM: VM}, {PODMAN: {}}]}, "with `platform: proxmox`"),
+        ({"task": None, "tasks": [{KVM: {**VM, "api_host": host}} for host in "ab"]}, "disagree on api_host"),
         ({"task": {KVM: VM, "register": "web"}}, "takes one module"),
         ({"task": [{KVM: VM}]}, "takes one module"),
         ({"task": {KVM: None}}, "check its indentation"),
@@ -162,3 +181,52 @@ def test_nothing_is_held_for_a_module_that_is_not_installed():
     result, runs = act({}, installed=False)
     assert runs == []
     assert "ansible-galaxy collection install community.proxmox" in result["msg"]
+
+
+PASSWORD, TOKEN = {"api_password": "word"}, {"api_token_id": "id", "api_token_secret": "secret"}
+
+
+@pytest.mark.parametrize(
+    ("given", "inherited", "used"),
+    [
+        (PASSWORD, TOKEN, PASSWORD),
+        (TOKEN, PASSWORD, TOKEN),
+        (PASSWORD | TOKEN, {}, PASSWORD),
+        ({}, PASSWORD | TOKEN, PASSWORD),
+    ],
+)
+def test_the_admission_the_module_and_the_release_use_one_credential(given, inherited, used):
+    environment = {f"PROXMOX_{name.removeprefix('api_').upper()}": value for name, value in inherited.items()}
+    _result, runs = act({"task": {KVM: VM | given}}, HELD, {}, RELEASED, environment=environment)
+    seen = [inherited | run.arguments for run in runs]
+    assert [{name: each[name] for name in PASSWORD | TOKEN if each.get(name)} for each in seen] == [used] * 3
+
+
+def listed(*results, hold_seconds=900):
+    tasks = [{"name": f"Make {name}", KVM: {"name": name}, "args": {"node": "node1"}} for name in "abc"]
+    resolved = [{"vmid": vmid} for vmid in (100, 101, 102)]
+    return act({"task": None, "tasks": tasks}, HELD | {"resolved": resolved, "hold_seconds": hold_seconds}, *results)
+
+
+def test_a_list_has_one_admission_and_one_release():
+    result, runs = listed({}, {"changed": True, "invocation": "theirs"}, {}, RELEASED)
+    assert [(run.module, run.arguments.get("vmid")) for run in runs] == [
+        (ADMIT, None),
+        *[(KVM, vmid) for vmid in (100, 101, 102)],
+        (ADMIT, None),
+    ]
+    assert result["results"] == [{"changed": vmid == 101, "failed": False, "vmid": vmid} for vmid in (100, 101, 102)]
+    assert (result["changed"], result["hold"], result.keys() & {"failed", "resolved"}) == (True, None, set())
+
+
+def test_a_list_stops_at_its_first_failure():
+    result, runs = listed({"changed": True}, {"failed": True, "msg": "Read timed out"}, RELEASED)
+    assert result["msg"] == "Task 2 of 3 (Make b) failed, and nothing was undone: Read timed out"
+    assert (result["failed"], result["changed"], len(result["results"])) == (True, True, 2)
+    assert runs[-1].arguments["outcome"] == "unknown"
+
+
+def test_a_list_does_not_go_on_once_its_hold_has_expired():
+    result, runs = listed({}, RELEASED, hold_seconds=0)
+    assert [run.module for run in runs] == [ADMIT, KVM, ADMIT]
+    assert "Raise hold_seconds" in result["msg"]
