@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import BadRequestError, QuotaError
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
-from tests.support.lab import ALICE, GIB, ROOMY, decide, guest, state_with, usage_of
+from tests.support.lab import ALICE, BOB, GIB, ROOMY, decide, guest, state_with, usage_of
 
 MIB = 2**20
 TEMPLATE = "local:vztmpl/alpine.tar.xz"
@@ -188,3 +188,21 @@ def test_an_import_is_priced_from_its_metadata(source):
 def test_an_allocation_for_no_guest_says_why(vmid, cause):
     with pytest.raises(BadRequestError, match=cause):
         verdict(lab(), "allocate", vmid, storage="tank", filename="vm-555-disk-0", size="1G")
+
+
+@pytest.mark.parametrize(
+    ("own", "groups", "scope"),
+    [
+        ({"nodes": {"node1": {"net-rate": 10}}}, {}, "node:node1"),
+        ({}, {"lab": {"members": [ALICE, BOB], "net-rate": 10}}, "group:lab"),
+    ],
+)
+def test_a_nic_without_a_rate_takes_all_of_a_limit_that_only_a_node_or_a_group_has(own, groups, scope):
+    unrated = guest(100, "uq-bob" if groups else "uq-alice", net0="virtio,bridge=vmbr0")
+    cluster = Cluster(state_with({ALICE: ROOMY | own, BOB: ROOMY}, {"groups": groups}, guests=[unrated]))
+    (violation,) = verdict(cluster, net0="virtio,bridge=vmbr0,rate=1").violations
+    assert (violation.dimension, violation.scope, violation.used) == ("net-rate", scope, 10)
+    owner = BOB if groups else ALICE
+    bounded = decide(client_for(cluster), owner, operation="update", vmid=100, params={"net0": "virtio,rate=5"})
+    assert bounded.admitted
+    assert not bounded.growth.get("net_rate")

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ..._core.amounts import MILLI, add, largest
@@ -19,27 +19,28 @@ from ..._policy.published import Published
 from ..api import host_settings
 from ..api.cluster import Cluster
 from ..api.guests import Guest
+from ..api.running import running_on
 from .status import QuotaStatus, combined, read_statuses
 from .usage import Depth
 
 
-def own_budget(cluster: Cluster, record: Record, depth: Depth) -> Budget:
-    (status,) = _known(cluster, [record], depth)
+def own_budget(cluster: Cluster, record: Record, groups: Iterable[Group], depth: Depth) -> Budget:
+    (status,) = _known(cluster, [record], groups, depth)
     return Budget(record.limits, status.summed, [record.account], status.parts)
 
 
 def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
     records = [record for user in group.members for record in _records_of(cluster, quotas, user)]
-    status = combined(group, _known(cluster, records, depth))
+    status = combined(group, _known(cluster, records, quotas.groups, depth))
     return Budget(group.limits, status.summed, frozenset(group.members), status.parts, group.name)
 
 
-def _known(cluster: Cluster, records: list[Record], depth: Depth) -> list[QuotaStatus]:
+def _known(cluster: Cluster, records: list[Record], groups: Iterable[Group], depth: Depth) -> list[QuotaStatus]:
     """Nothing is admitted on usage that is not known."""
-    statuses = read_statuses(cluster, [(record, depth) for record in records], confirm=True)
+    statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=True)
     for status in statuses:
-        if status.failure:
-            raise status.failure
+        if failure := status.failure or status.backups_failure:
+            raise failure
     return statuses
 
 
@@ -63,7 +64,7 @@ def capacity(cluster: Cluster, node: str) -> Budget | None:
 def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
     """Every guest that runs there counts, whoever's it is."""
     cpus, memory = cluster.size_of(node)
-    running = sorted(cluster.running(node))
+    running = sorted(running_on(cluster, node))
     cluster.prefetch([partial(cluster.guest, vmid) for vmid in running])
     parts = {str(vmid): _weight(guest, node, cpus) for vmid in running if (guest := cluster.guest(vmid))}
     return Budget(settings.capacity(node, cpus, memory), add(parts.values()), None, parts)

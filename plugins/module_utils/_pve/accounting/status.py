@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ..._core.amounts import add, largest
-from ..._core.dimensions import DIMENSIONS
+from ..._core.dimensions import BACKUPS, DIMENSIONS
 from ..._core.errors import QuotaError
 from ..._core.meters import Amounts, Dimension, Limits, Meter
 from ..._core.rule import overruns
@@ -20,6 +20,7 @@ from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..access.directory import may_hide_guests
 from ..api.cluster import Cluster
 from .allocation import Allocation
+from .backups import BackupsUnknownError
 from .usage import Accountant, Depth, prefetch
 
 _Figure = TypeVar("_Figure")
@@ -36,6 +37,7 @@ class QuotaStatus:
     guests: Mapping[int, Amounts] = field(default_factory=dict)  # each guest on the per-guest meters
     parts: Mapping[str, Amounts] = field(default_factory=dict)  # by VMID; they add up to `summed`
     allocations: Mapping[int, Allocation] = field(default_factory=dict)
+    backups_failure: QuotaError | None = None  # all is known but the number of backups
 
     @property
     def error(self) -> str | None:
@@ -57,6 +59,11 @@ class QuotaStatus:
     def uncounted(self) -> Collection[Dimension]:
         """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
         return [dimension for dimension in DIMENSIONS if dimension.on_demand and dimension.key not in self.document]
+
+    @property
+    def unknown(self) -> Collection[Dimension]:
+        """The dimensions that it limits and whose usage could not be read, while that of the others could."""
+        return [BACKUPS] if self.backups_failure and BACKUPS not in self.uncounted else []
 
     @cached_property
     def limits(self) -> Limits:
@@ -84,11 +91,17 @@ class QuotaStatus:
         return {meter: figure for meter, figure in figures.items() if meter.dimension not in self.uncounted}
 
 
-def read_statuses(cluster: Cluster, records: Sequence[tuple[Record, Depth]], *, confirm: bool) -> list[QuotaStatus]:
+def read_statuses(
+    cluster: Cluster, records: Sequence[tuple[Record, Depth]], groups: Iterable[Group] = (), *, confirm: bool
+) -> list[QuotaStatus]:
     """With `confirm`, each pool is asked for its members, in case an ACL hides one from the cluster's list."""
     if confirm:
         cluster.prefetch([partial(cluster.confirm_members, record.pool) for record, _depth in records])
-    accountants = [(record, Accountant(cluster, record, depth)) for record, depth in records]
+    groups_of = groups_by_member(groups)
+    accountants = [
+        (record, Accountant(cluster, record, depth, [group.limits for group in groups_of.get(record.account, ())]))
+        for record, depth in records
+    ]
     prefetch(cluster, [accountant for _record, accountant in accountants])
     return [_status(record, accountant, confirm) for record, accountant in accountants]
 
@@ -100,6 +113,8 @@ def _status(record: Record, accountant: Accountant, confirm: bool) -> QuotaStatu
         usage = accountant.usage()
         allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
         guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
+    except BackupsUnknownError as error:
+        return replace(_status(record, accountant.without_backups(), confirm), backups_failure=error)
     except QuotaError as error:
         return QuotaStatus(record.account, record, error)
     return QuotaStatus(record.account, record, None, usage.used, guests, usage.parts, allocations)
@@ -112,25 +127,28 @@ def combined(group: Group, members: Collection[QuotaStatus]) -> QuotaStatus:
         for vmid, amounts in member.parts.items():
             parts[vmid] = add([parts[vmid], amounts]) if vmid in parts else amounts
     guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
-    return QuotaStatus(group.name, group, None, add(member.summed for member in members), guests, parts)
+    summed = add(member.summed for member in members)
+    unread = next((member.backups_failure for member in members if member.backups_failure), None)
+    return QuotaStatus(group.name, group, None, summed, guests, parts, backups_failure=unread)
 
 
 def account_statuses(
-    cluster: Cluster, quotas: Quotas, accounts: Iterable[str], groups: Iterable[Group]
+    cluster: Cluster, quotas: Quotas, accounts: Iterable[str], groups: Collection[Group], *, every_guest: bool = False
 ) -> dict[str, QuotaStatus]:
     """By name, for those that have a record, with all that their own limits and those of `groups` cover.
 
-    An account whose usage cannot be read has a `failure`, and stops no other.
+    An account whose usage cannot be read has a `failure`, and stops no other. See `Depth.every_guest`.
     """
     groups_of = groups_by_member(groups)
     damaged, records = [], []
     for account in accounts:
         try:
             if record := quotas.record(account):
-                records.append((record, depth_for([record, *groups_of.get(account, ())])))
+                depth = depth_for([record, *groups_of.get(account, ())])
+                records.append((record, replace(depth, every_guest=every_guest)))
         except DamagedRecordError as error:
             damaged.append(QuotaStatus(account, None, error))
-    statuses = [*damaged, *read_statuses(cluster, records, confirm=may_hide_guests(cluster))]
+    statuses = [*damaged, *read_statuses(cluster, records, groups, confirm=may_hide_guests(cluster))]
     return {status.name: status for status in sorted(statuses, key=lambda status: status.name)}
 
 

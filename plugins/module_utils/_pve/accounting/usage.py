@@ -7,7 +7,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._core.amounts import UNLIMITED, add, largest
@@ -22,6 +22,7 @@ from ..api.client import ApiError
 from ..api.cluster import Cluster
 from ..api.guests import Guest, is_pending
 from ..api.observation import once
+from ..api.running import runs
 from ..api.volumes import Listing
 from . import backups
 from .allocation import Allocation, each_volume_once
@@ -63,6 +64,9 @@ class Accountant:
         self._limits = [record.limits, *shared] if record else []
         self._net_rates: dict[str, int] = {}
 
+    def without_backups(self) -> Accountant:
+        return Accountant(self.cluster, self.record, replace(self.depth, backups=False), self._limits[1:])
+
     @property
     def private(self) -> str | None:
         return self.record.private_storage if self.record else None
@@ -100,7 +104,7 @@ class Accountant:
             if (name := drive.volume) and (size := self.size(name, guest.node, drive.claimed_size)) is not None:
                 sizes[name] = cluster.storage(name.storage).rounded(size, guest.type) if is_pending(name) else size
         if self.depth.live_status:
-            running = cluster.runs(guest)
+            running = runs(cluster, guest)
         else:
             listed = cluster.listed[guest.vmid]
             running = listed.status in ("running", "paused") or listed.started_by_ha

@@ -5,11 +5,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
+from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.rule import Budget
 from ..._core.scopes import on_node
@@ -45,12 +46,16 @@ def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budg
         return []
     storage = cluster.storage(name)
     thick = storage.type == "zfspool" and not storage.sparse
-    return [
-        PrivateSpace(name, node, cluster.space(name, node), _reservation(price, meter, node) if thick else 0)
-        if storage.on(node)
-        else PrivateSpace(name, node, None)
-        for node in _destinations(cluster, record, price)
-    ]
+    found = []
+    for node in _destinations(cluster, record, price):
+        if not storage.on(node):
+            found.append(PrivateSpace(name, node, None))
+            continue
+        replicas = _replicas(cluster, price, name, node)
+        if not replicas or any(_on(state, name, node, replicas) for _before, state in price.steps):
+            needed = _reservation(price, meter, node, replicas) if thick else 0
+            found.append(PrivateSpace(name, node, cluster.space(name, node), needed))
+    return found
 
 
 def out_of_space(account: str, found: Iterable[PrivateSpace]) -> Iterator[Violation]:
@@ -72,23 +77,33 @@ def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:
     return sorted(working, key=lambda node: cluster.space(record.pool, node).free)[-1:]
 
 
-def _reservation(price: Price, meter: Meter, node: str) -> int:
+def _replicas(cluster: Cluster, price: Price, storage: str, node: str) -> set[VolumeId]:
+    """The volumes that a migration finds on its target already, where they need no more room."""
+    arriving = [_on(state, storage, node) for before, state in price.steps if before.node != node]
+    there = cluster.volumes(storage, node) if any(arriving) else {}
+    return {name for sizes in arriving for name, size in sizes.items() if name in there and there[name].size == size}
+
+
+def _reservation(price: Price, meter: Meter, node: str, replicas: Collection[VolumeId]) -> int:
     """How much more ZFS will reserve. Proxmox frees the disks that a request replaces before it makes new ones."""
+
+    def zvols(allocation: Allocation) -> list[int]:
+        """A container's subvolume reserves nothing."""
+        volumes = _on(allocation, meter.item, node, replicas) if allocation.kind != LXC else {}
+        return [size for name, size in volumes.items() if "subvol-" not in name.name]
 
     def of(guest: GuestPrice) -> int:
         if guest.before is None:
             return _reserved([guest.growth[meter]])
-        before, *states = (_reserved(_zvols(each, meter.item, node)) for each in (guest.before, *guest.states))
+        before, *states = (_reserved(zvols(each)) for each in (guest.before, *guest.states))
         return max([before, *states]) - before
 
     return sum(map(of, price.guests.values()))
 
 
-def _zvols(allocation: Allocation, storage: str, node: str) -> Iterator[int]:
-    """A container's subvolume reserves nothing."""
-    if allocation.node == node and allocation.kind != LXC:
-        volumes = allocation.volumes.items()
-        yield from (size for name, size in volumes if name.storage == storage and "subvol-" not in name.name)
+def _on(allocation: Allocation, storage: str, node: str, but: Collection[VolumeId] = ()) -> dict[VolumeId, int]:
+    volumes = allocation.volumes if allocation.node == node else {}
+    return {name: size for name, size in volumes.items() if name.storage == storage and name not in but}
 
 
 def _reserved(sizes: Iterable[int]) -> int:

@@ -80,10 +80,10 @@ def _read_budgets(cluster: Cluster, payer: Payer, price: Price) -> tuple[Budget 
     depth = Depth(live_status=bound_running, backups=price.grows(BACKUPS))
     own = None
     if payer.record and payer.record.limits.bind(growth):
-        own = budgets.own_budget(cluster, payer.record, depth)
+        own = budgets.own_budget(cluster, payer.record, payer.groups, depth)
     elif payer.record:
         with contextlib.suppress(QuotaError):  # the result shows usage, but this verdict does not depend on it
-            own = budgets.own_budget(cluster, payer.record, depth)
+            own = budgets.own_budget(cluster, payer.record, payer.groups, depth)
     bound = (group for group in payer.groups if group.limits.bind(growth))
     groups = [budgets.group_budget(cluster, payer.quotas, group, depth) for group in bound]
     return own, [*groups, *budgets.capacities(cluster, growth)]

@@ -38,6 +38,7 @@ class Hold:
     vmids: tuple[int, ...] = ()  # a task on one of these guests, on one of these nodes, keeps it alive
     nodes: tuple[str, ...] = ()
     jobs: bool = False  # so does a backup job over several guests
+    ha: tuple[int, ...] = ()  # and what HA has been asked to do with one of these, and has not done yet
 
     @property
     def poolid(self) -> str:
@@ -59,7 +60,7 @@ def encode(hold: Hold) -> str:
     parts = {vmid: _encode_guest(part) for vmid, part in claim.guests.items()}
     sized = [vmid for vmid, part in claim.guests.items() if part.ceiling]
     one_new_guest = len(sized) == 1 and sized == claim.created and not claim.unnamed
-    details = {"purpose": hold.purpose, "caller": hold.caller, "unnamed": _encode_amounts(claim.unnamed)}
+    details = {"purpose": hold.purpose, "caller": hold.caller, "ha": hold.ha, "unnamed": _encode_amounts(claim.unnamed)}
     payload = {
         **{name: getattr(hold, name) for name in ("created", "expires", "granted", "pool", "vmids", "nodes", "jobs")},
         "guest": sized[0] if one_new_guest else None,
@@ -95,6 +96,7 @@ def decode(poolid: str, comment: str) -> Hold | None:
             vmids=tuple(map(int, stored["vmids"])),
             nodes=tuple(map(str, stored["nodes"])),
             jobs=bool(stored["jobs"]),
+            ha=tuple(map(int, details.get("ha", ()))),
         )
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise DamagedRecordError(f"The hold {name} is damaged") from error

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from ..._core.errors import BadRequestError, UnknownUsageError
 from ..._policy import accounts, comments
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
+from ..api import ha
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
 from .hold_format import Hold, decode, encode
@@ -90,6 +91,12 @@ def work_on(cluster: Cluster, hold: Hold, vmids: Collection[int] | None = None) 
         except ApiError as error:
             if "hostname lookup" not in error.reason:  # Proxmox's word for a node that has left the cluster
                 silent = node
+    try:
+        if any(ha.has_work_on(cluster, vmid, hold.created) for vmid in hold.ha if vmid in wanted):
+            return Work(running=True)
+    except ApiError:
+        if not silent:
+            raise
     return Work(silent_node=silent)
 
 

@@ -39,7 +39,8 @@ class Payer:
     def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
         """For the guests that these requests touch."""
         backups = any(request.operation == "backup" for request in requests)
-        return Accountant(cluster, self.record, Depth(live_status=True, backups=backups))
+        shared = [group.limits for group in self.groups]
+        return Accountant(cluster, self.record, Depth(live_status=True, backups=backups), shared)
 
 
 def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:

@@ -87,7 +87,7 @@ class HoldProtocol:
         if busy := self._refusal_while_busy(cluster, case):
             return Outcome(violations=(busy,))
         if own is None and not _must_wait(case, others):
-            self._create(cluster, _undecided(case, cluster.now))
+            self._create(cluster, _undecided(case, cluster))
             return None
         if own and not self._still_good(own, cluster, case):
             self._withdraw()
@@ -179,7 +179,9 @@ class HoldProtocol:
         holds.sweep(self._client, swept)
 
 
-def _undecided(case: Case, now: int) -> Hold:
+def _undecided(case: Case, cluster: Cluster) -> Hold:
+    now = cluster.now
+    changed = (cluster.listed[before.guest.vmid] for before, _after in case.price.steps if before.guest)
     return Hold(
         id="",
         claim=case.claim,
@@ -192,6 +194,7 @@ def _undecided(case: Case, now: int) -> Hold:
         vmids=tuple(case.price.involved),
         nodes=tuple(case.price.nodes),
         jobs=case.price.grows(BACKUPS),
+        ha=tuple(sorted({guest.vmid for guest in changed if guest.ha_state})),
     )
 
 

@@ -8,13 +8,12 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from itertools import compress
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from . import formats
 from .client import ApiError, Client, Row, path_of
-from .guests import LXC, QEMU, X86_64, Config, Guest
+from .guests import X86_64, Config, Guest
 from .listings import (
     Listed,
     Node,
@@ -184,45 +183,6 @@ class Cluster(Observation):
     @once
     def backup_config(self, node: str, archive: str) -> str:
         return self.client.text(path_of("nodes", node, "vzdump", "extractconfig"), volume=archive)
-
-    def runs(self, guest: Guest) -> bool:
-        """Live, unlike `Listed.status`. A guest that HA is about to start runs already."""
-        listed = self.listed[guest.vmid]._replace(node=guest.node)
-        running = self._running_of_type(guest.node, guest.type)
-        return listed.started_by_ha or (self._runs(listed) if running is None else guest.vmid in running)
-
-    def running(self, node: str) -> frozenset[int]:
-        """Every guest there that `runs`."""
-        here = [guest for guest in self.listed.values() if guest.node == node]
-        found = {guest.vmid for guest in here if guest.started_by_ha}
-        for kind in (QEMU, LXC):
-            if (running := self._running_of_type(node, kind)) is None:
-                guests = [guest for guest in here if guest.type == kind]
-                running = frozenset(compress((guest.vmid for guest in guests), self.client.each(self._runs, guests)))
-            found |= running
-        return frozenset(found)
-
-    @once
-    def _running_of_type(self, node: str, kind: str) -> frozenset[int] | None:
-        """None if the node cannot list them, as while any guest of anyone's is being destroyed."""
-        self.online(node, ", so it is not known what runs there")
-        try:
-            rows = self.client.rows(path_of("nodes", node, kind), "vmid", "status")
-        except ApiError as error:
-            if error.status == 500:
-                return None
-            raise
-        return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
-
-    @once
-    def _runs(self, guest: Listed) -> bool:
-        path = path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current")
-        try:
-            return bool(self.client.row(path, "status")["status"] != "stopped")
-        except ApiError as error:
-            if error.missing:
-                return False
-            raise
 
     @once
     def _tasks(self, node: str) -> list[Row]:

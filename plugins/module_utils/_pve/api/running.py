@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which guests run, as their nodes say now. The cluster's own list lags by 10 s."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .client import ApiError, path_of
+from .cluster import Cluster
+from .guests import LXC, QEMU, Guest
+from .listings import Listed, number
+from .observation import once
+
+
+def runs(cluster: Cluster, guest: Guest) -> bool:
+    """A guest that HA is about to start runs already."""
+    listed = cluster.listed[guest.vmid]._replace(node=guest.node)
+    running = _running_of_type(cluster, guest.node, guest.type)
+    return listed.started_by_ha or (_runs(cluster, listed) if running is None else guest.vmid in running)
+
+
+def running_on(cluster: Cluster, node: str) -> frozenset[int]:
+    """Every guest there that `runs`."""
+    here = [guest for guest in cluster.listed.values() if guest.node == node]
+    found = {guest.vmid for guest in here if guest.started_by_ha}
+    for kind in (QEMU, LXC):
+        if (running := _running_of_type(cluster, node, kind)) is None:
+            guests = [guest for guest in here if guest.type == kind]
+            cluster.prefetch([partial(_runs, cluster, guest) for guest in guests])
+            running = frozenset(guest.vmid for guest in guests if _runs(cluster, guest))
+        found |= running
+    return frozenset(found)
+
+
+@once
+def _running_of_type(cluster: Cluster, node: str, kind: str) -> frozenset[int] | None:
+    """None if the node cannot list them, as while any guest of anyone's is being destroyed."""
+    cluster.online(node, ", so it is not known what runs there")
+    try:
+        rows = cluster.client.rows(path_of("nodes", node, kind), "vmid", "status")
+    except ApiError as error:
+        if error.status == 500:
+            return None
+        raise
+    return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
+
+
+@once
+def _runs(cluster: Cluster, guest: Listed) -> bool:
+    path = path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current")
+    try:
+        return bool(cluster.client.row(path, "status")["status"] != "stopped")
+    except ApiError as error:
+        if error.missing:
+            return False
+        raise
