@@ -9,7 +9,8 @@ short_description: Findings as one line each
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
-  - Lists the findings at or above a severity, the gravest first. Control characters are shown as escapes.
+  - Lists the findings at or above a severity, the most severe first, without those that are accepted.
+  - Control characters are shown as escapes.
 options:
   _input:
     description: The registered result of M(userquota.core.quota_info), from either platform.

@@ -9,7 +9,8 @@ short_description: Usage against limits as CSV
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
-  - Gives a row for each meter of each user, group and node, or a row for each guest.
+  - Gives a row for each meter of each user, project, group and node; or for each guest; or for each account,
+    with its tier, policy, expiry and boosts.
   - Text that a spreadsheet would run as a formula gets a leading apostrophe.
 options:
   _input:
@@ -19,7 +20,7 @@ options:
   rows:
     description: What a row stands for.
     type: str
-    choices: [meters, guests]
+    choices: [meters, guests, accounts]
     default: meters
 """
 

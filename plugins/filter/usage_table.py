@@ -9,14 +9,15 @@ short_description: Usage against limits as an aligned table
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
-  - Lays out users, groups and nodes for a terminal, the fullest first. Control characters are shown as escapes.
+  - Lays out users, projects, groups and nodes for a terminal, the fullest first, and then the latest denials.
+  - Control characters are shown as escapes.
 options:
   _input:
     description: The registered result of M(userquota.core.quota_info), from either platform.
     type: dict
     required: true
   rows:
-    description: The most users, groups and nodes to show of each, or V(0) for all.
+    description: The most users, projects, groups and nodes to show of each, or V(0) for all.
     type: int
     default: 0
 """

@@ -6,20 +6,73 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: quota_info
-short_description: Show each user's limits and usage, and find what went round admission
+short_description: Show each account's limits and usage, and find what went round admission
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
   - Reads limits and live usage from a Proxmox VE cluster or a Podman host, and audits it. It changes nothing.
-  - A user whose usage cannot be read is shown as unknown, with the cause, and does not stop the others.
+  - An account is a user or a project.
+  - One whose usage cannot be read is shown as unknown, with the cause, and does not stop the others.
   - A finding does not fail the task. The playbook C(userquota.core.audit) does fail on one.
 options:
   users:
     description:
-      - Read only these users, and return only their findings. When absent or empty, everyone who has a record.
+      - Read only these users, and return only their findings.
+      - When none of O(users), O(projects), O(tiers) and O(policies) names anything, every account that has a record.
       - A user who has no record is not an error. A finding says so, and on Proxmox they are left out of RV(users).
     type: list
     elements: str
+  projects:
+    description: On Proxmox, read these projects, beside any O(users).
+    type: list
+    elements: str
+    version_added: 1.1.0
+  tiers:
+    description:
+      - On Proxmox, read the accounts of these tiers, beside those that are named.
+      - With O(policies) too, an account must match both. A tier that no account has gets a warning.
+    type: list
+    elements: str
+    version_added: 1.1.0
+  policies:
+    description: On Proxmox, read the accounts of the policies that have these names, beside those that are named.
+    type: list
+    elements: str
+    version_added: 1.1.0
+  accepted:
+    description:
+      - Findings that are known and intended. They are still returned, with RV(findings[].accepted) set.
+      - An entry that matches nothing is returned as the finding C(unused_acceptance).
+    type: list
+    elements: dict
+    version_added: 1.1.0
+    suboptions:
+      code:
+        description: The finding's code.
+        type: str
+        required: true
+      user:
+        description: Accept it for this user alone. Without this or O(accepted[].project), for anyone.
+        type: str
+      project:
+        description: Accept it for this project alone.
+        type: str
+      about:
+        description: Accept only the finding with this RV(findings[].about), such as a VMID.
+        type: str
+      reason:
+        description: Why it is accepted. Reports show it.
+        type: str
+      until:
+        description: The last day (UTC) on which it is accepted, as in V(2027-06-30). By default there is none.
+        type: str
+  audit_log:
+    description:
+      - An audit log of M(userquota.core.quota_admit) or of the gateway, on the host that runs the module, from which
+        RV(denials) is read. Falls back to E(USERQUOTA_AUDIT_LOG).
+      - A file that cannot be read gets a warning.
+    type: path
+    version_added: 1.1.0
   platform:
     description:
       - Where the quotas are. With V(podman), run the task on the workspace host, as the account that owns Podman.
@@ -86,6 +139,29 @@ users:
       description: On Proxmox, the user's pool.
       type: str
       sample: uq-alice
+    tier:
+      description: On Proxmox, the record's tier, or null.
+      type: str
+      version_added: 1.1.0
+    policy:
+      description: On Proxmox, the name of the policy that the record belongs to, or null.
+      type: str
+      version_added: 1.1.0
+    expires:
+      description: On Proxmox, the last day on which anything may grow, or null.
+      type: str
+      sample: "2027-06-30"
+      version_added: 1.1.0
+    locked:
+      description: On Proxmox, whether the playbook C(userquota.core.expire) has left only the right to look.
+      type: bool
+      version_added: 1.1.0
+    boosts:
+      description: On Proxmox, the boosts that have not ended. Those that are C(active) are part of the limits.
+      type: list
+      elements: dict
+      sample: [{from: null, until: "2027-03-15", active: true, reason: thesis, adds: {cores: 32, disk.tank: 500}}]
+      version_added: 1.1.0
     admin:
       description: On Podman, whether the user is an administrator.
       type: bool
@@ -128,6 +204,13 @@ users:
       type: list
       elements: dict
       sample: [{dimension: disk.tank, scope: total, unit: GiB, used: 32, limit: 200}]
+projects:
+  description:
+    - Each project by name, in the shape of RV(users). Its C(limits) have its C(members) and C(member_groups).
+    - Empty on Podman.
+  returned: success
+  type: dict
+  version_added: 1.1.0
 groups:
   description:
     - Each shared budget by name, with C(members), and with C(limits), C(usage), C(error), C(over_quota) and C(meters)
@@ -139,13 +222,15 @@ nodes:
   description:
     - Each node by name, with C(online), C(meters) and C(error). The meters set the cores and memory of all running
       guests against the node's size, times its overbooking factors.
-    - A node that cannot be read has no meters, and C(error) says why. On Proxmox, empty when O(users) is given.
+    - On Proxmox, C(capacity_check) says whether admission holds requests to those meters.
+    - A node that cannot be read has no meters, and C(error) says why. On Proxmox, empty when accounts are selected.
   returned: success
   type: dict
   sample:
     node1:
       online: true
       error: null
+      capacity_check: true
       meters: [{dimension: cores, scope: "capacity:node1", unit: "", used: 4, limit: 64}]
 findings:
   description: What is wrong or worth knowing, the most severe first.
@@ -162,12 +247,39 @@ findings:
       type: str
       sample: error
     user:
-      description: The user whom it concerns. Null for a group, or for the cluster as a whole.
+      description:
+        - The account that it concerns, as a user id or as in V(project vision-lab).
+        - Null for a group, for the cluster as a whole, and for one cause that several accounts share.
       type: str
       sample: alice@ldap
     message:
       description: The facts and the fix.
       type: str
+    accounts:
+      description: Every account that it concerns.
+      type: list
+      elements: str
+      version_added: 1.1.0
+    about:
+      description: The guest, volume, pool or limit that tells it from others with its code. It can be empty.
+      type: str
+      sample: cores
+      version_added: 1.1.0
+    accepted:
+      description: The reason and the last day, if an entry of O(accepted) covers it. Otherwise null.
+      type: str
+      version_added: 1.1.0
+denials:
+  description:
+    - The latest 100 denials in the last 16 MiB of O(audit_log), the newest first. Empty without a log.
+    - When accounts are selected, only what they asked for or would have paid for.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 1.1.0
+  sample:
+    - {time: "2027-01-11T09:30:00+00:00", user: alice@ldap, project: null, operation: create,
+       message: "alice@ldap: 4 more cores do not fit: 14 of 16 are in use"}
 host:
   description:
     - The workspace host's C(name), C(cpus), C(memory_mib) and C(settings), and whether Podman C(enforces_limits).
@@ -183,37 +295,62 @@ audit_events:
   elements: dict
 """
 
+from datetime import UTC, datetime
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
+from ..module_utils._module.accepted import review_with
+from ..module_utils._module.audit_log import AUDIT_OPTIONS
+from ..module_utils._module.denials import read_denials
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
+from ..module_utils._policy.selection import SELECTORS, Selection
 
 
 def read(module: AnsibleModule) -> dict[str, Any]:
+    options = module.params
+    selection = Selection.from_options(options)
+    review = review_with(options["accepted"] or (), datetime.now(UTC).date(), whole=not selection)
     # Imported late, so that neither platform pays for loading the other.
-    if module.params["platform"] == "podman":
-        if module.params["policy_file"]:
-            raise QuotaError("policy_file is for Proxmox; a workspace host keeps its quotas in state_path")
+    if options["platform"] == "podman":
+        if given := [name for name in ("policy_file", "projects", "tiers", "policies") if options[name]]:
+            raise QuotaError(f"{given[0]} is for Proxmox; a workspace host keeps its users' quotas in state_path")
         from ..module_utils._podman.client import Podman
         from ..module_utils._podman.info import read_host
 
-        return read_host(Podman(module.params), module.params["state_path"], module.params["users"])
-    from ..module_utils._module.pve_info import run as read_cluster
+        result = read_host(Podman(options), options["state_path"], options["users"], review)
+    else:
+        from ..module_utils._module.pve_info import read_cluster
 
-    return read_cluster(module)
+        result = read_cluster(module, review)
+    chosen = Selection(result["users"], result["projects"]).named | selection.named if selection else None
+    return {**result, "denials": read_denials(module, chosen)}
 
 
 def main() -> None:
     options = {
-        "users": {"type": "list", "elements": "str"},
+        **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
+        "accepted": {
+            "type": "list",
+            "elements": "dict",
+            "options": {
+                "code": {"type": "str", "required": True},
+                **{name: {"type": "str"} for name in ("user", "project", "about", "reason", "until")},
+            },
+            "mutually_exclusive": [("user", "project")],
+        },
         "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
         "policy_file": {"type": "path"},
     }
-    run(AnsibleModule({**options, **CONNECTION_OPTIONS, **WORKSPACE_OPTIONS}, supports_check_mode=True), read)
+    run(
+        AnsibleModule(
+            {**options, **AUDIT_OPTIONS, **CONNECTION_OPTIONS, **WORKSPACE_OPTIONS}, supports_check_mode=True
+        ),
+        read,
+    )
 
 
 if __name__ == "__main__":

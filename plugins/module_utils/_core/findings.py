@@ -4,22 +4,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, Final, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, Final, NamedTuple, TypeAlias
 
 SEVERITIES: Final = ("error", "warning", "info")
+_MOST_NAMED = 10
 
 
 class Finding(NamedTuple):
+    """Its code, account and `about` say which finding it is from one run to the next. Its message may change."""
+
     code: str
     severity: str
-    user: str | None  # the account that it concerns
+    user: str | None  # the account that it concerns, if it is one
     message: str
+    about: str = ""  # the guest, volume, limit or the like, where one code can have several findings
+    cause: str = ""  # the message in words that hold for every account which has the same cause
+    merged: tuple[str, ...] = ()  # the accounts whose findings this one stands for
+    accepted: str | None = None  # why, and until when
+
+    @property
+    def accounts(self) -> tuple[str, ...]:
+        return (self.user,) if self.user else self.merged
 
     def document(self) -> dict[str, Any]:
-        return self._asdict()
+        shown = ("code", "severity", "user", "message", "about", "accepted")
+        return {key: getattr(self, key) for key in shown} | {"accounts": list(self.accounts)}
+
+
+# From what the checks found to what `quota_info` returns.
+Review: TypeAlias = Callable[[list[Finding]], list[dict[str, Any]]]
+
+
+def as_documents(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [finding.document() for finding in in_order(one_per_cause(findings))]
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Each once, the most severe first."""
     return sorted(set(findings), key=lambda f: (SEVERITIES.index(f.severity), f.code, f.user or "", f.message))
+
+
+def one_per_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Merge those of several accounts. Mere information stays with each account until there are many."""
+    alike = defaultdict(list)
+    for each in findings:
+        if each.cause:
+            alike[each.code, each.severity, each.about, each.cause, each.accepted].append(each)
+        else:
+            yield each
+    for group in alike.values():
+        first, accounts = group[0], sorted({account for each in group for account in each.accounts})
+        if len(accounts) > (_MOST_NAMED if first.severity == "info" else 1):
+            yield first._replace(user=None, message=f"{some(accounts)}: {first.cause}", merged=tuple(accounts))
+        else:
+            yield from group
+
+
+def some(names: Collection[object]) -> str:
+    """The first few, so that a message stays one line on a large cluster."""
+    more = len(names) - _MOST_NAMED
+    return ", ".join(map(str, list(names)[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")

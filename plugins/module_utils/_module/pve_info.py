@@ -8,17 +8,17 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._policy.model import Policy
+from .._core.findings import Review
+from .._policy.selection import Selection
 from .._pve.api.cluster import Cluster
 from .._pve.api.quotas import quotas_for
 from .._pve.audit.info import quota_info
 from .pve_connection import connect
 
 
-def run(module: AnsibleModule) -> dict[str, Any]:
-    cluster = Cluster(connect(module.params))
+def read_cluster(module: AnsibleModule, review: Review) -> dict[str, Any]:
+    cluster, selection = Cluster(connect(module.params)), Selection.from_options(module.params)
     quotas = quotas_for(cluster, module.params["policy_file"])
-    for warning in quotas.warnings if isinstance(quotas, Policy) else ():
+    for warning in (*getattr(quotas, "warnings", ()), *selection.warnings(quotas)):
         module.warn(warning)
-    users = [user.strip() for user in module.params["users"] or ()] or None
-    return {"changed": False, **quota_info(cluster, quotas, users)}
+    return {"changed": False, **quota_info(cluster, quotas, selection.accounts(quotas) if selection else None, review)}

@@ -27,7 +27,7 @@ def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspa
     else:
         for overrun in overruns(user, record.limits, used):
             message = f"{overrun.message}. Stop, shrink or remove a workspace, or raise the quota"
-            yield Finding("over_quota", "error", user, message)
+            yield Finding("over_quota", "error", user, message, overrun.dimension)
     for workspace in own:
         name = workspace.container.name
         if workspace.unbounded:
@@ -35,10 +35,10 @@ def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspa
                 f"{user}: the workspace {name} runs without a CPU or memory limit, so it is charged the whole host. "
                 "Create it again through quota_admit, with cpus and memory"
             )
-            yield Finding("unbounded_guest", "warning", user, message)
+            yield Finding("unbounded_guest", "warning", user, message, name)
         if record.disabled and workspace.container.running:
             message = f"{user}: is disabled, but their workspace {name} still runs. Stop it, or enable them"
-            yield Finding("disabled_user_running", "warning", user, message)
+            yield Finding("disabled_user_running", "warning", user, message, name)
 
 
 def unmeasured(user: str, record: Record, reason: str) -> Finding:
@@ -53,13 +53,13 @@ def stale_holds(holds: Collection[Hold], now: float) -> Iterator[Finding]:
                 f"{hold.user}: the hold {hold.id} expired unreleased and no longer counts. The next admission sweeps "
                 "it. Have the pipeline release its holds, or raise hold_seconds"
             )
-            yield Finding("stale_hold", "warning", hold.user, message)
+            yield Finding("stale_hold", "warning", hold.user, message, hold.id)
 
 
 def about_host(host: Host, settings: Settings, used: Amounts, workspaces: Collection[Workspace]) -> Iterator[Finding]:
     for overrun in overruns(host.name, settings.limits(host), used):
         message = f"{overrun.message}. Stop a workspace, or raise the overbooking factor"
-        yield Finding("over_capacity", "warning", None, message)
+        yield Finding("over_capacity", "warning", None, message, overrun.dimension)
     for warning in settings.warnings:
         yield Finding("overbooked", "info", None, f"{host.name}: {warning}. Set it to 1 to stop overbooking")
     if host.unenforced:
@@ -77,4 +77,4 @@ def about_host(host: Host, settings: Settings, used: Amounts, workspaces: Collec
                 f"The workspace {workspace.container.name} has no {OWNER} label, so it counts toward the host's "
                 "capacity and nobody's quota. Create it again through quota_admit"
             )
-            yield Finding("no_owner", "warning", None, message)
+            yield Finding("no_owner", "warning", None, message, workspace.container.name)

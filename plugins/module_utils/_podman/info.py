@@ -12,7 +12,7 @@ from typing import Any
 from .._core.amounts import add
 from .._core.dimensions import MEMORY
 from .._core.errors import QuotaError
-from .._core.findings import Finding, in_order
+from .._core.findings import Finding, Review, as_documents
 from .._core.meters import Amounts, Limits, Meter
 from .._core.rows import meter_rows
 from .._core.rule import overruns
@@ -27,7 +27,9 @@ from .values import user_name
 from .workspaces import Workspace, observe
 
 
-def read_host(podman: Podman, state_path: str, only_users: Collection[str] | None) -> dict[str, Any]:
+def read_host(
+    podman: Podman, state_path: str, only_users: Collection[str] | None, review: Review = as_documents
+) -> dict[str, Any]:
     named = [user_name(user) for user in only_users or ()]
     with open_store(state_path, write=False) as store:
         events = store.events()  # first, as reading settings that do not exist yet adds one to this copy
@@ -48,11 +50,12 @@ def read_host(podman: Podman, state_path: str, only_users: Collection[str] | Non
     return {
         "changed": False,
         "users": users,
+        "projects": {},
         "groups": {},
         "host": _host(host, settings, capacity, used),
         "nodes": {host.name: {"online": True, "error": None, "meters": meter_rows(capacity.listed, capacity, used)}},
         "audit_events": [event for event in events if not named or event["user"] in (None, *named)],
-        "findings": [finding.document() for finding in in_order(found)],
+        "findings": review(found),
     }
 
 

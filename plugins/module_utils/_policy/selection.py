@@ -33,12 +33,16 @@ class Selection:
     def __bool__(self) -> bool:
         return bool(self.users or self.projects or self.tiers or self.policies)
 
+    @property
+    def named(self) -> frozenset[str]:
+        return frozenset([*self.users, *map(accounts.of_project, self.projects)])
+
     def accounts(self, quotas: Quotas) -> frozenset[str]:
         """One that is named is among them even if it has no record."""
-        return frozenset([*self.users, *map(accounts.of_project, self.projects), *self._matches(quotas)])
+        return self.named.union(self._matches(quotas))
 
     def warnings(self, quotas: Quotas) -> list[str]:
-        """About each tier and policy that no account has, as after a slip of the pen."""
+        """About each tier and policy that no account has, as after a typing error."""
         if not (self.tiers or self.policies):
             return []
         origins = _origins(quotas).values()

@@ -7,6 +7,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Final, NamedTuple
 
 from ...module_utils._core.amounts import GIB, MIB
@@ -43,17 +44,37 @@ def _samples(report: Report) -> Iterator[_Sample]:
     for kind, owners in report.owners.items():
         for owner in owners:
             yield from _meters(kind, owner)
-    for user in report.users:
-        over_quota = user.over_quota if user.known or user.over_quota else None
-        yield _Sample("user_usage_known", "1 if the usage could be read.", {"user": user.name}, user.known)
-        yield _Sample("user_over_quota", "1 if the user is over quota.", {"user": user.name}, over_quota)
+    for account in report.accounts:
+        yield from _account(account)
     for node in report.nodes:
         yield _Sample("node_online", "1 if the node is online.", {"node": node.name}, node.online)
+        checked = node.capacity_check if node.meters else None
+        yield _Sample("node_capacity_check", "1 if admission checks the node's capacity.", {"node": node.name}, checked)
     for severity in SEVERITIES:
-        codes = Counter(finding.code for finding in report.findings if finding.severity == severity)
+        findings = [finding for finding in report.findings if finding.severity == severity]
+        codes = Counter(finding.code for finding in findings if not finding.accepted)
+        accepted = len(findings) - codes.total()
+        yield _Sample("findings_accepted", "Accepted findings of a severity.", {"severity": severity}, accepted)
         yield _Sample("findings", "Findings of a severity.", {"severity": severity}, codes.total())
         for code, count in codes.items():
             yield _Sample("findings_by_code", "Findings with a code.", {"severity": severity, "code": code}, count)
+
+
+def _account(account: Owner) -> Iterator[_Sample]:
+    kind, labels = account.kind, {account.kind: account.name}
+    over_quota = account.over_quota if account.known or account.over_quota else None
+    yield _Sample(f"{kind}_usage_known", "1 if the usage could be read.", labels, account.known)
+    yield _Sample(f"{kind}_over_quota", f"1 if the {kind} is over quota.", labels, over_quota)
+    if account.tier or account.policy:
+        origin = {**labels, "tier": account.tier, "policy": account.policy}
+        yield _Sample(f"{kind}_info", f"The tier and the policy of a {kind}.", origin, 1)
+    boost = min((boost.last for boost in account.boosts if not boost.first), default="")
+    yield _Sample(f"{kind}_expiry_timestamp_seconds", "When the record expires.", labels, _end_of(account.expires))
+    yield _Sample(f"{kind}_boost_end_timestamp_seconds", "When the next active boost ends.", labels, _end_of(boost))
+
+
+def _end_of(day: str) -> float | None:
+    return datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp() + 24 * 3600 if day else None
 
 
 def _meters(kind: str, owner: Owner) -> Iterator[_Sample]:

@@ -30,8 +30,8 @@ def usage_page(report: Report, source: str, made: datetime) -> str:
         source=visible(source),
         made=made,
         near=NEAR,
-        states=Counter(user.state for user in report.users),
-        guests=sum(len(user.guests) for user in report.users),
+        states=Counter(account.state for account in report.accounts),
+        guests=sum(len(account.guests) for account in report.accounts),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Meters and guests as CSV."""
+"""Meters, guests and accounts as CSV."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from .text import UNKNOWN, UNLIMITED
 
 
 def usage_csv(report: Report, rows: str) -> str:
-    tables = {"meters": _meters, "guests": _guests}
+    tables = {"meters": _meters, "guests": _guests, "accounts": _accounts}
     if rows not in tables:
-        raise AnsibleFilterError(f"The rows must be {' or '.join(tables)}, not {rows!r}.")
+        raise AnsibleFilterError(f"The rows must be accounts, meters or guests, not {rows!r}.")
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerows(map(_cell, row) for row in tables[rows](report))
@@ -37,9 +37,16 @@ def _meters(report: Report) -> Iterator[Sequence[object]]:
 
 def _guests(report: Report) -> Iterator[Sequence[object]]:
     yield "user", "id", "name", "type", "node", "status", "cores", "memory_mib", "disk_gib", "comment"
-    for user in report.users:
+    for user in report.accounts:
         for g in user.guests:
-            yield user.name, g.id, g.name, g.type, g.node, g.status, g.cores, g.memory_mib, g.disk_gib, g.comment
+            yield user.account, g.id, g.name, g.type, g.node, g.status, g.cores, g.memory_mib, g.disk_gib, g.comment
+
+
+def _accounts(report: Report) -> Iterator[Sequence[object]]:
+    yield "kind", "name", "pool", "tier", "policy", "expires", "boosts", "members", "state"
+    for a in report.accounts:
+        boosts = "; ".join(map(str, a.boosts))
+        yield a.kind, a.name, a.pool, a.tier, a.policy, a.expires, boosts, ", ".join(a.members), a.state
 
 
 def _cell(value: object) -> object:

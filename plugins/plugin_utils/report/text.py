@@ -18,6 +18,8 @@ _UNSEEN: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800
 def visible(value: object) -> str:
     """One line that a terminal shows and does not obey."""
     text = "" if value is None else str(value)
+    if text.isprintable():
+        return text
     return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -18,12 +18,37 @@ argument_specs:
         description:
           - Names the files, heads the page and is the metrics' label C(source).
           - By default V(proxmox), or the inventory name of a workspace host.
+            With a selection of accounts it ends in V(-selection), so that the files of the whole report stay.
         type: str
-      quota_report_outputs:
-        description: What to print and write.
+      quota_report_users:
+        description: Report on these users alone. One account by itself is shown in full. A selection writes no metrics.
         type: list
         elements: str
-        choices: [table, page, csv, metrics]
+        default: []
+        version_added: 1.1.0
+      quota_report_projects:
+        description: On Proxmox, report on these projects.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
+      quota_report_tiers:
+        description: On Proxmox, report on the accounts of these tiers.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
+      quota_report_policies:
+        description: On Proxmox, report on the accounts of these policies. With tiers, an account must match both.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
+      quota_report_outputs:
+        description: What to print and write. V(accounts) is a CSV file with each account's tier, expiry and boosts.
+        type: list
+        elements: str
+        choices: [table, page, csv, accounts, metrics]
         default: [table, page, csv, metrics]
       quota_report_rows:
         description: The most users in the table, or V(0) for all. The files always have all.
@@ -52,6 +77,22 @@ argument_specs:
         type: str
         choices: [error, warning, info]
         default: warning
+      quota_report_accepted:
+        description:
+          - Findings that stay on the page and fail nothing, each with C(code) and any of C(user), C(project), C(about),
+            C(reason) and C(until). See O(userquota.core.quota_info#module:accepted).
+        type: list
+        elements: dict
+        default: []
+        version_added: 1.1.0
+      quota_report_changes_file:
+        description: A file on the controller that gets a few lines whenever a finding is new or has cleared.
+        type: str
+        version_added: 1.1.0
+      quota_report_audit_log:
+        description: An audit log on the play's host, whose latest denials are shown. By default E(USERQUOTA_AUDIT_LOG).
+        type: str
+        version_added: 1.1.0
       quota_report_policy_file:
         description:
           - On Proxmox, judge by this policy instead of the published records.

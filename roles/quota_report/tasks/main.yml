@@ -2,25 +2,55 @@
 - name: Read usage and findings
   userquota.core.quota_info:
     platform: "{{ quota_report_platform }}"
+    users: "{{ quota_report_users }}"
+    projects: "{{ quota_report_projects }}"
+    tiers: "{{ quota_report_tiers }}"
+    policies: "{{ quota_report_policies }}"
+    accepted: "{{ quota_report_accepted }}"
+    audit_log: "{{ __quota_report_audit_log if quota_report_audit_log else omit }}"
     policy_file: "{{ __quota_report_policy if quota_report_policy_file and quota_report_platform == 'proxmox' else omit }}"
     state_path: "{{ quota_report_state_path | default(omit, true) }}"
     podman_socket: "{{ quota_report_podman_socket | default(omit, true) }}"
   register: quota_report_info
 
+- name: Write the files on the controller
+  userquota.core.write_report:
+    info: "{{ quota_report_info }}"
+    name: "{{ quota_report_name }}"
+    outputs: "{{ __quota_report_files }}"
+    dir: "{{ quota_report_dir }}"
+    mode: "{{ quota_report_mode }}"
+    metrics_dir: "{{ quota_report_metrics_dir }}"
+    metrics_mode: "{{ quota_report_metrics_mode }}"
+    rows: "{{ quota_report_rows }}"
+    details: "{{ __quota_report_selects }}"
+    severity: "{{ quota_report_severity }}"
+    changes_file: "{{ quota_report_changes_file | default(omit, true) }}"
+  register: __quota_report
+
 - name: Show usage, the fullest first
-  vars:
-    __quota_report_table: "{{ quota_report_info | userquota.core.usage_table(rows=quota_report_rows | int) }}"
   ansible.builtin.debug:
-    msg: "{{ __quota_report_table if __quota_report_yaml else __quota_report_table.splitlines() }}"
+    msg: "{{ __quota_report.table if __quota_report_yaml else __quota_report.table.splitlines() }}"
   when: "'table' in quota_report_outputs"
 
-- name: Write the files on the controller
-  ansible.builtin.import_tasks: files.yml
-  delegate_to: localhost
-  become: false
-  diff: false
-  when: not ansible_check_mode
+- name: Show where the page is
+  ansible.builtin.debug:
+    msg: "{{ __quota_report.files.html }}"
+  when: __quota_report.files.html is defined
 
 - name: Audit the findings
-  ansible.builtin.import_tasks: audit.yml
   when: quota_report_audit | bool
+  block:
+    # A failure is printed on one line, so the list gets a task of its own.
+    - name: List the findings
+      ansible.builtin.debug:
+        msg: "{{ __quota_report.findings | join('\n') if __quota_report_yaml else __quota_report.findings }}"
+      when: __quota_report.findings | length > 0
+
+    - name: Fail on a finding
+      ansible.builtin.assert:
+        that: __quota_report.findings | length == 0
+        fail_msg: >-
+          Findings at or above {{ quota_report_severity }} on {{ quota_report_name }}:
+          {{ __quota_report.findings | length }}.
+        success_msg: No finding at or above {{ quota_report_severity }} on {{ quota_report_name }}.

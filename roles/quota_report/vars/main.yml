@@ -1,7 +1,13 @@
 ---
 # A module would resolve a relative path against the playbook, which lies inside the collection.
-__quota_report_stem: "{{ quota_report_dir | expanduser | realpath }}/userquota-{{ quota_report_name }}"
-__quota_report_metrics: "{{ quota_report_metrics_dir | expanduser | realpath }}/userquota-{{ quota_report_name }}.prom"
 __quota_report_policy: "{{ quota_report_policy_file | expanduser | realpath }}"
+__quota_report_audit_log: >-
+  {{ quota_report_audit_log | expanduser | realpath if quota_report_platform == 'proxmox' else quota_report_audit_log }}
+__quota_report_selects: >-
+  {{ [quota_report_users, quota_report_projects, quota_report_tiers, quota_report_policies] is any }}
+# Metrics of a few accounts would stand beside the cluster's, and never be refreshed.
+__quota_report_files: >-
+  {{ ['page', 'csv', 'accounts'] | union([] if __quota_report_selects else ['metrics'])
+     | select('in', quota_report_outputs) | list }}
 # YAML output folds the items of a list, and JSON output puts a whole string on one line.
 __quota_report_yaml: "{{ lookup('config', 'result_format', plugin_type='callback', plugin_name='default') == 'yaml' }}"

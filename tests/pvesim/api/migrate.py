@@ -100,3 +100,13 @@ def _rename(guest, volids):
             config[disk.key] = str(disk)
     for snapshot in guest.snapshots.values():
         snapshot.sizes = {volids.get(volid, volid): size for volid, size in snapshot.sizes.items()}
+
+
+@route("GET /cluster/replication")
+def list_replication_jobs(call):
+    return [
+        {"id": f"{vmid}-{number}", "type": "local", "guest": vmid, "jobnum": number, "target": node}
+        for vmid, each in sorted(call.cluster.guests.items())
+        if call.can(f"/vms/{vmid}", "VM.Audit")
+        for number, node in enumerate(each.replicas)
+    ]

@@ -14,6 +14,8 @@ from .permissions import ROOT, Access
 from .roles import PIPELINE_ROLES
 from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
 
+_USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
+
 
 class Directory:
     def __init__(self, snapshot: Snapshot) -> None:
@@ -32,6 +34,17 @@ class Directory:
 
     def gives(self, grant: Grant) -> frozenset[str]:
         return self.snapshot.roles.get(grant.role, frozenset())
+
+    def users_on(self, root: str) -> dict[str, set[str]]:
+        """For each pool or guest beneath `root`, the ordinary users whom an ACL on it lets use guests."""
+        users = defaultdict(set)
+        for user, grants in self.grants.items():
+            paths = {grant.path for grant in grants if grant.path.startswith(root) and grant.kind != TOKEN}
+            if user not in self.pipelines and not self.is_administrator(user):
+                for path in paths:
+                    if self.access.privileges(user, path) & _USE_GUESTS:
+                        users[path.removeprefix(root)].add(user)
+        return users
 
     def is_administrator(self, user: str) -> bool:
         return user == ROOT or "Permissions.Modify" in self.access.privileges(user, "/")

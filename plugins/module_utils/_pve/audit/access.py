@@ -7,13 +7,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.amounts import KIB
-from ..._core.findings import Finding
+from ..._core.findings import Finding, some
 from ..access import size
 from ..access.directory import Directory, directory_of, hidden_paths
 from ..access.grants import wanted_grants
 from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES
 from ..access.snapshot import Grant
-from .findings import PROVISION, Skipped, finding, some
+from .findings import PROVISION, Skipped, finding
 from .view import View
 
 NEARLY_FULL_PERCENT = 80

@@ -7,8 +7,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from ..._core.findings import Finding, in_order
-from . import access, excess_grants, guests, holds, limits, pools, realms, storages, volumes
+from ..._core.findings import Finding
+from . import access, backups, bridges, dates, excess_grants, guests, holds, limits, pools, realms, storages, volumes
 from .findings import Skipped, by_cause, checked
 from .view import View
 
@@ -18,7 +18,8 @@ _OF_ACCOUNTS: dict[str, Check] = {
     "limits": limits.over_quota,
     "records": limits.unknown_usage,
     "pins": limits.outside_pins,
-    "expiry dates": limits.expired_records,
+    "expiry dates": dates.expiries,
+    "boosts": dates.ending_boosts,
     "guests' bounds": guests.unbounded,
     "disk sizes": guests.size_mismatches,
     "locks": guests.stale_locks,
@@ -29,6 +30,7 @@ _OF_ACCOUNTS: dict[str, Check] = {
     "shared storages": storages.shared_storages,
     "holds": holds.stale_holds,
     "missing ACLs": access.missing_grants,
+    "bridges": bridges.missing_bridges,
     "grants beyond a record": excess_grants.wide_grants,
     "names in two realms": realms.duplicate_names,
     "what ACLs hide": access.hidden_by_acls,
@@ -36,6 +38,8 @@ _OF_ACCOUNTS: dict[str, Check] = {
 _OF_THE_CLUSTER: dict[str, Check] = {
     "guests' pools": pools.guests_without_pool,
     "pools": pools.pools_without_record,
+    "pools that people use": pools.pools_in_use_without_record,
+    "backups": backups.orphans,
     "users with no record": excess_grants.allocators_without_record,
     "the UQ roles": access.edited_roles,
     "the size of user.cfg": access.user_cfg_size,
@@ -44,7 +48,8 @@ _OF_THE_CLUSTER: dict[str, Check] = {
 
 
 def audit(view: View) -> list[Finding]:
+    """Each account's findings apart, so that one of them can be accepted before those of one cause are merged."""
     checks = _OF_ACCOUNTS | _OF_THE_CLUSTER if view.whole else _OF_ACCOUNTS
     results = [result for what, check in checks.items() for result in checked(what, check(view))]
     findings = (each for each in results if isinstance(each, Finding) and (view.whole or each.user in view.accounts))
-    return in_order([*findings, *by_cause(each for each in results if isinstance(each, Skipped))])
+    return [*findings, *by_cause(each for each in results if isinstance(each, Skipped))]

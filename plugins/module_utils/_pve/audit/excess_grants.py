@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._core.dimensions import BACKUPS, DISK
-from ..._core.findings import Finding
+from ..._core.findings import Finding, some
 from ..._core.meters import Meter
 from ..._policy.model import Record
 from ..._policy.names import is_reserved
@@ -20,7 +20,7 @@ from ..access.snapshot import GROUP, TOKEN, Grant
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
-from .findings import PROVISION, finding, some
+from .findings import PROVISION, finding
 from .view import View
 
 _ALLOCATE = frozenset({"VM.Allocate"})

@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
 from ..._core.errors import QuotaError
-from ..._core.findings import Finding
+from ..._core.findings import Finding, some
 
 _CODES = {
     "error": (
@@ -26,15 +26,20 @@ _CODES = {
     "warning": (
         "outside_pin",
         "expired_record",
+        "expires_soon",
+        "boost_ending",
         "no_record",
         "unbounded_guest",
         "size_mismatch",
         "orphan_volume",
+        "orphan_backup",
         "stale_lock",
         "guest_without_pool",
         "pool_without_record",
         "sub_pool",
         "missing_acl",
+        "shadowed_acl",
+        "missing_bridge",
         "wide_token_grant",
         "hard_cap_differs",
         "duplicate_name",
@@ -47,7 +52,6 @@ _CODES = {
 }
 SEVERITIES: Final = {code: severity for severity, codes in _CODES.items() for code in codes}
 PROVISION: Final = "Run the provision playbook"
-_MOST_NAMED = 10
 
 
 class Skipped(NamedTuple):
@@ -55,8 +59,13 @@ class Skipped(NamedTuple):
     cause: str
 
 
-def finding(code: str, account: str | None, message: str) -> Finding:
-    return Finding(code, SEVERITIES[code], account, message)
+def finding(code: str, account: str | None, message: str, about: object = "", cause: str = "") -> Finding:
+    return Finding(code, SEVERITIES[code], account, message, str(about), cause)
+
+
+def shared(code: str, account: str, cause: str, about: object = "") -> Finding:
+    """A finding that other accounts may have too, in the same words."""
+    return finding(code, account, f"{account}: {cause}", about, cause)
 
 
 def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Finding | Skipped]:
@@ -73,10 +82,4 @@ def by_cause(skipped: Iterable[Skipped]) -> Iterator[Finding]:
     for what, cause in skipped:
         checks.setdefault(cause, {})[what] = None
     for cause, whats in checks.items():
-        yield finding("check_skipped", None, f"Did not check {some(whats)}. {cause}")
-
-
-def some(names: Collection[object]) -> str:
-    """The first few, so that a message stays one line on a large cluster."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(map(str, list(names)[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")
+        yield finding("check_skipped", None, f"Did not check {some(whats)}. {cause}", about=cause.partition(". ")[0])

@@ -32,7 +32,7 @@ def unbounded(view: View) -> Iterator[Finding]:
             for meter, what, fix in allocation.unbounded():
                 if bounded_by(limits, meter, allocation.node):
                     message = f"{account}: in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
-                    yield finding("unbounded_guest", account, message)
+                    yield finding("unbounded_guest", account, message, f"{vmid} {meter.name}")
 
 
 def size_mismatches(view: View) -> Iterator[Finding]:
@@ -47,6 +47,7 @@ def size_mismatches(view: View) -> Iterator[Finding]:
                         f"{account}: {drive.slot} of guest {vmid} says size={drive.options['size']}, but "
                         f"{drive.volume} has {number(Meter(DISK), real)} GiB, and that is what counts. "
                         f"Run `{tool(view.cluster.listed[vmid].type)} rescan --vmid {vmid}` on node {allocation.node}",
+                        about=drive.volume,
                     )
 
 
@@ -72,4 +73,5 @@ def _stale_lock(view: View, guest: Listed) -> Iterator[Finding]:
             view.owner_of(guest.vmid),
             f"Guest {guest.vmid} is locked ({guest.lock}), and no task is working on it. "
             f"Run `{tool(guest.type)} unlock {guest.vmid}` on node {guest.node}. Remove it if it is half made",
+            about=guest.vmid,
         )

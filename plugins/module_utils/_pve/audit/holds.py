@@ -20,10 +20,12 @@ def stale_holds(view: View) -> Iterator[Finding]:
             hold.claim.account,
             f"{hold.claim.account}: hold {hold.id} expired and was never released. It counts for nothing, and "
             f"later admissions that hold room remove it; so does `pveum pool delete {hold.poolid}`",
+            about=hold.id,
         )
     for pool, user in found.damaged.items():
         yield finding(
             "damaged_hold",
             user,
             f"The hold in pool {pool} is damaged, so it is not known what it holds. Run `pveum pool delete {pool}`",
+            about=pool,
         )

@@ -5,16 +5,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from datetime import date
 from typing import Any
 
 from ..._core.amounts import UNLIMITED
 from ..._core.capacity import HostSettings
 from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, usage_document
 from ..._core.errors import QuotaError
+from ..._core.findings import Review, as_documents
 from ..._core.meters import ANY, WHOLE, Amounts, Limits, Meter
 from ..._core.rows import meter_rows
 from ..._core.scopes import PER_GUEST, TOTAL, on_node
-from ..._policy.model import Quotas
+from ..._policy.accounts import policy_keys
+from ..._policy.keys import BOOSTS
+from ..._policy.model import Boost, Quotas
 from ..accounting.budgets import capacity, node_budget
 from ..accounting.status import QuotaStatus
 from ..api.cluster import Cluster
@@ -26,7 +30,9 @@ _ITEMISED = {dimension.key for dimension in DIMENSIONS if dimension.itemised}
 _ALWAYS_SHOWN = (Meter(CORES), Meter(MEMORY), Meter(INSTANCES))
 
 
-def quota_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None) -> dict[str, Any]:
+def quota_info(
+    cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None, review: Review = as_documents
+) -> dict[str, Any]:
     """For the whole cluster, or for these accounts and their groups."""
     view = View(cluster, quotas, accounts)
     return {
@@ -36,49 +42,75 @@ def quota_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str] | Non
             for group in view.groups
         },
         "nodes": {node: _node(cluster, node) for node in sorted(cluster.nodes) if view.whole},
-        "findings": [finding.document() for finding in audit(view)],
+        "findings": review(audit(view)),
     }
 
 
 def accounts_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str]) -> dict[str, Any]:
-    """The part of `quota_info` that describes these accounts. It runs no checks, and names nobody else."""
+    """The part of `quota_info` that describes these accounts. It runs no checks, and describes nobody else."""
     return _accounts(View(cluster, quotas, accounts))
 
 
 def _accounts(view: View) -> dict[str, Any]:
-    return {"users": {account: _account(view, status) for account, status in view.statuses.items()}}
+    kinds: dict[str, Any] = {"users": {}, "projects": {}}
+    for account, status in view.statuses.items():
+        kind, name = policy_keys(account)
+        kinds[kind][name] = _account(view, status)
+    return kinds
 
 
 def _account(view: View, status: QuotaStatus) -> dict[str, Any]:
-    guests = [
-        _guest(view.cluster, each.guest, each.running, status.guests[vmid])
-        for vmid, each in status.allocations.items()
-        if each.guest
-    ]
-    return {"pool": view.pools.get(status.name), **_status(status), "guests": guests}
+    record = status.record
+    return {
+        "pool": view.pools.get(status.name),
+        "tier": record and record.tier,
+        "policy": record and record.policy,
+        "expires": record and record.expires and str(record.expires),
+        "locked": bool(record and record.locked),
+        "boosts": [_boost(each, view.today) for each in record.boosts if each.last >= view.today] if record else [],
+        **_status(status),
+        "guests": [
+            _guest(view.cluster, each.guest, each.running, status.guests[vmid])
+            for vmid, each in status.allocations.items()
+            if each.guest
+        ],
+    }
+
+
+def _boost(boost: Boost, today: date) -> dict[str, Any]:
+    return {
+        "from": None if boost.first == date.min else str(boost.first),
+        "until": str(boost.last),
+        "active": boost.first <= today,
+        "reason": boost.reason,
+        "adds": {meter.name: meter.dimension.figure(amount) for meter, amount in boost.amounts.items()},
+    }
 
 
 def _status(status: QuotaStatus) -> dict[str, Any]:
-    known = status.failure is None
+    """What was not counted is None, which is not the same as 0."""
     meters = _shown_meters(status.limits, status.used, _ALWAYS_SHOWN) if status.quota else []
-    uncounted = dict.fromkeys(dimension.usage_key for dimension in status.uncounted)  # which is not the same as 0
+    unknown = [meter for meter in meters if status.failure or meter.dimension in status.unknown]
+    uncounted = dict.fromkeys(dimension.usage_key for dimension in (*status.uncounted, *status.unknown))
     return {
         "limits": _limits(status.document),
-        "usage": usage_document(status.summed) | uncounted if known else None,
-        "error": status.error,
-        "over_quota": status.over_quota if known else None,
-        "meters": meter_rows(meters, status.limits, status.used, () if known else meters, status.group),
+        "usage": None if status.failure else usage_document(status.summed) | uncounted,
+        "error": status.error or (str(status.backups_failure) if status.unknown else None),
+        "over_quota": status.over_quota or (None if status.failure or status.unknown else False),
+        "meters": meter_rows(meters, status.limits, status.used, unknown, status.group),
     }
 
 
 def _node(cluster: Cluster, node: str) -> dict[str, Any]:
     """A node whose size or load cannot be read has no meters, and an `error`."""
+    online = cluster.nodes[node].online
     try:
-        budget = capacity(cluster, node) or node_budget(cluster, node, HostSettings())
-        meters, error = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used), None
-    except QuotaError as cause:
-        meters, error = [], str(cause)
-    return {"online": cluster.nodes[node].online, "meters": meters, "error": error}
+        checked = capacity(cluster, node)
+        budget = checked or node_budget(cluster, node, HostSettings())
+    except QuotaError as error:
+        return {"online": online, "meters": [], "error": str(error)}
+    meters = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used)
+    return {"online": online, "meters": meters, "error": None, "capacity_check": checked is not None}
 
 
 def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ()) -> list[Meter]:
@@ -94,10 +126,12 @@ def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ())
 
 def _limits(document: Mapping[str, Any]) -> dict[str, Any]:
     """With `_` in the policy's keys. The names of nodes, storages, models and devices stay as they are."""
-    limits = {}
+    limits: dict[str, Any] = {}
     for key, value in document.items():
         if key == "nodes":
             limits[key] = {node: _limits(section) for node, section in value.items()}
+        elif key == BOOSTS:
+            limits[key] = [_limits(boost) for boost in value]
         else:
             is_section = isinstance(value, Mapping) and key not in _ITEMISED
             limits[key.replace("-", "_")] = _limits(value) if is_section else value

@@ -1,14 +1,17 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Audit records: over quota, outside a pin, expired, damaged, or with unknown usage."""
+"""Audit records: over quota, outside a pin, damaged, or with unknown usage."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ..._core.findings import Finding
-from ..admission.pins import expired, outside_pins_of
-from .findings import finding, some
+from ..._core.scopes import TOTAL
+from ..._policy.model import POLICY_POOL
+from ..admission.pins import outside_pins_of
+from .findings import finding
 from .view import View
 
 
@@ -16,7 +19,10 @@ def over_quota(view: View) -> Iterator[Finding]:
     for status in (*view.statuses.values(), *view.group_statuses.values()):
         account = None if status.group else status.name
         for violation in status.violations():
-            yield finding("over_quota", account, f"{violation.message}. Shrink or remove a guest, or raise the limit")
+            message = f"{violation.message}. Shrink or remove a guest, or raise the limit"
+            scope = "" if violation.scope == str(TOTAL) else violation.scope
+            about = filter(None, [status.group and f"group {status.group}", violation.dimension, scope])
+            yield finding("over_quota", account, message, " ".join(about))
 
 
 def unknown_usage(view: View) -> Iterator[Finding]:
@@ -24,7 +30,13 @@ def unknown_usage(view: View) -> Iterator[Finding]:
         if status.quota is None:
             yield finding("damaged_record", account, f"{account}: {status.error}")
         elif status.error:
-            yield finding("usage_unknown", account, f"{account}: usage cannot be read: {status.error}")
+            cause = f"usage cannot be read: {_for_any_account(view, account, status.error)}"
+            yield finding("usage_unknown", account, f"{account}: usage cannot be read: {status.error}", cause=cause)
+        elif status.backups_failure:
+            words = f"backups cannot be counted: {status.backups_failure}"
+            yield finding(
+                "usage_unknown", account, f"{account}: {words}", "backups", _for_any_account(view, account, words)
+            )
     for account in view.accounts - set(view.statuses):
         if account in view.admins:
             yield finding(
@@ -35,7 +47,15 @@ def unknown_usage(view: View) -> Iterator[Finding]:
                 "no_record", account, f"{account}: has no record. Check the id and its realm, or provision one"
             )
     if view.policy_damage:
-        yield finding("damaged_record", None, view.policy_damage)
+        yield finding("damaged_record", None, view.policy_damage, POLICY_POOL)
+
+
+def _for_any_account(view: View, account: str, error: str) -> str:
+    """The error without the account's own VMIDs and pool, so that one node or privilege is one cause."""
+    pool = view.pools[account]
+    own = {pool: "POOL", **{str(vmid): "VMID" for vmid in view.cluster.members(pool)}}
+    # A status such as `failed: 595` may equal a VMID.
+    return re.sub(r"(?<!failed: )(?<![\w.-])[\w-]+(?:\.[\w-]+)*", lambda word: own.get(word[0], word[0]), error)
 
 
 def outside_pins(view: View) -> Iterator[Finding]:
@@ -43,16 +63,4 @@ def outside_pins(view: View) -> Iterator[Finding]:
         for vmid, allocation in view.statuses[record.account].allocations.items():
             for violation in outside_pins_of(record, allocation):
                 message = f"{violation.message} (guest {vmid}). Move or change the guest, or widen the pin"
-                yield finding("outside_pin", record.account, message)
-
-
-def expired_records(view: View) -> Iterator[Finding]:
-    for record in view.records:
-        guests = view.cluster.members(record.pool)
-        if guests and record.expires and expired(record, view.cluster.now):
-            yield finding(
-                "expired_record",
-                record.account,
-                f"{record.account}: the record expired after {record.expires}, and pool {record.pool} still has "
-                f"guests: {some(guests)}. Remove them and offboard the user, or extend `expires`",
-            )
+                yield finding("outside_pin", record.account, message, f"{vmid} {violation.dimension}")

@@ -6,9 +6,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._core.findings import Finding
+from ..._core.findings import Finding, some
 from ..._policy import comments, names
-from .findings import finding, some
+from ..._policy.published import Published
+from ..access.directory import directory_of
+from .findings import finding
 from .view import View
 
 
@@ -21,27 +23,51 @@ def guests_without_pool(view: View) -> Iterator[Finding]:
                 None,
                 f"Guest {guest.vmid} on node {guest.node} is in no pool, so it counts toward nobody's quota. "
                 f"Run `pveum pool modify POOL --vms {guest.vmid}` with its user's pool, or one for infrastructure",
+                about=guest.vmid,
             )
 
 
 def pools_without_record(view: View) -> Iterator[Finding]:
+    """Pools that were an account's, to judge by their name or comment."""
+    kept = Published(view.cluster.comments).kept
     for pool, comment in view.cluster.comments.items():
-        if pool in view.owners or "/" in pool or names.is_reserved(pool):
+        if pool in view.owners or names.is_reserved(pool) or ("/" in pool and pool not in kept):
             continue
         if comments.has_line(comment) and comments.subject(comment) is None:
-            yield finding(
-                "damaged_record",
-                None,
+            message = (
                 f"Pool {pool} has a damaged record that names no user. Remove the userquota line from its comment, "
-                "and provision again",
+                "and provision again"
             )
-        elif pool.startswith("uq-") or comments.has_line(comment):
-            yield finding(
-                "pool_without_record",
-                None,
-                f"Pool {pool} has no record, so no limit binds its guests ({_guests(view, pool)}). "
-                "Add its user to the policy, or move the guests and delete the pool",
+            yield finding("damaged_record", None, message, pool)
+        elif pool in kept:
+            yield _no_record(
+                view, pool, f"was left by {kept[pool]}", f"Move or remove them, and offboard {kept[pool]} again"
             )
+        elif _was_an_accounts(pool, comment):
+            yield _no_record(
+                view, pool, "has no record", "Add its user to the policy, or move the guests and delete the pool"
+            )
+
+
+def pools_in_use_without_record(view: View) -> Iterator[Finding]:
+    """A pool of any other name is for infrastructure, unless it is granted to someone whom no record binds."""
+    directory = directory_of(view.cluster)
+    known = {*view.quotas.users, *view.admins}
+    for pool, users in directory.users_on("/pool/").items():
+        if pool in view.owners or _was_an_accounts(pool, view.cluster.comments.get(pool, "")):
+            continue
+        if view.cluster.members(pool) and (unbound := sorted(users - known)):
+            fix = "Give it to a user or a project with `pool`, or list administrators in `admins`"
+            yield _no_record(view, pool, f"is used by {some(unbound)} and has no record", fix)
+
+
+def _was_an_accounts(pool: str, comment: str) -> bool:
+    return pool.startswith("uq-") or comments.has_line(comment)
+
+
+def _no_record(view: View, pool: str, state: str, fix: str) -> Finding:
+    message = f"Pool {pool} {state}, so no limit binds its guests ({_guests(view, pool)}). {fix}"
+    return finding("pool_without_record", None, message, pool)
 
 
 def sub_pools(view: View) -> Iterator[Finding]:
@@ -56,6 +82,7 @@ def sub_pools(view: View) -> Iterator[Finding]:
                 user,
                 f"{user}: the guests of sub-pool {pool} ({_guests(view, pool)}) are not counted. "
                 f"Move them to {parent}, and delete the sub-pool",
+                about=pool,
             )
 
 

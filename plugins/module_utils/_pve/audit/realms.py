@@ -7,11 +7,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..._core.findings import Finding
+from ..._core.findings import Finding, some
 from ..._policy.names import login
 from ..access.directory import directory_of
 from ..api.client import path_of
-from .findings import finding, some
+from .findings import finding
 from .view import View
 
 _SUBJECT = "an opaque id, which no roster has"
@@ -22,7 +22,7 @@ def duplicate_names(view: View) -> Iterator[Finding]:
     ids = defaultdict(list)
     for user in sorted({*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)):
         ids[login(user)].append(user)
-    for user in view.statuses:
+    for user in view.accounts.intersection(view.quotas.users):
         if twins := [twin for twin in ids[login(user)] if twin != user]:
             yield finding(
                 "duplicate_name",
@@ -45,4 +45,5 @@ def username_claims(view: View) -> Iterator[Finding]:
                     None,
                     f"Realm {row['realm']} has the username-claim {claim}, so a user id is {_CLAIMS[claim]}, and "
                     "records may miss their users. Add the realm anew with `--username-claim username`",
+                    about=row["realm"],
                 )

@@ -4,8 +4,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
@@ -15,12 +14,12 @@ from ..._core.meters import Meter
 from ..._core.verdict import number
 from ..._policy.model import Record
 from ..api.cluster import InactiveStorageError
-from .findings import PROVISION, Skipped, checked, finding, some
+from .findings import PROVISION, Skipped, checked, finding, shared
 from .view import View
+from .volumes import fills
 
 # The API does not show a dataset's quota. A total this many times the wanted one is as good as none.
 _FAR_TOO_HIGH = 2
-_MOST_LISTED_APART = 10
 _ZFS = "zfspool"
 
 
@@ -43,7 +42,10 @@ def missing_storages(view: View) -> Iterator[Finding]:
         else:
             continue
         yield finding(
-            "hard_cap_missing", record.account, f"{record.account}: the private storage {record.pool} {fault}"
+            "hard_cap_missing",
+            record.account,
+            f"{record.account}: the private storage {record.pool} {fault}",
+            cause=f"the private storage {fault}",
         )
 
 
@@ -54,12 +56,14 @@ def hard_caps(view: View) -> Iterator[Finding | Skipped]:
 
 
 def shared_storages(view: View) -> Iterator[Finding]:
-    words = (
-        "storage {} has no hard cap for each user, so only admission bounds their disk there. "
-        "For a backstop, give `private-disk-gib` instead"
-    )
-    shared = ((r.account, words.format(name)) for r in view.records for name in r.storages if name != r.private_storage)
-    return _alike(view, "shared_storage", shared)
+    for record in view.records:
+        for name in record.storages:
+            if name != record.private_storage:
+                words = (
+                    f"storage {name} has no hard cap for each user, so only admission bounds their disk there. "
+                    "For a backstop, give `private-disk-gib` instead"
+                )
+                yield shared("shared_storage", record.account, words, name)
 
 
 def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
@@ -72,8 +76,7 @@ def _caps(view: View) -> Iterator[Cap]:
     cluster = view.cluster
     if not (limited := list(_with_private_limit(view))):
         return
-    rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
-    totals = {(row["storage"], row["node"]): int(row.get("maxdisk") or 0) for row in rows}
+    totals = {place: fill.total for place, fill in fills(cluster).items()}
     for record, soft in limited:
         storage = cluster.storages.get(record.pool)
         for node in cluster.nodes.values():
@@ -88,7 +91,9 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
         total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
     except InactiveStorageError:
         fault = f"storage {record.pool} is not active on node {cap.node}, where its dataset or ZFS pool is missing"
-        yield finding("hard_cap_missing", record.account, f"{record.account}: {fault}. {PROVISION}")
+        cause = f"the private storage is not active on node {cap.node}, where its dataset or ZFS pool is missing"
+        message = f"{record.account}: {fault}. {PROVISION}"
+        yield finding("hard_cap_missing", record.account, message, cap.node, f"{cause}. {PROVISION}")
         return
     if abs(total - wanted) <= MIB:
         return
@@ -104,16 +109,6 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
         f"{record.account}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and "
         f"the record gives {number(Meter(DISK), cap.soft)}"
         f"{f' plus {headroom:g}% headroom' if headroom else ''}. {fix}",
+        about=cap.node,
+        cause=f"the hard cap of the private storage on node {cap.node} is not what the record gives. {fix}",
     )
-
-
-def _alike(view: View, code: str, remarks: Iterable[tuple[str, str]]) -> Iterator[Finding]:
-    """From (user, words). What holds for a whole tier is said once."""
-    users = defaultdict(set)
-    for user, words in remarks:
-        users[words].add(user)
-    for words, names in users.items():
-        if view.whole and len(names) > _MOST_LISTED_APART:
-            yield finding(code, None, f"{some(sorted(names))}: {words}")
-        else:
-            yield from (finding(code, user, f"{user}: {words}") for user in names)

@@ -5,10 +5,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from datetime import UTC, date, datetime
 from functools import partial
 
+from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group, Quotas
-from ..._policy.published import Published
 from ..accounting.status import account_statuses, group_status, groups_by_member
 from ..api.cluster import Cluster
 
@@ -21,16 +22,17 @@ class View:
         # Reading a large cluster takes a while. What looks wrong is read again here, in case it was only under way.
         self.later = Cluster(cluster.client, cluster.permissions)
         self.quotas = quotas
+        self.unboosted = quotas.unboosted if isinstance(quotas, Boosted) else quotas
         self.whole = accounts is None
-        self.accounts = set(quotas.users if accounts is None else accounts)
-        self.owners = self._owners()
+        self.accounts = set(quotas.accounts if accounts is None else accounts)
+        self.owners = quotas.owners
         self.pools = {account: pool for pool, account in self.owners.items()}
         self.groups, self.admins, self.policy_damage = self._cluster_policy()
         self.groups_of = groups_by_member(self.groups)
 
         self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.accounts]
         cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in self.guests])
-        self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups)
+        self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups, every_guest=self.whole)
         self.group_statuses = {group.name: group_status(group, self.statuses, quotas.users) for group in self.groups}
         self.records = [status.record for status in self.statuses.values() if status.record]
 
@@ -38,11 +40,9 @@ class View:
         guest = self.cluster.listed.get(vmid) if vmid else None
         return self.owners.get(guest.pool) if guest and guest.pool else None
 
-    def _owners(self) -> dict[str, str]:
-        """Pool -> account, for everyone. A published record says whose it is even when it is damaged."""
-        if isinstance(self.quotas, Published):
-            return self.quotas.owners
-        return {record.pool: user for user in self.quotas.users if (record := self.quotas.record(user))}
+    @property
+    def today(self) -> date:
+        return datetime.fromtimestamp(self.cluster.now, UTC).date()
 
     def _cluster_policy(self) -> tuple[list[Group], Collection[str], str | None]:
         try:

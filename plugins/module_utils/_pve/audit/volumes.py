@@ -7,6 +7,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 from ..._core.dimensions import DISK
 from ..._core.errors import QuotaError
@@ -14,7 +15,7 @@ from ..._core.findings import Finding
 from ..._core.footprint import VolumeId
 from ..._core.meters import Meter
 from ..._core.verdict import number
-from ..accounting.usage import SAVED_RAM
+from ..api import volumes
 from ..api.client import ApiError
 from ..api.cluster import Cluster, Volume
 from ..api.observation import once
@@ -22,16 +23,36 @@ from .findings import Skipped, checked, finding
 from .guests import tool
 from .view import View
 
+# Their LUNs exist whether or not a guest uses them, and cannot be freed.
+_FIXED_LUNS = ("iscsi", "iscsidirect")
+# A local volume of the same name on another node is another volume.
+_InUse: TypeAlias = tuple[VolumeId, tuple[str, str | None]]
+
+
+class Fill(NamedTuple):
+    used: int
+    total: int
+
+
+@once
+def fills(cluster: Cluster) -> dict[tuple[str, str], Fill]:
+    """By (storage, node), from the cluster's listing, which lags. A storage that is not active has zeros."""
+    rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
+    return {
+        (row["storage"], row["node"]): Fill(int(row.get("disk") or 0), int(row.get("maxdisk") or 0)) for row in rows
+    }
+
 
 def orphans(view: View) -> Iterator[Finding | Skipped]:
     cluster = view.cluster
-    referenced: set[VolumeId | None] = set()
+    referenced: set[_InUse] = set()
     for listed in view.guests:
-        with contextlib.suppress(QuotaError):  # raised again by `_refers_to`, if a volume is named for this guest
-            guest = cluster.guest(listed.vmid)
-            referenced.update(drive.volume for drive in (guest.drives if guest else ()))
+        with contextlib.suppress(QuotaError):  # raised again by `_orphan`, if a volume is named for this guest
+            if guest := cluster.guest(listed.vmid):
+                names = filter(None, (drive.volume for drive in guest.drives))
+                referenced.update((name, cluster.place(name.storage, guest.node)) for name in names)
     places = _places(view)
-    cluster.prefetch([partial(cluster.volumes, *place) for place in places])
+    cluster.prefetch([partial(_contents, view, *place) for place in places])
     for storage, node in places:
         yield from checked(f"the volumes of storage {storage}", _orphans_in(view, storage, node, referenced))
     for node in {guest.node for guest in view.guests} if not view.whole else cluster.nodes:
@@ -48,33 +69,67 @@ def _places(view: View) -> list[tuple[str, str]]:
         cluster.place(name, node.name): (name, node.name)
         for name, storage in cluster.storages.items()
         for node in cluster.nodes.values()
-        if storage.holds_guests and node.online and storage.on(node.name)
+        if storage.holds_guests and storage.type not in _FIXED_LUNS and node.online and storage.on(node.name)
         if view.whole or name in private or (name not in cluster.comments and node.name in nodes)
     }
     return list(places.values())
 
 
-def _orphans_in(view: View, storage: str, node: str, referenced: set[VolumeId | None]) -> Iterator[Finding | Skipped]:
-    for name, volume in view.cluster.volumes(storage, node).items():
-        if name in referenced or not volume.of_a_guest or SAVED_RAM.search(name.name):
-            continue
-        user = view.owners.get(storage) or view.owner_of(volume.owner)
-        if view.whole or user in view.accounts:
-            yield from checked(f"the volumes of guest {volume.owner}", _orphan(view, user, name, volume, node))
+def _contents(view: View, storage: str, node: str) -> volumes.ByOwner | None:
+    """None for a file storage with more images than Proxmox can list in time."""
+    cluster = view.cluster
+    if view.whole:
+        return volumes.surveyed(cluster, storage, node)
+    if storage in view.owners:
+        return volumes.listing_for(cluster, storage, node, None).read(cluster)
+    return {guest.vmid: volumes.named_for(cluster, storage, node, guest.vmid) for guest in view.guests}
 
 
-def _orphan(view: View, user: str | None, name: VolumeId, volume: Volume, node: str) -> Iterator[Finding]:
-    owner = view.later.listed.get(volume.owner) if volume.owner else None
+def _orphans_in(view: View, storage: str, node: str, referenced: set[_InUse]) -> Iterator[Finding | Skipped]:
+    cluster, contents = view.cluster, _contents(view, storage, node)
+    if contents is None:
+        yield Skipped(
+            f"storage {storage} for the volumes of removed guests",
+            "A file storage with that many images cannot be listed within Proxmox's time-out. Look on the node",
+        )
+        near = (
+            guest.vmid for guest in view.guests if cluster.place(storage, guest.node) == cluster.place(storage, node)
+        )
+        contents = {vmid: volumes.named_for(cluster, storage, node, vmid) for vmid in near}
+    place = cluster.place(storage, node)
+    for owner, found in contents.items():
+        account = view.owners.get(storage) or view.owner_of(owner)
+        for name, volume in found.items():
+            if (name, place) not in referenced and volume.of_a_guest and not volumes.is_proxmoxs_own(name.name):
+                yield from checked(f"the volumes of guest {owner}", _orphan(view, account, name, volume, node))
+
+
+def _orphan(view: View, account: str | None, name: VolumeId, volume: Volume, node: str) -> Iterator[Finding]:
+    later, shared = view.later, view.cluster.storages[name.storage].shared
+    owner = later.listed.get(volume.owner) if volume.owner else None
+    fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     if owner is None:
-        _require_no_guest(view.later, volume.owner)
-        fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
-    elif not view.cluster.nodes[owner.node].online or owner.lock or _refers_to(view, owner.vmid, name):
+        _require_no_guest(later, volume.owner)
+    elif not view.cluster.nodes[owner.node].online or owner.lock:
+        return
+    elif not shared and owner.node != node:
+        if (owner.vmid, node) in _replicas(later):
+            return
+        fix = f"Guest {owner.vmid} is on node {owner.node}, so a migration may have left it behind. {fix}"
+    elif _refers_to(view, owner.vmid, name):
         return
     else:
         fix = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
     size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
-    place = "" if view.cluster.storages[name.storage].shared else f" on node {node}"
-    yield finding("orphan_volume", user, f"No guest refers to volume {name}{size}{place}. {fix}")
+    place = "" if shared else f" on node {node}"
+    yield finding("orphan_volume", account, f"No guest refers to volume {name}{size}{place}. {fix}", name)
+
+
+@once
+def _replicas(cluster: Cluster) -> set[tuple[int, str]]:
+    """As (VMID, node). After a migration to the target, a job's `source` has the copy until its next run."""
+    jobs = cluster.client.rows("/cluster/replication", "guest", "target")
+    return {(int(job["guest"]), job[end]) for job in jobs for end in ("source", "target") if job.get(end)}
 
 
 @once

@@ -7,19 +7,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
+from ...._core.findings import some
 from ...._policy import comments, names
 from ...._policy.published import Published
 from ...access.directory import Directory
-from ...access.snapshot import TOKEN
 from ...api.cluster import Cluster
-from ..findings import some
 
 _USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
 
 
 def new_owners(cluster: Cluster, directory: Directory, taken: Mapping[str, str], notes: list[str]) -> dict[str, str]:
     """User -> pool. `taken` gives the user of each pool that has a record already."""
-    users_of, pools_of = _users_by_pool(directory), defaultdict(list)
+    users_of, pools_of = directory.users_on("/pool/"), defaultdict(list)
     offboarded = Published(cluster.comments).kept
     for pool, comment in sorted(cluster.comments.items()):
         if pool in taken or names.is_reserved(pool):
@@ -56,17 +55,6 @@ def new_owners(cluster: Cluster, directory: Directory, taken: Mapping[str, str],
 
 def may_create(directory: Directory, user: str, pool: str) -> bool:
     return "VM.Allocate" in directory.access.privileges(user, f"/pool/{pool}")
-
-
-def _users_by_pool(directory: Directory) -> dict[str, set[str]]:
-    """Only a grant on the pool itself says whose it is."""
-    users = defaultdict(set)
-    for user, grants in directory.grants.items():
-        if user not in directory.pipelines and not directory.is_administrator(user):
-            for path, kind in {(grant.path, grant.kind) for grant in grants if grant.path.startswith("/pool/")}:
-                if kind != TOKEN and directory.access.privileges(user, path) & _USE_GUESTS:
-                    users[path.removeprefix("/pool/")].add(user)
-    return users
 
 
 def _likeliest(directory: Directory, pool: str, users: set[str]) -> list[str]:

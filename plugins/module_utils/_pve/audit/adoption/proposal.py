@@ -11,6 +11,7 @@ from typing import Any
 
 from ...._core.dimensions import CORES, INSTANCES, MEMORY, NET_RATE
 from ...._core.errors import QuotaError
+from ...._core.findings import some
 from ...._policy.keys import GATED
 from ...._policy.model import Group, PolicyError, Record
 from ...._policy.parser import parse_policy, parse_record
@@ -19,7 +20,6 @@ from ...._policy.records import resolve_group
 from ...access.directory import directory_of, hidden_paths
 from ...accounting.status import QuotaStatus, depth_for, group_status, read_statuses
 from ...api.cluster import Cluster
-from ..findings import some
 from ..view import View
 from .owners import may_create, new_owners
 from .sizing import covering

@@ -1,0 +1,55 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Draws every output of a report from one reading of the result, which on a large cluster is most of the work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._module.report_options import REPORT_OPTIONS
+from ..plugin_utils.report import files, table
+from ..plugin_utils.report.metrics import usage_metrics
+from ..plugin_utils.report.model import Report, read_report
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        _validation, options = self.validate_argument_spec(REPORT_OPTIONS)
+        report = read_report(options["info"])
+        alone = options["details"] and len(report.accounts) <= 1 and (report.accounts or report.findings)
+        result = {
+            "changed": False,  # a change would count against a host that was only read
+            "table": table.account_details(report) if alone else table.usage_table(report, options["rows"]),
+            "findings": table.finding_lines(report.findings, options["severity"]),
+        }
+        if self._task.check_mode:
+            return {**result, "files": {}, "changes": []}
+        try:
+            return {**result, "files": _write(report, options), "changes": _changes(report, options)}
+        except OSError as error:
+            raise AnsibleActionFail(f"Cannot write the report: {error}") from None
+
+
+def _write(report: Report, options: Mapping[str, Any]) -> dict[str, str]:
+    name, written = options["name"], {}
+    for output in options["outputs"]:
+        for ending, draw in files.DOCUMENTS.get(output, {}).items():
+            written[ending] = files.path_in(options["dir"], name, ending)
+            files.replace(written[ending], draw(report, name), options["mode"])
+    if "metrics" in options["outputs"]:
+        written["prom"] = files.path_in(options["metrics_dir"] or options["dir"], name, "prom")
+        files.replace(written["prom"], usage_metrics(report, name), options["metrics_mode"] or options["mode"])
+    return {ending: str(path) for ending, path in written.items()}
+
+
+def _changes(report: Report, options: Mapping[str, Any]) -> list[str]:
+    outbox = options["changes_file"]
+    return files.append_changes(report, options["severity"], options["name"], Path(outbox).resolve()) if outbox else []

@@ -1,0 +1,47 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Audit backups: find those whose guest is gone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._core.dimensions import BACKUPS
+from ..._core.findings import Finding, some
+from ..api import volumes
+from .findings import Skipped, checked, finding
+from .view import View
+from .volumes import fills
+
+
+def orphans(view: View) -> Iterator[Finding | Skipped]:
+    """A pipeline account that manages no guests cannot see backups. That is a gap only where they are limited."""
+    cluster = view.cluster
+    limited = any(BACKUPS not in each.uncounted for each in (*view.statuses.values(), *view.group_statuses.values()))
+    for name, storage in cluster.storages.items():
+        needs = {f"/storage/{name}": {"Datastore.AllocateSpace"}, "/vms/*": {"VM.Backup"}}
+        if "backup" not in storage.content:
+            continue
+        if limited or all(privileges <= cluster.permissions.on(path) for path, privileges in needs.items()):
+            cluster.permissions.require(needs, "see backups")
+            yield from checked(f"the backups on storage {name}", _orphans_on(view, name))
+
+
+def _orphans_on(view: View, storage: str) -> Iterator[Finding]:
+    cluster = view.cluster
+    found: set[int] = set()
+    for node in cluster.online_with(storage):
+        # A backup server that is down would hold up the listing for its whole time-out.
+        if (fill := fills(cluster).get((storage, node))) and fill.used:
+            found.update(
+                vmid for vmid in volumes.backups(cluster, storage, node) if vmid and vmid not in cluster.listed
+            )
+    if found := {vmid for vmid in found if vmid not in view.later.listed}:
+        yield finding(
+            "orphan_backup",
+            None,
+            f"Storage {storage} has backups of guests that no longer exist: {some(sorted(found))}. They count toward "
+            "nobody's quota, and whoever gets one of those VMIDs next is charged for its backups and can restore them. "
+            f"List them with `pvesm list {storage} --content backup --vmid VMID`, and remove or archive them",
+            about=storage,
+        )
