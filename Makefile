@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/.collections
 # Some container images set this, and every run of Ansible then compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup fetch demo test lint sanity pytest molecule test-install test-system test-host guest test-guest bench
+.PHONY: setup fetch demo test lint sanity pytest molecule test-install test-system test-host guest test-guest test-live bench
 
 # ansible-galaxy, run in this folder, installs where the link belongs.
 setup: .venv/installed $(LINK)
@@ -79,6 +79,10 @@ guest:
 
 test-guest: setup guest
 	$(BIN)/pytest tests/system -m guest --durations 5
+
+# Against the cluster that the PROXMOX_* variables name, and only with LIVE_NODE, LIVE_STORAGE and LIVE_VMIDS.
+test-live: setup
+	$(BIN)/pytest tests/live --verbose -rsfE --tb=short $(LIVE_OPTIONS)
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks

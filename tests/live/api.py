@@ -1,0 +1,89 @@
+"""The suite's own way to Proxmox. It shares no code with the collection, whose work it checks."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+import requests
+from ansible.module_utils.parsing.convert_bool import boolean
+
+TASK_SECONDS = 600
+
+
+class RefusedError(Exception):
+    """Proxmox answered with an error, or its task failed."""
+
+
+@dataclass(frozen=True)
+class Api:
+    """One caller at one address. `replace(api, url=..., verify=...)` sends the same caller through a proxy."""
+
+    url: str
+    verify: str | bool
+    headers: dict = field(default_factory=dict, repr=False)
+    session: requests.Session = field(default_factory=requests.Session, init=False, repr=False)
+
+    @classmethod
+    def from_environment(cls, environment):
+        host, user = environment["PROXMOX_HOST"], environment["PROXMOX_USER"]
+        url = f"https://{f'[{host}]' if ':' in host else host}:{environment.get('PROXMOX_PORT', 8006)}"
+        verify = boolean(environment.get("PROXMOX_VALIDATE_CERTS", True)) and environment.get("PROXMOX_CA_PATH", True)
+        if token := environment.get("PROXMOX_TOKEN_ID"):
+            secret = environment.get("PROXMOX_TOKEN_SECRET", "").strip()
+            return cls(url, verify, {"Authorization": f"PVEAPIToken={user}!{token}={secret}"})
+        return cls(url, verify).log_in(user, environment.get("PROXMOX_PASSWORD", ""))
+
+    def log_in(self, user, password):
+        login = replace(self, headers={}).call("POST", "/access/ticket", username=user, password=password)
+        headers = {"Cookie": f"PVEAuthCookie={login['ticket']}", "CSRFPreventionToken": login["CSRFPreventionToken"]}
+        return replace(self, headers=headers)
+
+    def call(self, method, path, /, **params):
+        reply = self.session.request(
+            method,
+            f"{self.url}/api2/json{path}",
+            headers=self.headers,
+            verify=self.verify,
+            timeout=60,
+            **{"data" if method in ("POST", "PUT") else "params": params},
+        )
+        if not reply.ok:
+            raise RefusedError(f"{method} {path}: {reply.status_code} {reply.reason} {reply.text}")
+        return reply.json()["data"]
+
+    def get(self, path, /, **params):
+        return self.call("GET", path, **params)
+
+    def run(self, method, path, /, **params):
+        """Make a call, and wait for the task that it starts, if any."""
+        upid = self.call(method, path, **params)
+        if isinstance(upid, str) and upid.startswith("UPID:"):
+            status = f"/nodes/{upid.split(':')[1]}/tasks/{upid}/status"
+            outcome = wait_for(lambda: self.get(status).get("exitstatus"), upid)
+            if outcome != "OK" and not outcome.startswith("WARNINGS"):
+                raise RefusedError(f"{method} {path}: {outcome}")
+
+    def wait_until_idle(self, node, vmid):
+        wait_for(lambda: not self.get(f"/nodes/{node}/tasks", source="active", vmid=vmid), f"the tasks of {vmid}")
+
+    def guests(self):
+        return {guest["vmid"]: guest for guest in self.get("/cluster/resources", type="vm")}
+
+    def pools(self):
+        return {pool["poolid"]: pool.get("comment", "") for pool in self.get("/pools")}
+
+    def roles(self):
+        return {role["roleid"] for role in self.get("/access/roles")}
+
+    def volumes(self, node, storage, vmid):
+        """The disks and backups that are named for a VMID."""
+        return [volume["volid"] for volume in self.get(f"/nodes/{node}/storage/{storage}/content", vmid=vmid)]
+
+
+def wait_for(look, what):
+    deadline, pause = time.monotonic() + TASK_SECONDS, 0.05
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise RefusedError(f"still waiting for {what} after {TASK_SECONDS} s")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 1)
+    return found
