@@ -8,6 +8,7 @@ from hypothesis import settings
 from tests.pvesim import Cluster, Server
 from tests.pvesim.schema import violations
 from tests.support import ansible_caches
+from tests.support.gateway import GatewayProcess
 from tests.support.harness import SECRET, Pve
 from tests.support.reference import REFERENCE, reference
 
@@ -34,6 +35,13 @@ def start_pve(tmp_path):
 
         yield start
     _hold_to_schema(request for server in servers for request in server.requests)
+
+
+@pytest.fixture
+def start_gateway(start_pve):  # It asks for that fixture so that it stops before the clusters do.
+    """Start gateways in front of a simulated cluster, each with any further arguments for its command line."""
+    with contextlib.ExitStack() as stack:
+        yield lambda pve, *arguments, **options: stack.enter_context(GatewayProcess(pve, *arguments, **options))
 
 
 def _hold_to_schema(requests):

@@ -1,6 +1,7 @@
 """Who may import whom."""
 
 import ast
+import subprocess
 import sys
 
 import pytest
@@ -36,6 +37,14 @@ def test_no_package_imports_another_platform(package):
 
 def test_zfs_needs_only_the_standard_library():
     assert imports(UTILS / "_zfs") - {"ansible"} <= sys.stdlib_module_names
+
+
+def test_the_gateway_needs_only_aiohttp_and_nothing_of_ansible():
+    assert imports(ROOT / "gateway") - sys.stdlib_module_names == {"aiohttp", "multidict", "yarl", "plugins"}
+
+    program = "import sys, ansible_collections.userquota.core.gateway.__main__; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", program], cwd=ROOT / ".collections", capture_output=True, check=True)
+    assert not {"ansible", "proxmoxer", "requests", "yaml", "jinja2"} & set(run.stdout.decode().split())
 
 
 def test_the_simulator_shares_no_code_with_the_product():

@@ -193,7 +193,7 @@ def _undecided(case: Case, cluster: Cluster) -> Hold:
         pool=case.payer.pool,
         vmids=tuple(case.price.involved),
         nodes=tuple(case.price.nodes),
-        jobs=case.price.grows(BACKUPS),
+        jobs=case.price.grows(BACKUPS) or any(request.bulk for request in case.price.requests),
         ha=tuple(sorted({guest.vmid for guest in changed if guest.ha_state})),
     )
 

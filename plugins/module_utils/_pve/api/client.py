@@ -82,7 +82,7 @@ class Client:
         rows: list[Row] = _checked(path, self._transport("GET", path, params), lambda data: _all_have(data, keys))
         return rows
 
-    def row(self, path: str, *keys: str, **params: Any) -> Row:
+    def row(self, path: str, /, *keys: str, **params: Any) -> Row:
         row: Row = self._read(path, params, lambda data: _has(data, keys))
         return row
 

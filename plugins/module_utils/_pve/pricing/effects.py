@@ -43,9 +43,11 @@ _EFFECTS = {
     "allocate": _effect([SIZE, DEVICES]),
     "backup": _effect(),
     "clone": _effect(),
+    "hibernate": _effect([SIZE], [SIZE, RUNNING]),
     "migrate": _effect([NODE], [SIZE, RUNNING]),
     "move_disk": _effect([SIZE, DEVICES], [DEVICES]),
     "resize": _effect([SIZE, DEVICES]),
+    "snapshot": _effect([SIZE], [SIZE, RUNNING]),
     "start": _effect([RUNNING], [SIZE, NODE]),
 }
 

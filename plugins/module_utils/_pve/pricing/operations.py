@@ -11,12 +11,17 @@ from ..._core.amounts import KIB
 from ..._core.errors import BadRequestError
 from ..accounting.allocation import Allocation
 from ..api import formats
-from ..api.guests import LXC, QEMU, drives
+from ..api.guests import LXC, QEMU, cores, drives
 from ..api.volumes import is_proxmoxs_own
 from .changes import GuestChanges
 from .create import clone, create, restore
 from .draft import DraftGuest
+from .effects import CPU_FACTORS
 from .request import Request
+from .saved_ram import hibernate, snapshot
+
+# Once Proxmox has checked these, writing them cannot fail.
+_SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "vcpus"}
 
 
 def _subject(changes: GuestChanges, request: Request) -> Allocation:
@@ -44,7 +49,21 @@ def update(changes: GuestChanges, request: Request) -> None:
     draft.apply(request.settings(draft.kind), None)
     for drive in deleted:
         draft.free(drive)
+    if request.literal and draft.kind == QEMU and request.settings(QEMU).keys() - _SURE_TO_APPLY:
+        _stop_halfway(changes, old, draft)
     draft.done()
+
+
+def _stop_halfway(changes: GuestChanges, old: Allocation, finished: DraftGuest) -> None:
+    """Proxmox writes the options in any order until one fails: more sockets may be set, and fewer cores not."""
+    halfway = DraftGuest(changes, old)
+    configs = (halfway.config, finished.config)
+    counts = [formats.whole(config.get("cores", "1"), "cores", 1) for config in configs]
+    sockets = [cores(QEMU, {**config, "cores": "1"}) or 1 for config in configs]
+    if (counts[1] - counts[0]) * (sockets[1] - sockets[0]) < 0:
+        halfway.config |= {"cores": str(max(counts)), "sockets": str(max(sockets))}
+        halfway.done()
+        changes.end_request()
 
 
 def resize(changes: GuestChanges, request: Request) -> None:
@@ -179,5 +198,19 @@ def backup(changes: GuestChanges, request: Request) -> None:
 
 PERFORM: Mapping[str, Callable[[GuestChanges, Request], None]] = {
     operation.__name__: operation
-    for operation in (create, update, resize, clone, restore, rollback, move_disk, allocate, migrate, start, backup)
+    for operation in (
+        create,
+        update,
+        resize,
+        clone,
+        restore,
+        rollback,
+        move_disk,
+        allocate,
+        migrate,
+        start,
+        backup,
+        hibernate,
+        snapshot,
+    )
 }

@@ -69,7 +69,13 @@ def perform(changes: GuestChanges, request: Request) -> None:
     record, pool = changes.accountant.record, request.params.get("pool")
     if record and pool not in (None, record.pool):
         raise RefusedError(f"{record.account}: the request names pool {pool}, but must use {record.pool}")
+    if request.bulk:
+        changes.nodes.update(name for name, node in changes.cluster.nodes.items() if node.online)
     try:
+        creates = request.operation in ("create", "clone", "restore") and not request.overwrites
+        if request.literal and creates and request.target in changes.cluster.listed:
+            # As a re-run it would cost nothing, and then make a whole guest if that one is deleted first.
+            raise BadRequestError(f"VM {request.target} already exists")
         PERFORM[request.operation](changes, request)
         changes.end_request()
     except FormatError as error:

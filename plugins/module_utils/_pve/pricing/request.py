@@ -46,6 +46,8 @@ _OWN = {
     "allocate": "filename format size storage",
     "migrate": """bwlimit force migration_network migration_type online restart target target-storage targetstorage
         timeout with-conntrack-state with-local-disks""",
+    "hibernate": "skiplock statestorage todisk",
+    "snapshot": "description snapname vmstate",
     "start": "debug machine skiplock timeout",
     "backup": """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
         notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
@@ -67,6 +69,8 @@ class Request:
     node: str | None = None  # None: where the guest is
     vmid: int | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    literal: bool = False  # it goes to Proxmox just so: it is no desired state, and may be carried out in part
+    bulk: bool = False  # one task, on any node, does this for several guests and is filed under none
 
     def __post_init__(self) -> None:
         """From here on the parameters are text, as they would be on the wire."""
@@ -93,6 +97,12 @@ class Request:
         if name in self.params:
             return formats.whole(self.params[name], name, 100)
         return None if self.operation == "clone" else self.vmid
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether it may make a guest in the place of one that exists."""
+        restores = self.operation == "restore" or "archive" in self.params or self.flag("restore")
+        return restores and self.flag("force")
 
     def kind(self, existing: Allocation | None, default: str = QEMU) -> str:
         """The type of the guest. Which parameters exist depends on it, so they are checked here."""

@@ -1,0 +1,108 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What happens to each request."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import traceback
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from ..plugins.module_utils._core.errors import QuotaError
+from ..plugins.module_utils._pve.api.client import Client
+from . import pages, payers
+from .callers import Caller, Credential, confirm
+from .metrics import Metrics
+from .proxy import Proxy, read_body, request_headers
+from .reading import Target
+from .replies import HttpError, data_reply, error_reply
+from .settings import Settings
+from .upstream import Upstream
+from .workers import Workers
+from .writes import Writes
+
+_T = TypeVar("_T")
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.metrics.set("info", 1, mode=settings.mode)
+        self.upstream = Upstream(settings.proxmox, self.metrics)
+        self.proxy = Proxy(self.upstream, self.metrics)
+        self.workers = Workers(self.metrics)
+        own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
+        self.client = self.upstream.client(own.headers)  # with the gateway's own rights; it blocks
+        self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers, self.metrics)
+        self._shared: dict[object, asyncio.Future[Any]] = {}
+
+    async def aclose(self) -> None:
+        await self.writes.close()
+        await self.workers.close()
+        await self.upstream.close()
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        target = None
+        try:
+            target = Target.read(request.raw_path)
+            return await self._dispatch(request, target)
+        except HttpError as error:
+            failure = error
+        except QuotaError as error:
+            failure = HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+        except Exception as error:
+            # Without the exception's text, which can quote the request.
+            log.error("%s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            failure = HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "The quota gateway failed. Its log says where")
+        return error_reply(failure, target.format if target else None)
+
+    async def caller(self, request: web.BaseRequest) -> Caller:
+        """Raises a 401 unless Proxmox accepts the request's credential."""
+        return await confirm(self.upstream, Credential.of(request))
+
+    def shared(self, work: Callable[[Client], _T]) -> asyncio.Future[_T]:
+        """For work that anyone can ask for: those who ask while it runs all get that one run's result."""
+        if work not in self._shared or self._shared[work].done():
+            self._shared[work] = asyncio.ensure_future(asyncio.to_thread(work, self.client))
+        return self._shared[work]
+
+    async def _dispatch(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+        if request.method in ("POST", "PUT", "DELETE"):
+            return await self.writes.handle(request, target)
+        if request.method in ("GET", "HEAD") and (page := pages.PAGES.get(target.path)):
+            self.metrics.add("requests_total", route="page")
+            return await page(self, request)
+        if request.method != "GET":
+            raise HttpError(HTTPStatus.NOT_IMPLEMENTED, f"method '{request.method}' not available")
+        if f"{target.path}/".startswith(f"{pages.PREFIX}/"):
+            raise HttpError(HTTPStatus.NOT_FOUND, f"no such page: try {pages.PREFIX}/")
+        if "Upgrade" in request.headers and target.path.endswith("websocket"):
+            self.metrics.add("requests_total", route="console")
+            return await self.proxy.console(request)
+        self.metrics.add("requests_total", route="read")
+        if target.segments == ("cluster", "nextid") and (reply := await self._next_vmid(request, target)) is not None:
+            return reply
+        return await self.proxy.relay(request, request.raw_path, request_headers(request), await read_body(request))
+
+    async def _next_vmid(self, request: web.BaseRequest, target: Target) -> web.Response | None:
+        """None leaves the answer to Proxmox: for a caller with no range, and when the range cannot be read."""
+        if target.format not in ("json", "extjs") or request.query.keys() - {"_dc"}:
+            return None
+        caller = await self.caller(request)
+        try:
+            vmid = await self.workers.run(caller.user, partial(payers.next_vmid, self.client, caller.user))
+        except HttpError:
+            if self.settings.enforcing:
+                raise
+            return None
+        except QuotaError:
+            return None
+        return None if vmid is None else data_reply(str(vmid), target.format)

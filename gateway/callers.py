@@ -1,0 +1,120 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Who is calling. Only Proxmox can tell whether a credential is good, and what it may do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from urllib.parse import quote, unquote
+
+from aiohttp import web
+
+from ..plugins.module_utils._pve.api.client import ApiError, Client
+from .replies import HttpError
+from .translate import Need
+from .upstream import Upstream
+
+ROOT = "root@pam"
+CSRF = "CSRFPreventionToken"
+_TICKET, _TOKEN = "PVEAuthCookie", "PVEAPIToken"
+# A ticket is signed, and names its user. One that waits for a second factor does not get past Proxmox.
+_IN_TICKET = re.compile(r"PVE:(?:u2f!([^!:]+)!verified|([^:]+)):[0-9A-F]{8}::")
+
+
+@dataclass(frozen=True)
+class Credential:
+    """The one that Proxmox would pick of those in a request. No other goes on with a write that was judged."""
+
+    name: str
+    secret: str = field(repr=False)
+    csrf: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, request: web.BaseRequest) -> Credential | None:
+        for header, name in (("Cookie", _TICKET), ("Authorization", _TICKET), ("Authorization", _TOKEN)):
+            found = re.search(rf"(?:^|\s){name}[= ]([^;]*)", "; ".join(request.headers.getall(header, ())))
+            if found and found[1]:
+                return cls(name, unquote(found[1], errors="surrogateescape"), request.headers.get(CSRF, ""))
+        return None
+
+    @classmethod
+    def token(cls, token_id: str, secret: str) -> Credential:
+        return cls(_TOKEN, f"{token_id}={secret}")
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        value = f"{self.name}={quote(self.secret, safe='@!:=', errors='surrogateescape')}"
+        return {"Authorization": value} if self.name == _TOKEN else {"Cookie": value, CSRF: self.csrf}
+
+    @property
+    def identity(self) -> str:
+        """Whose it claims to be: `user@realm`, or `user@realm!token`."""
+        if self.name == _TOKEN:
+            return self.secret.rpartition("=")[0]
+        named = _IN_TICKET.match(self.secret)
+        return unquote(named[1] or named[2]) if named else ""
+
+    @property
+    def user(self) -> str:
+        return self.identity.rpartition("!")[0] if self.name == _TOKEN else self.identity
+
+
+class Caller:
+    """One whose credential Proxmox has accepted. Its methods block, and remember for as long as one request lasts."""
+
+    def __init__(self, credential: Credential, client: Client) -> None:
+        self.credential = credential
+        self.identity = credential.identity
+        self.user = credential.user
+        self.client = client  # with the caller's own rights
+        self._privileges: dict[str, set[str]] = {}
+
+    def may(self, path: str, *privileges: str) -> bool:
+        """Whether it has any of these."""
+        if path not in self._privileges:
+            try:
+                granted = self.client.row("/access/permissions", path=path)
+            except ApiError as error:
+                if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN):
+                    raise
+                granted = {}  # no such path can exist
+            self._privileges[path] = set(granted.get(path) or ())
+        return not self._privileges[path].isdisjoint(privileges)
+
+    def may_see(self, pool: str) -> bool:
+        return self.may(f"/pool/{pool}", "Pool.Audit")
+
+    def require(self, need: Need) -> None:
+        if not any(self.may(path, *privileges.split()) for path, privileges in need.items()):
+            path, privileges = next(iter(need.items()))
+            raise HttpError(HTTPStatus.FORBIDDEN, f"Permission check failed ({path}, {'|'.join(privileges.split())})")
+
+
+async def confirm(upstream: Upstream, credential: Credential | None, *, writing: bool = False) -> Caller:
+    if credential is None:
+        raise HttpError(HTTPStatus.UNAUTHORIZED, "No ticket")
+    try:
+        await upstream.call(credential.headers, "GET", "/access/permissions", {"path": "/"})
+        if writing and credential.name == _TICKET:
+            await _confirm_csrf_token(upstream, credential)
+    except ApiError as error:
+        refused = error.status == HTTPStatus.UNAUTHORIZED
+        raise HttpError(HTTPStatus.UNAUTHORIZED if refused else HTTPStatus.SERVICE_UNAVAILABLE, error.reason) from error
+    if not credential.user:
+        raise HttpError(HTTPStatus.UNAUTHORIZED, "The quota gateway cannot tell whose ticket this is. Log in again")
+    return Caller(credential, upstream.client(credential.headers))
+
+
+async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> None:
+    """Without it, any web page could have a visitor's browser occupy their room.
+
+    Proxmox checks the token on writes alone. This one contradicts its own path, which Proxmox refuses next.
+    """
+    try:
+        await upstream.call(credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
+    except ApiError as error:
+        if error.status != HTTPStatus.BAD_REQUEST:
+            raise

@@ -1,0 +1,148 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Who pays for a call: the account whose pool each guest is in, or will land in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+
+from ..plugins.module_utils._core.errors import BadRequestError, RefusedError
+from ..plugins.module_utils._policy.model import Quotas
+from ..plugins.module_utils._pve.admission.holds import Round, begin_round
+from ..plugins.module_utils._pve.admission.vmids import free_vmids
+from ..plugins.module_utils._pve.api import formats
+from ..plugins.module_utils._pve.api.client import Client
+from ..plugins.module_utils._pve.api.guests import QEMU
+from ..plugins.module_utils._pve.api.quotas import quotas_for
+from ..plugins.module_utils._pve.pricing.request import Request
+from .callers import Caller
+from .reading import Params
+from .replies import HttpError
+from .translate import Intent, on_guest
+
+
+@dataclass
+class Bill:
+    by_pool: dict[str, list[Request]] = field(default_factory=dict)  # only accounts' pools
+    unpaid: list[Request] = field(default_factory=list)  # on guests that are no account's
+    params: Params = field(default_factory=dict)  # what the call must say, for Proxmox to do just what is billed
+
+
+class Billing:
+    """Each privilege is confirmed before anything is said about what it guards."""
+
+    def __init__(self, seen: Round, quotas: Quotas, caller: Caller) -> None:
+        self._seen = seen
+        self._listed = seen.cluster.listed
+        self._quotas = quotas
+        self._caller = caller
+        self._bill = Bill()
+
+    def bill(self, intent: Intent) -> Bill:
+        for need in intent.needs:
+            self._caller.require(need)
+        for vmid in intent.leaving:
+            self._refuse_leaving(vmid)
+        for request in self._carried_out(intent):
+            pool = self._paying_pool(request)
+            if pool and pool in self._quotas.owners:
+                self._bill.by_pool.setdefault(pool, []).append(request)
+            elif request.operation != "transfer":
+                self._bill.unpaid.append(request)
+        return self._bill
+
+    def _carried_out(self, intent: Intent) -> list[Request]:
+        """Of a list of guests, Proxmox skips some. The call then names only the others, in case that changes."""
+        first = intent.requests[0] if intent.requests else None
+        if first is None or not (first.bulk or first.operation == "backup"):
+            return list(intent.requests)
+        requests = intent.requests if first.vmid else self._backups_of_pool(first)
+        kept = [request for request in requests if self._is_carried_out(request, only_onboot=intent.only_onboot)]
+        if not kept:
+            raise BadRequestError("none of the guests that it names is one that it would act on")
+        vmids = [str(request.vmid) for request in kept]
+        # The cluster's bulk actions take an array, and a node's a list.
+        self._bill.params["vms" if first.bulk else "vmid"] = ",".join(vmids) if first.node else vmids
+        return kept
+
+    def _is_carried_out(self, request: Request, *, only_onboot: bool) -> bool:
+        listed = self._listed.get(request.vmid or 0)
+        if listed is None or request.node not in (None, listed.node):
+            return False
+        if request.operation == "hibernate" and listed.type != QEMU:
+            return False
+        guest = self._seen.cluster.guest(listed.vmid) if request.operation == "start" else None
+        if guest is None:
+            return True
+        return not formats.flag(guest.current.get("template")) and formats.flag(
+            guest.current.get("onboot") if only_onboot else "1"
+        )
+
+    def _backups_of_pool(self, request: Request) -> Iterator[Request]:
+        request.refuse_unknown(QEMU)
+        pool = request.need("pool")
+        self._caller.require({f"/pool/{pool}": "VM.Backup"})
+        self._bill.params["pool"] = []  # leaves it out
+        options = {name: value for name, value in request.params.items() if name != "pool"}
+        return (replace(request, vmid=vmid, params=options) for vmid in self._seen.cluster.members(pool))
+
+    def _paying_pool(self, request: Request) -> str | None:
+        named, listed = request.params.get("pool") or None, self._listed.get(request.target or 0)
+        if request.operation == "transfer":
+            if named not in self._quotas.owners:
+                self._refuse_leaving(request.vmid or 0)
+            return named
+        if request.operation in ("create", "clone"):
+            if listed and request.overwrites:
+                self._caller.require(on_guest(listed.vmid, "VM.Allocate VM.Backup"))
+                if named not in (None, listed.pool):
+                    raise RefusedError(f"The restore would move guest {listed.vmid} to pool {named}. Leave `pool` out")
+                return listed.pool
+            pool = self._bill.params["pool"] = self._pool_for_new(named)
+            if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
+                message = f"unable to create guest: VM {listed.vmid} already exists on node '{listed.node}'"
+                raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
+            return pool
+        if request.operation == "allocate":
+            storage = request.params["storage"]  # a private one is named after its pool
+            if listed is None:
+                return self._pool_for_new(storage if storage in self._quotas.owners else None)
+            self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))
+        return listed.pool if listed else None
+
+    def _pool_for_new(self, named: str | None) -> str:
+        user = self._caller.user
+        own = None if named else self._quotas.record(user)
+        pool = named or (own.pool if own else None)
+        if pool is None:
+            raise RefusedError(
+                f"{user}: there is no quota record, so a new guest has no pool to land in. Choose the pool of a "
+                "project, or ask for a quota"
+            )
+        self._caller.require({f"/pool/{pool}": "VM.Allocate"})
+        if pool not in self._quotas.owners:
+            raise RefusedError(f"{user}: pool {pool} has no quota. Choose your own pool, or that of a project")
+        return pool
+
+    def _refuse_leaving(self, vmid: int) -> None:
+        if vmid in self._listed and self._listed[vmid].pool in self._quotas.owners:
+            raise RefusedError(
+                f"Guest {vmid} would no longer count against any quota. Move it to another account's pool, or have "
+                "an admin take it out"
+            )
+
+
+def next_vmid(client: Client, user: str) -> int | None:
+    """The first free one in the user's range, if they have a range."""
+    seen = begin_round(client, holding=False)
+    record = quotas_for(seen.cluster, None).record(user)
+    if record is None or (vmids := record.pins.vmids) is None:
+        return None
+    if (free := next(free_vmids(seen, vmids), None)) is None:
+        message = (
+            f"{user}: no VMID from {vmids[0]} to {vmids[-1]} is free. Delete a guest, or ask for a wider vmid-range"
+        )
+        raise HttpError(HTTPStatus.FORBIDDEN, message)
+    return free

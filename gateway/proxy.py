@@ -1,0 +1,158 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Passing a request on and its reply back, with no more than a chunk of either in memory."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from http import HTTPStatus
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict, CIMultiDictProxy
+
+from .metrics import Metrics
+from .replies import HttpError
+from .upstream import LOST, Upstream, UpstreamError
+
+LARGEST_BODY = 512 * 1024  # Proxmox's own limit, uploads aside
+BODY_SECONDS = 30
+STALL_SECONDS = 60
+_CHUNK = 64 * 1024
+_PING_SECONDS = 60
+_HOP_BY_HOP = ("Connection", "Keep-Alive", "Proxy-Authorization", "TE", "Trailer", "Transfer-Encoding", "Upgrade")
+_HANDSHAKE = ("Sec-WebSocket-Key", "Sec-WebSocket-Version", "Sec-WebSocket-Protocol", "Sec-WebSocket-Extensions")
+
+_Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+
+
+def request_headers(request: web.BaseRequest, without: Collection[str] = ()) -> CIMultiDict[str]:
+    """`Host` stays, since WebAuthn needs the name that the browser used."""
+    headers = _end_to_end(request.headers, ("Expect", *without))
+    headers["X-Forwarded-For"] = request.remote or ""
+    return headers
+
+
+def _end_to_end(headers: CIMultiDictProxy[str], without: Collection[str] = ()) -> CIMultiDict[str]:
+    kept = headers.copy()
+    for name in (*_HOP_BY_HOP, *without):
+        kept.popall(name, None)
+    return kept
+
+
+async def read_body(request: web.BaseRequest) -> bytes | None:
+    """None for one that must be streamed. Any other is read whole, so that a slow client ties up no part of Proxmox."""
+    if "Transfer-Encoding" in request.headers:
+        raise HttpError(HTTPStatus.NOT_IMPLEMENTED, "chunked transfer encoding not supported")
+    if not request.content_length:
+        return b""
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    if request.content_length > LARGEST_BODY:
+        return None
+    with _from_client(f"The request's body did not arrive within {BODY_SECONDS} s"):
+        async with asyncio.timeout(BODY_SECONDS):
+            return await request.content.readexactly(request.content_length)
+
+
+async def _chunks(request: web.BaseRequest) -> AsyncIterator[bytes]:
+    while not request.content.at_eof():
+        with _from_client(f"The upload broke off, or stalled for {STALL_SECONDS} s"):
+            async with asyncio.timeout(STALL_SECONDS):
+                chunk = await request.content.read(_CHUNK)
+        yield chunk
+
+
+@contextlib.contextmanager
+def _from_client(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (*LOST, EOFError, web.RequestPayloadError) as error:
+        raise HttpError(HTTPStatus.REQUEST_TIMEOUT, message) from error
+
+
+def whole_reply(reply: aiohttp.ClientResponse, body: bytes) -> web.Response:
+    headers = _end_to_end(reply.headers, ["Content-Length"])
+    return web.Response(status=reply.status, reason=_reason(reply), headers=headers, body=body)
+
+
+def _reason(reply: aiohttp.ClientResponse) -> str:
+    """Proxmox puts its errors there, in whatever bytes it has."""
+    return (reply.reason or "").encode(errors="replace").decode()
+
+
+class Proxy:
+    def __init__(self, upstream: Upstream, metrics: Metrics) -> None:
+        self._upstream = upstream
+        self._metrics = metrics
+        self._consoles: set[web.WebSocketResponse] = set()
+
+    @property
+    def open_consoles(self) -> int:
+        return len(self._consoles)
+
+    async def relay(
+        self, request: web.BaseRequest, target: str, headers: CIMultiDict[str], body: bytes | None
+    ) -> web.StreamResponse:
+        """`body` is what `read_body` returned."""
+        content = _chunks(request) if body is None else body
+        async with await self._upstream.send(request.method, target, headers, content) as reply:
+            if reply.content_length is None or reply.content_length > _CHUNK:
+                return await _stream(request, reply)
+            try:
+                return whole_reply(reply, await reply.read())
+            except LOST as error:
+                raise UpstreamError("its reply broke off", sent=request.method != "GET") from error
+
+    async def rewritten(self, request: web.BaseRequest, rewrite: Callable[[bytes], bytes]) -> web.Response:
+        """Proxmox's own page, changed by `rewrite` if it is HTML."""
+        headers = request_headers(request, ["Accept-Encoding", "Content-Length"])
+        reply, body = await self._upstream.fetch("GET", request.raw_path, headers)
+        is_page = reply.status == HTTPStatus.OK and reply.content_type == "text/html"
+        return whole_reply(reply, rewrite(body) if is_page else body)
+
+    async def console(self, request: web.BaseRequest) -> web.StreamResponse:
+        offered = request.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
+        if not web.WebSocketResponse(protocols=offered).can_prepare(request):
+            raise HttpError(HTTPStatus.BAD_REQUEST, "unable to upgrade: this is no websocket handshake")
+        theirs = await self._upstream.websocket(request.raw_path, request_headers(request, _HANDSHAKE), offered)
+        # pveproxy takes no compressed frames. Pings find a browser that has gone without a word.
+        ours = web.WebSocketResponse(protocols=offered, compress=False, heartbeat=_PING_SECONDS)
+        self._metrics.add("consoles")
+        try:
+            await ours.prepare(request)
+            self._consoles.add(ours)
+            await asyncio.gather(_pump(ours, theirs), _pump(theirs, ours))
+        finally:
+            self._metrics.add("consoles", -1)
+            self._consoles.discard(ours)
+            await theirs.close()
+        return ours
+
+    async def close_consoles(self) -> None:
+        await asyncio.gather(*(each.close(code=aiohttp.WSCloseCode.GOING_AWAY) for each in list(self._consoles)))
+
+
+async def _stream(request: web.BaseRequest, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+    response = web.StreamResponse(status=reply.status, reason=_reason(reply), headers=_end_to_end(reply.headers))
+    try:
+        await response.prepare(request)
+        async for chunk in reply.content.iter_any():
+            async with asyncio.timeout(STALL_SECONDS):
+                await response.write(chunk)
+    except LOST:
+        if request.transport:
+            request.transport.abort()  # so that half a download cannot pass for a whole one
+    return response
+
+
+async def _pump(source: _Socket, sink: _Socket) -> None:
+    with contextlib.suppress(*LOST, RuntimeError):  # aiohttp 3.8 raises the last on a socket that is closing
+        async for message in source:
+            if message.type is aiohttp.WSMsgType.BINARY:
+                await sink.send_bytes(message.data)
+            elif message.type is aiohttp.WSMsgType.TEXT:
+                await sink.send_str(message.data)
+    await sink.close()

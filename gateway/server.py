@@ -1,0 +1,122 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The process: its socket and certificate, its signals, and a stop that lets requests end."""
+
+from __future__ import annotations
+
+import asyncio
+import asyncio.sslproto
+import contextlib
+import logging
+import os
+import resource
+import signal
+import socket
+import ssl
+
+from ..plugins.module_utils._core.errors import QuotaError
+from .app import Gateway
+from .connections import Connections
+from .settings import Address, Settings
+
+HANDSHAKE_SECONDS = 10
+_BACKLOG = 1024
+_FROM_SYSTEMD = 3  # the first file descriptor of socket activation
+
+log = logging.getLogger(__name__)
+
+
+class Certificate:
+    """Can be replaced while connections are open. A pair that does not load leaves the old one in use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._files = settings.cert, settings.key
+        self.listening = self._current = self._load()
+        self.listening.sni_callback = self._choose
+
+    def reload(self) -> None:
+        try:
+            self._current = self._load()
+            log.info("Read the certificate again")
+        except QuotaError as error:
+            log.error("The old certificate stays in use: %s", error)
+
+    def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, _name: str | None, _context: object) -> None:
+        connection.context = self._current
+
+    def _load(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        try:
+            context.load_cert_chain(*self._files, password="")
+        except OSError as error:
+            raise QuotaError(
+                f"{' and '.join(self._files)} must be a certificate and its key, readable, in PEM and with no "
+                f"passphrase: {error}"
+            ) from error
+        return context
+
+
+async def serve(settings: Settings) -> None:
+    _fit_for_many_connections()
+    loop, stop, certificate = asyncio.get_running_loop(), asyncio.Event(), Certificate(settings)
+    loop.add_signal_handler(signal.SIGHUP, certificate.reload)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    listener = _listener(settings)
+    async with contextlib.aclosing(Gateway(settings)) as gateway:
+        connections = Connections(gateway.handle, settings.connections_per_address, gateway.metrics)
+        server = await loop.create_server(
+            connections,
+            sock=listener,
+            ssl=certificate.listening,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS,
+            backlog=_BACKLOG,
+        )
+        sweeper = asyncio.create_task(connections.sweep())
+        print(f"https://{Address(*listener.getsockname()[:2])}", flush=True)
+        _tell_systemd("READY=1")
+        await stop.wait()
+
+        _tell_systemd("STOPPING=1")
+        server.close()
+        connections.stop_keeping_alive()
+        await _drain(gateway, connections, settings.stop_seconds)
+        sweeper.cancel()
+
+
+async def _drain(gateway: Gateway, connections: Connections, seconds: int) -> None:
+    """A console has no end of its own, so consoles last only as long as requests do."""
+    try:
+        async with asyncio.timeout(seconds):
+            await asyncio.sleep(0.25)  # for those in the middle of their TLS handshake
+            while connections.count > gateway.proxy.open_consoles or gateway.writes.under_way:
+                await asyncio.sleep(0.05)
+            await gateway.proxy.close_consoles()
+    except TimeoutError:
+        log.warning("Stopping with %d connections still open after %d s", connections.count, seconds)
+
+
+def _listener(settings: Settings) -> socket.socket:
+    if os.environ.get("LISTEN_PID") == str(os.getpid()):
+        return socket.socket(fileno=_FROM_SYSTEMD)
+    address = settings.listen
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(
+            address, family=family, reuse_port=settings.reuse_port, dualstack_ipv6=address.host == "::"
+        )
+    except (OSError, ValueError) as error:
+        raise QuotaError(f"it cannot listen on {address}: {error}") from error
+
+
+def _tell_systemd(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+            notify.sendto(state.encode(), "\0" + address[1:] if address.startswith("@") else address)
+
+
+def _fit_for_many_connections() -> None:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # asyncio gives each TLS connection a buffer of 256 KiB, and a console has two connections.
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024

@@ -1,0 +1,73 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Releasing a hold when Proxmox's task ends.
+
+This only frees room sooner. A hold that nobody releases expires, but never while its task runs.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from ..plugins.module_utils._core.errors import QuotaError
+from ..plugins.module_utils._pve.api.client import Client, path_of
+from .judge import give_back
+from .metrics import Metrics
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+
+
+@dataclass
+class _Task:
+    upid: str
+    holds: list[str]
+    user: str
+
+
+class Tasks:
+    def __init__(self, client: Client, metrics: Metrics) -> None:
+        self._client = client
+        self._metrics = metrics
+        self._followed: dict[asyncio.Task[None], _Task] = {}
+
+    def follow(self, upid: str, holds: list[str], user: str) -> None:
+        task = _Task(upid, holds, user)
+        follower = asyncio.create_task(self._follow(task))
+        self._followed[follower] = task
+        follower.add_done_callback(self._forget)
+        self._metrics.add("tasks")
+
+    def _forget(self, follower: asyncio.Task[None]) -> None:
+        del self._followed[follower]
+        self._metrics.add("tasks", -1)
+
+    async def catch_up(self, user: str) -> bool:
+        """Look at this user's tasks now. Returns whether any had ended."""
+        tasks = [task for task in self._followed.values() if task.user == user]
+        return bool(tasks) and await asyncio.to_thread(lambda: sum(map(self._release_if_over, tasks)) > 0)
+
+    async def close(self) -> None:
+        """Releasing a hold whose task still runs makes it end with that task."""
+        holds = [hold for task in self._followed.values() for hold in task.holds]
+        for follower in self._followed:
+            follower.cancel()
+        await asyncio.to_thread(give_back, self._client, holds)
+
+    async def _follow(self, task: _Task) -> None:
+        pause = _FIRST_PAUSE
+        while not await asyncio.to_thread(self._release_if_over, task):
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+    def _release_if_over(self, task: _Task) -> bool:
+        """A task that cannot be read is left to `release`, which keeps the hold if there is any doubt."""
+        if task.holds:
+            with contextlib.suppress(QuotaError):
+                path = path_of("nodes", task.upid.split(":")[1], "tasks", task.upid, "status")
+                if self._client.row(path, "status")["status"] == "running":
+                    return False
+            give_back(self._client, task.holds)
+            task.holds = []
+        return True

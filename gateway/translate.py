@@ -1,0 +1,226 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A call to the API as the requests that admission prices, and the privileges that entitle a caller to ask."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
+
+from ..plugins.module_utils._core.errors import BadRequestError
+from ..plugins.module_utils._pve.api import formats
+from ..plugins.module_utils._pve.api.guests import LXC, QEMU, drives
+from ..plugins.module_utils._pve.pricing.request import Request
+from .reading import Params
+
+_CONFIG = "VM.Config.CPU VM.Config.Memory VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.HWType"
+_ANY_CONFIG = f"{_CONFIG} VM.Config.Options VM.Config.Cloudinit"
+_OWNER = re.compile(r"(?:\b(?:vm|base|subvol|basevol|vzdump-qemu|vzdump-lxc|vzdump-openvz)-|backup/(?:vm|ct)/)(\d+)")
+
+
+class Call(NamedTuple):
+    segments: Sequence[str]
+    in_path: Mapping[str, str]
+    params: Params
+
+    def text(self, name: str, default: str = "") -> str:
+        value = self.in_path.get(name, self.params.get(name, default))
+        return value if isinstance(value, str) else ",".join(value)
+
+    def flag(self, name: str) -> bool:
+        return formats.flag(self.text(name) or None, what=name)
+
+    def vmids(self, name: str) -> list[int]:
+        return sorted({formats.whole(vmid, name, 100) for vmid in formats.names(self.text(name))})
+
+
+# Path -> privileges, separated by spaces. Any one privilege on any one of the paths will do.
+Need: TypeAlias = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Intent:
+    """With no requests and no guests that leave, the call adds nothing."""
+
+    requests: Sequence[Request] = ()
+    needs: Sequence[Need] = ()
+    digests: Mapping[str, int] = field(default_factory=dict)  # parameter -> the guest whose digest it takes
+    leaving: Sequence[int] = ()  # guests that it takes out of their pool
+    only_onboot: bool = False  # of its requests, Proxmox carries out those for guests that start at boot
+
+
+Translator: TypeAlias = Callable[[Call], Intent]
+
+
+def on_guest(vmid: int | None, privileges: str) -> Need:
+    return {f"/vms/{vmid}": privileges}
+
+
+def _request(operation: str, call: Call, params: Params | None = None) -> Request:
+    """`localhost` is whichever node answers. A guest that exists is where it is, or Proxmox will not find it."""
+    kind = next((part for part in call.segments[2:3] if part in (QEMU, LXC)), None)
+    vmid = formats.whole(call.in_path["vmid"], "vmid", 100) if "vmid" in call.in_path else None
+    node = None if vmid and call.text("node") == "localhost" else _node(call)
+    return Request(operation, kind, node, vmid, call.params if params is None else params, literal=True)
+
+
+def _node(call: Call) -> str | None:
+    if call.in_path.get("node") == "localhost":
+        raise BadRequestError("`localhost` could be any node. Name the node")
+    return call.in_path.get("node")
+
+
+def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = False) -> Intent:
+    digests = {"digest": request.vmid} if with_digest and request.vmid else {}
+    return Intent([request], [on_guest(request.vmid, privileges), *_sources(request)], digests)
+
+
+def _sources(request: Request) -> Iterator[Need]:
+    """Pricing reads these with the gateway's token, and a denial would tell their size."""
+    named = [request.params.get("archive", ""), request.params.get("ostemplate", "")]
+    named += [text for drive in drives(request.params) for text in (drive.source, drive.options.get("import-from", ""))]
+    for volume in filter(None, map(formats.volume_id, named)):
+        owners = _OWNER.findall(volume.name)
+        if owners and (volume.name.startswith("backup/") or int(owners[-1]) != request.target):
+            yield {
+                **on_guest(int(owners[-1]), "VM.Backup VM.Clone VM.Config.Disk"),
+                f"/storage/{volume.storage}": "Datastore.Allocate",
+            }
+
+
+def create(call: Call) -> Intent:
+    """Which privilege it takes depends on whether the guest exists, and so is left to `payers`."""
+    request = _request("create", call)
+    if request.vmid is None:
+        raise BadRequestError("it names no vmid")
+    return Intent([request], list(_sources(request)))
+
+
+def clone(call: Call) -> Intent:
+    request = _request("clone", call)
+    request.need("newid")
+    return _on_one_guest(request, "VM.Clone")
+
+
+def update(call: Call) -> Intent:
+    return _on_one_guest(_request("update", call), _ANY_CONFIG, with_digest=True)
+
+
+def unlink(call: Call) -> Intent:
+    """It deletes any option, not only a disk, and an option's default can be the larger."""
+    params = {"delete" if name == "idlist" else name: value for name, value in call.params.items()}
+    return _on_one_guest(_request("update", call, {**params, "delete": call.text("idlist")}), "VM.Config.Disk")
+
+
+def resize(call: Call) -> Intent:
+    return _on_one_guest(_request("resize", call), "VM.Config.Disk", with_digest=True)
+
+
+def move_disk(call: Call) -> Intent:
+    request = _request("move_disk", call)
+    intent = _on_one_guest(request, "VM.Config.Disk", with_digest=True)
+    if not request.target or request.target == request.vmid:
+        return intent
+    needs = [*intent.needs, on_guest(request.target, "VM.Config.Disk")]
+    return replace(intent, needs=needs, digests={**intent.digests, "target-digest": request.target})
+
+
+def migrate(call: Call) -> Intent:
+    return _on_one_guest(_request("migrate", call), "VM.Migrate")
+
+
+def snapshot(call: Call) -> Intent:
+    return _on_one_guest(_request("snapshot", call), "VM.Snapshot") if call.flag("vmstate") else Intent()
+
+
+def rollback(call: Call) -> Intent:
+    request = _request("rollback", call, {**call.params, "snapname": call.text("snapname")})
+    return _on_one_guest(request, "VM.Snapshot VM.Snapshot.Rollback")
+
+
+def start(call: Call) -> Intent:
+    return _on_one_guest(_request("start", call), "VM.PowerMgmt")
+
+
+def run_again(call: Call) -> Intent:
+    """A resume starts a guest that hibernates. A reboot keeps its guest's room while that is stopped.
+
+    Neither pays for pending changes, which have counted since they were made.
+    """
+    return _on_one_guest(_request("start", call, {}), "VM.PowerMgmt")
+
+
+def suspend(call: Call) -> Intent:
+    return _on_one_guest(_request("hibernate", call), "VM.PowerMgmt") if call.flag("todisk") else Intent()
+
+
+def allocate(call: Call) -> Intent:
+    request = _request("allocate", call, {**call.params, "storage": call.text("storage")})
+    return Intent([request], [{f"/storage/{call.text('storage')}": "Datastore.AllocateSpace"}])
+
+
+def backup(call: Call) -> Intent:
+    """One request for each guest, since they may be of several accounts. `payers` writes out a pool's."""
+    options = {name: value for name, value in call.params.items() if name != "vmid"}
+    if not (vmids := call.vmids("vmid")):
+        return Intent([Request("backup", node=_node(call), params=options)])
+    if "pool" in options:
+        raise BadRequestError("it names both guests and a pool")
+    return _on_each([Request("backup", None, _node(call), vmid, options) for vmid in vmids], "VM.Backup")
+
+
+def _on_each(requests: Sequence[Request], privileges: str) -> Intent:
+    return Intent(requests, [on_guest(request.vmid, privileges) for request in requests])
+
+
+def _in_bulk(operation: str, call: Call, privileges: str, *passed: str) -> Intent:
+    if not (vmids := call.vmids("vms")):
+        raise BadRequestError("it would act on every guest. Name the guests in `vms`")
+    params = {name: call.params[name] for name in passed if name in call.params}
+    return _on_each([Request(operation, None, _node(call), vmid, params, bulk=True) for vmid in vmids], privileges)
+
+
+def bulk_start(call: Call) -> Intent:
+    only_onboot = "node" in call.in_path and not call.flag("force")
+    return replace(_in_bulk("start", call, "VM.PowerMgmt"), only_onboot=only_onboot)
+
+
+def bulk_migrate(call: Call) -> Intent:
+    return _in_bulk("migrate", call, "VM.Migrate", "target")
+
+
+def bulk_suspend(call: Call) -> Intent:
+    """A node's `suspendall` always saves to disk."""
+    to_disk = "node" in call.in_path or call.flag("to-disk")
+    return _in_bulk("hibernate", call, "VM.PowerMgmt", "statestorage") if to_disk else Intent()
+
+
+def _by_ha(operation: str, call: Call, **params: str) -> Intent:
+    vmid = formats.whole(call.text("sid").rpartition(":")[2], "sid", 100)
+    return Intent([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}])
+
+
+def ha_add(call: Call) -> Intent:
+    """Without a state, HA keeps the guest started."""
+    return _by_ha("start", call) if call.text("state") not in ("stopped", "disabled", "ignored") else Intent()
+
+
+def ha_change(call: Call) -> Intent:
+    return ha_add(call) if call.text("state") or "state" in formats.names(call.text("delete")) else Intent()
+
+
+def ha_migrate(call: Call) -> Intent:
+    return _by_ha("migrate", call, target=call.text("node"))
+
+
+def change_pool(call: Call) -> Intent:
+    """Without `vms` it changes a comment or a storage, as a pipeline does with its holds."""
+    if not (vmids := call.vmids("vms")):
+        return Intent()
+    pool = call.text("poolid")
+    needs = [{f"/pool/{pool}": "Pool.Allocate"}, *(on_guest(vmid, "VM.Allocate Permissions.Modify") for vmid in vmids)]
+    if call.flag("delete"):
+        return Intent(needs=needs, leaving=vmids)
+    return Intent([Request("transfer", vmid=vmid, params={"pool": pool}) for vmid in vmids], needs)

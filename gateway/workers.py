@@ -1,0 +1,34 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Threads for the code that blocks, shared fairly among users."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from .metrics import Metrics
+from .turns import Turns
+
+THREADS = 64
+# More would only make one user's admissions collide with one another.
+PER_USER = 2
+
+_T = TypeVar("_T")
+
+
+class Workers:
+    def __init__(self, metrics: Metrics) -> None:
+        self._threads = ThreadPoolExecutor(THREADS)
+        self._turns = Turns("quota checks", PER_USER, metrics)
+
+    async def run(self, user: str, work: Callable[[], _T]) -> _T:
+        """`user` must be confirmed, or anyone could fill another's queue."""
+        async with self._turns.take(user):
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    async def close(self) -> None:
+        """Their calls need the event loop, so that must not be blocked while they end."""
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)

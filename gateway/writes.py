@@ -1,0 +1,220 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The way of a write: find its class, have it judged, send on what was priced, and see to its hold."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+
+from ..plugins.module_utils._core.errors import QuotaError
+from ..plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
+from ..plugins.module_utils._pve.api.client import Client
+from .callers import CSRF, ROOT, Caller, Credential, confirm
+from .judge import Judge, Ruling, cannot_price, give_back
+from .metrics import Metrics
+from .proxy import Proxy, read_body, request_headers, whole_reply
+from .reading import FORM, Params, Target, encode, read_params
+from .replies import HttpError, document_in
+from .routes import UNKNOWN, Route, RouteClass, RouteTable
+from .settings import Settings
+from .tasks import Tasks
+from .translate import Call, Intent
+from .turns import Turns
+from .upstream import Upstream, UpstreamError
+from .workers import Workers
+
+FREE_AT_ONCE = 8
+_ATTEMPTS = 3
+_CREDENTIALS = ("Authorization", "Cookie", CSRF)
+_OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
+# In the errors for a stale digest, of both VMs and containers.
+_STALE = "by other user"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Write:
+    request: web.BaseRequest
+    target: Target
+    body: bytes | None
+    credential: Credential | None
+    params: Params | None = None  # None unless they were read
+
+    def __str__(self) -> str:
+        return f"{self.request.method} {self.target.route}"
+
+
+class Writes:
+    def __init__(
+        self, settings: Settings, client: Client, upstream: Upstream, proxy: Proxy, workers: Workers, metrics: Metrics
+    ) -> None:
+        self._settings = settings
+        self._client = client
+        self._upstream = upstream
+        self._proxy = proxy
+        self._workers = workers
+        self._metrics = metrics
+        self._routes = RouteTable(settings.free_routes)
+        self._audit = AuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
+        self._free_turns = Turns("writes", FREE_AT_ONCE, metrics)
+        self._tasks = Tasks(client, metrics)
+        self.under_way: set[asyncio.Task[web.StreamResponse]] = set()
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+    async def handle(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+        route, in_path = self._routes.find(request.method, target.segments) if target.routable else (UNKNOWN, {})
+        self._metrics.add("requests_total", route=route.route_class)
+        write = Write(request, target, await read_body(request), Credential.of(request))
+        if route.route_class is RouteClass.LOGIN:
+            return await self._pass_on(write)
+        if route.route_class is RouteClass.FREE:
+            return await self._pass_free(write)
+        write, intent = _translated(write, route, in_path)
+        if isinstance(intent, Intent) and not (intent.requests or intent.leaving):
+            return await self._pass_free(write)
+        # A client that hangs up must not leave a hold behind, so this goes on without it.
+        work = asyncio.create_task(self._judge_and_send(write, intent))
+        self.under_way.add(work)
+        work.add_done_callback(self.under_way.discard)
+        return await asyncio.shield(work)
+
+    async def _pass_on(self, write: Write, caller: Caller | None = None) -> web.StreamResponse:
+        """As it came or, if it was read, as it was read. With a `caller`, no other credential goes along."""
+        target, read = write.target, write.params is not None
+        headers = request_headers(write.request, (_CREDENTIALS if caller else ()) + (_OF_THE_BODY if read else ()))
+        headers.update({**(caller.credential.headers if caller else {}), **({"Content-Type": FORM} if read else {})})
+        path = target.canonical(with_query=not read) if target.routable else write.request.raw_path
+        body = write.body if write.params is None else encode(write.params)
+        return await self._proxy.relay(write.request, path, headers, body)
+
+    async def _pass_free(self, write: Write) -> web.StreamResponse:
+        """The queue is the credential's own, since nobody has confirmed whose that is."""
+        if write.credential is None:
+            return await self._pass_on(write)
+        try:
+            async with self._free_turns.take(write.credential.secret):
+                reply = await self._pass_on(write)
+        except HttpError as error:
+            if self._settings.enforcing or error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+            reply = await self._pass_on(write)
+        # Any of these shows that Proxmox took the credential. Before that, its name is anyone's claim.
+        if reply.status in (HTTPStatus.OK, HTTPStatus.FORBIDDEN):
+            await self._note("write", write, write.credential.identity, status=reply.status)
+        return reply
+
+    async def _judge_and_send(self, write: Write, intent: Intent | HttpError) -> web.StreamResponse:
+        try:
+            caller = await confirm(self._upstream, write.credential, writing=True)
+        except HttpError:
+            if self._settings.enforcing:
+                raise
+            return await self._pass_on(replace(write, params=None))
+        attempts = _ATTEMPTS
+        while True:
+            ruling = await self._judge(write, intent, caller)
+            if ruling.verdict == "admin" or not self._settings.enforcing:
+                # Observing changes one thing, or a pool user could create no guest without naming the pool.
+                pool = ruling.params.get("pool")
+                params = {**write.params, "pool": pool} if pool and write.params is not None else None
+                return await self._pass_on(replace(write, params=params), caller)
+            if ruling.error or isinstance(intent, HttpError):
+                raise ruling.error or intent  # type: ignore[misc]
+            reply, stale = await self._send(write, intent, caller, ruling)
+            attempts -= 1
+            # A stale digest changes nothing. Where it was ours, the caller asked for no such check.
+            if not (stale and attempts and intent.digests.keys().isdisjoint(write.params or ())):
+                return reply
+
+    async def _judge(self, write: Write, intent: Intent | HttpError, caller: Caller) -> Ruling:
+        began = time.monotonic()
+        ruling = Ruling("admin") if caller.user == ROOT else await self._ask(write, intent, caller)
+        # A client can learn that its task is over before the gateway has.
+        if ruling.short_of_held_room and await self._tasks.catch_up(caller.user):
+            ruling = await self._ask(write, intent, caller)
+        self._metrics.add("decisions_total", verdict=ruling.verdict)
+        self._metrics.add("decision_seconds_total", time.monotonic() - began)
+        facts = {"mode": self._settings.mode, "verdict": ruling.verdict, "message": ruling.message}
+        lines = [{**facts, **account} for account in ruling.accounts] or [facts]
+        logged = all([await self._note("decision", write, caller.identity, **line) for line in lines])
+        if not logged and ruling.verdict == "admitted" and self._settings.enforcing:
+            await asyncio.to_thread(give_back, self._client, ruling.holds)
+            message = "The quota gateway cannot write its audit log, and admits nothing. Tell your administrator"
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message)
+        return ruling
+
+    async def _ask(self, write: Write, intent: Intent | HttpError, caller: Caller) -> Ruling:
+        judge = Judge(self._client, caller, str(write), holding=self._settings.enforcing)
+        try:
+            return await self._workers.run(caller.user, partial(judge.rule, intent))
+        except HttpError as error:  # too many are waiting
+            return Ruling("refused", error, error.message)
+
+    async def _send(self, write: Write, intent: Intent, caller: Caller, ruling: Ruling) -> tuple[web.Response, bool]:
+        """Returns Proxmox's reply, and whether that is for a stale digest."""
+        headers = request_headers(write.request, (*_CREDENTIALS, *_OF_THE_BODY, "Accept-Encoding"))
+        headers.update({**caller.credential.headers, "Content-Type": FORM})
+        try:
+            body = encode(_as_priced(write.params or {}, intent, ruling))
+            path = write.target.canonical(with_query=False)
+            reply, content = await self._upstream.fetch(write.request.method, path, headers, body)
+        except HttpError as error:
+            sent = isinstance(error, UpstreamError) and error.sent
+            await asyncio.to_thread(give_back, self._client, ruling.holds, outcome_known=not sent)
+            raise
+        document = document_in(content, write.target.format) or {}
+        data, status = document.get("data"), int(document.get("status") or reply.status)
+        if isinstance(data, str) and data.startswith("UPID:"):
+            self._tasks.follow(data, ruling.holds, caller.user)
+        else:  # 595 and 596 come from a node that lost sight of the request on its way to another
+            known = status <= HTTPStatus.NOT_IMPLEMENTED and (bool(document) or status != HTTPStatus.OK)
+            await asyncio.to_thread(give_back, self._client, ruling.holds, outcome_known=known)
+        return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)
+
+    async def _note(self, event: str, write: Write, actor: str, /, **facts: Any) -> bool:
+        """A write's parameters are never logged: they can be passwords."""
+        record = partial(self._audit.record, event, actor=actor, call=str(write), address=write.request.remote, **facts)
+        try:
+            await asyncio.to_thread(record)
+        except AuditLogError:
+            return False  # the line and the cause are on standard error
+        return True
+
+
+def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Write, Intent | HttpError]:
+    """An error is returned and not raised, since an admin's write goes on all the same."""
+    if route.translator is None:
+        advice = "An admin can make this call, or list it among the gateway's free routes"
+        return write, cannot_price(str(write), f"{route.why}. {advice}")
+    if write.body is None:
+        return write, HttpError(HTTPStatus.NOT_IMPLEMENTED, "for data too large")
+    try:
+        params = read_params(write.target, write.request.headers.get("Content-Type", ""), write.body, in_path)
+        if params.get("pool") == "":  # a form's empty field
+            del params["pool"]
+        return replace(write, params=params), route.translator(Call(write.target.segments, in_path, params))
+    except HttpError as error:
+        return write, error
+    except QuotaError as error:
+        return write, cannot_price(str(write), str(error))
+
+
+def _as_priced(params: Params, intent: Intent, ruling: Ruling) -> Params:
+    """The digest goes even with a write that adds nothing, since on another config it might."""
+    if time.monotonic() > ruling.send_by:
+        raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The quota gateway stalled, and sent nothing on. Try again")
+    digests = {name: ruling.digests[vmid] for name, vmid in intent.digests.items() if vmid in ruling.digests}
+    if any(params.get(name) not in (None, "", digest) for name, digest in digests.items()):
+        raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "checksum mismatch (file change by other user?)")
+    return {**params, **ruling.params, **digests}
