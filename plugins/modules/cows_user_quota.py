@@ -34,6 +34,7 @@ options:
     description:
       - The user's limits, which are C(cpus), C(memory_mib) and C(running_workspaces) over running and paused
         workspaces, and C(storage_gib) and C(workspaces) over all of them.
+      - Sizes may have a unit, as in V(8G) or V(1.5 TB). Every unit is binary.
       - A limit that is V(0), V(unlimited) or left out is unlimited. V(0) gets a warning.
       - V({}) takes the quota away. A user with no quota is denied.
     type: dict

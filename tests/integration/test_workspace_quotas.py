@@ -52,7 +52,7 @@ def test_all_mistakes_are_reported_and_nothing_is_written(quota):
         ({"cpus": True}, "must be a number"),
         ({"cpus": None}, "an empty value"),
         ({"workspaces": 1.5}, "must be a whole number"),
-        ({"memory_mib": "8G"}, "no unit"),
+        ({"cpus": "8G"}, "no unit"),
         ({"memory_mib": 1, "memory-mib": 2}, "gives memory_mib twice"),
         ({"cpus": 1, "quota": {}}, "in one place"),
         ({"admin": "perhaps"}, "must be true or false"),

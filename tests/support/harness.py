@@ -24,9 +24,9 @@ ADMIN = "root@pam!demo"
 SECRET = "demo-secret"
 
 
-def run_module(name, arguments, *, check_mode=False, diff=False):
+def run_module(name, arguments, *, check_mode=False, diff=False, package="ansible_collections.userquota.core"):
     """Return the module's result, with `failed` always set and `warnings` as plain text."""
-    module = importlib.import_module(f"ansible_collections.userquota.core.plugins.modules.{name}")
+    module = importlib.import_module(f"{package}.plugins.modules.{name}")
     output, warned = io.StringIO(), []
     with (
         patch_module_args({**arguments, "_ansible_check_mode": check_mode, "_ansible_diff": diff}),

@@ -63,7 +63,7 @@ def described(description, schema):
 
 
 def sized(dimension, figure):
-    return either(figure, ref("size")) if values.size_unit(dimension) else figure
+    return either(figure, ref("size")) if values.size_unit(dimension.unit) else figure
 
 
 def dimension_schema(dimension, scope):

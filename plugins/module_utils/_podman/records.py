@@ -60,7 +60,7 @@ def parse_quota(value: object, place: str) -> dict[str, float] | None:
 
 
 def _figure(dimension: Dimension, value: object, place: str) -> float:
-    figure = number(0 if is_word(value, NO_LIMIT) else value, place, fractional=dimension.fractional)
+    figure = number(0 if is_word(value, NO_LIMIT) else value, place, fractional=dimension.fractional, unit=dimension.unit)
     return int(figure) if figure.denominator == 1 else float(figure)
 
 
@@ -101,6 +101,5 @@ def zero_limits(entry: Mapping[str, object]) -> list[str]:
     given = keyed(entry, [*_LIMITS, "quota", *_FLAGS], "quota")
     if isinstance(quota := given.get("quota"), Mapping):
         return zero_limits(quota)
-    return [
-        key for key in _LIMITS if key in given and not is_word(given[key], NO_LIMIT) and not number(given[key], key)
-    ]
+    figures = [(key, each) for key, each in _LIMITS.items() if key in given and not is_word(given[key], NO_LIMIT)]
+    return [key for key, dimension in figures if not _figure(dimension, given[key], key)]

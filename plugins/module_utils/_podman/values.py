@@ -24,17 +24,17 @@ def user_name(value: object) -> str:
     raise QuotaError(f"{shown(value)} is no user name: {'put it in quotes' if isinstance(value, int) else rule}")
 
 
-def number(value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER) -> Fraction:
+def number(value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER, unit: int = 1) -> Fraction:
     wanted = "a number" if fractional else "a whole number"
     try:
-        return Fraction(str(values.number(value, wanted, most=most, fractional=fractional)))
+        return Fraction(str(values.number(value, wanted, most=most, fractional=fractional, unit=values.size_unit(unit))))
     except BadValueError as error:
         raise QuotaError(f"{place} {error}") from error
 
 
 def positive(value: object, place: str, unit: int = 1) -> int:
     """An amount that is asked for, rounded up."""
-    if amount := math.ceil(number(value, place) * unit):
+    if amount := math.ceil(number(value, place, unit=unit) * unit):
         return amount
     raise QuotaError(f"{place} must be above 0: a workspace needs a CPU limit and a memory limit")
 

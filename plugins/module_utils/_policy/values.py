@@ -75,14 +75,14 @@ def number(
     return int(nearest) if nearest.is_integer() else nearest
 
 
-def size_unit(dimension: Dimension) -> int | None:
-    """None for a dimension that is no size."""
-    return dimension.unit if dimension.unit in (MIB, GIB) else None
+def size_unit(unit: int) -> int | None:
+    """A dimension's unit, if the dimension is a size."""
+    return unit if unit in (MIB, GIB) else None
 
 
 def amount(dimension: Dimension, *, besides: str = "") -> Reader:
     wanted = f"a {'' if dimension.fractional else 'whole '}number{besides}"
-    return lambda value, _at: number(value, wanted, fractional=dimension.fractional, unit=size_unit(dimension))
+    return lambda value, _at: number(value, wanted, fractional=dimension.fractional, unit=size_unit(dimension.unit))
 
 
 def limit(dimension: Dimension) -> Reader:

@@ -11,6 +11,8 @@ from ..._core.capacity import on_capacity
 from ..._core.dimensions import DIMENSIONS, DISK, INSTANCES, Measure, on_guest_meters, on_summed_meters
 from ..._core.errors import BadRequestError
 from ..._core.meters import WHOLE, Meter
+from ..._core.sizes import split_size
+from ..._policy.values import size_unit
 from ..api import formats
 from ..api.cluster import Cluster
 from .price import GuestPrice, Price
@@ -52,4 +54,5 @@ def _measures(key: str, value: object) -> Iterator[Measure]:
         raise BadRequestError(f"resources.{key} must be {example if dimension.itemised else 'a number'}, not {value!r}")
     for item, figure in value.items() if isinstance(value, Mapping) else [(WHOLE, value)]:
         place = f"resources.{key}.{item}".rstrip(".")
-        yield dimension, dimension.canonical(str(item)), formats.scaled(str(figure).strip(), dimension.unit, place)
+        digits, unit = (size_unit(dimension.unit) and split_size(figure)) or (str(figure).strip(), dimension.unit)
+        yield dimension, dimension.canonical(str(item)), formats.scaled(digits, unit, place)
