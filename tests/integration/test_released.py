@@ -39,7 +39,7 @@ class Versions:
 
 @pytest.fixture
 def both(start_pve):
-    return Versions(start_pve({"users": [ALICE, CAROL], "groups": {"floor": [ALICE, CAROL]}}))
+    return Versions(start_pve({"groups": {"floor": [ALICE, CAROL]}}))
 
 
 def succeeds(result):
@@ -61,11 +61,16 @@ def test_what_the_release_provisioned_opens_whole_and_stays_its_to_run(both):
     create(both, 100, "uq-bob", 6)
     old, new = (succeeds(version("quota_info"))["users"] for version in (both.old, both.new))
     assert {user: entry["limits"] for user, entry in new.items()} == {u: entry["limits"] for u, entry in old.items()}
-    assert [ask(version, cores)["admitted"] for version in (both.old, both.new) for cores in (6, 7)] == [True, False] * 2
+    assert [ask(version, cores)["admitted"] for version in (both.old, both.new) for cores in (6, 7)] == [
+        True,
+        False,
+    ] * 2
 
     succeeds(both.new("pve_user_quota", policy=PLAIN))
     assert Published(both.pools).record(ALICE).tier == "staff"
-    assert [succeeds(version("pve_user_quota", policy=PLAIN))["changed"] for version in (both.old, both.new)] == [False] * 2
+    assert [succeeds(version("pve_user_quota", policy=PLAIN))["changed"] for version in (both.old, both.new)] == [
+        False
+    ] * 2
 
 
 def test_the_release_stops_only_for_accounts_that_use_something_new(both):
@@ -132,7 +137,7 @@ def test_notes_stay_true_when_the_release_rewrites_or_removes_a_line(both):
 )
 def test_a_hold_of_either_version_binds_both_and_the_other_can_release_it(both, holder, asked):
     succeeds(both.new("pve_user_quota", policy=PLAIN))
-    hold = succeeds(getattr(both, holder)("quota_admit", user=ALICE, state="reserved", **asked))["hold"]
+    hold = succeeds(getattr(both, holder)("quota_admit", user=ALICE, state="held", **asked))["hold"]
     for version in (both.old, both.new):
         assert ask(version, 2)["admitted"]
         assert [violation["held"] for violation in ask(version, 3)["violations"]] == [6]
@@ -145,17 +150,17 @@ def test_a_hold_of_either_version_binds_both_and_the_other_can_release_it(both, 
 def test_the_release_takes_no_guest_of_a_list_for_a_retry(both):
     succeeds(both.new("pve_user_quota", policy=PLAIN))
     listed = [creation(200, cores=4), creation(201, cores=4)]
-    succeeds(both.new("quota_admit", user=ALICE, state="reserved", requests=listed))
+    succeeds(both.new("quota_admit", user=ALICE, state="held", requests=listed))
     assert "cores total" in denied_on(
         both.old("quota_admit", user=ALICE, request=creation(200, cores=8), state="checked", fail_on_denial=False)
     )
 
 
 def test_a_projects_hold_takes_room_on_the_node_and_none_from_its_members(start_pve):
-    both = Versions(start_pve({"nodes": {"node1": {"cpus": 10}}, "users": [ALICE, CAROL], "groups": {"floor": []}}))
+    both = Versions(start_pve({"nodes": {"node1": {"cpus": 10}}, "groups": {"floor": []}}))
     succeeds(both.new("pve_user_quota", policy=NEW))
     succeeds(both.old("cows_host_settings", platform="proxmox", node="node1"))
-    succeeds(both.new("quota_admit", project="lab", user=ALICE, state="reserved", request=creation(cores=6, start=1)))
+    succeeds(both.new("quota_admit", project="lab", user=ALICE, state="held", request=creation(cores=6, start=1)))
     for version in (both.old, both.new):
         assert ask(version, 8)["admitted"]
         on_node = {"cores": 5, "node": "node1"}

@@ -60,7 +60,9 @@ def parse_quota(value: object, place: str) -> dict[str, float] | None:
 
 
 def _figure(dimension: Dimension, value: object, place: str) -> float:
-    figure = number(0 if is_word(value, NO_LIMIT) else value, place, fractional=dimension.fractional, unit=dimension.unit)
+    figure = number(
+        0 if is_word(value, NO_LIMIT) else value, place, fractional=dimension.fractional, unit=dimension.unit
+    )
     return int(figure) if figure.denominator == 1 else float(figure)
 
 

@@ -24,10 +24,14 @@ def user_name(value: object) -> str:
     raise QuotaError(f"{shown(value)} is no user name: {'put it in quotes' if isinstance(value, int) else rule}")
 
 
-def number(value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER, unit: int = 1) -> Fraction:
+def number(
+    value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER, unit: int = 1
+) -> Fraction:
     wanted = "a number" if fractional else "a whole number"
     try:
-        return Fraction(str(values.number(value, wanted, most=most, fractional=fractional, unit=values.size_unit(unit))))
+        return Fraction(
+            str(values.number(value, wanted, most=most, fractional=fractional, unit=values.size_unit(unit)))
+        )
     except BadValueError as error:
         raise QuotaError(f"{place} {error}") from error
 
