@@ -108,11 +108,10 @@ settings:
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._core.capacity import HostSettings
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.numbers import fractional
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity

@@ -77,8 +77,8 @@ content:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.pve_proposal import read
 from ..module_utils._module.runner import run

@@ -298,12 +298,11 @@ audit_events:
 from datetime import UTC, datetime
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.accepted import review_with
 from ..module_utils._module.audit_log import AUDIT_OPTIONS
 from ..module_utils._module.denials import read_denials
+from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run

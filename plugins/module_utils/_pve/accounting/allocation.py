@@ -36,6 +36,7 @@ class Allocation:
     volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # 0 is no bound
     running: bool = False
     backups: int = 0
+    published: bool = False  # not read live: its node is offline for planned maintenance
 
     @property
     def kind(self) -> str:

@@ -26,6 +26,7 @@ from ..api.running import runs
 from ..api.volumes import Listing
 from . import backups
 from .allocation import Allocation, each_volume_once
+from .maintenance import published
 from .sizes import counted, size_of
 
 SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-(?:state-|fleece-\d)")
@@ -76,13 +77,21 @@ class Accountant:
         return self.cluster.members(self.record.pool) if self.record else []
 
     def usage(self) -> Usage:
-        guests = [guest for vmid in self.members if (guest := self.cluster.guest(vmid))]
-        allocations = [*map(self.allocation, guests), *self._private_volumes()]
+        allocations = [*filter(None, map(self._member, self.members)), *self._private_volumes()]
         parts: dict[str, Amounts] = {}
         for allocation in each_volume_once(allocations):
             key = str(allocation.vmid)
             parts[key] = add([parts.get(key, {}), self.summed(allocation)])
         return Usage(add(parts.values()), parts, [allocation for allocation in allocations if allocation.guest])
+
+    def _member(self, vmid: int) -> Allocation | None:
+        if stored := published(self.cluster, vmid):
+            return replace(stored, backups=self._backups(vmid))
+        guest = self.cluster.guest(vmid)
+        return self.allocation(guest) if guest else None
+
+    def _backups(self, vmid: int) -> int:
+        return backups.count(self.cluster, vmid) if self.depth.backups else 0
 
     def summed(self, allocation: Allocation) -> Amounts:
         footprints = self._footprints(allocation)
@@ -108,8 +117,7 @@ class Accountant:
         else:
             listed = cluster.listed[guest.vmid]
             running = listed.status in ("running", "paused") or listed.started_by_ha
-        saved = backups.count(cluster, guest.vmid) if self.depth.backups else 0
-        return Allocation(guest.vmid, guest.node, guest, sizes, running, saved)
+        return Allocation(guest.vmid, guest.node, guest, sizes, running, self._backups(guest.vmid))
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
         """What the config claims serves for a volume that the storage does not list."""
@@ -171,7 +179,8 @@ class Accountant:
     def listings(self) -> Iterator[Listing]:
         """Those that `usage` will ask for."""
         cluster = self.cluster
-        for guest in filter(None, map(cluster.guest, self.members)):
+        live = (vmid for vmid in self.members if not published(cluster, vmid))
+        for guest in filter(None, map(cluster.guest, live)):
             for storage in [*self._storages_of(guest), *self._other_storages(guest.node)]:
                 listing = volumes.listing_for(cluster, storage, guest.node, guest.vmid)
                 narrowed = listing.vmid is not None

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.dimensions import BACKUPS
@@ -14,6 +14,7 @@ from ..._core.holds import Claim
 from ..._core.rule import Budget
 from ..._core.scopes import RUNNING
 from ..accounting import budgets
+from ..accounting.maintenance import in_maintenance
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
 from ..pricing.claims import claim_for, must_hold
@@ -39,6 +40,7 @@ class Case:
     private_space: Sequence[PrivateSpace]
     now: int | None  # read only for a record that expires
     free_vmid: int | None  # the first in the payer's range
+    closed_nodes: Collection[str] = ()  # those in maintenance
 
     @property
     def budgets(self) -> list[Budget]:
@@ -69,6 +71,7 @@ def read_case(seen: Round, question: Question, payer: Payer, price: Price) -> Ca
         private_space=read_private_space(cluster, record, price, own) if record else (),
         now=cluster.now if growth and record and record.expires else None,
         free_vmid=next(free_vmids(seen, payer.vmids), None) if payer.vmids and price.steps else None,
+        closed_nodes=in_maintenance(cluster).keys(),
     )
     _rule_out_damaged_holds(case)
     return case

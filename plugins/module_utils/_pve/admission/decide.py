@@ -16,6 +16,7 @@ from ..pricing.price import per_guest, summed
 from . import pins
 from .backstop import out_of_space
 from .case import Case
+from .closed_nodes import on_closed_nodes
 from .cover import Cover, cover_for
 from .hold_format import Hold
 from .question import Purpose
@@ -38,9 +39,11 @@ def decide(case: Case) -> Verdict:
 def violations(case: Case, holds: Collection[Hold]) -> list[Violation]:
     """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to fix."""
     cover = cover_for(case, holds)
-    found = [*pins.broken_rules(case), *_too_large(case, cover)]
+    unpaid = cover.unpaid(summed(case.price.growth))
+    closed = on_closed_nodes(case.payer.account, case.price, unpaid, case.closed_nodes)
+    found = [*closed, *pins.broken_rules(case), *_too_large(case, cover)]
     unbounded = {violation.dimension for violation in found if violation.limit is None}
-    sums = rule.violations(case.claim, cover.unpaid(summed(case.price.growth)), case.budgets, cover.claims)
+    sums = rule.violations(case.claim, unpaid, case.budgets, cover.claims)
     found += [violation for violation in sums if violation.dimension not in unbounded]
     broken = {violation.dimension for violation in found}
     return found + [

@@ -28,6 +28,7 @@ CLOUD_INIT_SIZE = 4 * MIB
 DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+|rootfs|vmstate")
 _NIC_SLOT = re.compile(r"net\d+")
 _PCI_SLOT = re.compile(r"hostpci\d+")
+_HARDWARE = ("arch", "cores", "cpu", "cpulimit", "kvm", "memory", "smp", "sockets", "swap")
 _NO_GUEST_VOLUME = ("iso/", "vztmpl/", "import/", "snippets/", "backup/")
 _NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)
 _PENDING = "<pending>"  # begins the name of a volume that Proxmox will make; no real name has these characters
@@ -185,6 +186,15 @@ def _cpu_model(config: Config, host_arch: str) -> str:
     accelerated, emulated = ("host", "max") if arch == AARCH64 else ("kvm64", "qemu64")
     default = accelerated if formats.flag(config.get("kvm"), default=arch == host_arch) else emulated
     return formats.properties(config.get("cpu", ""), "cputype").get("cputype", default)
+
+
+def hardware_settings(config: Config) -> dict[str, str]:
+    """All of a config that `hardware` reads, and nothing private: no name, no address."""
+    settings = {key: value for key, value in config.items() if key in _HARDWARE or _PCI_SLOT.fullmatch(key)}
+    for slot in nics(config):
+        nic = formats.properties(config[slot], "model")
+        settings[slot] = ",".join(f"{key}={nic[key]}" for key in ("bridge", "rate") if key in nic)
+    return settings
 
 
 def hardware(kind: str, config: Config, host_arch: str = X86_64) -> Footprint:

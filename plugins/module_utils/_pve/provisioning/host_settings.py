@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -28,9 +28,7 @@ def update(
     old = read(comments, node)
     new = replace(old or HostSettings(), **given)
     if new != old and not check:
-        for pool in (POLICY_POOL, NODES_POOL, pool_of(node)):
-            if pool not in comments:
-                _create(client, pool)
+        create_node_pool(client, comments, pool_of(node))
         _put(client, node, lines.replace(comments.get(pool_of(node)), lines.encode(SUBJECT, asdict(new))))
     return old, new
 
@@ -54,18 +52,21 @@ def remove(client: Client, node: str, *, check: bool) -> dict[str, Any] | None:
     return old
 
 
+def create_node_pool(client: Client, existing: Collection[str], name: str) -> None:
+    """A pool beneath `uq/nodes`, and those above it."""
+    for pool in (POLICY_POOL, NODES_POOL, name):
+        try:
+            if pool not in existing:
+                client.write("POST", "/pools", {"poolid": pool}, repeatable=True)
+        except ApiError as error:
+            if not error.duplicate:  # the runs for several nodes make the same parents
+                raise
+
+
 def _comments(client: Client, node: str) -> dict[str, str]:
     needs = {f"/pool/{pool_of(node)}": ("Pool.Audit", "Pool.Allocate")}
     Permissions(client).require(needs, f"manage the host settings of node {node}")
     return {row["poolid"]: row.get("comment", "") for row in client.rows("/pools", "poolid")}
-
-
-def _create(client: Client, pool: str) -> None:
-    try:
-        client.write("POST", "/pools", {"poolid": pool}, repeatable=True)
-    except ApiError as error:
-        if not error.duplicate:  # the runs for several nodes make the same parents
-            raise
 
 
 def _put(client: Client, node: str, comment: str) -> None:

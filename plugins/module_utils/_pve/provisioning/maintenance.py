@@ -1,0 +1,150 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Beginning and ending a node's planned maintenance.
+
+The node is closed before its holds are read, and an admission writes its hold before it last looks for closed nodes.
+So each admission is either denied or waited for, and the footprints that are read after that are final.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._core.errors import QuotaError
+from ..._policy import comments
+from ..._policy.model import NODES_POOL, DamagedRecordError, Record
+from ..._policy.published import Published
+from ..access.size import require_room
+from ..access.snapshot import read_snapshot
+from ..accounting.maintenance import Maintenance, footprint_of, in_maintenance
+from ..accounting.usage import Accountant, Depth
+from ..admission.holds import survey
+from ..api.client import ApiError, Client
+from ..api.cluster import Cluster
+from .host_settings import create_node_pool
+
+POLL_SECONDS = 2
+
+
+class Outcome(NamedTuple):
+    before: Maintenance | None
+    after: Maintenance | None
+    changed: bool
+    failure: str | None = None  # the node is closed, but its footprints are not published
+    warnings: tuple[str, ...] = ()
+
+
+def begin(client: Client, node: str, patience: int, *, check: bool, announce: Callable[[str], None]) -> Outcome:
+    """`announce` is told of each change once it is made."""
+    cluster = _observe(client)
+    before = in_maintenance(cluster).get(node)
+    if before and node in cluster.nodes and not cluster.nodes[node].online:
+        return Outcome(before, before, changed=False, warnings=_unknown_guests(cluster, node, before.footprints))
+    cluster.online(node, ", so its guests cannot be read. Maintenance has to begin before a node goes down")
+    closed = before or Maintenance(node, cluster.now)
+    if before is None and not check:
+        _store(cluster, closed)
+        announce("closed")
+    try:
+        if not check:
+            cluster = _wait_for_holds(client, node, patience)
+        after = Maintenance(node, closed.since or cluster.now, _footprints(cluster, node))
+        stale = (closed.since, closed.footprints) != (after.since, after.footprints)
+        if stale and not check:
+            _store(cluster, after)
+            announce("published")
+    except QuotaError as error:
+        cause = f"Node {node} is closed to admissions, but not ready to go down: {error}"
+        return Outcome(before, closed, before is None, str(error) if check else cause)
+    return Outcome(before, after, stale or before is None)
+
+
+def end(client: Client, node: str, *, check: bool, announce: Callable[[str], None]) -> Outcome:
+    cluster = _observe(client)
+    before = in_maintenance(cluster).get(node)
+    if before is None and node not in cluster.nodes:
+        cluster.online(node)  # fails, and names the nodes
+    if before and not check:
+        for pool in reversed(before.pools):
+            _delete(client, pool)
+        announce("ended")
+    return Outcome(before, None, before is not None, warnings=_unknown_guests(cluster, node, ()) if before else ())
+
+
+def _unknown_guests(cluster: Cluster, node: str, known: Collection[int]) -> tuple[str, ...]:
+    lost = [vmid for vmid, guest in cluster.listed.items() if guest.node == node and guest.pool and vmid not in known]
+    if not lost or node not in cluster.nodes or cluster.nodes[node].online:
+        return ()
+    return (
+        f"Node {node} is offline, and {len(lost)} of its guests, such as {min(lost)}, have no published footprint. "
+        "Their accounts' usage is unknown until it is back",
+    )
+
+
+def _observe(client: Client) -> Cluster:
+    cluster = Cluster(client)
+    cluster.permissions.require({f"/pool/{NODES_POOL}/*": ["Pool.Allocate"]}, "begin or end a node's maintenance")
+    return cluster
+
+
+def _wait_for_holds(client: Client, node: str, patience: int) -> Cluster:
+    """Returns an observation from after the last of them ended."""
+    began = None
+    while True:
+        cluster = Cluster(client)
+        began = began or cluster.now
+        holds = [hold for hold in survey(cluster).live if node in hold.nodes]
+        if not holds:
+            return cluster
+        if cluster.now - began >= patience:
+            named = ", ".join(f"{hold.id} of {hold.claim.account}" for hold in holds[:5])
+            raise QuotaError(
+                f"after {patience} s it still has {len(holds)} holds ({named}). Run this again when their work is "
+                "done, or release them: quota_admit with `state: released` and `hold`"
+            )
+        client.sleep(POLL_SECONDS)
+
+
+def _footprints(cluster: Cluster, node: str) -> dict[int, dict[str, Any]]:
+    """Of each guest there that is in a pool, as admission would count it. The others count for nobody."""
+    quotas = Published(cluster.comments)
+    here = [guest for guest in cluster.listed.values() if guest.node == node and guest.pool]
+    cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in here])
+    footprints = {}
+    for listed in here:
+        if (guest := cluster.guest(listed.vmid)) and guest.node == node:
+            accountant = Accountant(cluster, _record_of(quotas, listed.pool), Depth(live_status=True))
+            footprints[guest.vmid] = footprint_of(cluster, accountant.allocation(guest), guest)
+    return footprints
+
+
+def _record_of(quotas: Published, pool: str | None) -> Record | None:
+    with contextlib.suppress(DamagedRecordError):
+        return quotas.record(quotas.owners[pool]) if pool in quotas.owners else None
+    return None
+
+
+def _store(cluster: Cluster, maintenance: Maintenance) -> None:
+    client, now = cluster.client, read_snapshot(cluster)
+    wanted = {pool: comments.replace(now.pools.get(pool), line) for pool, line in maintenance.lines().items()}
+    pooled = [vmid for vmid, guest in cluster.listed.items() if guest.pool]
+    require_room([now, replace(now, pools={**now.pools, **wanted})], pooled)
+    for pool, comment in wanted.items():
+        create_node_pool(client, now.pools, pool)
+        client.write("PUT", "/pools", {"poolid": pool, "comment": comment}, repeatable=True)
+    stored = in_maintenance(cluster).get(maintenance.node)
+    for pool in stored.pools if stored else ():
+        if pool not in wanted:
+            _delete(client, pool)
+
+
+def _delete(client: Client, pool: str) -> None:
+    try:
+        client.write("DELETE", "/pools", {"poolid": pool}, repeatable=True)
+    except ApiError as error:
+        if not error.missing:
+            raise
