@@ -72,5 +72,5 @@ def _decode(stored: str) -> list[Seen]:
         if state["version"] != FORMAT_VERSION:
             raise AnsibleError(f"it has format {state['version']}, from a newer release")
         return [Seen(**entry) for entry in state["findings"]]
-    except (ValueError, KeyError, TypeError) as error:
-        raise AnsibleError("it is damaged") from error
+    except (ValueError, KeyError, TypeError):
+        raise AnsibleError("it is damaged") from None
