@@ -38,12 +38,13 @@ options:
     required: true
   user:
     description:
-      - One user, such as V(alice@ldap) or V(alice).
+      - One user, such as V(alice@ldap) or V(alice), or a project, as V(project vision-lab).
       - Give either this or O(users).
     type: str
   quota_gib:
     description:
-      - The quota of O(user) in GiB, or V(unlimited). It may be fractional or quoted, and is at least V(0.001).
+      - The quota of O(user) in GiB, or V(unlimited). It may be fractional or have a unit, as in V(2T), and is at
+        least V(0.001).
       - Required with O(user) when O(state=present).
     type: raw
   users:
@@ -59,6 +60,26 @@ options:
       - Entries for users that the task does not name are ignored.
     type: dict
     default: {}
+  formerly:
+    description:
+      - A dictionary of user to an earlier id of theirs. A dataset that is marked for the earlier id is marked for the
+        user, and keeps its name, so give that in O(names).
+    type: dict
+    default: {}
+    version_added: 1.1.0
+  keep_used:
+    description:
+      - When a quota is below what is in use, lower it only as far as what is in use, and warn. Otherwise the quota
+        stays as it is, and that user fails.
+    type: bool
+    default: false
+    version_added: 1.1.0
+  timeout:
+    description:
+      - The seconds that one call of C(zfs) may take. After a call that times out, no other is made.
+    type: int
+    default: 120
+    version_added: 1.1.0
   headroom_percent:
     description:
       - How far the ZFS quota lies above the given GiB, as a number from V(0) to V(1000).
@@ -81,6 +102,7 @@ options:
     type: bool
     default: false
 seealso:
+  - module: userquota.core.ceph_user_pool
   - module: userquota.core.pve_user_quota
 """
 
@@ -140,7 +162,7 @@ datasets:
       description: What can still be written, within both the quota and the pool.
       type: int
 kept:
-  description: The users whose datasets O(state=absent) left in place with a warning, and why.
+  description: The users whose datasets O(state=absent) left in place, or whose quota O(keep_used) kept up, and why.
   returned: success, and when only some users failed
   type: dict
   sample:
@@ -157,60 +179,26 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module.numbers import fractional
+from ..module_utils._module.hard_caps import HARD_CAP_OPTIONS, HARD_CAP_RULES, locate, set_hard_caps
 from ..module_utils._module.runner import run
-from ..module_utils._zfs.client import Zfs
-from ..module_utils._zfs.errors import DatasetError
-from ..module_utils._zfs.reconcile import Outcome, reconcile
-from ..module_utils._zfs.targets import parse_targets
+from ..module_utils._zfs.datasets import Datasets
 
 ARGUMENT_SPEC = {
+    **HARD_CAP_OPTIONS,
     "parent": {"type": "str", "required": True},
-    "user": {"type": "str"},
-    "quota_gib": {"type": "raw"},
-    "users": {"type": "raw"},
-    "names": {"type": "dict", "default": {}},
     "headroom_percent": {"type": "raw", "default": 0},
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "force": {"type": "bool", "default": False},
+    "timeout": {"type": "int", "default": 120},
 }
 
 
-def reconcile_host(module: AnsibleModule) -> Outcome:
-    options = module.params | fractional(module.params, "headroom_percent")
-    targets = parse_targets(options)
-    executable = module.get_bin_path("zfs")
-    if executable is None:
-        raise DatasetError("The zfs command is not on this host. Install zfsutils-linux, or run on the host with ZFS.")
-    return reconcile(
-        Zfs(executable),
-        options["parent"],
-        targets,
-        present=options["state"] == "present",
-        force=options["force"],
-        check=module.check_mode,
-    )
-
-
 def work(module: AnsibleModule) -> dict[str, Any]:
-    try:
-        outcome = reconcile_host(module)
-    except DatasetError as error:
-        return {"failed": True, "msg": str(error)}
-    for warning in outcome.kept.values():
-        module.warn(warning)
-    failure = {"failed": True, "msg": "\n".join(outcome.failures.values())} if outcome.failures else {}
-    return outcome.result() | failure
+    executable = locate(module, "zfs", "zfsutils-linux")
+    return set_hard_caps(module, Datasets(executable, module.params["parent"], module.params["timeout"]))
 
 
 def main() -> None:
-    module = AnsibleModule(
-        ARGUMENT_SPEC,
-        mutually_exclusive=[("user", "users"), ("quota_gib", "users")],
-        required_one_of=[("user", "users")],
-        supports_check_mode=True,
-    )
-    run(module, work)
+    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True, **HARD_CAP_RULES), work)
 
 
 if __name__ == "__main__":

@@ -30,13 +30,14 @@ def test_the_core_is_pure():
     assert imports(UTILS / "_core") <= PURE
 
 
-@pytest.mark.parametrize("package", ["_pve", "_podman", "_zfs", "_policy"])
+@pytest.mark.parametrize("package", ["_pve", "_podman", "_zfs", "_ceph", "_hard_caps", "_host", "_policy"])
 def test_no_package_imports_another_platform(package):
-    assert not imports(UTILS / package) & {"_pve", "_podman", "_zfs"}
+    assert not imports(UTILS / package) & {"_pve", "_podman", "_zfs", "_ceph"}
 
 
-def test_zfs_needs_only_the_standard_library():
-    assert imports(UTILS / "_zfs") - {"ansible"} <= sys.stdlib_module_names
+@pytest.mark.parametrize("package", ["_zfs", "_ceph", "_hard_caps", "_host"])
+def test_hard_caps_need_only_the_standard_library(package):
+    assert imports(UTILS / package) - {"_core", "_hard_caps", "_host"} <= sys.stdlib_module_names
 
 
 def test_the_gateway_needs_only_aiohttp_and_nothing_of_ansible():

@@ -72,3 +72,21 @@ def test_a_dataset_over_its_quota_does_not_fail_an_unchanged_run(host, tmp_path)
 def test_bad_input_never_reaches_zfs(host, options):
     result = host.module(**options)
     assert (result["failed"], result["calls"]) == (True, [])
+
+
+def test_a_read_that_hangs_times_out(host):
+    host.replace_zfs("exec sleep 60")
+    message = host.module(user="alice", quota_gib=1, timeout=1)["msg"]
+    assert message.startswith("`zfs get")
+    assert "did not finish in 1 s" in message
+
+
+def test_after_a_write_times_out_nothing_more_is_tried(host):
+    # No Python, whose start on a busy machine could take the whole time-out.
+    keys = "type quota used available mountpoint"
+    get = rf"for name in tank {PARENT}; do for key in {keys}; do printf '%s\t%s\t-\t0\n' $name $key; done; done"
+    host.replace_zfs(f"case $* in get*) {get};; *bob) exec sleep 60;; esac")
+    result = host.module(users={"alice": 1, "bob": 1, "carol": 1}, timeout=2)
+    assert result["calls"] == ["get", "create", "create"]
+    assert (result["changed"], list(result["datasets"])) == (True, ["alice"])
+    assert ("timed out" in result["failures"]["bob"], "not tried" in result["failures"]["carol"]) == (True, True)

@@ -200,3 +200,22 @@ def test_a_user_may_be_named_with_or_without_the_realm(alice):
     alice.module(user="bob", quota_gib=1)
     result = alice.module(users={"alice": 1, "bob@ldap": 1})
     assert (result["changed"], result["failed"]) == (False, False)
+
+
+def test_a_new_id_takes_over_the_dataset_and_a_project_has_its_own(alice):
+    options = {"users": {"ann@ldap": 1, "project lab": 1}, "names": {"ann@ldap": "uq-alice"}}
+    assert "belongs to alice@ldap" in alice.module(check=True, **options)["failures"]["ann@ldap"]
+    result = alice.module(**options, formerly={"ann@ldap": "alice@ldap"})
+    assert result["diff"]["after"][ALICE] == {"quota_bytes": GIB, "owner": "ann@ldap"}
+    assert (alice.get(ALICE, MARK), alice.get(f"{PARENT}/uq-lab", MARK)) == ("1:ann@ldap", "1:project lab")
+    assert alice.module(**options, formerly={"ann@ldap": "alice@ldap"})["calls"] == ["get"]
+
+
+def test_keep_used_lowers_a_quota_no_further_than_what_is_used(alice):
+    alice.zfs("create", "-V", GIB // 2, f"{ALICE}/vm-1-disk-0")
+    results = [alice.module(user="alice@ldap", quota_gib=0.25, keep_used=True) for _run in range(2)]
+    assert [(each["changed"], each["failed"], len(each["warnings"])) for each in results] == [
+        (True, False, 1),
+        (False, False, 1),
+    ]
+    assert GIB // 2 < int(alice.get(ALICE, "quota")) < GIB * 0.52
