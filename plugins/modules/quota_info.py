@@ -190,6 +190,8 @@ users:
         - The user's guests, each with C(id), C(name), C(type), C(node), C(status), C(comment) and C(usage).
         - On Proxmox, each has a C(vmid), C(status) is V(running), V(stopped) or V(template), and the list is empty
           when the usage is unknown.
+        - The status V(maintenance) marks a guest on a node that is offline for planned maintenance. It is counted as
+          it was published, and has no name.
       type: list
       elements: dict
       sample:
@@ -223,6 +225,7 @@ nodes:
     - Each node by name, with C(online), C(meters) and C(error). The meters set the cores and memory of all running
       guests against the node's size, times its overbooking factors.
     - On Proxmox, C(capacity_check) says whether admission holds requests to those meters.
+    - A node in planned maintenance has C(maintenance) too, which is V(true).
     - A node that cannot be read has no meters, and C(error) says why. On Proxmox, empty when accounts are selected.
   returned: success
   type: dict

@@ -5,12 +5,18 @@ import re
 from urllib.parse import urlencode
 
 import pytest
+import yaml
 
+from ansible_collections.userquota.core.plugins.filter.usage_csv import usage_csv
+from ansible_collections.userquota.core.plugins.filter.usage_metrics import usage_metrics
+from ansible_collections.userquota.core.plugins.filter.usage_page import usage_page
+from ansible_collections.userquota.core.plugins.filter.usage_table import usage_table
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.maintenance import begin
+from ansible_collections.userquota.core.plugins.modules import pve_maintenance
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
 from tests.support.lab import (
@@ -26,6 +32,7 @@ from tests.support.lab import (
     usage_of,
 )
 from tests.support.reference import ROOT
+from tests.support.released import released_module
 
 NODES = {"node1": {"cpus": 4}, "node2": {}}
 LIMITS = {"cores": 16, "memory-mib": 8192, "instances": 4, "disk-gib": {"tank": 50}, "backups": 5}
@@ -242,3 +249,50 @@ def test_many_guests_are_stored_in_parts_that_proxmox_8_accepts():
         del cluster.guests[vmid]
     closed(cluster)
     assert list(pools_of(cluster)) == ["uq/nodes/maintenance-0-node1"]
+
+
+def test_every_report_marks_it(start_pve):
+    pve = start_pve(STATE)
+    maintain(pve)
+    assert "nothing may grow there" in usage_page(pve.module("quota_info"))
+    pve.cluster.set_online("node1", False)
+    whole, selected = pve.module("quota_info"), pve.module("quota_info", users=[ALICE])
+    assert whole["nodes"]["node1"]["maintenance"]
+    assert whole["groups"]["lab"]["usage"]["cores"] == 12
+    assert 'userquota_node_maintenance{source="",node="node1"} 1' in usage_metrics(whole, "")
+    for info in (whole, selected):
+        alice = info["users"][ALICE]
+        assert (alice["usage"]["cores"], alice["error"]) == (8, None)
+        assert [guest["status"] for guest in alice["guests"]] == ["maintenance", "maintenance", "stopped"]
+        codes = [finding["code"] for finding in info["findings"]]
+        assert (codes.count("node_in_maintenance"), codes.count("usage_unknown")) == (1, 0)
+        assert "count as they were published" in usage_page(info)
+        assert all("maintenance" in output(info) for output in (usage_table, usage_page))
+        for rows in ("meters", "guests", "accounts"):
+            assert any(ALICE in line and "maintenance" in line for line in usage_csv(info, rows).splitlines())
+        assert f'userquota_user_maintenance{{source="",user="{ALICE}"}} 1' in usage_metrics(info, "")
+
+
+def test_the_modules_examples_begin_and_end_it(start_pve):
+    pve = start_pve(STATE)
+    tasks = yaml.safe_load(pve_maintenance.EXAMPLES)
+    results = [pve.module("pve_maintenance", **task["userquota.core.pve_maintenance"]) for task in tasks]
+    assert [(result["changed"], result["maintenance"]) for result in results] == [(True, True), (True, False)]
+
+
+def test_release_1_0_works_beside_it_and_leaves_it_alone(start_pve):
+    pve = start_pve({"nodes": NODES, "guests": GUESTS})
+    policy = {"users": {ALICE: LIMITS, BOB: LIMITS}, "admins": ["root@pam"]}
+    assert released_module(pve, "pve_user_quota", policy=policy)["changed"]
+    findings = released_module(pve, "quota_info")["findings"]
+    assert maintain(pve)["changed"]
+    for user in (ALICE, "root@pam"):
+        assert released_module(pve, "quota_admit", user=user, state="checked", request=creation(node="node2"))[
+            "admitted"
+        ]
+    assert released_module(pve, "quota_info")["findings"] == findings
+    assert not released_module(pve, "pve_user_quota", policy=policy, exclusive=True)["changed"]
+    assert not pve.module("pve_user_quota", policy=policy, exclusive=True)["failed"]
+    assert not maintain(pve)["changed"]
+    pve.cluster.set_online("node1", False)
+    assert "is offline" in released_module(pve, "quota_admit", user=ALICE, request=creation(node="node2"))["msg"]

@@ -48,6 +48,7 @@ def _samples(report: Report) -> Iterator[_Sample]:
         yield from _account(account)
     for node in report.nodes:
         yield _Sample("node_online", "1 if the node is online.", {"node": node.name}, node.online)
+        yield _Sample("node_maintenance", "1 if the node is in maintenance.", {"node": node.name}, node.maintenance)
         checked = node.capacity_check if node.meters else None
         yield _Sample("node_capacity_check", "1 if admission checks the node's capacity.", {"node": node.name}, checked)
     for severity in SEVERITIES:
@@ -65,6 +66,7 @@ def _account(account: Owner) -> Iterator[_Sample]:
     over_quota = account.over_quota if account.known or account.over_quota else None
     yield _Sample(f"{kind}_usage_known", "1 if the usage could be read.", labels, account.known)
     yield _Sample(f"{kind}_over_quota", f"1 if the {kind} is over quota.", labels, over_quota)
+    yield _Sample(f"{kind}_maintenance", "1 if some of the usage is not live.", labels, account.maintenance)
     if account.tier or account.policy:
         origin = {**labels, "tier": account.tier, "policy": account.policy}
         yield _Sample(f"{kind}_info", f"The tier and the policy of a {kind}.", origin, 1)

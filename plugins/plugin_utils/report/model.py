@@ -131,6 +131,7 @@ class Owner:
     locked: bool
     boosts: list[Boost]
     capacity_check: bool
+    maintenance: bool  # a node that is in it, or an account with a guest that counts as it was published for it
 
     @property
     def account(self) -> str:
@@ -226,6 +227,7 @@ def _owner(kind: str, name: str, owner: Mapping[str, Any]) -> Owner:
         *owner.get("members", limits.get("members", ())),
         *map("group {}".format, limits.get("member_groups", ())),
     ]
+    guests = [_guest(guest) for guest in owner.get("guests", ())]
     return Owner(
         kind=kind,
         name=visible(name),
@@ -233,7 +235,7 @@ def _owner(kind: str, name: str, owner: Mapping[str, Any]) -> Owner:
         over_quota=bool(owner.get("over_quota")),
         error=visible(owner.get("error")),
         pool=visible(owner.get("pool")),
-        guests=[_guest(guest) for guest in owner.get("guests", ())],
+        guests=guests,
         members=[visible(member) for member in members],
         online=owner.get("online", True),
         tier=visible(owner.get("tier")),
@@ -242,6 +244,7 @@ def _owner(kind: str, name: str, owner: Mapping[str, Any]) -> Owner:
         locked=bool(owner.get("locked")),
         boosts=[_boost(boost) for boost in owner.get("boosts", ())],
         capacity_check=capacity_check,
+        maintenance=bool(owner.get("maintenance")) or any(guest.status == "maintenance" for guest in guests),
     )
 
 

@@ -31,8 +31,18 @@ def _meters(report: Report) -> Iterator[Sequence[object]]:
         for owner in owners:
             for m in owner.meters:
                 yield kind, owner.name, owner.pool, m.dimension, m.scope, m.unit, m.used, m.limit, m.state
-            if not owner.meters:
-                yield kind, owner.name, owner.pool, "", "", "", "", "", owner.state
+            if owner.maintenance or not owner.meters:
+                yield (
+                    kind,
+                    owner.name,
+                    owner.pool,
+                    "",
+                    "",
+                    "",
+                    "",
+                    "",
+                    "maintenance" if owner.maintenance else owner.state,
+                )
 
 
 def _guests(report: Report) -> Iterator[Sequence[object]]:
@@ -46,7 +56,8 @@ def _accounts(report: Report) -> Iterator[Sequence[object]]:
     yield "kind", "name", "pool", "tier", "policy", "expires", "boosts", "members", "state"
     for a in report.accounts:
         boosts = "; ".join(map(str, a.boosts))
-        yield a.kind, a.name, a.pool, a.tier, a.policy, a.expires, boosts, ", ".join(a.members), a.state
+        state = f"{a.state} (maintenance)" if a.maintenance else a.state
+        yield a.kind, a.name, a.pool, a.tier, a.policy, a.expires, boosts, ", ".join(a.members), state
 
 
 def _cell(value: object) -> object:

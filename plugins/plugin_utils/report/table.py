@@ -81,9 +81,8 @@ def _rows(owner: Owner, families: list[str], facts: list[str]) -> Iterator[tuple
 
 
 def _state(owner: Owner) -> str:
-    if not owner.online:
-        return "offline"
-    return "OVER" if owner.state == "over" else owner.state if owner.capacity_check else "unchecked"
+    state = "OVER" if owner.state == "over" else owner.state if owner.capacity_check else "unchecked"
+    return (state if owner.online else "offline") + (" (maintenance)" if owner.maintenance else "")
 
 
 def _cell(meter: Meter) -> str:

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,8 +27,6 @@ from . import backups
 from .allocation import Allocation, each_volume_once
 from .maintenance import published
 from .sizes import counted, size_of
-
-SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-(?:state-|fleece-\d)")
 
 
 @dataclass(frozen=True)

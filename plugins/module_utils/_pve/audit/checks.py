@@ -8,7 +8,21 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from ..._core.findings import Finding
-from . import access, backups, bridges, dates, excess_grants, guests, holds, limits, pools, realms, storages, volumes
+from . import (
+    access,
+    backups,
+    bridges,
+    dates,
+    excess_grants,
+    guests,
+    holds,
+    limits,
+    maintenance,
+    pools,
+    realms,
+    storages,
+    volumes,
+)
 from .findings import Skipped, by_cause, checked
 from .view import View
 
@@ -17,6 +31,7 @@ Check: TypeAlias = Callable[[View], Iterator[Finding | Skipped]]
 _OF_ACCOUNTS: dict[str, Check] = {
     "limits": limits.over_quota,
     "records": limits.unknown_usage,
+    "maintenance": maintenance.nodes_in_maintenance,
     "pins": limits.outside_pins,
     "expiry dates": dates.expiries,
     "boosts": dates.ending_boosts,

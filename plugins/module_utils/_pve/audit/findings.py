@@ -48,7 +48,7 @@ _CODES = {
         "user_cfg_size",
         "check_skipped",
     ),
-    "info": ("shared_storage", "unlimited_user"),
+    "info": ("node_in_maintenance", "shared_storage", "unlimited_user"),
 }
 SEVERITIES: Final = {code: severity for severity, codes in _CODES.items() for code in codes}
 PROVISION: Final = "Run the provision playbook"

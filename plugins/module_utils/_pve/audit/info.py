@@ -19,7 +19,9 @@ from ..._core.scopes import PER_GUEST, TOTAL, on_node
 from ..._policy.accounts import policy_keys
 from ..._policy.keys import BOOSTS
 from ..._policy.model import Boost, Quotas
+from ..accounting.allocation import Allocation
 from ..accounting.budgets import capacity, node_budget
+from ..accounting.maintenance import in_maintenance
 from ..accounting.status import QuotaStatus
 from ..api.cluster import Cluster
 from ..api.guests import Guest
@@ -70,7 +72,7 @@ def _account(view: View, status: QuotaStatus) -> dict[str, Any]:
         "boosts": [_boost(each, view.today) for each in record.boosts if each.last >= view.today] if record else [],
         **_status(status),
         "guests": [
-            _guest(view.cluster, each.guest, each.running, status.guests[vmid])
+            _guest(each.guest, _guest_status(view.cluster, vmid, each), status.guests[vmid])
             for vmid, each in status.allocations.items()
             if each.guest
         ],
@@ -103,14 +105,14 @@ def _status(status: QuotaStatus) -> dict[str, Any]:
 
 def _node(cluster: Cluster, node: str) -> dict[str, Any]:
     """A node whose size or load cannot be read has no meters, and an `error`."""
-    online = cluster.nodes[node].online
+    state = {"online": cluster.nodes[node].online, **({"maintenance": True} if node in in_maintenance(cluster) else {})}
     try:
         checked = capacity(cluster, node)
         budget = checked or node_budget(cluster, node, HostSettings())
     except QuotaError as error:
-        return {"online": online, "meters": [], "error": str(error)}
+        return {**state, "meters": [], "error": str(error)}
     meters = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used)
-    return {"online": online, "meters": meters, "error": None, "capacity_check": checked is not None}
+    return {**state, "meters": meters, "error": None, "capacity_check": checked is not None}
 
 
 def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ()) -> list[Meter]:
@@ -138,14 +140,20 @@ def _limits(document: Mapping[str, Any]) -> dict[str, Any]:
     return limits
 
 
-def _guest(cluster: Cluster, guest: Guest, running: bool, amounts: Amounts) -> dict[str, Any]:
+def _guest_status(cluster: Cluster, vmid: int, allocation: Allocation) -> str:
+    if allocation.published:
+        return "maintenance"
+    return "template" if cluster.listed[vmid].template else "running" if allocation.running else "stopped"
+
+
+def _guest(guest: Guest, status: str, amounts: Amounts) -> dict[str, Any]:
     return {
         "id": str(guest.vmid),
         "vmid": guest.vmid,
         "name": guest.name,
         "type": guest.type,
         "node": guest.node,
-        "status": "template" if cluster.listed[guest.vmid].template else "running" if running else "stopped",
+        "status": status,
         "comment": guest.config.get("description", "").strip(),
         "usage": {
             dimension.usage_key: dimension.figure(amounts.get(Meter(dimension, WHOLE, PER_GUEST), 0))
