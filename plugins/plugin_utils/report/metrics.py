@@ -66,7 +66,8 @@ def _account(account: Owner) -> Iterator[_Sample]:
     over_quota = account.over_quota if account.known or account.over_quota else None
     yield _Sample(f"{kind}_usage_known", "1 if the usage could be read.", labels, account.known)
     yield _Sample(f"{kind}_over_quota", f"1 if the {kind} is over quota.", labels, over_quota)
-    yield _Sample(f"{kind}_maintenance", "1 if some of the usage is not live.", labels, account.maintenance)
+    published = account.maintenance if account.known or account.maintenance else None
+    yield _Sample(f"{kind}_maintenance", "1 if some of the usage is not live.", labels, published)
     if account.tier or account.policy:
         origin = {**labels, "tier": account.tier, "policy": account.policy}
         yield _Sample(f"{kind}_info", f"The tier and the policy of a {kind}.", origin, 1)
