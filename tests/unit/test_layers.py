@@ -1,15 +1,35 @@
 """Who may import whom."""
 
 import ast
+import json
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.lab import ALICE, ROOMY, guest, state_with
 from tests.support.reference import ROOT
 
 UTILS = ROOT / "plugins" / "module_utils"
 PURE = {"__future__", "collections", "dataclasses", "decimal", "enum", "re", "typing"}
+PLATFORMS = {"_pve", "_podman", "_zfs", "_ceph"}
+LAYER = {
+    "api": 0,
+    "access": 1,
+    "accounting": 2,
+    "pricing": 3,
+    "admission": 4,
+    "gated": 5,
+    "provisioning": 5,
+    "audit": 5,
+}
+
+
+def folders_in(folder):
+    return {path.parent.name for path in folder.glob("*/__init__.py")}
+
+
+PACKAGES = folders_in(UTILS)
 
 
 def imports(folder):
@@ -30,9 +50,46 @@ def test_the_core_is_pure():
     assert imports(UTILS / "_core") <= PURE
 
 
-@pytest.mark.parametrize("package", ["_pve", "_podman", "_zfs", "_ceph", "_hard_caps", "_host", "_policy"])
-def test_no_package_imports_another_platform(package):
-    assert not imports(UTILS / package) & {"_pve", "_podman", "_zfs", "_ceph"}
+@pytest.mark.parametrize("package", sorted(PACKAGES - {"_module"}))
+def test_no_package_imports_ansible_or_another_platform(package):
+    assert not imports(UTILS / package) & {"ansible", "_module", *PLATFORMS}
+
+
+@pytest.mark.parametrize("layer", sorted(folders_in(UTILS / "_pve")))
+def test_a_layer_of_proxmox_imports_only_those_beneath_it(layer):
+    assert imports(UTILS / "_pve" / layer) & LAYER.keys() <= {name for name in LAYER if LAYER[name] < LAYER[layer]}
+
+
+def test_every_file_is_in_a_layer():
+    assert [path.name for folder in (UTILS, UTILS / "_pve") for path in folder.glob("*.py") if path.read_text()] == []
+
+
+WITHOUT_ANSIBLE = """
+import json, sys
+sys.modules["ansible"] = None  # importing it now fails
+from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import connection
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
+from ansible_collections.userquota.core.plugins.module_utils._pve.audit.info import quota_info
+from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
+
+client = connection.connect(connection.options_from_environment())
+items = [Request(node="node1", vmid=200, params={"cores": 3})]
+verdict = admit(client, Question("alice@ldap", items, hold_seconds=60)).verdict
+cluster = Cluster(client)
+info = quota_info(cluster, Published(cluster.comments))
+print(json.dumps([bool(verdict.hold), info["users"]["alice@ldap"]["usage"]["cores"]]))
+"""
+
+
+def test_admission_and_quota_info_run_with_ansible_absent(start_pve):
+    pve = start_pve(state_with({ALICE: ROOMY}, guests=[guest(100, cores=2)]))
+    environment = {**pve.environment, "PYTHONPATH": str(ROOT / ".collections")}
+    run = subprocess.run([sys.executable, "-c", WITHOUT_ANSIBLE], env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert json.loads(run.stdout) == [True, 2]
 
 
 @pytest.mark.parametrize("package", ["_zfs", "_ceph", "_hard_caps", "_host"])
