@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from ..plugins.module_utils._core.errors import QuotaError
 from ..plugins.module_utils._pve.admission import holds
 from ..plugins.module_utils._pve.api.client import ApiError, Client
 from ..plugins.module_utils._pve.api.cluster import Cluster
+from .my_quota import handlers
 
 if TYPE_CHECKING:
     from .app import Gateway
@@ -24,7 +26,7 @@ PREFIX = "/userquota"
 
 async def health(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
     """`?only=proxmox` is for a load balancer: without its token the gateway still serves all but growth."""
-    checks = await asyncio.shield(gateway.shared(_check))
+    checks = await asyncio.shield(gateway.shared(check_health))
     healthy = checks["proxmox" if request.query.get("only") == "proxmox" else "token"] == "ok"
     return web.json_response(
         {"status": "ok" if checks["token"] == "ok" else "failing", "mode": gateway.settings.mode, **checks},
@@ -33,7 +35,7 @@ async def health(gateway: Gateway, request: web.BaseRequest) -> web.StreamRespon
     )
 
 
-def _check(client: Client) -> dict[str, str]:
+def check_health(client: Client) -> dict[str, str]:
     try:
         cluster = Cluster(client)
         cluster.permissions.require({**holds.PRIVILEGES, "/vms/*": ["VM.Audit", "VM.Config.Disk"]}, "admit requests")
@@ -51,6 +53,12 @@ async def metrics(gateway: Gateway, _request: web.BaseRequest) -> web.StreamResp
 
 # By percent-decoded path. Any other path under PREFIX is a 404, and any outside it is Proxmox's.
 PAGES: Mapping[str, Callable[[Gateway, web.BaseRequest], Awaitable[web.StreamResponse]]] = {
+    "/": handlers.start_page,
+    PREFIX: handlers.page,
+    f"{PREFIX}/": handlers.page,
+    f"{PREFIX}/api/me": handlers.me,
+    f"{PREFIX}/page.css": partial(handlers.asset, "page.css", "text/css"),
+    f"{PREFIX}/button.js": partial(handlers.asset, "button.js", "text/javascript"),
     f"{PREFIX}/health": health,
     f"{PREFIX}/metrics": metrics,
 }

@@ -17,6 +17,7 @@ import ssl
 from ..plugins.module_utils._core.errors import QuotaError
 from .app import Gateway
 from .connections import Connections
+from .pages import check_health
 from .settings import Address, Settings
 
 HANDSHAKE_SECONDS = 10
@@ -65,6 +66,7 @@ async def serve(settings: Settings) -> None:
     listener = _listener(settings)
     async with contextlib.aclosing(Gateway(settings)) as gateway:
         connections = Connections(gateway.handle, settings.connections_per_address, gateway.metrics)
+        status = await _status(gateway) if "NOTIFY_SOCKET" in os.environ else ""
         server = await loop.create_server(
             connections,
             sock=listener,
@@ -74,7 +76,7 @@ async def serve(settings: Settings) -> None:
         )
         sweeper = asyncio.create_task(connections.sweep())
         print(f"https://{Address(*listener.getsockname()[:2])}", flush=True)
-        _tell_systemd("READY=1")
+        _tell_systemd(f"READY=1\nSTATUS={status}")
         await stop.wait()
 
         _tell_systemd("STOPPING=1")
@@ -82,6 +84,12 @@ async def serve(settings: Settings) -> None:
         connections.stop_keeping_alive()
         await _drain(gateway, connections, settings.stop_seconds)
         sweeper.cancel()
+
+
+async def _status(gateway: Gateway) -> str:
+    """For an upgrade, which lets the old instance go only once the new one can admit requests."""
+    faults = [text for text in (await gateway.shared(check_health)).values() if text != "ok"]
+    return " ".join(faults[0].split()) if faults else "ready"
 
 
 async def _drain(gateway: Gateway, connections: Connections, seconds: int) -> None:

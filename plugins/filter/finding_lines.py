@@ -43,10 +43,12 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import table
 from ..plugin_utils.report.model import read_findings
 
 
+@filter_errors()
 def finding_lines(info: Any, severity: str = "info") -> list[str]:
     return table.finding_lines(read_findings(info), severity)
 

@@ -45,10 +45,12 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import spreadsheet
 from ..plugin_utils.report.model import read_report
 
 
+@filter_errors()
 def usage_csv(info: Any, rows: str = "meters") -> str:
     return spreadsheet.usage_csv(read_report(info), rows)
 

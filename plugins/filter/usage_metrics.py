@@ -43,10 +43,12 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import metrics
 from ..plugin_utils.report.model import read_report
 
 
+@filter_errors()
 def usage_metrics(info: Any, source: str = "proxmox") -> str:
     return metrics.usage_metrics(read_report(info), source)
 

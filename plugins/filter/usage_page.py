@@ -44,10 +44,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import page
 from ..plugin_utils.report.model import read_report
 
 
+@filter_errors()
 def usage_page(info: Any, source: str = "proxmox") -> str:
     return page.usage_page(read_report(info), source, datetime.now(UTC))
 

@@ -42,10 +42,12 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import table
 from ..plugin_utils.report.model import read_report
 
 
+@filter_errors()
 def usage_table(info: Any, rows: int = 0) -> str:
     return table.usage_table(read_report(info), rows)
 

@@ -1,5 +1,9 @@
-import pytest
+import shutil
 
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.reference import unavailable
 from tests.system import guest
 
 
@@ -9,6 +13,13 @@ def vm(tmp_path_factory):
     guest.require()
     with guest.booted(tmp_path_factory.mktemp("guest")) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or unavailable("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,20 +1,10 @@
 """The report's page in a real Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ansible_collections.userquota.core.plugins.filter.usage_page import usage_page
-from tests.support.reference import unavailable
 from tests.support.sample_info import AWKWARD, awkward, info, large, small
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or unavailable("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final
 
-from ansible.errors import AnsibleFilterError
-
 from ...module_utils._core.dimensions import PCI
+from ...module_utils._core.errors import QuotaError
 from ...module_utils._core.findings import SEVERITIES, Finding
 from ...module_utils._core.scopes import PER_GUEST, TOTAL
 from ...module_utils._policy.accounts import of_project
@@ -199,7 +198,7 @@ def read_report(info: Any) -> Report:
 def read_findings(info: Any) -> list[Finding]:
     """The most severe first, and those that are accepted last."""
     if not isinstance(info, Mapping) or "users" not in info or "findings" not in info:
-        raise AnsibleFilterError("Give the whole registered result of a quota_info task that succeeded.")
+        raise QuotaError("Give the whole registered result of a quota_info task that succeeded.")
     findings = [
         Finding(
             code=visible(finding.get("code")),

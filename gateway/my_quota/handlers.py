@@ -1,0 +1,79 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The caller's own page, the same as JSON, and the button in Proxmox's interface that leads there."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from functools import partial
+from http import HTTPStatus
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import web
+
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._policy.model import DamagedRecordError
+from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.quotas import group_members, quotas_for
+from ...plugins.module_utils._pve.audit.info import accounts_info
+from ..callers import Caller
+from ..replies import HttpError
+from . import markup
+
+if TYPE_CHECKING:
+    from ..app import Gateway
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+_BUTTON = b'<script src="/userquota/button.js" defer></script>'
+
+
+async def page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
+    try:
+        caller = await gateway.caller(request)
+        status, text = HTTPStatus.OK.value, markup.page(caller.user, await _accounts(gateway, caller))
+    except HttpError as error:
+        logged_out = error.status == HTTPStatus.UNAUTHORIZED
+        status, text = error.status, markup.logged_out() if logged_out else markup.failure(error.message)
+    return web.Response(status=status, text=text, content_type="text/html", headers=_HEADERS)
+
+
+async def me(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
+    accounts = await _accounts(gateway, await gateway.caller(request))
+    return web.Response(text=json.dumps(accounts), content_type="application/json", headers=_HEADERS)
+
+
+async def start_page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
+    """A console is the same page with a query, and gets no button."""
+    wanted = gateway.settings.button and "console" not in request.query
+    return await gateway.proxy.rewritten(request, lambda html: html.replace(b"</head>", _BUTTON + b"</head>", wanted))
+
+
+async def asset(name: str, content_type: str, _gateway: Gateway, _request: web.BaseRequest) -> web.StreamResponse:
+    return web.Response(text=(files(__package__) / name).read_text("utf-8"), content_type=content_type)
+
+
+async def _accounts(gateway: Gateway, caller: Caller) -> dict[str, Any]:
+    try:
+        return await gateway.workers.run(caller.user, partial(_read_accounts, gateway.client, caller))
+    except QuotaError as error:
+        raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
+
+
+def _read_accounts(client: Client, caller: Caller) -> dict[str, Any]:
+    """The caller's own and their projects', of those only the ones whose pool this credential may see."""
+    cluster = Cluster(client)
+    quotas = quotas_for(cluster, None)
+    theirs = {caller.user}
+    for project in quotas.projects:
+        with contextlib.suppress(DamagedRecordError):  # it does not say who its members are
+            if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
+                theirs.add(project)
+    visible = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
+    return accounts_info(cluster, quotas, visible)
