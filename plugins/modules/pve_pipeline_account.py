@@ -107,9 +107,9 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_provision import provision_pipeline
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.provisioning.pipeline import Account, reconcile_account
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,
@@ -125,8 +125,7 @@ ARGUMENT_SPEC = {
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    account = Account(options["user"], options["token_name"], options["manage_guests"])
-    return reconcile_account(module, account, Cluster(connect(options)), AuditLog(module, identity(options)))
+    return provision_pipeline(module, lambda: Cluster(connect(options)), AuditLog(module, identity(options)))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: pve_user_quota
-short_description: Give Proxmox VE users their pools, grants and quota records
+short_description: Give Proxmox VE users and projects their pools, grants and quota records
 version_added: 1.0.0
 author: The userquota.core maintainers (@userquota)
 description:
@@ -15,8 +15,10 @@ description:
   - Takes any number of users in one task. When nothing needs to change, it makes at most 12 requests and no write.
   - Every problem is reported before anything is written. Access is taken away before it is given, and the next run
     finishes one that was interrupted.
-  - Never deletes a user, a guest or a volume. Leaves alone every ACL but the C(UQ-) user roles of the users that it is
-    given, and skips with a warning a grant that would reduce what a user inherits.
+  - Never deletes a user, a guest or a volume. Leaves alone every ACL but the C(UQ-) user roles of the users, members
+    and member groups that it is given, whose grants are the union over all published accounts. Skips with a warning a
+    grant that would reduce what a user inherits.
+  - A policy changes only the records that were published under its C(name), or those without one if it has none.
   - It does not make ZFS datasets. The role P(userquota.core.pve_quotas#role) does both.
 extends_documentation_fragment:
   - userquota.core.proxmox
@@ -35,7 +37,8 @@ attributes:
 options:
   user:
     description:
-      - One user, such as V(alice@ldap). Give exactly one of O(user), O(users), O(policy) and O(policy_file).
+      - One user, such as V(alice@ldap). Give one of O(user), O(policy) and O(policy_file), or else any of O(users),
+        O(projects), O(tiers) and O(policies).
     type: str
   quota:
     description:
@@ -44,19 +47,46 @@ options:
     type: dict
   users:
     description:
-      - With O(state=absent), the users to remove.
+      - With O(state=absent), the users to remove, whichever policy they are of.
     type: list
     elements: str
+  projects:
+    description:
+      - With O(state=absent), the projects to remove.
+    type: list
+    elements: str
+    version_added: 1.1.0
+  tiers:
+    description:
+      - With O(state=absent), remove the accounts that were published with one of these tiers.
+      - Together with O(policies), an account must match both.
+    type: list
+    elements: str
+    version_added: 1.1.0
+  policies:
+    description:
+      - With O(state=absent), remove the accounts of the policies with these names, and their groups.
+    type: list
+    elements: str
+    version_added: 1.1.0
   policy:
     description:
-      - A whole policy, with keys such as C(users), C(tiers), C(defaults), C(admins) and C(groups).
-      - Its C(admins) replace the published ones. A published group that it does not name is removed, unless a member
-        outside this policy still has a record.
+      - A whole policy, with keys such as C(name), C(users), C(projects), C(tiers), C(admins) and C(groups).
+      - Its C(admins) replace the published ones, unless it has a C(name) and lacks that key.
+      - A group of its own that it no longer names is removed. Without a C(name), such a group stays while a member
+        outside this policy has a record.
     type: dict
   policy_file:
     description:
       - A YAML file with a whole policy, on the host that runs the module.
     type: path
+  roster_dirs:
+    description:
+      - The folders in which the C(rosters) of O(policy) are looked for, in order. By default the current one.
+      - Those of O(policy_file) are relative to that file.
+    type: list
+    elements: path
+    version_added: 1.1.0
   state:
     description:
       - V(present) makes the cluster match.
@@ -70,10 +100,30 @@ options:
     default: present
   exclusive:
     description:
-      - Also remove every published user whom the policy does not name, as O(state=absent) would.
-      - Needs a whole policy with at least one user.
+      - Also remove each account of this policy that it no longer lists, as O(state=absent) would.
+      - Needs a whole policy with at least one account.
     type: bool
     default: false
+  take_over:
+    description:
+      - Also change the listed accounts and groups that belong to another policy. They then belong to this one.
+      - Otherwise they are left alone, with a warning. Use it once after giving a policy a C(name).
+    type: bool
+    default: false
+    version_added: 1.1.0
+  max_removals:
+    description:
+      - Fail before the first write if the run would remove more accounts than this, as after a truncated roster.
+      - By default there is no limit.
+    type: int
+    version_added: 1.1.0
+  disable_users:
+    description:
+      - Disable the entry of each user who is removed, if this module created it and the user is in no project.
+      - Provisioning that user again enables it.
+    type: bool
+    default: false
+    version_added: 1.1.0
   create_users:
     description:
       - Create a user entry that is missing, without a password.
@@ -128,7 +178,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 pools:
-  description: The pool of each user who was given a record.
+  description: The pool of each account that was given a record. A project is listed as C(project NAME).
   returned: success
   type: dict
   sample: {alice@ldap: uq-alice}
@@ -138,8 +188,8 @@ pending:
   type: bool
 changes:
   description:
-    - What was to change for each user, and under C(cluster) for roles, admins and groups. The lines are for reading,
-      and their wording may change.
+    - What was to change for each account and member, under C(@NAME) for a member group, and under C(cluster) for roles,
+      admins and groups. The lines are for reading, and their wording may change.
   returned: success, unless O(state=checked)
   type: dict
   sample:
@@ -155,8 +205,8 @@ over_quota:
     alice@ldap: ["alice@ldap: uses 12 cores, over the limit of 8"]
 datasets:
   description:
-    - The private datasets that the policy calls for, as the options C(parent), C(users), C(names) and
-      C(headroom_percent) of M(userquota.core.zfs_user_dataset), and the C(nodes) that are to have them.
+    - The private datasets that the policy calls for, as the options C(parent), C(users), C(names),
+      C(headroom_percent) and, after a rename, C(formerly) of M(userquota.core.zfs_user_dataset), and the C(nodes) that are to have them.
     - Holds only an empty C(nodes) when there are none.
   returned: success
   type: dict
@@ -177,10 +227,10 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_provision import provision_quotas
 from ..module_utils._module.runner import run
+from ..module_utils._policy.selection import SELECTORS
 from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.provisioning.forecast import over_quota
-from ..module_utils._pve.provisioning.reconcile import reconcile
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,
@@ -188,26 +238,33 @@ ARGUMENT_SPEC = {
     "user": {"type": "str"},
     "quota": {"type": "dict"},
     "users": {"type": "list", "elements": "str"},
+    "projects": {"type": "list", "elements": "str"},
+    "tiers": {"type": "list", "elements": "str"},
+    "policies": {"type": "list", "elements": "str"},
     "policy": {"type": "dict"},
     "policy_file": {"type": "path"},
+    "roster_dirs": {"type": "list", "elements": "path"},
     "state": {"type": "str", "choices": ["present", "absent", "checked"], "default": "present"},
     "exclusive": {"type": "bool", "default": False},
+    "take_over": {"type": "bool", "default": False},
+    "max_removals": {"type": "int"},
+    "disable_users": {"type": "bool", "default": False},
     "create_users": {"type": "bool", "default": True},
     "dataset_nodes": {"type": "raw"},
 }
-SOURCES = ("user", "users", "policy", "policy_file")
+SOURCES = ("user", "policy", "policy_file")
 
 
 def provision(module: AnsibleModule) -> dict[str, Any]:
     options = module.params
-    return reconcile(module, lambda: Cluster(connect(options)), over_quota, AuditLog(module, identity(options)))
+    return provision_quotas(module, lambda: Cluster(connect(options)), AuditLog(module, identity(options)))
 
 
 def main() -> None:
     module = AnsibleModule(
         ARGUMENT_SPEC,
-        mutually_exclusive=[SOURCES],
-        required_one_of=[SOURCES],
+        mutually_exclusive=[(*SOURCES, selector) for selector in SELECTORS],
+        required_one_of=[(*SOURCES, *SELECTORS)],
         required_by={"quota": "user"},
         supports_check_mode=True,
     )

@@ -44,7 +44,7 @@ def test_edited_roles_and_grants_are_fixed():
     "entry",
     [
         {"path": "/", "user": ALICE, "role": "Administrator"},
-        {"path": "/", "group": "staff", "role": "PVEAuditor"},
+        {"path": "/", "group": "staff", "role": "PVEAdmin"},
         {"path": "/pool/uq-alice", "group": "staff", "role": "PVEPoolAdmin", "propagate": 0},
     ],
 )
@@ -78,7 +78,7 @@ def test_a_grant_that_exists_stays_and_root_gets_none():
 def test_users_are_created_without_a_password_and_never_deleted():
     site = Site()
     site.provision(policy=policy("carol@pve"))
-    assert ("POST", "/access/users", {"userid": "carol@pve"}) in site.writes
+    assert ("POST", "/access/users", {"userid": "carol@pve", "comment": "Created by userquota"}) in site.writes
     site.provision(policy=policy(BOB), exclusive=True)
     site.provision(policy=policy(BOB), state="absent")
     assert site.users == {"root@pam", "carol@pve", BOB}

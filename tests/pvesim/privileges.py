@@ -35,3 +35,10 @@ BUILT_IN_ROLES = {
     "PVETemplateUser": _named("VM", "Audit Clone"),
     "PVEVMUser": _VM_USER,
 }
+
+# Proxmox VE 8 has no privileges for the guest agent. VM.Monitor covers it.
+BUILT_IN_ROLES_OF_8 = {
+    role: frozenset(name for name in names if not name.startswith("VM.GuestAgent."))
+    | ({"VM.Monitor"} if "VM.Allocate" in names else set())
+    for role, names in BUILT_IN_ROLES.items()
+}

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from .formats import GIB, MIB, split_list
 from .guest import Backup, Guest, Snapshot, disks, typed
+from .privileges import BUILT_IN_ROLES_OF_8
 from .storage import FILE_TYPES, GUEST_CONTENT, Storage, Store
 from .usercfg import MAX_READABLE_BYTES, ROOT, Group, Pool, Token, User
 
 KEYS = {"acl", "bridges", "datasets", "groups", "guests", "nodes", "pools", "realms", "roles", "storages", "users"}
-KEYS |= {"vnets", "volumes"}
+KEYS |= {"version", "vnets", "volumes"}
 REALMS = {
     "pam": {"type": "pam", "comment": "Linux PAM standard authentication"},
     "pve": {"type": "pve", "comment": "Proxmox VE authentication server"},
@@ -30,6 +31,10 @@ class Node:
 def load(cluster, state):
     if unknown := sorted(set(state) - KEYS):
         raise ValueError(f"the state has unknown keys: {', '.join(unknown)}")
+    cluster.version = str(state.get("version", "9.2.11"))
+    cluster.release = tuple(map(int, cluster.version.split(".")[:2]))
+    if cluster.release < (9, 0):
+        cluster.config.roles = dict(BUILT_IN_ROLES_OF_8)
     cluster.nodes = {name: Node(**spec) for name, spec in (state.get("nodes") or {"node1": {}}).items()}
     cluster.realms = {name: dict(spec) for name, spec in (REALMS | state.get("realms", {})).items() if spec}
     cluster.bridges = list(state.get("bridges", ["vmbr0", "vmbr1"]))

@@ -20,6 +20,7 @@ from .routing import TREE
 IDLE_SECONDS = 5
 REQUESTS_PER_CONNECTION = 100
 MAX_BODY = 512 * 1024
+MAX_BODY_BEFORE_8_4 = 64 * 1024
 COMPRESS_ABOVE = 1024
 HTML = b"<!DOCTYPE html>\n<html><head><title>Sign in</title></head><body>Please sign in.</body></html>\n"
 START_PAGE = Path(__file__).with_name("start_page.html")
@@ -117,7 +118,7 @@ class Handler(BaseHTTPRequestHandler):
                 body = self.rfile.read(length)
                 if length and request.method in ("GET", "DELETE"):
                     return plain_error(501, f"Unexpected content for method '{request.method}'")
-                if length > MAX_BODY:
+                if length > (MAX_BODY if self.server.cluster.release >= (8, 4) else MAX_BODY_BEFORE_8_4):
                     return plain_error(501, "for data too large")
                 if length and media not in ("", reading.FORM, reading.JSON):
                     return plain_error(506, f"upload 'Content-Type '{content_type}' not implemented")

@@ -116,6 +116,7 @@ class Group:
     members: tuple[str, ...]  # with those of its `member-groups` written out
     limits: Limits
     document: Mapping[str, Any]  # its limits in the policy's own keys
+    policy: str | None = None  # once published, the name of its policy
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ from .records import resolve_group
 from .values import listed
 
 _CLUSTER = "cluster"
+_GROUP_POLICIES = "group-policies"
 _KEPT = "kept"
 _CREATED = "created"
 _CREATABLE = ("pool", "storage")
@@ -45,9 +46,11 @@ def kept_line(account: str, created: Iterable[str]) -> str:
     return codec.encode(_KEPT, {"user": accounts.to_subject(account), _CREATED: sorted(created)})
 
 
-def cluster_line(admins: Iterable[str], groups: Iterable[Group]) -> str:
+def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
+    policies = {group.name: group.policy for group in groups if group.policy}
     budgets = {group.name: {"members": sorted(group.members), **group.document} for group in groups}
-    return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets})
+    notes = {_GROUP_POLICIES: policies} if policies else None
+    return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets}, notes=notes)
 
 
 class Published(Quotas):
@@ -74,7 +77,10 @@ class Published(Quotas):
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
-        return tuple(resolve_group(name, layer) for name, layer in self._cluster.get("groups", {}).items())
+        noted = codec.notes(self._comments.get(POLICY_POOL)).get(_GROUP_POLICIES, {})
+        policies = Place().read(named(names.GROUP, names.POLICY), noted) or {}
+        layers = self._cluster.get("groups", {})
+        return tuple(replace(resolve_group(name, layer), policy=policies.get(name)) for name, layer in layers.items())
 
     @cached_property
     def kept(self) -> dict[str, str]:

@@ -15,10 +15,26 @@ argument_specs:
           - A relative path is looked for in the folder that Ansible was started in, then in that of the playbook.
         type: path
         default: ""
+      pve_quotas_name:
+        description: The policy's C(name). A policy changes only the records of its own name.
+        type: str
+        default: ""
+        version_added: 1.1.0
       pve_quotas_users:
         description: The policy's C(users), as a dictionary of user to record, or as a list of rows from a roster.
         type: raw
         default: {}
+      pve_quotas_rosters:
+        description: The policy's C(rosters). A relative path starts from the current folder, the playbook's or the inventory's.
+        type: list
+        elements: raw
+        default: []
+        version_added: 1.1.0
+      pve_quotas_projects:
+        description: The policy's C(projects).
+        type: dict
+        default: {}
+        version_added: 1.1.0
       pve_quotas_tiers:
         description: The policy's C(tiers).
         type: dict
@@ -28,7 +44,7 @@ argument_specs:
         type: dict
         default: {}
       pve_quotas_admins:
-        description: The policy's C(admins).
+        description: The policy's C(admins). With O(pve_quotas_name), an empty list leaves the published ones alone.
         type: list
         elements: str
         default: []
@@ -45,9 +61,23 @@ argument_specs:
         type: dict
         default: {}
       pve_quotas_exclusive:
-        description: Offboard every published user whom the policy does not name.
+        description: Offboard each account of this policy that it no longer lists.
         type: bool
         default: false
+      pve_quotas_take_over:
+        description: Also change the listed accounts and groups that belong to another policy.
+        type: bool
+        default: false
+        version_added: 1.1.0
+      pve_quotas_max_removals: &max_removals
+        description: Fail before the first write if more accounts than this would be removed. By default there is no limit.
+        type: int
+        version_added: 1.1.0
+      pve_quotas_disable_users: &disable_users
+        description: Disable the entries of removed users, if provisioning created them.
+        type: bool
+        default: false
+        version_added: 1.1.0
       pve_quotas_create_users:
         description: Create missing user entries, without a password.
         type: bool
@@ -57,6 +87,24 @@ argument_specs:
         type: list
         elements: str
         default: []
+      pve_quotas_absent_projects: &absent_projects
+        description: Projects to offboard.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
+      pve_quotas_absent_tiers: &absent_tiers
+        description: Offboard the accounts of these tiers. It cannot go with a policy.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
+      pve_quotas_absent_policies: &absent_policies
+        description: Offboard the accounts of the policies with these names. With tiers as well, an account must match both.
+        type: list
+        elements: str
+        default: []
+        version_added: 1.1.0
       pve_quotas_connection: &connection
         description:
           - Options for M(userquota.core.pve_user_quota), such as C(api_host), C(api_token_secret) and C(audit_log).
@@ -70,7 +118,7 @@ argument_specs:
         type: dict
 
   offboard:
-    short_description: Remove users' quotas, keeping their data
+    short_description: Remove users' and projects' quotas, keeping their data
     version_added: 1.0.0
     author: The userquota.core maintainers (@userquota)
     description:
@@ -81,5 +129,10 @@ argument_specs:
         type: list
         elements: str
         default: []
+      pve_quotas_absent_projects: *absent_projects
+      pve_quotas_absent_tiers: *absent_tiers
+      pve_quotas_absent_policies: *absent_policies
+      pve_quotas_max_removals: *max_removals
+      pve_quotas_disable_users: *disable_users
       pve_quotas_connection: *connection
       pve_quotas_nodes: *nodes

@@ -6,13 +6,20 @@
   block:
     - name: Require users to offboard
       ansible.builtin.assert:
-        that: pve_quotas_absent is truthy
-        fail_msg: Name the users to offboard in pve_quotas_absent.
+        that: __pve_quotas_offboards
+        fail_msg: >-
+          Name the users to offboard in pve_quotas_absent, or set pve_quotas_absent_projects, pve_quotas_absent_tiers or
+          pve_quotas_absent_policies.
         quiet: true
 
     - name: Remove records and grants, and the pools and storages that are empty
       userquota.core.pve_user_quota:
         users: "{{ pve_quotas_absent }}"
+        projects: "{{ pve_quotas_absent_projects }}"
+        tiers: "{{ pve_quotas_absent_tiers }}"
+        policies: "{{ pve_quotas_absent_policies }}"
+        max_removals: "{{ omit if pve_quotas_max_removals is none else pve_quotas_max_removals }}"
+        disable_users: "{{ pve_quotas_disable_users }}"
         state: absent
       delegate_to: localhost
       vars:

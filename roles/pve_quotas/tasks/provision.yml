@@ -9,17 +9,22 @@
   block:
     - name: Require one source for the policy
       ansible.builtin.assert:
-        that: __pve_quotas_has_file != __pve_quotas_has_variables
+        that: __pve_quotas_has_file != __pve_quotas_has_variables and not __pve_quotas_selects
         fail_msg: >-
-          Set either pve_quotas_policy_file, or pve_quotas_users and the other variables that make up a policy, not both.
+          {{ 'To offboard by tier or by policy, use the playbook userquota.core.offboard.' if __pve_quotas_selects else
+          'Set either pve_quotas_policy_file, or pve_quotas_users and the other variables that make up a policy, not both.' }}
         quiet: true
 
     - name: Check the policy against the cluster
       userquota.core.pve_user_quota:
         policy_file: "{{ __pve_quotas_file if __pve_quotas_has_file else omit }}"
         policy: "{{ omit if __pve_quotas_has_file else __pve_quotas_policy }}"
+        roster_dirs: "{{ __pve_quotas_roster_dirs }}"
         exclusive: "{{ pve_quotas_exclusive }}"
+        take_over: "{{ pve_quotas_take_over }}"
+        max_removals: "{{ omit if pve_quotas_max_removals is none else pve_quotas_max_removals }}"
         create_users: "{{ pve_quotas_create_users }}"
+        disable_users: "{{ pve_quotas_disable_users }}"
         dataset_nodes: "{{ pve_quotas_nodes | list }}"
         state: checked
       delegate_to: localhost
@@ -28,10 +33,12 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
       register: __pve_quotas_check
 
-    - name: Refuse to offboard a user whom the policy names
+    - name: Refuse to offboard an account that the policy names
       ansible.builtin.fail:
         msg: "{{ item }} is both in the policy and in pve_quotas_absent. Take them out of one."
-      loop: "{{ __pve_quotas_check.pools | list | intersect(__pve_quotas_absent) }}"
+      loop: "{{ __pve_quotas_check.pools | list | intersect(__pve_quotas_named) }}"
+      vars:
+        __pve_quotas_named: "{{ __pve_quotas_absent + __pve_quotas_absent_projects | map('regex_replace', '^', 'project ') | list }}"
 
     # One user's dataset, or one node, must not keep everybody's limits from changing. The last task reports it.
     - name: Set the private datasets and their quotas
@@ -50,8 +57,12 @@
       userquota.core.pve_user_quota:
         policy_file: "{{ __pve_quotas_file if __pve_quotas_has_file else omit }}"
         policy: "{{ omit if __pve_quotas_has_file else __pve_quotas_policy }}"
+        roster_dirs: "{{ __pve_quotas_roster_dirs }}"
         exclusive: "{{ pve_quotas_exclusive }}"
+        take_over: "{{ pve_quotas_take_over }}"
+        max_removals: "{{ omit if pve_quotas_max_removals is none else pve_quotas_max_removals }}"
         create_users: "{{ pve_quotas_create_users }}"
+        disable_users: "{{ pve_quotas_disable_users }}"
         dataset_nodes: "{{ __pve_quotas_reports | items2dict(key_name='item', value_name='datasets') }}"
       delegate_to: localhost
       vars: *controller

@@ -8,6 +8,7 @@ from ..errors import ApiError, forbidden
 from ..formats import split_token
 from ..permissions import any_perm, privileges
 from ..routing import route
+from .users import entries_for
 
 _CAPABILITIES = {
     "access": ("/access/groups", r"User\.|Group\.|Permissions\."),
@@ -43,6 +44,8 @@ def read_realm(call):
 def log_in(call):
     cluster = call.cluster
     userid = f"{call['username']}@{call['realm']}" if call.get("realm") else call["username"]
+    entries = entries_for(call, userid)
+    userid = entries[0] if len(entries) == 1 else None
     user = call.config.users.get(userid)
     renewing = cluster.tickets.get(call["password"], [None])[0] == userid
     if not (user and cluster.may_log_in(userid) and (renewing or call["password"] == user.password)):

@@ -8,7 +8,7 @@ from ..permissions import perm
 from ..routing import VMID, route
 from ..storage import Store
 
-VERSION = {"version": "9.2.11", "release": "9.2", "repoid": "14a22df35955d97d"}
+REPO_ID = "14a22df35955d97d"
 AUDITOR = perm("/nodes/{node}", "Sys.Audit")
 LOCAL_ZONE = "localnetwork"
 ROOT_DISK = 100 * GIB
@@ -60,8 +60,8 @@ def _node_resource(call, name):
 
 @route("GET /version")
 @route("GET /nodes/{node}/version")
-def version(_call):
-    return dict(VERSION)
+def version(call):
+    return {"version": call.cluster.version, "release": "{}.{}".format(*call.cluster.release), "repoid": REPO_ID}
 
 
 @route("GET /nodes")
@@ -81,7 +81,7 @@ def node_status(call):
         "cpu": 0,
         "cpuinfo": {"cpus": node.cpus, "cores": node.cpus, "sockets": 1},
         "memory": {"total": total, "used": used, "free": free, "available": free},
-        "pveversion": f"pve-manager/{VERSION['version']}/{VERSION['repoid']}",
+        "pveversion": f"pve-manager/{call.cluster.version}/{REPO_ID}",
         "swap": {"total": 0, "used": 0, "free": 0},
         "uptime": _uptime(call.cluster),
     }

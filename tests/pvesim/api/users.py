@@ -46,6 +46,13 @@ def _set_groups(config, userid, wanted):
         config.change("groups", name, members=config.groups[name].members ^ {userid})
 
 
+def entries_for(call, userid):
+    """Only creating a user and logging in heed a realm's `case-sensitive`."""
+    if int(call.cluster.realms.get(userid.rpartition("@")[2], {}).get("case-sensitive", 1)):
+        return [userid] if userid in call.config.users else []
+    return [entry for entry in call.config.users if entry.lower() == userid.lower()]
+
+
 @route("GET /access/users", "enabled:b full:b")
 def list_users(call):
     config, names = call.config, ("User.Modify", "Sys.Audit")
@@ -71,8 +78,8 @@ def list_users(call):
 )
 def create_user(call):
     userid = call["userid"]
-    if userid in call.config.users:
-        raise ApiError(f"user '{userid}' already exists")
+    if entries := entries_for(call, userid):
+        raise ApiError(f"user '{entries[0]}' already exists")
     if "password" in call.params and realm_of(userid) not in ("pam", "pve"):
         raise ApiError(f"can't set password on auth type '{realm_of(userid)}'")
     call.config.put("users", userid, User(**_fields(call)))

@@ -1,35 +1,76 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The grants that a record calls for."""
+"""The grants that records call for."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from ..._policy.model import Record
 from . import roles
-from .snapshot import USER, Acl, Grant
+from .snapshot import GROUP, TOKEN, USER, Acl, Grant
+from .spellings import Spellings
 
 _PLAIN_BRIDGES = "localnetwork"
+_AS_WRITTEN: Spellings = {}
 
 
-def wanted_grants(record: Record, zones: Mapping[str, str]) -> Acl:
-    """At most one grant on any path. `zones` gives the SDN zone of each VNet."""
-    pool = f"/pool/{record.pool}"
-    if record.gated:
-        return {Grant(pool, record.account, roles.GATED): False}
-    storages = [record.private_storage] if record.private_storage else record.storages
-    paths = {
-        pool: roles.VM_USER,
-        **{f"/storage/{storage}": roles.MEDIA for storage in record.media_storages},
-        **{f"/storage/{storage}": roles.STORAGE for storage in storages},
-        **{f"/vms/{vmid}": roles.TEMPLATE for vmid in record.templates},
-        **{f"/sdn/zones/{zones.get(name, _PLAIN_BRIDGES)}/{name}": roles.NET for name in record.pins.bridges or ()},
-    }
+class Holder(NamedTuple):
+    """A user or a Proxmox group."""
+
+    kind: str
+    name: str
+
+
+def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings = _AS_WRITTEN) -> Acl:
+    """`zones` gives the SDN zone of each VNet."""
+    holders = holders_of(record, spellings)
     # A bridge's VLAN tags lie beneath it. A pool's sub-pools do too, but would escape accounting.
-    return {Grant(path, record.account, role): role == roles.NET for path, role in paths.items()}
+    return {
+        Grant(path, name, role, kind): role == roles.NET
+        for path, role in _roles(record, zones)
+        for kind, name in sorted(holders)
+    }
+
+
+def union_of_grants(records: Collection[Record], zones: Mapping[str, str], spellings: Spellings) -> Acl:
+    """Of two records whose ids are one user to Proxmox, only the one with Proxmox's spelling counts."""
+    accounts = {record.account for record in records}
+    counted = (record for record in records if spellings.get(record.account) not in accounts)
+    return {grant: flag for record in counted for grant, flag in wanted_grants(record, zones, spellings).items()}
+
+
+def holders_of(record: Record, spellings: Spellings) -> set[Holder]:
+    """Who gets a record's grants: its user, or a project's members and member groups."""
+    users = {Holder(USER, name) for user in record.users if (name := spellings.get(user, user))}
+    return users | {Holder(GROUP, group) for group in record.member_groups}
+
+
+def holder_of(grant: Grant) -> Holder:
+    return Holder(grant.kind, grant.who)
 
 
 def is_ours(grant: Grant) -> bool:
-    """Whether provisioning answers for this grant, given that it manages the user."""
-    return grant.kind == USER and grant.role in roles.USER_ROLES
+    """Whether provisioning may revoke this grant, if it manages the user or group that has it."""
+    return grant.kind != TOKEN and grant.role in roles.USER_ROLES
+
+
+def zones_in(acl: Acl) -> dict[str, str]:
+    """The zones that existing grants name. Listing the VNets takes SDN.Audit, which not every caller has."""
+    paths = (grant.path.split("/") for grant in acl if grant.role == roles.NET)
+    return {parts[-1]: parts[-2] for parts in paths}
+
+
+def _roles(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    pool = f"/pool/{record.pool}"
+    if record.locked or record.gated:
+        yield pool, roles.VIEWER if record.locked else roles.GATED
+        return
+    storages = [record.private_storage] if record.private_storage else record.storages
+    yield pool, roles.VM_USER
+    yield from ((f"/storage/{name}", roles.MEDIA) for name in record.media_storages if name not in storages)
+    yield from ((f"/storage/{name}", roles.STORAGE) for name in storages)
+    yield from ((f"/vms/{vmid}", roles.TEMPLATE) for vmid in record.templates)
+    for bridge in record.pins.bridges or ():
+        yield f"/sdn/zones/{zones.get(bridge, _PLAIN_BRIDGES)}/{bridge}", roles.NET

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 
+from .roles import ADMINISTRATOR
 from .snapshot import GROUP, USER, Snapshot
 
 ROOT = "root@pam"
 
-_ADMINISTRATOR = "Administrator"
 _NO_ACCESS = "NoAccess"
 
 
@@ -33,9 +33,9 @@ class Access:
                 self._groups[member].append(group)
 
     def roles(self, user: str, path: str) -> set[str]:
-        """The deepest level that says anything replaces the rest. On it, the user's own grants replace the groups'."""
+        """The deepest path with a grant wins. On one path, the user's own grants replace those of their groups."""
         if user == ROOT:
-            return {_ADMINISTRATOR}
+            return {ADMINISTRATOR}
         for level in reversed(_levels(path)):
             for kind, names in ((USER, [user]), (GROUP, self._groups.get(user, []))):
                 if found := self._granted(level, kind, names, inherited=level != path):
@@ -45,11 +45,15 @@ class Access:
     def privileges(self, user: str, path: str) -> frozenset[str]:
         return self._of(self.roles(user, path))
 
-    def lost(self, user: str, path: str, roles: Collection[str], propagate: bool) -> frozenset[str]:
-        """What granting these roles on this path would take away."""
+    def lost(self, user: str, path: str, roles: Collection[str], propagate: bool, kind: str = USER) -> frozenset[str]:
+        """What granting these roles on this path, to the user or to one of their groups, would take from the user."""
 
         def lost_at(target: str) -> frozenset[str]:
             own = self._granted(path, USER, [user], inherited=target != path)
+            if kind == GROUP and own:
+                return frozenset()
+            if kind == GROUP:
+                own = self._granted(path, GROUP, self._groups.get(user, []), inherited=target != path)
             return self.privileges(user, target) - self._of({*own, *roles})
 
         return lost_at(path) | lost_at(f"{path.rstrip('/')}/*") if propagate else lost_at(path)

@@ -4,18 +4,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 VM_USER = "UQ-VMUser"
 GATED = "UQ-Gated"
 STORAGE = "UQ-Storage"
 MEDIA = "UQ-Media"
 NET = "UQ-Net"
 TEMPLATE = "UQ-Template"
+VIEWER = "UQ-Viewer"
+AUDITOR = "UQ-Auditor"
+OPTIONAL_ROLES = frozenset({VIEWER, AUDITOR})  # created when they are first granted
 
 ADMIT = "UQ-Admit"
 HOLDS = "UQ-Holds"
 DEPLOY = "UQ-Deploy"
 SUPPLY = "UQ-Supply"
 
+ADMINISTRATOR = "Administrator"  # Proxmox's own
+
+_AGENT_AUDIT = "VM.GuestAgent.Audit"  # reads a guest's addresses; new in Proxmox VE 9
 _USE_GUESTS = frozenset({"Pool.Audit", "VM.Audit", "VM.Console", "VM.PowerMgmt"})
 _CHANGE_GUESTS = frozenset(
     {
@@ -37,12 +45,15 @@ _CHANGE_GUESTS = frozenset(
 )
 
 USER_ROLES = {
-    VM_USER: _USE_GUESTS | _CHANGE_GUESTS,
+    VM_USER: _USE_GUESTS | _CHANGE_GUESTS | {_AGENT_AUDIT},
     GATED: _USE_GUESTS,
     STORAGE: frozenset({"Datastore.AllocateSpace", "Datastore.Audit"}),
     MEDIA: frozenset({"Datastore.Audit"}),
     NET: frozenset({"SDN.Use"}),
     TEMPLATE: frozenset({"VM.Audit", "VM.Clone"}),
+    VIEWER: frozenset({"Pool.Audit", "VM.Audit"}),
+    # Granted beside another role, to those who inherit one of these privileges and would lose it.
+    AUDITOR: frozenset({"Datastore.Audit", "SDN.Audit", _AGENT_AUDIT}),
 }
 
 PIPELINE_ROLES = {
@@ -56,3 +67,9 @@ PIPELINE_ROLES = {
         {"Datastore.AllocateSpace", "Mapping.Use", "SDN.Use", "VM.Backup", "VM.Clone", "VM.Config.Options"}
     ),
 }
+
+
+def supported_roles(existing: Mapping[str, frozenset[str]]) -> dict[str, frozenset[str]]:
+    """The user roles for a cluster with these roles. Its Administrator has every privilege that its version knows."""
+    unknown = {_AGENT_AUDIT}.difference(existing.get(ADMINISTRATOR, ()))
+    return {role: privileges - unknown for role, privileges in USER_ROLES.items()}

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from ..._core.amounts import MIB
 from ..._core.errors import QuotaError
-from .snapshot import GROUP, Acl, Snapshot
+from .snapshot import GROUP, USER_MARKS, Acl, Snapshot
 
 LIMIT = MIB
 MOST_PERCENT = 90
@@ -30,6 +30,7 @@ def estimate(snapshot: Snapshot, pooled: Iterable[int] = ()) -> int:
         *(f"pool:{pool}::::" for pool in snapshot.pools),
         *(f"role:{role}:{','.join(privileges)}:" for role, privileges in snapshot.roles.items()),
         *_acl_lines(snapshot.acl),
+        *(USER_MARKS[enabled] for enabled in snapshot.created_users.values()),
         *map(str, pooled),
     ]
     return len("\n".join(lines).encode()) + _stored(snapshot.free_text + "".join(snapshot.pools.values()))

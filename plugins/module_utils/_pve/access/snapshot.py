@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
@@ -16,6 +17,8 @@ USER, GROUP, TOKEN = "user", "group", "token"
 
 _NOT_IMPLEMENTED = 501
 _FREE_TEXT = ("firstname", "lastname", "email", "comment", "keys")
+# The comment of a user entry that provisioning created, by whether it is enabled. One that was edited is not ours.
+USER_MARKS = {True: "Created by userquota", False: "Disabled by userquota"}
 
 
 class Grant(NamedTuple):
@@ -23,6 +26,11 @@ class Grant(NamedTuple):
     who: str
     role: str
     kind: str = USER
+
+    @property
+    def removal(self) -> str:
+        """The command that revokes it."""
+        return shlex.join(["pveum", "acl", "delete", self.path, "--roles", self.role, f"--{self.kind}s", self.who])
 
 
 Acl: TypeAlias = Mapping[Grant, bool]  # whether each grant propagates
@@ -37,6 +45,7 @@ class Snapshot:
     acl: Acl = field(default_factory=dict)
     pools: Mapping[str, str] = field(default_factory=dict)  # -> comment
     storages: Mapping[str, Storage] = field(default_factory=dict)
+    created_users: Mapping[str, bool] = field(default_factory=dict)  # those with our mark -> enabled
     free_text: str = ""  # names and comments of users, tokens and groups, which matter only for the room they take
 
 
@@ -49,6 +58,7 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
     users = rows("/access/users", "userid", full=1)
     tokens = {f"{user['userid']}!{token['tokenid']}": token for user in users for token in user.get("tokens") or ()}
     groups = rows("/access/groups", "groupid")
+    texts = (str(row.get(key) or "") for row in (*users, *tokens.values(), *groups) for key in _FREE_TEXT)
     return Snapshot(
         users=frozenset(user["userid"] for user in users),
         tokens={name: _flag(token, "privsep") for name, token in tokens.items()},
@@ -60,7 +70,12 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
         },
         pools=cluster.comments,
         storages=cluster.storages,
-        free_text="".join(str(row.get(key) or "") for row in (*users, *tokens.values(), *groups) for key in _FREE_TEXT),
+        created_users={
+            user["userid"]: enabled
+            for user in users
+            if user.get("comment") == USER_MARKS[enabled := _flag(user, "enable")]
+        },
+        free_text="".join(text for text in texts if text not in USER_MARKS.values()),
     )
 
 
@@ -73,10 +88,6 @@ def read_zones(cluster: Cluster) -> Mapping[str, str]:
         if error.status == _NOT_IMPLEMENTED:  # a cluster upgraded from before 8.1 may lack the SDN package
             return {}
         raise
-
-
-def read_realms(cluster: Cluster) -> frozenset[str]:
-    return frozenset(row["realm"] for row in cluster.client.rows("/access/domains", "realm"))
 
 
 def _names(row: Row, key: str) -> tuple[str, ...]:

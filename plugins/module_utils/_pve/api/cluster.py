@@ -8,6 +8,7 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, date, datetime
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
@@ -68,6 +69,10 @@ class Cluster(Observation):
         """By the clock of the node that answers, since the clocks of runners agree on nothing."""
         self.permissions.require({"/nodes/*": ["Sys.Audit"]}, "read the cluster's time")
         return number(self.client.row("/nodes/localhost/time", "time"), "time")
+
+    @property
+    def today(self) -> date:
+        return datetime.fromtimestamp(self.now, UTC).date()
 
     @property
     @once

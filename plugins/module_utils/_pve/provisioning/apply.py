@@ -1,20 +1,42 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Carrying out steps. Each may be sent twice, or meet the same step from a run beside this one."""
+"""Check and send a plan's steps. Each is safe to send twice, or beside the same step of another run."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from ..._core.errors import QuotaError
-from ..._module.audit_log import AuditLog
+from ..._host.audit_log import AuditLogError, AuditWriter
+from ..._host.signals import Stopped, StopSignals
 from ..._policy import comments, names
+from ..access.size import require_room
+from ..access.snapshot import Snapshot
 from ..api.client import ApiError, Client
+from ..api.cluster import Cluster
 from ..api.privileges import Permissions
 from .changes import CLUSTER, Changes
-from .steps import Step
+from .request_size import require_small_requests
+from .steps import Step, steps_through
+
+_EVENT = "policy-change"
+
+
+class Outcome(NamedTuple):
+    changed: bool
+    error: str | None = None
+
+
+def checked_steps(cluster: Cluster, states: Sequence[Snapshot], *, will_write: bool) -> list[Step]:
+    steps = steps_through(states)
+    if not all(step.removes or step.params.get("delete") for step in steps):
+        require_room(states, [vmid for vmid, guest in cluster.listed.items() if guest.pool])
+    require_small_requests(cluster.client, steps)
+    if will_write:
+        require_privileges(cluster.permissions, steps)
+    return steps
 
 
 def require_privileges(permissions: Permissions, steps: Iterable[Step]) -> None:
@@ -25,30 +47,41 @@ def require_privileges(permissions: Permissions, steps: Iterable[Step]) -> None:
     permissions.require(needs, "make this change")
 
 
-def apply(steps: Sequence[Step], send: Callable[[Step], None], changes: Changes, audit: AuditLog) -> dict[str, Any]:
-    """Stops at the first failure, since later steps rest on earlier ones, and then returns what fails the task."""
-    last = {subject: index for index, step in enumerate(steps) for subject in step.users or [CLUSTER]}
+def require_log_room(audit: AuditWriter, changes: Changes) -> None:
+    audit.require_room({"verdict": "interrupted", **change.facts()} for change in changes.values())
+
+
+def apply(
+    steps: Sequence[Step], send: Callable[[Step], None], changes: Changes, audit: AuditWriter, signals: StopSignals
+) -> Outcome:
+    """Stop at the first failure or signal, since later steps rest on earlier ones. Log every change that was begun."""
+    last = {subject: index for index, step in enumerate(steps) for subject in step.subjects or [CLUSTER]}
     begun: set[str] = set()
+
+    def log(verdict: str, subjects: Iterable[str]) -> None:
+        audit.record_all(_EVENT, [{"verdict": verdict, **changes[subject].facts()} for subject in subjects])
+
     for index, step in enumerate(steps):
-        subjects = step.users or (CLUSTER,)
+        subjects = step.subjects or (CLUSTER,)
         begun.update(subjects)
         try:
-            send(step)
-        except QuotaError as error:
-            for subject in sorted(begun):
-                audit.record("policy-change", verdict="interrupted", **changes[subject].facts())
-            whom = subjects[0] if len(subjects) == 1 else f"{len(subjects)} users"
-            return {
-                "failed": True,
-                "changed": index > 0 or (isinstance(error, ApiError) and error.uncertain),
-                "msg": f"{whom}: could not {step.words}: {error}. {index} of {len(steps)} writes were made; "
-                "the next run finishes the rest.",
-            }
-        for subject in subjects:
-            if last[subject] == index:
-                begun.remove(subject)
-                audit.record("policy-change", verdict="applied", **changes[subject].facts())
-    return {}
+            try:
+                with signals.interruptible():
+                    send(step)
+            except (QuotaError, Stopped) as error:
+                log("interrupted", sorted(begun))
+                whom = subjects[0] if len(subjects) == 1 else f"{len(subjects)} users"
+                uncertain = isinstance(error, Stopped) or (isinstance(error, ApiError) and error.uncertain)
+                message = f"{whom}: could not {step.words}: {error}. {index} of {len(steps)} writes were made"
+                return Outcome(index > 0 or uncertain, f"{message}; the next run finishes the rest.")
+            done = [subject for subject in subjects if last[subject] == index]
+            log("applied", done)
+            begun.difference_update(done)
+        except AuditLogError as error:
+            return Outcome(
+                True, f"{error}. The run stopped at write {index + 1} of {len(steps)}; the next finishes it."
+            )
+    return Outcome(bool(steps))
 
 
 def write(client: Client, step: Step) -> None:
@@ -66,7 +99,7 @@ def write(client: Client, step: Step) -> None:
 
 
 def _settle_pool(client: Client, pool: str, line: str) -> None:
-    """Grants follow, so a pool that has appeared since the snapshot must be this user's."""
+    """Grants follow, so a pool that has appeared since the snapshot must be this account's."""
     comment = "".join(row.get("comment") or "" for row in client.rows("/pools", "poolid", poolid=pool))
     ours = names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)
     if comments.is_newer(comment) or not ours:

@@ -22,11 +22,12 @@ from .steps import Step
 CLUSTER = "cluster"
 
 _WIDTH = 110
+_UNSHOWN = ("created", "tier", "tier-of")  # a tier shows in the limits that it sets
 
 
 @dataclass
-class Change:
-    subject: str  # a user, a token or the cluster
+class PlannedChange:
+    subject: str  # an account, a member, a Proxmox group as `@name`, a token or the cluster
     before: Mapping[str, Any] = field(default_factory=dict)
     after: Mapping[str, Any] = field(default_factory=dict)
     actions: list[str] = field(default_factory=list)
@@ -39,17 +40,24 @@ class Change:
         return {"user": user, "before": self.before, "after": self.after, "actions": self.actions}
 
 
-Changes: TypeAlias = Mapping[str, Change]
+Changes: TypeAlias = Mapping[str, PlannedChange]
 
 
 def changes_of(before: Snapshot, after: Snapshot, steps: Iterable[Step]) -> Changes:
     old, new = _pools(before), _pools(after)
-    changes: dict[str, Change] = {}
+    changes: dict[str, PlannedChange] = {}
     for step in steps:
-        for subject in step.users or [CLUSTER]:
+        for subject in step.subjects or [CLUSTER]:
             if subject not in changes:
-                changes[subject] = Change(subject, _stored(before, old.get(subject)), _stored(after, new.get(subject)))
+                changes[subject] = PlannedChange(
+                    subject, _stored(before, old.get(subject)), _stored(after, new.get(subject))
+                )
             changes[subject].actions.append(step.words)
+    holders = Published(before.pools).holders if changes else {}
+    for account, change in changes.items():
+        if (pool := new.get(account)) and (former := holders.get(pool, account)) != account:
+            change.before = _stored(before, old.get(former))
+            change.actions.append(f"take pool {pool} over from {former}")
     return changes
 
 
@@ -78,7 +86,11 @@ def _stored(snapshot: Snapshot, pool: str | None) -> dict[str, Any]:
         if pool and (stored := comments.decode(snapshot.pools.get(pool))):
             if pool == POLICY_POOL:
                 return {key: value for key, value in stored.payload.items() if value}
-            return {"pool": pool, **{key: value for key, value in stored.payload.items() if key != "created"}}
+            notes = comments.notes(snapshot.pools[pool])
+            return {
+                "pool": pool,
+                **{key: value for key, value in (stored.payload | notes).items() if key not in _UNSHOWN},
+            }
     return {}
 
 

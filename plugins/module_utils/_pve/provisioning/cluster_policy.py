@@ -1,15 +1,17 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Admins and group budgets, which live in the comment of pool `uq`."""
+"""Plan the admins and group budgets, which all policies share in the comment of pool `uq`."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._policy.model import DamagedRecordError, Group
 from ..._policy.published import Published, cluster_line
-from .intent import Intent
+from .desired import DesiredState
+from .ownership import policy_label, sets_admins
 
 
 class Lines(NamedTuple):
@@ -19,36 +21,76 @@ class Lines(NamedTuple):
     final: str | None = None
 
 
-def cluster_lines(published: Published, intent: Intent, leaving: Collection[str], warnings: list[str]) -> Lines:
-    if intent.present and not intent.whole:
+def cluster_lines(published: Published, desired: DesiredState, warnings: list[str]) -> Lines:
+    partial = not (desired.present and desired.whole)
+    if partial and desired.present and not desired.renamed:
         return Lines()
     try:
-        old_admins, old_groups = set(published.admins), published.groups
+        old_admins, old_groups = set(published.admins), {group.name: group for group in published.groups}
     except DamagedRecordError as error:
-        if not intent.present:
+        if partial:
             warnings.append(f"Admins and groups were left as they are. {error}")
             return Lines()
         warnings.append("The list of admins and groups on pool uq was damaged, and is replaced by this policy's")
-        old_admins, old_groups = set(), ()
+        old_admins, old_groups = set(), {}
 
-    policy = intent.policy
-    outside = set(published.users).difference(policy.users, leaving)
-    if intent.present:
-        admins = set(policy.admins)
-        groups = _by_name([*(group for group in old_groups if outside.intersection(group.members)), *policy.groups])
-    else:
-        admins = old_admins.difference(leaving, policy.admins)
-        named = _by_name(policy.groups)
-        groups = _by_name([g for g in old_groups if g.name not in named or outside.intersection(g.members)])
-        if admins == old_admins and len(groups) == len(old_groups):
-            return Lines()
+    admins = _admins(old_admins, desired, warnings)
+    groups = _groups(old_groups, published, desired, warnings)
+    if partial and (admins, groups) == (old_admins, old_groups):
+        return Lines()
     # An admin is unlimited for as long as they have no record.
-    awaiting = set(policy.users).difference(published.users, old_admins)
+    awaiting = set(desired.policy.users).difference(published.users, old_admins)
+    both = {name: _with_new_ids(group, desired.renamed, keep_old=True) for name, group in old_groups.items()}
     return Lines(
-        meanwhile=cluster_line(admins - awaiting, (_by_name(old_groups) | groups).values()),
+        meanwhile=cluster_line(admins - awaiting, (both | groups).values()),
         final=cluster_line(admins, groups.values()),
     )
 
 
-def _by_name(groups: Collection[Group]) -> dict[str, Group]:
-    return {group.name: group for group in groups}
+def _admins(old: set[str], desired: DesiredState, warnings: list[str]) -> set[str]:
+    policy, without_record = desired.policy, {*desired.leaving, *desired.renamed}
+    if not sets_admins(policy):
+        warnings.extend(
+            f"{user}: is one of the published `admins`, and so has no limit once the record has gone"
+            for user in sorted(old & without_record)
+        )
+        return old
+    if not (desired.present and desired.whole):
+        return old.difference(without_record, policy.admins)
+    if removed := sorted(old.difference(policy.admins)):
+        warnings.append(
+            f"{', '.join(removed)}: removed from the published `admins`, which this policy replaces. If they belong "
+            "to another policy, list them here too, or give this one a `name` and no `admins`"
+        )
+    return set(policy.admins)
+
+
+def _groups(
+    old: Mapping[str, Group], published: Published, desired: DesiredState, warnings: list[str]
+) -> dict[str, Group]:
+    policy = desired.policy
+    outside = set(published.users).difference(policy.users, desired.leaving, desired.renamed)
+    named = {group.name: replace(group, policy=policy.name) for group in policy.groups}
+    groups = {}
+    for name, group in old.items():
+        if group.policy != policy.name and not (desired.take_over and name in named):
+            if named.pop(name, None):
+                warnings.append(
+                    f"group {name}: left alone, as it belongs to {policy_label(group.policy)}. "
+                    "Give this budget another name, or set take_over"
+                )
+            stays = not (group.policy in desired.selection.policies and outside.isdisjoint(group.members))
+        else:
+            dropped = desired.whole and (desired.present or name in named)
+            # Policies without a name cannot be told apart, so a budget stays while it binds another's user.
+            stays = not dropped or (policy.name is None and not outside.isdisjoint(group.members))
+        if stays:
+            groups[name] = _with_new_ids(group, desired.renamed, keep_old=False)
+    return groups | named if desired.present else groups
+
+
+def _with_new_ids(group: Group, renamed: Mapping[str, str], *, keep_old: bool) -> Group:
+    """A rename is no way out of another policy's budget."""
+    new = {renamed.get(member, member) for member in group.members}
+    members: Collection[str] = new.union(group.members) if keep_old else new
+    return replace(group, members=tuple(sorted(members)))

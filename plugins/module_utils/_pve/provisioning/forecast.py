@@ -6,24 +6,27 @@ from __future__ import annotations
 
 import contextlib
 
+from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group
 from ..._policy.published import Published
 from ..accounting.status import account_statuses, group_status
-from ..api.cluster import Cluster
+from .reconcile import Run
 
 
-def over_quota(cluster: Cluster, new: Published, changed: set[str], warnings: list[str]) -> dict[str, list[str]]:
-    """For the `changed` users, and the groups that change. A limit can be lowered while usage is unknown."""
-    old_groups = _groups(Published(cluster.comments))
+def over_quota(run: Run) -> dict[str, list[str]]:
+    """Only for the accounts and groups that change. Unknown usage is a warning: a limit can be lowered all the same."""
+    cluster, new = run.cluster, Published(run.plan[-1].pools)
+    changed = {account for account, change in run.changes.items() if change.before != change.after}
+    old_groups = _groups(Published(run.plan[0].pools))
     groups = [group for group in _groups(new) if group not in old_groups]
     wanted = changed.union(*(group.members for group in groups))
     busy = {user for pool, user in new.owners.items() if user in wanted and cluster.members(pool)}
     if not busy:
         return {}
-    statuses = account_statuses(cluster, new, busy, groups)
+    statuses = account_statuses(cluster, Boosted(new, lambda: cluster.today), busy, groups)
     judged = {account: status for account, status in statuses.items() if account in changed}
     judged |= {f"group {group.name}": group_status(group, statuses, busy) for group in groups}
-    warnings.extend(
+    run.warnings.extend(
         f"{name}: it is not known whether the new limits are exceeded. {status.error}"
         for name, status in judged.items()
         if status.error

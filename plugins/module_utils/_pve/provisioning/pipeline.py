@@ -7,28 +7,30 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import NamedTuple, TypeAlias
 
 from ..._core.errors import QuotaError
-from ..._module.audit_log import AuditLog
+from ..._host.audit_log import AuditWriter
+from ..._host.signals import StopSignals
 from ..._policy import names
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
 from ..access.permissions import ROOT, Access
 from ..access.roles import ADMIT, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
-from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_realms, read_snapshot
+from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_snapshot
+from ..access.spellings import read_realms
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
-from .apply import apply, write
-from .changes import changes_of
+from .apply import Outcome, apply, checked_steps, require_log_room, write
+from .changes import Changes, changes_of
 from .plan import Plan, with_own_pools
-from .reconcile import checked_steps, summary
 from .refusals import unknown_realms
 from .steps import Step
+
+Warn: TypeAlias = Callable[[str], object]
 
 _TOKEN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9._-]+")
 # In the secret file from before a token is made until its secret is there. If it stays, nobody ever saw that secret.
@@ -40,7 +42,7 @@ _WITH_GUESTS = {**_ADMIT_ONLY, "/": [ADMIT, SUPPLY], "/pool": [ADMIT, DEPLOY], f
 
 
 @dataclass(frozen=True)
-class Account:
+class PipelineAccount:
     user: str
     token_name: str
     manage_guests: bool = True
@@ -60,36 +62,54 @@ class Account:
         return _WITH_GUESTS if self.manage_guests else _ADMIT_ONLY
 
 
-def reconcile_account(module: AnsibleModule, account: Account, cluster: Cluster, audit: AuditLog) -> dict[str, Any]:
+class PipelineRun(NamedTuple):
+    client: Client
+    steps: list[Step]
+    changes: Changes
+    secret_file: Path | None  # only if a token is created
+
+
+def prepare(
+    cluster: Cluster,
+    account: PipelineAccount,
+    secret_file: Path | None,
+    warn: Warn,
+    *,
+    regenerate: bool,
+    will_write: bool,
+) -> PipelineRun:
+    """Make every check, and write nothing. Without a `secret_file`, the token is removed."""
     snapshot = read_snapshot(cluster)
-    if module.params["state"] == "absent":
-        plan, secret_file, stored = plan_removal(snapshot, account), None, ""
+    if secret_file is None:
+        plan, stored = plan_removal(snapshot, account), ""
     else:
         if account.user not in snapshot.users:
             for problem in unknown_realms([account.user], read_realms(cluster)):
                 raise QuotaError(problem)
-        secret_file = Path(module.params["secret_file"])
         stored = _read(secret_file)
-        plan = plan_account(snapshot, account, renew=module.params["regenerate"] or stored == _AWAITED)
-    steps = checked_steps(cluster, plan, will_write=not module.check_mode)
-    changes = changes_of(snapshot, plan.states[-1], steps)
-    result = {"token": account.token, **summary(module, changes)}
-    creates_token = any(_creates_token(step) for step in steps)
+        plan = plan_account(snapshot, account, renew=regenerate or stored == _AWAITED)
+    steps = checked_steps(cluster, plan, will_write=will_write)
+    creates_token = any(map(_creates_token, steps))
     if secret_file and not creates_token and not stored:
-        module.warn(
+        warn(
             f"The token {account.token} exists, but {secret_file} has no secret, and Proxmox shows one only once. "
             "If it is lost, set regenerate, and give the new one to every pipeline"
         )
-    if module.check_mode:
-        return result
-    if secret_file and creates_token:
-        if stored not in ("", _AWAITED):
-            module.warn(f"{secret_file} held an earlier secret, which is now in {_set_aside(secret_file)}")
-        _store(secret_file, _AWAITED)
-    return result | apply(steps, partial(_send, cluster.client, secret_file), changes, audit)
+    changes = changes_of(snapshot, plan[-1], steps)
+    return PipelineRun(cluster.client, steps, changes, secret_file if creates_token else None)
 
 
-def plan_account(snapshot: Snapshot, account: Account, *, renew: bool) -> Plan:
+def carry_out(run: PipelineRun, audit: AuditWriter, warn: Warn) -> Outcome:
+    require_log_room(audit, run.changes)
+    if run.secret_file:
+        if _read(run.secret_file) not in ("", _AWAITED):
+            warn(f"{run.secret_file} held an earlier secret, which is now in {_set_aside(run.secret_file)}")
+        _store(run.secret_file, _AWAITED)
+    with StopSignals() as signals:
+        return apply(run.steps, partial(_send, run.client, run.secret_file), run.changes, audit, signals)
+
+
+def plan_account(snapshot: Snapshot, account: PipelineAccount, *, renew: bool) -> Plan:
     """The token has separate privileges, so whatever else its user is given never reaches it."""
     wanted = {
         Grant(path, who, role, kind): True
@@ -114,18 +134,18 @@ def plan_account(snapshot: Snapshot, account: Account, *, renew: bool) -> Plan:
         roles={**cleared.roles, **PIPELINE_ROLES},
         acl={**cleared.acl, **wanted},
     )
-    return Plan((snapshot, cleared, given))
+    return snapshot, cleared, given
 
 
-def plan_removal(snapshot: Snapshot, account: Account) -> Plan:
+def plan_removal(snapshot: Snapshot, account: PipelineAccount) -> Plan:
     state = _without_token(snapshot, account)
     if not any(token.startswith(f"{account.user}!") for token in state.tokens):  # others would lose their privileges
         acl = {g: flag for g, flag in state.acl.items() if g.who != account.user or g.role not in PIPELINE_ROLES}
         state = replace(state, acl=acl)
-    return Plan((snapshot, state))
+    return snapshot, state
 
 
-def _without_token(state: Snapshot, account: Account) -> Snapshot:
+def _without_token(state: Snapshot, account: PipelineAccount) -> Snapshot:
     return replace(
         state,
         tokens={token: separate for token, separate in state.tokens.items() if token != account.token},
@@ -133,7 +153,7 @@ def _without_token(state: Snapshot, account: Account) -> Snapshot:
     )
 
 
-def _refuse_to_reduce(state: Snapshot, account: Account) -> None:
+def _refuse_to_reduce(state: Snapshot, account: PipelineAccount) -> None:
     others = {grant: flag for grant, flag in state.acl.items() if grant.role not in PIPELINE_ROLES}
     access = Access(replace(state, acl=others, roles={**state.roles, **PIPELINE_ROLES}))
     for path, roles in account.roles.items():
@@ -169,7 +189,7 @@ def _read(secret_file: Path) -> str:
 
 
 def _set_aside(secret_file: Path) -> Path:
-    """It may be that of the same account on another cluster."""
+    """The old secret may be that of the same account on another cluster."""
     try:
         return secret_file.rename(f"{secret_file}.{time.time_ns()}~")
     except OSError as error:

@@ -4,109 +4,120 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from typing import Any, TypeAlias
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..._module.audit_log import AuditLog
+from ..._core.errors import QuotaError
+from ..._host.audit_log import AuditWriter
+from ..._host.signals import StopSignals
 from ..._policy.model import POLICY_POOL, PolicyError
 from ..._policy.published import Published
-from ..access.size import require_room
-from ..access.snapshot import Snapshot, read_realms, read_snapshot, read_zones
+from ..access.directory import directory_of
+from ..access.snapshot import Snapshot
+from ..access.spellings import read_realms
 from ..api.cluster import Cluster
 from . import refusals
-from .apply import apply, require_privileges, write
-from .changes import Changes, changes_of, render
-from .intent import Intent, read_intent
+from .apply import Outcome, apply, checked_steps, require_log_room, write
+from .changes import Changes, changes_of
+from .desired import DesiredState
+from .facts import read_facts
+from .lock import OverlapError, PolicyLock, run_id
+from .ownership import narrow
 from .plan import Plan, make_plan
-from .removal import leaving_users, survey, vacated_pools
-from .steps import Step, steps_through
-from .storages import dataset_order, private_datasets
+from .removal import vacated_pools
+from .steps import Step
+from .storages import private_datasets
+from .users import named_users
 
-# The audit builds on this package, so its accounts are handed in.
-Forecast: TypeAlias = Callable[[Cluster, Published, set[str], list[str]], dict[str, list[str]]]
-
-
-def reconcile(
-    module: AnsibleModule, connect: Callable[[], Cluster], forecast: Forecast, audit: AuditLog
-) -> dict[str, Any]:
-    # A policy is judged without the cluster, unless it takes users from a Proxmox group.
-    connected = cache(connect)
-    observed = cache(lambda: read_snapshot(connected()))
-    intent = read_intent(module.params, lambda group: observed().groups.get(group))
-    cluster, snapshot = connected(), observed()
-
-    plan = _plan(cluster, snapshot, intent)
-    steps = checked_steps(cluster, plan, will_write=not module.check_mode)
-    changes = changes_of(snapshot, plan.states[-1], steps)
-    result = {
-        "pending": bool(steps),
-        "pools": {user: record.pool for user, record in intent.policy.records.items()},
-        "datasets": dataset_order(intent),
-    }
-    warnings = list(plan.warnings)
-    if module.params["state"] != "checked":
-        over = {}
-        if module.check_mode or module._diff:
-            changed = {user for user, change in changes.items() if change.before != change.after}
-            over = forecast(cluster, Published(plan.states[-1].pools), changed, warnings)
-            warnings += [f"Over quota under the new limits: {'; '.join(lines)}" for lines in over.values()]
-        result |= summary(module, changes, [line for lines in over.values() for line in lines])
-        result |= {"over_quota": over, "freed_datasets": _freed_datasets(cluster, plan)}
-        if not module.check_mode:
-            result |= apply(steps, partial(write, cluster.client), changes, audit)
-    for warning in warnings:
-        module.warn(warning)
-    return result
+# The pauses between attempts while another run changes the admins and groups.
+PATIENCE_SECONDS = (0.5, 1, 1.5, 2)
 
 
-def checked_steps(cluster: Cluster, plan: Plan, *, will_write: bool) -> list[Step]:
-    steps = steps_through(plan.states)
-    if not all(step.removes or step.params.get("delete") for step in steps):
-        require_room(plan.states, [vmid for vmid, guest in cluster.listed.items() if guest.pool])
-    if will_write:
-        require_privileges(cluster.permissions, steps)
-    return steps
+@dataclass(frozen=True)
+class Run:
+    cluster: Cluster  # as it was before the run
+    desired: DesiredState
+    plan: Plan
+    steps: list[Step]
+    changes: Changes
+    warnings: list[str]
+    lock: PolicyLock | None  # only if the admins or groups change
+
+    @property
+    def pending(self) -> bool:
+        return bool(self.steps or self.lock)
 
 
-def summary(module: AnsibleModule, changes: Changes, overruns: Sequence[str] = ()) -> dict[str, Any]:
-    result = {"changed": bool(changes), "changes": {subject: change.lines() for subject, change in changes.items()}}
-    if changes and module._diff:
-        notes = ["Over quota under the new limits:", *(f"    {line}" for line in overruns)] if overruns else []
-        result["diff"] = {"prepared": render(changes, notes)}
-    return result
+def reconcile(cluster: Cluster, desired: DesiredState, audit: AuditWriter) -> tuple[Run, Outcome]:
+    """Bring the cluster to the desired state. A run that meets another starts again, from what that one left."""
+    for pause in PATIENCE_SECONDS:
+        run = prepare(cluster, desired, will_write=True)
+        with contextlib.suppress(OverlapError):
+            return run, _carry_out(run, audit)
+        cluster.client.sleep(pause)
+        cluster = Cluster(cluster.client, cluster.permissions)
+    run = prepare(cluster, desired, will_write=True)
+    return run, _carry_out(run, audit)
 
 
-def _plan(cluster: Cluster, snapshot: Snapshot, intent: Intent) -> Plan:
-    published = Published(snapshot.pools)
-    vacated = vacated_pools(published, intent)
-    if problems := list(_problems(cluster, snapshot, intent, vacated)):
+def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
+    """Make every check, and write nothing."""
+    snapshot = directory_of(cluster).snapshot
+    published, warnings = Published(snapshot.pools), list(asked.policy.warnings)
+    desired = narrow(asked, published, warnings)
+    if problems := list(_problems(cluster, snapshot, published, desired)):
         raise PolicyError(problems)
-    bridged = any(record.pins.bridges and not record.gated for record in intent.policy.records.values())
-    return make_plan(snapshot, intent, read_zones(cluster) if bridged else {}, survey(cluster, snapshot, vacated))
+    if any(record.boosts for record, _dataset in private_datasets(desired)):
+        desired = replace(desired, today=cluster.today)
+    plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
+    steps = checked_steps(cluster, plan, will_write=will_write)
+    lock = PolicyLock(cluster, run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
+    needs_lock = lock.left_over or any(map(_publishes_policy, steps))
+    changes = changes_of(snapshot, plan[-1], steps)
+    return Run(cluster, desired, plan, steps, changes, warnings, lock if needs_lock else None)
 
 
-def _problems(cluster: Cluster, snapshot: Snapshot, intent: Intent, vacated: Mapping[str, str]) -> Iterator[str]:
-    published = Published(snapshot.pools)
-    written = {*vacated, *(record.pool for record in intent.policy.records.values())}
-    yield from refusals.newer_formats(snapshot, written | {POLICY_POOL} if intent.whole or vacated else written)
-    yield from refusals.taken_names(snapshot, intent)
-    yield from refusals.conflicts_with_others(published, intent, leaving_users(published, intent))
-    if intent.create_users and (new_users := set(intent.policy.users) - snapshot.users):
+def _carry_out(run: Run, audit: AuditWriter) -> Outcome:
+    """Raises OverlapError only before the first change, so that the run can start again."""
+    lock = run.lock
+
+    def send(step: Step) -> None:
+        if lock and _publishes_policy(step):
+            lock.publish(step.params["comment"])
+        else:
+            write(run.cluster.client, step)
+
+    require_log_room(audit, run.changes)
+    with StopSignals() as signals:
+        if not lock:
+            return apply(run.steps, send, run.changes, audit, signals)
+        try:
+            lock.acquire()
+        except QuotaError:
+            with contextlib.suppress(QuotaError):
+                lock.release()
+            raise
+        outcome = apply(run.steps, send, run.changes, audit, signals)
+    try:
+        lock.release()
+    except QuotaError as error:
+        return outcome._replace(error=outcome.error or f"The last check of the admins and groups failed: {error}")
+    return outcome
+
+
+def _publishes_policy(step: Step) -> bool:
+    return step.params.get("poolid") == POLICY_POOL and "comment" in step.params
+
+
+def _problems(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Iterator[str]:
+    vacated = vacated_pools(published, desired)
+    written = {*vacated, *desired.policy.owners}
+    shared = desired.whole or vacated or desired.renamed
+    yield from refusals.newer_formats(snapshot, written | {POLICY_POOL} if shared else written)
+    yield from refusals.taken_names(snapshot, published, desired)
+    yield from refusals.conflicts_with_others(published, desired)
+    if desired.create_users and (new_users := named_users(desired) - snapshot.users):
         yield from refusals.unknown_realms(new_users, read_realms(cluster))
-    if any(private_datasets(intent)):
-        yield from refusals.unknown_nodes(intent, cluster.nodes)
-
-
-def _freed_datasets(cluster: Cluster, plan: Plan) -> list[dict[str, Any]]:
-    """Those of the storages that go, by node and parent."""
-    before, after = plan.states[0], plan.states[-1]
-    owners = Published(before.pools).holders
-    freed: dict[tuple[str, str], dict[str, str]] = {}
-    for name, storage in before.storages.items():
-        if name not in after.storages and storage.dataset:
-            for node in storage.nodes or cluster.nodes:
-                freed.setdefault((node, storage.dataset.rpartition("/")[0]), {})[owners[name]] = name
-    return [{"node": node, "parent": parent, "names": names} for (node, parent), names in sorted(freed.items())]
+    if any(private_datasets(desired)):
+        yield from refusals.unknown_nodes(desired, cluster.nodes)

@@ -4,16 +4,15 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Iterable, Iterator
 
 from ..._policy import comments
-from ..._policy.conflicts import report_conflicts
-from ..._policy.model import DamagedRecordError, Record
+from ..._policy.conflicts import place_of, report_conflicts
 from ..._policy.places import Place
 from ..._policy.published import Published
 from ..access.snapshot import Snapshot
-from .intent import Intent
+from .desired import DesiredState
+from .facts import readable
 from .storages import dataset_order, private_datasets
 
 
@@ -26,45 +25,49 @@ def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
             )
 
 
-def taken_names(snapshot: Snapshot, intent: Intent) -> Iterator[str]:
-    published = Published(snapshot.pools)
-    pools = {*snapshot.pools, *(record.pool for record in intent.policy.records.values())}
-    for user, record in intent.policy.records.items():
-        if (owner := published.owners.get(record.pool, user)) != user:
+def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState) -> Iterator[str]:
+    pools = {*snapshot.pools, *desired.policy.owners}
+    for account, record in desired.policy.records.items():
+        at = place_of(account, Place()).path
+        if (owner := published.owners.get(record.pool, account)) not in (account, record.formerly):
             yield (
-                f"users.{user}.pool: {record.pool} holds the record of {owner}; "
-                f"give {user} another `pool`, or offboard {owner} first"
+                f"{at}.pool: {record.pool} holds the record of {owner}; give {account} another `pool`, "
+                f"or offboard {owner} first. If this is a new name for {owner}, say so with `formerly`"
             )
-        if (owner := published.kept.get(record.pool, user)) != user:
+        owner = published.kept.get(record.pool, account)
+        if owner not in (account, record.formerly) and published.created(record.pool):
             yield (
-                f"users.{user}.pool: {record.pool} was kept for what {owner} left behind; give {user} another `pool`, "
-                f"or empty it and offboard {owner} again. To hand it over, remove the userquota line from its comment"
+                f"{at}.pool: {record.pool} was kept for what {owner} left behind; give {account} another `pool`, "
+                f"or empty it and offboard {owner} again. To hand it over, name {owner} in `formerly`"
             )
         if (parent := record.pool.rpartition("/")[0]) and parent not in pools:
-            yield f"users.{user}.pool: {record.pool} lies in the pool {parent}, which does not exist; create it first"
-    for record, dataset in private_datasets(intent):
+            yield f"{at}.pool: {record.pool} lies in the pool {parent}, which does not exist; create it first"
+    for pool, old in published.holders.items():
+        if (new := desired.renamed.get(old)) and desired.policy.records[new].pool != pool:
+            yield (
+                f"{place_of(new, Place()).path}.pool: {old} has the pool {pool}, and pools cannot be renamed; "
+                f"write `pool: {pool}`"
+            )
+    for record, dataset in private_datasets(desired):
         if (storage := snapshot.storages.get(record.pool)) and storage.dataset != dataset:
             yield (
-                f"users.{record.account}: the storage {storage.name} exists on {storage.dataset or storage.type}, "
-                f"not on the dataset {dataset}; remove that storage, give this user another `pool`, "
-                "or fix `private-storage`"
+                f"{place_of(record.account, Place()).path}: the storage {storage.name} exists on "
+                f"{storage.dataset or storage.type}, not on the dataset {dataset}; remove that storage, "
+                f"give {record.account} another `pool`, or fix `private-storage`"
             )
 
 
-def conflicts_with_others(published: Published, intent: Intent, leaving: Collection[str]) -> list[str]:
+def conflicts_with_others(published: Published, desired: DesiredState) -> list[str]:
     """What the parser checks within a policy must hold against the records that stay published, too."""
-    records = intent.policy.records
-    others: dict[str, Record] = {}
-    taken = {record.pool for record in records.values()}
-    for user in published.users if records else ():
-        if user not in records and user not in leaving:
-            with contextlib.suppress(DamagedRecordError):
-                if (record := published.record(user)) and record.pool not in taken:
-                    others[user] = record
+    records = desired.policy.records
+    replaced = {*records, *desired.leaving, *desired.renamed}
+    staying = readable(published, [account for account in published.accounts if records and account not in replaced])
+    others = {record.account: record for record in staying if record.pool not in desired.policy.owners}
     top = Place()
     if others:
         report_conflicts({**others, **records}, (), top)
-    return [problem for problem in top.problems if any(user in problem for user in records)]
+    names = [*records, *(place_of(account, top).path for account in desired.policy.projects)]
+    return [problem for problem in top.problems if any(name in problem for name in names)]
 
 
 def unknown_realms(new_users: Iterable[str], realms: Collection[str]) -> Iterator[str]:
@@ -74,9 +77,9 @@ def unknown_realms(new_users: Iterable[str], realms: Collection[str]) -> Iterato
             yield f"{user}: the cluster has no realm {realm}, only {', '.join(sorted(realms))}; add it, or fix the id"
 
 
-def unknown_nodes(intent: Intent, nodes: Collection[str]) -> Iterator[str]:
-    wanted = dataset_order(intent)["nodes"]
-    if not wanted and intent.datasets_promised:
+def unknown_nodes(desired: DesiredState, nodes: Collection[str]) -> Iterator[str]:
+    wanted = dataset_order(desired)["nodes"]
+    if not wanted and desired.datasets_promised:
         yield (
             "private-storage: there is no node to make the datasets on; put the nodes in the inventory group "
             "pve_nodes, under the names that the cluster and `private-storage.nodes` give them"

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Taking records off their pools. A pool or storage goes with its record only when it is ours and empty."""
+"""Remove records from their pools. A pool or storage goes with its record only when it is ours and empty."""
 
 from __future__ import annotations
 
@@ -12,22 +12,18 @@ from ..._policy import comments
 from ..._policy.published import Published, kept_line
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster
-from .intent import Intent
+from .desired import DesiredState
 
 _ARRIVING = ("create", "clone")
 
 
-def leaving_users(published: Published, intent: Intent) -> frozenset[str]:
-    return frozenset(published.users).difference(intent.policy.users) if intent.exclusive else intent.removing
-
-
-def vacated_pools(published: Published, intent: Intent) -> dict[str, str]:
-    """Pool -> user, for those who leave and those whose pool changes. A kept pool needs its user named again."""
-    leaving, records = leaving_users(published, intent), intent.policy.records
-    return {pool: user for pool, user in published.kept.items() if user in intent.removing} | {
-        pool: user
-        for pool, user in published.owners.items()
-        if user in leaving or (user in records and records[user].pool != pool)
+def vacated_pools(published: Published, desired: DesiredState) -> dict[str, str]:
+    """Pool -> account, for those that leave and those whose pool changes."""
+    records = desired.policy.records
+    return {pool: account for pool, account in published.kept.items() if account in desired.leaving} | {
+        pool: account
+        for pool, account in published.owners.items()
+        if account in desired.leaving or (account in records and records[account].pool != pool)
     }
 
 
@@ -45,12 +41,12 @@ def survey(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) -> dict
 def vacate(
     state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str], *, offboarding: bool
 ) -> Snapshot:
-    """`state` no longer has our grants on these pools. Offboarding marks what it must keep, to finish another time."""
+    """Call this after revoking. Offboarding marks a pool that must stay, so that a later run can still remove it."""
     published = Published(state.pools)
     # Proxmox deletes the ACLs on a pool or storage with it.
     keep = {grant.path: f"{grant.who} has the role {grant.role} on it" for grant in state.acl} | dict(occupied)
     after, storages = dict(state.pools), dict(state.storages)
-    for pool, user in sorted(pools.items(), reverse=True):  # sub-pools first
+    for pool, account in sorted(pools.items(), reverse=True):  # sub-pools first
         text = comments.replace(after[pool], None)
         ours = {"pool"} if "pool" in published.created(pool) and not text else set()
         reasons = {"pool": keep.get(f"/pool/{pool}") or _sub_pool(after, pool)}
@@ -60,14 +56,17 @@ def vacate(
                 ours.add("storage")
             else:
                 del storages[pool]
-        marked = offboarding and bool(ours) and any(reasons.values())
-        fix = f"Once that has changed, offboard {user} again" if marked else "Remove it by hand when it is done with"
+        # The mark also lets the audit find the guests that are left in a pool which we did not make.
+        marked = offboarding and (any(reasons.values()) if ours else f"/pool/{pool}" in occupied)
+        fix = (
+            f"Once that has changed, offboard {account} again" if marked else "Remove it by hand once it is not needed"
+        )
         warnings.extend(
-            f"{user}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {fix}"
+            f"{account}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {fix}"
             for kind, reason in reasons.items()
             if reason
         )
-        after[pool] = comments.replace(text, kept_line(user, ours)) if marked else text
+        after[pool] = comments.replace(text, kept_line(account, ours)) if marked else text
         if "pool" in ours and not marked and not reasons["pool"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)

@@ -11,12 +11,13 @@ from itertools import pairwise
 from typing import Any
 
 from ..._policy.published import Published
-from ..access.snapshot import Acl, Snapshot
+from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
 from ..api.cluster import Storage
 
-# Proxmox 8 refuses a request of more than 64 KiB.
+# Proxmox VE 8.1 to 8.3 refuse a request of more than 64 KiB. A character outside ASCII takes up to 12 bytes there.
 USERS_PER_REQUEST = 300
+_NON_ASCII_USERS_PER_REQUEST = 80
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Step:
     path: str
     params: Mapping[str, Any] = field(default_factory=dict)
     needs: tuple[tuple[str, str], ...] = ()  # the caller's privileges, as (path, privilege)
-    users: tuple[str, ...] = ()  # whom it is for; nobody when it is for the whole cluster
-    removes: bool = False  # so it is done if its object has gone already
+    subjects: tuple[str, ...] = ()  # whom it is for; nobody when it is for the whole cluster
+    removes: bool = False  # it has succeeded if its object is already gone
 
 
 def steps_through(states: Sequence[Snapshot]) -> list[Step]:
@@ -40,15 +41,18 @@ def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     def owner(name: str) -> tuple[str, ...]:
         return (owners[name],) if name in owners else ()
 
-    yield from _acl({grant: False for grant in old.acl if grant not in new.acl}, revoke=True)
+    yield from acl_steps({grant: False for grant in old.acl if grant not in new.acl}, revoke=True)
     yield from (_role(role, new.roles[role], old.roles.get(role)) for role in _changed(old.roles, new.roles))
     for name in _changed(old.storages, new.storages):
         yield _storage(new.storages[name], name in old.storages, owner(name))
-    yield from map(_user, sorted(new.users - old.users))
+    yield from (_new_user(user, marked=user in new.created_users) for user in sorted(new.users - old.users))
+    for user in _changed(old.created_users, new.created_users):
+        if user in old.users:
+            yield _switch_user(user, enable=new.created_users[user])
     yield from _tokens(old.tokens, new.tokens)
     pools = _changed(old.pools, new.pools)
     yield from (_new_pool(pool, new.pools[pool], owner(pool)) for pool in pools if pool not in old.pools)
-    yield from _acl({grant: flag for grant, flag in new.acl.items() if old.acl.get(grant) != flag}, revoke=False)
+    yield from acl_steps({grant: flag for grant, flag in new.acl.items() if old.acl.get(grant) != flag}, revoke=False)
     # The record says that the storage is ours, so it must outlast it.
     yield from (_drop_storage(name, owner(name)) for name in sorted(old.storages.keys() - new.storages.keys()))
     yield from (_comment(pool, new.pools[pool], owner(pool)) for pool in pools if pool in old.pools)
@@ -59,17 +63,19 @@ def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
     return sorted(name for name, value in new.items() if old.get(name) != value)
 
 
-def _acl(acl: Acl, *, revoke: bool) -> Iterator[Step]:
+def acl_steps(acl: Acl, *, revoke: bool) -> Iterator[Step]:
     batches = defaultdict(list)
     for grant, propagates in sorted(acl.items()):
         batches[grant.path, grant.role, grant.kind, propagates].append(grant.who)
     for (path, role, kind, propagates), everyone in batches.items():
         words = f"{'revoke' if revoke else 'grant'} {role} on {path}"
         how = {"delete": True} if revoke else {"propagate": propagates}
-        for start in range(0, len(everyone), USERS_PER_REQUEST):
-            who = tuple(everyone[start : start + USERS_PER_REQUEST])
+        most = USERS_PER_REQUEST if all(map(str.isascii, everyone)) else _NON_ASCII_USERS_PER_REQUEST
+        for start in range(0, len(everyone), most):
+            who = tuple(everyone[start : start + most])
+            subjects = tuple(f"@{name}" for name in who) if kind == GROUP else who
             params = {"path": path, "roles": role, f"{kind}s": ",".join(who), **how}
-            yield Step(words, "PUT", "/access/acl", params, ((_beside(path), "Permissions.Modify"),), who)
+            yield Step(words, "PUT", "/access/acl", params, ((_beside(path), "Permissions.Modify"),), subjects)
 
 
 def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> Step:
@@ -81,7 +87,7 @@ def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> 
     return Step(f"fix role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
 
 
-def _storage(storage: Storage, exists: bool, users: tuple[str, ...]) -> Step:
+def _storage(storage: Storage, exists: bool, subjects: tuple[str, ...]) -> Step:
     needs = (("/storage", "Datastore.Allocate"),)
     params: dict[str, Any] = {"content": _joined(storage.content), "sparse": storage.sparse}
     if storage.nodes:
@@ -89,19 +95,26 @@ def _storage(storage: Storage, exists: bool, users: tuple[str, ...]) -> Step:
     kind = "sparse" if storage.sparse else "thick"
     what = f"storage {storage.name}: {storage.dataset}, {kind}, on {params.get('nodes', 'every node')}"
     if exists:
-        return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, users)
+        return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)
     params |= {"storage": storage.name, "type": storage.type, "pool": storage.dataset}
-    return Step(f"create {what}", "POST", "/storage", params, needs, users)
+    return Step(f"create {what}", "POST", "/storage", params, needs, subjects)
 
 
-def _drop_storage(name: str, users: tuple[str, ...]) -> Step:
+def _drop_storage(name: str, subjects: tuple[str, ...]) -> Step:
     needs = (("/storage", "Datastore.Allocate"),)
-    return Step(f"remove empty storage {name}", "DELETE", path_of("storage", name), {}, needs, users, removes=True)
+    return Step(f"remove empty storage {name}", "DELETE", path_of("storage", name), {}, needs, subjects, removes=True)
 
 
-def _user(user: str) -> Step:
+def _new_user(user: str, *, marked: bool) -> Step:
     needs = (("/access/groups", "User.Modify"), (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser"))
-    return Step("create user entry", "POST", "/access/users", {"userid": user}, needs, (user,))
+    params = {"userid": user, **({"comment": USER_MARKS[True]} if marked else {})}
+    return Step("create user entry", "POST", "/access/users", params, needs, (user,))
+
+
+def _switch_user(user: str, *, enable: bool) -> Step:
+    words, needs = f"{'enable' if enable else 'disable'} user entry", (("/access/groups", "User.Modify"),)
+    params = {"enable": enable, "comment": USER_MARKS[enable]}
+    return Step(words, "PUT", path_of("access", "users", user), params, needs, (user,), removes=not enable)
 
 
 def _tokens(old: Mapping[str, bool], new: Mapping[str, bool]) -> Iterator[Step]:
@@ -116,21 +129,21 @@ def _tokens(old: Mapping[str, bool], new: Mapping[str, bool]) -> Iterator[Step]:
             yield Step(words, method, path, {"privsep": new[token]}, needs, (token,))
 
 
-def _new_pool(pool: str, comment: str, users: tuple[str, ...]) -> Step:
+def _new_pool(pool: str, comment: str, subjects: tuple[str, ...]) -> Step:
     params = {"poolid": pool, **({"comment": comment} if comment else {})}
-    return Step(f"create pool {pool}", "POST", "/pools", params, _pool_needs(pool), users)
+    return Step(f"create pool {pool}", "POST", "/pools", params, _pool_needs(pool), subjects)
 
 
-def _comment(pool: str, comment: str, users: tuple[str, ...]) -> Step:
+def _comment(pool: str, comment: str, subjects: tuple[str, ...]) -> Step:
     params = {"poolid": pool, "comment": comment}
-    if users and not Published({pool: comment}).owners:
-        return Step(f"remove the record from pool {pool}", "PUT", "/pools", params, _pool_needs(pool), users, True)
-    return Step(f"publish on pool {pool}", "PUT", "/pools", params, _pool_needs(pool), users)
+    if subjects and not Published({pool: comment}).owners:
+        return Step(f"remove the record from pool {pool}", "PUT", "/pools", params, _pool_needs(pool), subjects, True)
+    return Step(f"publish on pool {pool}", "PUT", "/pools", params, _pool_needs(pool), subjects)
 
 
-def _drop_pool(pool: str, users: tuple[str, ...]) -> Step:
+def _drop_pool(pool: str, subjects: tuple[str, ...]) -> Step:
     params = {"poolid": pool}
-    return Step(f"remove empty pool {pool}", "DELETE", "/pools", params, _pool_needs(pool), users, removes=True)
+    return Step(f"remove empty pool {pool}", "DELETE", "/pools", params, _pool_needs(pool), subjects, removes=True)
 
 
 def _pool_needs(pool: str) -> tuple[tuple[str, str], ...]:

@@ -7,34 +7,39 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from ..._core.amounts import UNLIMITED
 from ..._core.dimensions import DISK
+from ..._core.meters import Meter
+from ..._policy.boosts import highest
 from ..._policy.model import Record
-from ..api.cluster import Storage
-from .intent import Intent
+from ..._policy.published import Published
+from ..access.snapshot import Snapshot
+from ..api.cluster import Cluster, Storage
+from .desired import DesiredState
 
 ZFSPOOL = "zfspool"
 CONTENT = frozenset({"images", "rootdir"})
 
 
-def private_datasets(intent: Intent) -> Iterator[tuple[Record, str]]:
+def private_datasets(desired: DesiredState) -> Iterator[tuple[Record, str]]:
     """Without `private-storage`, a storage that is named after a pool is the administrator's to make."""
-    if place := intent.policy.private_storage:
-        for record in intent.policy.records.values():
+    if place := desired.policy.private_storage:
+        for record in desired.policy.records.values():
             if record.private_storage:
                 yield record, f"{place.parent}/{record.pool}"
 
 
-def wanted_storage(intent: Intent, record: Record, dataset: str, current: Storage | None) -> Storage | None:
+def wanted_storage(desired: DesiredState, record: Record, dataset: str, current: Storage | None) -> Storage | None:
     """None when no node has the dataset: Proxmox would accept the storage all the same."""
-    place = intent.policy.private_storage
+    place = desired.policy.private_storage
     nodes = current.nodes if current else None
-    if intent.dataset_nodes is not None:
+    if desired.dataset_nodes is not None:
         # A node that did not report may only be down, and its guests still need their storage.
-        silent = (nodes or frozenset()).difference(intent.dataset_nodes)
-        having = {node for node, users in intent.dataset_nodes.items() if record.account in users}
-        if not _allowed(intent, having):
+        silent = (nodes or frozenset()).difference(desired.dataset_nodes)
+        having = {node for node, users in desired.dataset_nodes.items() if record.account in users}
+        if not _allowed(desired, having):
             return None
-        nodes = frozenset(_allowed(intent, silent | having))
+        nodes = frozenset(_allowed(desired, silent | having))
     elif place and place.nodes:
         nodes = frozenset(place.nodes)
     sparse = bool(place and place.sparse)
@@ -43,22 +48,46 @@ def wanted_storage(intent: Intent, record: Record, dataset: str, current: Storag
     return Storage(record.pool, ZFSPOOL, CONTENT, nodes, shared=False, disabled=False, sparse=sparse, dataset=dataset)
 
 
-def dataset_order(intent: Intent) -> dict[str, Any]:
+def dataset_order(desired: DesiredState) -> dict[str, Any]:
     """The arguments for zfs_user_dataset, and the nodes to run it on."""
-    place = intent.policy.private_storage
-    records = [record for record, _dataset in private_datasets(intent)]
+    place = desired.policy.private_storage
+    records = [record for record, _dataset in private_datasets(desired)]
     if not place or not records:
         return {"nodes": []}
-    nodes = (place.nodes or ()) if intent.dataset_nodes is None else _allowed(intent, intent.dataset_nodes)
+    nodes = (place.nodes or ()) if desired.dataset_nodes is None else _allowed(desired, desired.dataset_nodes)
+    formerly = {record.account: record.formerly for record in records if record.formerly}
     return {
         "nodes": sorted(nodes),
         "parent": place.parent,
-        "users": {record.account: record.document[DISK.key][record.pool] for record in records},
+        "users": {record.account: _hard_cap(record, desired) for record in records},
         "names": {record.account: record.pool for record in records},
         "headroom_percent": place.headroom_percent,
+        **({"formerly": formerly} if formerly else {}),
     }
 
 
-def _allowed(intent: Intent, nodes: Collection[str]) -> set[str]:
-    place = intent.policy.private_storage
+def freed_datasets(cluster: Cluster, before: Snapshot, after: Snapshot) -> list[dict[str, Any]]:
+    """The datasets of the storages that go, by node and parent."""
+    owners = Published(before.pools).holders
+    freed: dict[tuple[str, str], dict[str, str]] = {}
+    for name, storage in before.storages.items():
+        if name not in after.storages and storage.dataset:
+            for node in storage.nodes or cluster.nodes:
+                freed.setdefault((node, storage.dataset.rpartition("/")[0]), {})[owners[name]] = name
+    return [{"node": node, "parent": parent, "names": names} for (node, parent), names in sorted(freed.items())]
+
+
+def _hard_cap(record: Record, desired: DesiredState) -> float | str:
+    """In GiB, before headroom. A boost starts with no provisioning run, so the cap must already allow for it."""
+    meter = Meter(DISK, record.pool)
+    if (limit := record.limits.of(meter)) is UNLIMITED:
+        return "unlimited"
+    if boost := highest(record, meter, desired.today) if desired.today else 0:
+        return DISK.figure(limit + boost)
+    figure: float = record.document.get(DISK.key, {}).get(record.pool, 0)
+    return figure
+
+
+def _allowed(desired: DesiredState, nodes: Collection[str]) -> set[str]:
+    place = desired.policy.private_storage
     return set(nodes) & set(place.nodes) if place and place.nodes else set(nodes)

@@ -1,0 +1,158 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Plan the ACL. The grants of a user or group are the union over all accounts, those of other policies included."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..._policy.accounts import project_of
+from ..._policy.model import Record
+from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants
+from ..access.inheritance import DueGrants, Loss, due_grants
+from ..access.permissions import ROOT
+from ..access.roles import AUDITOR, MEDIA
+from ..access.snapshot import GROUP, USER, Acl, Grant
+from .desired import DesiredState
+from .facts import Facts, readable
+
+
+class AclPlan(NamedTuple):
+    kept: Acl  # what is left after the revocations
+    granted: Acl  # what this run's accounts are due, whether or not it is there already
+    people: frozenset[str]  # users who are in some account afterwards; complete only for those of this run
+
+
+def plan_acl(facts: Facts, desired: DesiredState, warnings: list[str]) -> AclPlan:
+    own = list(desired.policy.records.values())
+    accounts = {*desired.policy.accounts, *desired.leaving, *desired.renamed}
+    before = _published_holders(facts, accounts)
+    managed = set().union(*before.values(), *(holders_of(record, facts.spellings) for record in own))
+    others, damaged = _other_accounts(facts, accounts, _people(facts, managed))
+    wanted = union_of_grants([*others, *own], facts.zones, facts.spellings)
+
+    stale = {grant for grant in facts.snapshot.acl if is_ours(grant) and holder_of(grant) in managed}
+    stale -= _unexplained(facts, stale, damaged, before, warnings)
+    stale |= _on_guests(facts, desired, before, warnings)
+    remaining = {grant: flag for grant, flag in facts.snapshot.acl.items() if grant in wanted or grant not in stale}
+    due = due_grants(replace(facts.snapshot, acl=remaining), wanted)
+    revoked = stale.difference(due.granted) | due.needless
+
+    ours = union_of_grants(own, facts.zones, facts.spellings)
+    places = {(grant.path, holder_of(grant)) for grant in ours}
+    warnings += _skipped(due, ours)
+    warnings += _still_members(desired, others)
+    return AclPlan(
+        kept={grant: flag for grant, flag in facts.snapshot.acl.items() if grant not in revoked},
+        # Another account's UQ-Media falls due when the group grant that made it needless goes.
+        granted={g: flag for g, flag in due.granted.items() if (g.path, holder_of(g)) in places or g.role == MEDIA},
+        people=frozenset(_people(facts, map(holder_of, wanted))),
+    )
+
+
+def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set[Holder]]:
+    """Pool -> who had its account's grants until now. A user who has no pool is listed under their id."""
+    published = facts.published
+    pools = {pool: account for pool, account in published.holders.items() if account in accounts}
+    pools |= {account: account for account in set(accounts).difference(pools.values())}
+    projects = {record.account: record for record in readable(published, set(published.projects) & set(accounts))}
+    holders = {}
+    for pool, account in pools.items():
+        if not project_of(account):
+            holders[pool] = {Holder(USER, facts.spellings.get(account) or account)}
+        elif account in projects:
+            holders[pool] = holders_of(projects[account], facts.spellings)
+        else:
+            holders[pool] = _granted_on(facts, pool) if pool in published.owners else set()
+    return holders
+
+
+def _other_accounts(
+    facts: Facts, accounts: Collection[str], people: Collection[str]
+) -> tuple[list[Record], dict[str, str]]:
+    """Those outside this run that may call for grants to these people: the records, and the pools of damaged ones."""
+    published = facts.published
+    users = (user for user in published.users if facts.spellings.get(user, user) in people)
+    wanted = {*published.projects, *users}.difference(accounts)
+    records = readable(published, sorted(wanted))
+    damaged = wanted.difference(record.account for record in records)
+    return records, {pool: account for pool, account in published.owners.items() if account in damaged}
+
+
+def _unexplained(
+    facts: Facts, grants: Collection[Grant], damaged: Mapping[str, str], pools: Collection[str], warnings: list[str]
+) -> set[Grant]:
+    """The grants that a record which cannot be read may call for. Those on this run's `pools` are not among them."""
+    paths = {f"/{kind}/{pool}" for pool in pools for kind in ("pool", "storage")}
+    spared = set()
+    for pool, account in damaged.items():
+        holders = _granted_on(facts, pool)
+        if theirs := {grant for grant in grants if holder_of(grant) in holders and grant.path not in paths}:
+            spared |= theirs
+            warnings.append(
+                f"{', '.join(sorted({grant.who for grant in theirs}))}: grants on shared storages, bridges and "
+                f"templates are kept, as the record of {account} cannot be read. Provision its policy again"
+            )
+    return spared
+
+
+def _on_guests(
+    facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]], warnings: list[str]
+) -> set[Grant]:
+    """What people who lose an account have on its guests' own paths. Our roles are revoked, and others reported."""
+    records = {record.pool: record for record in desired.policy.records.values()}
+    revoked = set()
+    for grant in facts.snapshot.acl:
+        pool = facts.guest_pools.get(grant.path)
+        if pool is None or pool not in before or grant.role == "NoAccess":
+            continue
+        record = records.get(pool)
+        staying = _people(facts, holders_of(record, facts.spellings)) if record and not record.locked else set()
+        if leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
+            if grant.kind == USER and is_ours(grant):
+                revoked.add(grant)
+            else:
+                warnings.append(
+                    f"{', '.join(sorted(leavers))}: keeps the role {grant.role} on {grant.path} in pool {pool}. "
+                    f"To end that: {grant.removal}"
+                )
+    return revoked
+
+
+def _granted_on(facts: Facts, pool: str) -> set[Holder]:
+    return {holder_of(grant) for grant in facts.snapshot.acl if grant.path == f"/pool/{pool}" and is_ours(grant)}
+
+
+def _people(facts: Facts, holders: Iterable[Holder]) -> set[str]:
+    groups = facts.snapshot.groups
+    return {user for kind, name in set(holders) for user in (groups.get(name, ()) if kind == GROUP else [name])}
+
+
+def _still_members(desired: DesiredState, others: Iterable[Record]) -> Iterator[str]:
+    for record in others:
+        if users := sorted(user for user in record.members if user in desired.leaving or user in desired.renamed):
+            yield f"{', '.join(users)}: still in the `members` of {record.account}, and keeps that access"
+
+
+def _skipped(due: DueGrants, ours: Acl) -> Iterator[str]:
+    """Nobody needs to hear about a storage, bridge or template that the user can use anyway."""
+    by_holder: dict[tuple[Holder, str], dict[Grant, Loss]] = defaultdict(dict)
+    for grant, loss in due.skipped.items():
+        if grant in ours and grant.role != AUDITOR and (grant.path.startswith("/pool/") or grant not in due.needless):
+            by_holder[holder_of(grant), loss.user][grant] = loss
+    for (holder, user), losses in by_holder.items():
+        what = ", ".join(f"{grant.role} on {grant.path}" for grant in losses)
+        if user == ROOT:
+            yield f"{user}: skipped {what}, as this user has every privilege anyway"
+            continue
+        inherited = ", ".join(sorted({role for loss in losses.values() for role in loss.inherited}))
+        lost = sorted({privilege for loss in losses.values() for privilege in loss.privileges})
+        who, whose = (f"group {holder.name}", f"{user}'s") if holder.kind == GROUP else (user, "their")
+        yield (
+            f"{who}: skipped {what}, which would replace the inherited {inherited} and so reduce {whose} privileges by "
+            f"{', '.join(lost[:3])}{f' and {len(lost) - 3} more' if lost[3:] else ''}. Narrow the ACL that gives "
+            f"{inherited}, or grant that to {user} directly on the same paths, and provision again"
+        )

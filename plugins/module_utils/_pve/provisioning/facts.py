@@ -1,0 +1,54 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Everything that a plan is made from, read before planning so that planning needs no I/O."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ..._policy.model import DamagedRecordError, Record
+from ..._policy.published import Published
+from ..access.grants import zones_in
+from ..access.roles import TEMPLATE
+from ..access.snapshot import Snapshot, read_zones
+from ..access.spellings import Spellings, read_spellings
+from ..api.cluster import Cluster
+from .desired import DesiredState
+from .removal import survey, vacated_pools
+
+
+@dataclass(frozen=True)
+class Facts:
+    snapshot: Snapshot
+    published: Published
+    spellings: Spellings
+    zones: Mapping[str, str]  # VNet -> its SDN zone
+    occupied: Mapping[str, str]  # the ACL path of a vacated pool or storage -> why it is not known to be empty
+    guest_pools: Mapping[str, str | None]  # a guest's own ACL path -> its pool; empty if nobody has a grant on one
+
+
+def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:
+    records = desired.policy.records.values()
+    named = (user for record in (*records, *readable(published, published.projects)) for user in record.users)
+    bridged = any(record.pins.bridges and not (record.gated or record.locked) for record in records)
+    shared = any(grant.path.startswith("/vms/") and grant.role != TEMPLATE for grant in snapshot.acl)
+    return Facts(
+        snapshot,
+        published,
+        spellings=read_spellings(cluster, snapshot.users, {*named, *published.users}),
+        zones=read_zones(cluster) if bridged else zones_in(snapshot.acl),
+        occupied=survey(cluster, snapshot, vacated_pools(published, desired)),
+        guest_pools={f"/vms/{vmid}": guest.pool for vmid, guest in cluster.listed.items()} if shared else {},
+    )
+
+
+def readable(published: Published, accounts: Collection[str]) -> list[Record]:
+    """The records of these accounts, without those that are missing or damaged."""
+    records = []
+    for account in accounts:
+        with contextlib.suppress(DamagedRecordError):
+            if account in published.accounts and (record := published.record(account)):
+                records.append(record)
+    return records
