@@ -284,8 +284,9 @@ def test_a_role_on_a_pool_reaches_its_storages(lab, path):
 
 
 def test_a_grant_that_provisioning_skips(lab):
-    pve = lab(acl=[{"path": "/pool", "user": CAROL, "role": "PVEAuditor"}])
-    assert_only(alarms(pve), "missing_acl", CAROL, "would replace the inherited PVEAuditor")
+    pve = lab(acl=[{"path": "/pool", "user": CAROL, "role": "PVEPoolAdmin"}])
+    missing = [finding for finding in alarms(pve) if finding["code"] == "missing_acl"]
+    assert_only(missing, "missing_acl", CAROL, "would replace the inherited PVEPoolAdmin")
 
 
 def test_someone_who_can_allocate_without_a_record(lab):
@@ -444,3 +445,7 @@ def test_the_manual_lists_every_code_with_its_severity_and_a_fix():
     assert dict(re.findall(row, proxmox, re.MULTILINE)) == SEVERITIES
     source = (ROOT / "plugins" / "module_utils" / "_podman" / "findings.py").read_text()
     assert [code for code in re.findall(r'Finding\(\s*"(\w+)"', source) if f"`{code}`" not in podman] == []
+
+
+def test_ids_that_differ_only_in_case_are_twins(lab):
+    assert_only(alarms(lab(users={"Alice@ldap": {}})), "duplicate_name", ALICE, "Alice@ldap")

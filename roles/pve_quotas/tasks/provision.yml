@@ -47,6 +47,8 @@
         users: "{{ __pve_quotas_check.datasets.users }}"
         names: "{{ __pve_quotas_check.datasets.names }}"
         headroom_percent: "{{ __pve_quotas_check.datasets.headroom_percent }}"
+        formerly: "{{ __pve_quotas_check.datasets.formerly | default({}) }}"
+        keep_used: true
       delegate_to: "{{ pve_quotas_nodes[item] }}"
       loop: "{{ __pve_quotas_check.datasets.nodes }}"
       register: __pve_quotas_datasets

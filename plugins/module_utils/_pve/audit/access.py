@@ -11,7 +11,7 @@ from ..._core.findings import Finding, some
 from ..access import size
 from ..access.directory import Directory, directory_of, hidden_paths
 from ..access.grants import wanted_grants
-from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES
+from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES, supported_roles
 from ..access.snapshot import Grant
 from .findings import PROVISION, Skipped, finding
 from .view import View
@@ -50,7 +50,7 @@ def _fault(directory: Directory, grant: Grant, propagates: bool) -> str | None:
 
 def edited_roles(view: View) -> Iterator[Finding]:
     roles = directory_of(view.cluster).snapshot.roles
-    for role, wanted in (USER_ROLES | PIPELINE_ROLES).items():
+    for role, wanted in (supported_roles(roles) | PIPELINE_ROLES).items():
         if (now := roles.get(role, wanted)) != wanted:
             edits = {"has gained": now - wanted, "has lost": wanted - now}
             words = " and ".join(f"{verb} {some(sorted(names))}" for verb, names in edits.items() if names)

@@ -21,9 +21,9 @@ _CLAIMS = {"sub": _SUBJECT, "subject": _SUBJECT, "email": "an e-mail address, wh
 def duplicate_names(view: View) -> Iterator[Finding]:
     ids = defaultdict(list)
     for user in sorted({*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)):
-        ids[login(user)].append(user)
+        ids[login(user).lower()].append(user)
     for user in view.accounts.intersection(view.quotas.users):
-        if twins := [twin for twin in ids[login(user)] if twin != user]:
+        if twins := [twin for twin in ids[login(user).lower()] if twin != user]:
             yield finding(
                 "duplicate_name",
                 user,
