@@ -206,7 +206,8 @@ over_quota:
 datasets:
   description:
     - The private datasets that the policy calls for, as the options C(parent), C(users), C(names),
-      C(headroom_percent) and, after a rename, C(formerly) of M(userquota.core.zfs_user_dataset), and the C(nodes) that are to have them.
+      C(headroom_percent) and, after a rename, C(formerly) of M(userquota.core.zfs_user_dataset), and the C(nodes)
+      that are to have them.
     - Holds only an empty C(nodes) when there are none.
   returned: success
   type: dict
