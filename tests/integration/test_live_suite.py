@@ -89,12 +89,14 @@ def test_it_cleans_up_after_failures(start_pve):
         Fault("596-applied", method="POST", path="/clone$"),  # its task goes on, and its hold stays
         Fault("596-applied", method="POST", path="/status/start$"),
         Fault("500", method="DELETE", path="/qemu/"),
+        Fault("596-lost", method="GET", path="/nodes$"),
     ]
     pve.server.faults += faults
     output, status = run_suite(pve, "-k", "clone_a_vm_linked or start_a_vm or migrate", opt_in=OPT_IN)
     assert (status, "2 failed, 1 skipped" in output, "error" in output.splitlines()[-1]) == (1, True, False), output
     assert "LIVE_SECOND_NODE is not set" in output
-    assert [fault.fired for fault in faults] == [1, 1, 1]
+    assert [fault.fired for fault in faults] == [1, 1, 1, 1]
+    assert any(write.method == "DELETE" and "/token/" in write.path for write in pve.writes)
     assert everything(pve) == before
 
 

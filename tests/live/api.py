@@ -5,12 +5,21 @@ from dataclasses import dataclass, field, replace
 
 import requests
 from ansible.module_utils.parsing.convert_bool import boolean
+from requests.adapters import HTTPAdapter, Retry
 
 TASK_SECONDS = 600
 
 
 class RefusedError(Exception):
     """Proxmox answered with an error, or its task failed."""
+
+
+def _session():
+    """A busy pveproxy now and then answers 596. A read is safe to repeat."""
+    retry = Retry(2, allowed_methods=["GET"], status_forcelist=[595, 596], raise_on_status=False)
+    session = requests.Session()
+    session.mount("https://", HTTPAdapter(max_retries=retry))
+    return session
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class Api:
     url: str
     verify: str | bool
     headers: dict = field(default_factory=dict, repr=False)
-    session: requests.Session = field(default_factory=requests.Session, init=False, repr=False)
+    session: requests.Session = field(default_factory=_session, init=False, repr=False)
 
     @classmethod
     def from_environment(cls, environment):

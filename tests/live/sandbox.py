@@ -154,9 +154,12 @@ class Sandbox:
             self.api.run("DELETE", f"/nodes/{node}/storage/{storage}/content/{requests.utils.quote(volid, safe='')}")
 
     def _remove_user(self):
-        """Their grants go with them."""
+        """Their grants go with them, but Proxmox would keep the secrets of their tokens."""
         if any(user["userid"] == self.user for user in self.api.get("/access/users")):
-            self.api.call("DELETE", f"/access/users/{self.user}")
+            path = f"/access/users/{self.user}"
+            for token in self.api.get(f"{path}/token"):
+                self.api.call("DELETE", f"{path}/token/{token['tokenid']}")
+            self.api.call("DELETE", path)
 
     def _remove_pools(self):
         for pool in (*self.holds(), *{self.pool}.intersection(self.api.pools())):
