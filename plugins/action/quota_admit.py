@@ -34,7 +34,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return self._execute(ADMIT, options, wrap_async=self._async)
         reader = TaskReader(self._task, self._templar, self._shared_loader_obj.module_loader, self._variables)
         try:
-            gate = Gate.of(options, reader, self._known_environment())
+            gate = Gate.of(options, reader, self._known_environment(), local=self._connection.transport == "local")
         except QuotaError as error:
             return {"failed": True, "changed": False, "msg": str(error)}
 

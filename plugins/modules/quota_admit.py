@@ -276,6 +276,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS
+from ..module_utils._module.gated_run import HOLD_SECONDS, LONGEST_HOLD
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
@@ -283,7 +284,6 @@ from ..module_utils._module.runner import run
 SUBJECTS = ("task", "tasks", "request", "requests", "resources")
 PROXMOX_ONLY = ("project", "tasks", "requests", "policy_file")
 OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup".split()  # noqa: SIM905
-LONGEST_HOLD = 7 * 24 * 3600
 LONGEST_LIST = 64
 
 
@@ -334,7 +334,7 @@ def main() -> None:
         "resources": {"type": "dict"},
         "state": {"type": "str", "choices": ["held", "checked", "released"], "default": "held"},
         "hold": {"type": "str"},
-        "hold_seconds": {"type": "int", "default": 900},
+        "hold_seconds": {"type": "int", "default": HOLD_SECONDS},
         "outcome": {"type": "str", "choices": ["known", "unknown"], "default": "known"},
         "fail_on_denial": {"type": "bool", "default": True},
         "policy_file": {"type": "path"},

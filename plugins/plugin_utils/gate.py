@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ansible.module_utils.common.validation import check_type_int
+
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.gated_run import Run, Step
+from ..module_utils._module.gated_run import HOLD_SECONDS, LONGEST_HOLD, Run, Step
 from . import podman
 from .gated import GatedTask
 from .proxmox import connection, tasks
@@ -19,6 +21,7 @@ from .wrapped import PLATFORMS, TaskReader, WrappedTask
 ADMIT = "userquota.core.quota_admit"
 
 _SUBJECTS = ("task", "tasks", "request", "requests", "resources", "hold")
+_PER_FURTHER_TASK = 300  # seconds that the hold of a list lasts longer by default
 
 
 class ModuleCall(NamedTuple):
@@ -37,7 +40,7 @@ class Gate:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], reader: TaskReader, environment: Mapping[str, Any]) -> Gate:
+    def of(cls, given: Mapping[str, Any], reader: TaskReader, environment: Mapping[str, Any], *, local: bool) -> Gate:
         _check_options(given)
         is_list = "tasks" in given
         options = {name: value for name, value in given.items() if name not in _SUBJECTS}
@@ -47,6 +50,9 @@ class Gate:
             with _prefixed(f"Task {number} of `tasks`: " if is_list else ""):
                 wrapped.append(reader.read(written, wrapped[0].platform if wrapped else given.get("platform")))
                 translated.append(_translate(wrapped[-1], options))
+        needed = max(HOLD_SECONDS + _PER_FURTHER_TASK * (len(wrapped) - 1), reader.task.async_val or 0)
+        if options.get("hold_seconds") is None and needed > HOLD_SECONDS:
+            options["hold_seconds"] = min(needed, LONGEST_HOLD)
         if wrapped and wrapped[0].platform == "podman":
             options["platform"] = "podman"
             return cls(options=options, is_list=is_list, wrapped=wrapped, translated=translated)
@@ -54,7 +60,9 @@ class Gate:
         defaults = reader.defaults(ADMIT)
         explicit = {name: value for name, value in options.items() if defaults.get(name) != value}
         shared = connection.shared_options(
-            [[explicit, *(task.given for task in wrapped)], [options], [task.defaults for task in wrapped]], environment
+            [[explicit, *(task.given for task in wrapped)], [options], [task.defaults for task in wrapped]],
+            environment,
+            local=local,
         )
         arguments, variables = connection.for_module(shared, environment)
         return cls(
@@ -76,7 +84,6 @@ class Gate:
         """What to run after an admission that took `elapsed` seconds: nothing, if that was all or it did not admit."""
         verdict = dict(admission)
         resolved = verdict.pop("resolved", None) or [{}] * len(self.wrapped)
-        hold_seconds = verdict.pop("hold_seconds", 0)
         can_run = not check_mode or all(task.supports_check_mode for task in self.translated)
         steps, calls = [], []
         if verdict.get("admitted") and not verdict.get("failed") and can_run and self.options.get("state") != "checked":
@@ -87,7 +94,8 @@ class Gate:
                 calls.append(ModuleCall(wrapped.module, {**task.arguments(found), **self.arguments}))
         elif warnings := [warning for own in resolved for warning in own.get("warnings", ())]:
             verdict["warnings"] = [*verdict.get("warnings", ()), *warnings]
-        return Run(admission=verdict, steps=steps, is_list=self.is_list, hold_seconds=hold_seconds - elapsed), calls
+        seconds_left = check_type_int(self.options.get("hold_seconds") or HOLD_SECONDS) - elapsed if steps else 0
+        return Run(admission=verdict, steps=steps, is_list=self.is_list, hold_seconds=seconds_left), calls
 
     def release(self, hold: str, outcome: str) -> ModuleCall:
         # Podman acts before its module returns, or not at all.

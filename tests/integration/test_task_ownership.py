@@ -38,8 +38,8 @@ def admit(start_pve):
 
 def test_other_peoples_guests_are_out_of_reach_for_all_but_an_admin(admit):
     for module, arguments in [
-        (KVM, {"name": "bobs", "state": "absent"}),
-        (KVM, {"name": "bobs", "node": "node1"}),
+        (KVM, {"vmid": 300, "state": "absent"}),
+        (KVM, {"vmid": 300, "node": "node1"}),
         (KVM, {"vmid": 400, "state": "stopped"}),
         (KVM, {**NEW, "clone": "bobs"}),
         (KVM, {**NEW, "clone": "any", "vmid": 301}),

@@ -1,13 +1,13 @@
 """The real community.proxmox behind the gate: what is priced is what the module then does."""
 
-import json
 from string import Template
 
 import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
-from tests.support.community_proxmox import COLLECTIONS, using
+from tests.support.community_proxmox import COLLECTIONS
+from tests.support.in_process import gated
 
 GIB = 2**30
 IMAGE = "local:vztmpl/debian.tar.zst"
@@ -57,7 +57,7 @@ CASES = {
     ),
     "ct-create": (
         "proxmox",
-        "{node: node1, hostname: new-$ct, ostemplate: '$image', cores: 2, cpus: 8, disk: 3, storage: tank,"
+        "{node: node1, hostname: new-$ct, ostemplate: '$image', cores: 2, cpus: 8, disk: 'tank:3',"
         " mount_volumes: [{id: mp0, storage: fast, size: 2, mountpoint: /data}]}",
         {**WHOLE_CT, "cores": 2, "disk_gib.tank": 3, "disk_gib.fast": 2},
     ),
@@ -199,25 +199,13 @@ def test_a_user_at_the_limit_is_denied_exactly_the_tasks_that_grow(start_pve):
 
 
 @pytest.mark.parametrize("version", COLLECTIONS)
-def test_the_priced_growth_is_the_change_in_usage(start_pve, tmp_path, version):
+def test_the_priced_growth_is_the_change_in_usage(start_pve, version):
     pve = provisioned(start_pve, lambda _case: ROOMY)
-    before = usage_of(pve)
-    # A host for each case, so that the modules' sleeps overlap.
-    hosts = {case: {"gated": dict([task_of(case)])} for case in ALL}
-    local = {"ansible_connection": "local", "ansible_python_interpreter": "{{ ansible_playbook_python }}"}
-    (tmp_path / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": local}}))
-    gate = {"userquota.core.quota_admit": {"user": "{{ inventory_hostname }}@pve", "task": "{{ gated }}"}}
-    verdicts = (
-        "{{ dict(ansible_play_hosts | zip(ansible_play_hosts | map('extract', hostvars, 'verdict'))) | to_json }}"
-    )
-    save = {"copy": {"content": verdicts, "dest": "results.json"}, "run_once": True}
-    play = {"hosts": "all", "gather_facts": False, "tasks": [{**gate, "register": "verdict"}, save]}
-    (tmp_path / "cases.yml").write_text(yaml.safe_dump([play]))
+    before, token = usage_of(pve), pipeline_account(pve)
 
-    run = pve.playbook(tmp_path / "cases.yml", "-i", "hosts.json", env=using(version) | pipeline_account(pve))
+    results = {case: gated(pve, version, token, user=f"{case}@pve", task=dict([task_of(case)])) for case in ALL}
 
-    assert run.returncode == 0, run.stdout
-    results = json.loads((tmp_path / "results.json").read_text())
+    assert {case: result["msg"] for case, result in results.items() if result["failed"]} == {}
     after = usage_of(pve)
     changes = {
         case: {

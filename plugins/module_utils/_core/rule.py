@@ -35,7 +35,8 @@ def violations(own: Claim, growth: Amounts, budgets: Iterable[Budget], holds: Co
         for meter, more in growth.items():
             limit, used, taken = budget.limits.of(meter), budget.used.get(meter, 0), promised.get(meter, 0)
             if limit is not UNLIMITED and more > 0 and used + taken + more > limit:
-                yield does_not_fit(own.account, meter, budget.group, limit=limit, used=used, held=taken, requested=more)
+                figures = {"limit": limit, "used": used, "held": taken, "requested": more}
+                yield does_not_fit(own.account, meter, budget.group, budget.limits, **figures)
 
 
 def overruns(user: str, limits: Limits, used: Amounts, group: str | None = None) -> Iterator[Violation]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .meters import Meter
+from .meters import ANY, Limits, Meter
 from .scopes import CAPACITY, NODE, PER_GUEST, RUNNING, TOTAL, Scope
 
 _PLACES = {
@@ -87,8 +87,18 @@ def scope_name(meter: Meter, group: str | None) -> str:
     return f"group:{group}" if meter.scope == TOTAL else f"group:{group}/{meter.scope}"
 
 
+def _not_granted(meter: Meter, limits: Limits) -> str:
+    key = meter.dimension.key
+    if not meter.scope.is_a(NODE):
+        return f"the policy grants none: give it under `{key}`"
+    scopes = {other.scope for other in limits.listed if other.scope.is_a(NODE) and other.scope.node != ANY}
+    nodes = sorted(scope.node for scope in scopes if limits.of(meter._replace(scope=scope)) != 0)
+    granted = f"it on {', '.join(nodes)}, not on this node" if nodes else "none on this node"
+    return f"the policy grants {granted}: use another, or give it under `nodes.{meter.scope.node}.{key}`"
+
+
 def does_not_fit(
-    user: str, meter: Meter, group: str | None, *, limit: int, used: int, held: int, requested: int
+    user: str, meter: Meter, group: str | None, limits: Limits, *, limit: int, used: int, held: int, requested: int
 ) -> Violation:
     verb = "does" if requested == meter.dimension.unit else "do"
     message = f"{user}: {number(meter, requested)} more {noun(meter, requested)} {verb} not fit{place(meter, group)}: "
@@ -96,7 +106,7 @@ def does_not_fit(
     if held:
         message += f" and {number(meter, held)} held for other requests"
     if limit == 0 and not meter.scope.is_a(CAPACITY):
-        message += f" (the policy grants none: give it under `{meter.dimension.key}`)"
+        message += f" ({_not_granted(meter, limits)})"
     figure = meter.dimension.figure
     return Violation(
         dimension=meter.name,

@@ -15,6 +15,8 @@ from typing import Any
 
 Result = dict[str, Any]
 
+HOLD_SECONDS = 900
+LONGEST_HOLD = 7 * 24 * 3600
 NOTICES = ("warnings", "deprecations")
 # The modules report errors only as text: their own, or that of proxmoxer and requests. That text also quotes the names
 # of guests and arguments, so a single word such as `timeout` proves nothing.

@@ -38,7 +38,7 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     client = connect(options)
     facts = {**_who(options), "state": options["state"], "operation": _operation(options)}
     try:
-        decision = _decide(client, options, holding=options["state"] == "held" and not module.check_mode)
+        decision, resolved = _decide(client, options, holding=options["state"] == "held" and not module.check_mode)
     except QuotaError as error:
         audit.record("decision", **facts, verdict="error", message=str(error))
         raise
@@ -54,16 +54,16 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     )
     return {
         **document,
+        **({"resolved": resolved} if resolved else {}),  # for the action plugin, which takes it out of the result
         "digests": {str(vmid): digest for vmid, digest in decision.digests.items()},
         "changed": options["state"] == "held" and verdict.admitted and decision.needs_hold,
         "msg": verdict.message or f"{account}: admitted",
     }
 
 
-def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> Decision:
-    """Its `vmids` has one entry for each request or task that the options give."""
+def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> tuple[Decision, list[dict[str, Any]]]:
+    """The decision has a VMID for each request or task that the options give. The list says more about each task."""
     from .._pve.admission.admit import admit
-    from .._pve.admission.holds import begin_round
     from .._pve.admission.question import Purpose, Question
 
     question = Question(
@@ -75,17 +75,15 @@ def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> Dec
         policy_file=options["policy_file"],
     )
     if not (tasks := _items(options, "task")):
-        return admit(client, question)
+        return admit(client, question), []
 
     from .._pve.gated.intent import Intent
-    from .._pve.gated.question import resolve_tasks
+    from .._pve.gated.tasks import admit_tasks
 
-    seen = begin_round(client, holding=holding)
     question = replace(question, purpose=Purpose.TASK, caller=identity(options))
-    question, last_items = resolve_tasks(seen, question, [Intent.parse(task) for task in tasks])
-    decision = admit(client, question, seen)
-    vmids = dict(enumerate(decision.vmids))
-    return replace(decision, vmids=[None if index is None else vmids.get(index) for index in last_items])
+    decision, resolved = admit_tasks(client, question, [Intent.parse(task) for task in tasks])
+    documents = [{"vmid": task.vmid, "source": task.source, "warnings": list(task.warnings)} for task in resolved]
+    return replace(decision, vmids=[task.vmid for task in resolved]), documents
 
 
 def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:

@@ -19,15 +19,19 @@ _BY_ENVIRONMENT = ("ca_path", "api_timeout")
 _TOKEN = ("api_token_id", "api_token_secret")
 
 
-def shared_options(levels: Sequence[Iterable[Options]], environment: Options) -> dict[str, Any]:
-    """An option comes from the first level that sets it. Within a level, all that set it must agree."""
+def shared_options(levels: Sequence[Iterable[Options]], environment: Options, *, local: bool) -> dict[str, Any]:
+    """An option comes from the first level that sets it. Within a level, all that set it must agree.
+
+    `local` says that the modules run on the controller, so that `environment` is all of theirs.
+    """
     merged: list[dict[str, Any]] = []
     options: dict[str, Any] = {}
     for level in levels:
         merged.append(_merge(level, overridden=options))
         options |= merged[-1]
-    inherited = {name: environment.get(_variable(name)) for name in ("api_password", *_TOKEN)}
-    return options | _unused_credential([*merged, inherited])
+    inherited = {name: environment.get(_variable(name)) for name in ("api_user", "api_password", *_TOKEN)}
+    options |= _unused_credential([*merged, inherited])
+    return options | _implied_user(inherited | options, local=local)
 
 
 def for_module(shared: Options, environment: Options) -> tuple[dict[str, Any], dict[str, str]]:
@@ -67,6 +71,18 @@ def _unused_credential(levels: Iterable[Options]) -> dict[str, None]:
         if any(level.get(name) for name in _TOKEN):
             return {"api_password": None}
     return {}
+
+
+def _implied_user(options: Options, *, local: bool) -> dict[str, str]:
+    """community.proxmox 2 takes the user from a whole token id, and else assumes root.
+
+    On another host, the user may be in an environment that the controller cannot see.
+    """
+    user, bang, token = str(options.get("api_token_id") or "").partition("!")
+    if bang and "=" not in token:  # with a secret pasted in, admission's own message about that is the better one
+        return {"api_user": user, "api_token_id": token}
+    has_credential = options.get("api_password") or options.get("api_token_id")
+    return {"api_user": "root@pam"} if local and has_credential and not options.get("api_user") else {}
 
 
 def _variable(name: str) -> str:

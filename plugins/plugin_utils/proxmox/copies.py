@@ -1,11 +1,11 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""community.proxmox.proxmox_snap and proxmox_backup: saved copies of guests of either type."""
+"""community.proxmox.proxmox_snap and proxmox_backup: snapshots and backups, of either type of guest."""
 
 from __future__ import annotations
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.api.formats import whole
+from ...module_utils._pve.api.formats import flag, properties, whole
 from ...module_utils._pve.gated.intent import Call, Guests, Intent
 from .translator import REQUIRED, STR, Arguments, Translator, given, guest
 
@@ -13,11 +13,13 @@ from .translator import REQUIRED, STR, Arguments, Translator, given, guest
 def _snapshot_intent(arguments: Arguments) -> Intent:
     vmid = whole(arguments["vmid"], "vmid", least=1) if arguments["vmid"] else None
     calls = [Call("rollback", given(arguments, "snapname"))] if arguments["state"] == "rollback" else []
-    return Intent(guests=guest(vmid, arguments["hostname"]), if_present=calls)
+    return Intent(
+        guests=guest(vmid, arguments["hostname"]), if_present=calls, only_frees=arguments["state"] == "absent"
+    )
 
 
 def _backup_intent(arguments: Arguments) -> Intent:
-    if arguments["fleecing"]:
+    if flag(properties(arguments["fleecing"] or "", "enabled").get("enabled")):
         raise QuotaError("the gate cannot price the images that fleecing makes: leave it out")
     node = arguments["node"] or None
     if arguments["mode"] == "include" and arguments["vmids"]:
@@ -54,6 +56,6 @@ BACKUP = Translator(
         performance_tweaks protected retention wait wait_timeout
     """,
     intent=_backup_intent,
-    vmid_argument=lambda _arguments: None,
+    pins=lambda _arguments: {},
     supports_check_mode=True,
 )

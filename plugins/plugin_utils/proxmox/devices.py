@@ -4,15 +4,29 @@
 
 from __future__ import annotations
 
+import re
+
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.gated.intent import Call, Intent
-from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator, given, guest, property_string, slot
+from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator, given, guest, property_string
 
 
 def _disk_intent(arguments: Arguments) -> Intent:
-    calls = {"present": _attach, "resized": _resize, "moved": _move}.get(arguments["state"])
-    guests = guest(arguments["vmid"], arguments["name"])
-    return Intent(guests=guests, type="qemu", if_present=calls(arguments) if calls else [])
+    state = arguments["state"]
+    return Intent(
+        guests=guest(arguments["vmid"], arguments["name"]),
+        type="qemu",
+        if_present={"present": _attach, "resized": _resize, "moved": _move}.get(state, _detach)(arguments),
+        needs_slot=arguments["disk"] if state in ("resized", "moved") else None,
+        only_frees=state in ("absent", "detached"),
+    )
+
+
+def _detach(arguments: Arguments) -> list[Call]:
+    disk, destroys = arguments["disk"], arguments["state"] == "absent"
+    if disk.startswith("unused") and not destroys:
+        return []
+    return [Call("update", {"delete": disk, "force": int(destroys)}, when={"filled": disk})]
 
 
 def _attach(arguments: Arguments) -> list[Call]:
@@ -58,15 +72,19 @@ def _move(arguments: Arguments) -> list[Call]:
 
 
 def _nic_intent(arguments: Arguments) -> Intent:
-    interface = slot(arguments["interface"], "net", "interface")
-    if arguments["state"] == "absent":
+    interface, removes = arguments["interface"], arguments["state"] == "absent"
+    if not re.fullmatch(r"net\d+", interface, re.ASCII):
+        raise QuotaError(f"interface takes net0, net1 and so on, not {interface!r}")
+    if removes:
         call = Call("update", {"delete": interface}, when={"filled": interface})
     else:
         # The module writes the whole NIC anew, so a rate that the task leaves out is removed.
         model = f"{arguments['model']}={arguments['mac']}" if arguments["mac"] else arguments["model"]
         options = {name: arguments[name] for name in ("bridge", "rate") if arguments[name]}
         call = Call("update", {interface: property_string(model, options)})
-    return Intent(guests=guest(arguments["vmid"], arguments["name"]), type="qemu", if_present=[call])
+    return Intent(
+        guests=guest(arguments["vmid"], arguments["name"]), type="qemu", if_present=[call], only_frees=removes
+    )
 
 
 DISK = Translator(
@@ -86,8 +104,7 @@ DISK = Translator(
         snapshot ssd timeout trans werror
     """,
     intent=_disk_intent,
-    # The VMID that comes back is that of the guest which is charged, and `target_vmid` already names that one.
-    vmid_argument=lambda arguments: "vmid" if arguments["target_vmid"] is None else None,
+    pins=lambda _arguments: {"vmid": "source"},  # with `target_vmid`, the guest that is charged is that one
 )
 
 NIC = Translator(

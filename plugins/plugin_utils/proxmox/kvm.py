@@ -4,24 +4,48 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.gated.intent import Call, Guests, Intent
-from .translator import BOOL, DICT, INT, OFF, REQUIRED, STR, Arguments, Translator, given, guest, property_string, slots
+from .translator import (
+    BOOL,
+    DICT,
+    INT,
+    OFF,
+    REQUIRED,
+    STR,
+    Arguments,
+    Translator,
+    flattened,
+    given,
+    guest,
+    property_string,
+    state_calls,
+)
 
 _STATES = ["present", "absent", "stopped", "started", "restarted", "current", "template", "paused", "hibernated"]
+# In the order in which the module merges them, a later one winning.
+_DICTIONARIES = "audio hostpci ide ipconfig net numa parallel sata scsi serial usb virtio virtiofs".split()  # noqa: SIM905
 # An update leaves these out, and the EFI and TPM disks, unless `update_unsafe` is set.
-_UNSAFE = ("ide", "net", "sata", "scsi", "virtio")
-_NOT_COUNTED = ("audio", "ipconfig", "numa", "parallel", "serial", "usb", "virtiofs")
+_UNSAFE = ("ide", "net", "sata", "scsi", "virtio", "virtiofs")
+# Raw QEMU arguments that cannot add CPUs, memory, disks or devices. Pricing gets any others, and refuses them.
+_HARMLESS_ARGS = re.compile(
+    r"""(?: \s* --? (?: (?:acpitable|chardev|fw_cfg|k|rtc|serial|smbios|uuid|vnc) \s+ (?:[^\s'"\\]|'[^']*'|"[^"\\]*")+
+                      | no-hpet | no-reboot | no-shutdown
+                    ) (?!\S) )* \s*""",
+    re.VERBOSE,
+)
 
 
 def _intent(arguments: Arguments) -> Intent:
-    for kind in _NOT_COUNTED:
-        slots(arguments, kind, kind)
-    if arguments["clone"] is not None:
+    if _clones(arguments):
         return _clone(arguments)
+    if arguments["clone"] is not None and (arguments["newid"] or not arguments["vmid"]):
+        raise QuotaError("with clone, `migrate` or another state than present acts on the source: use a second task")
     if_present, if_absent = _calls(arguments)
+    state = None if arguments["migrate"] or given(arguments, "delete", "revert") else arguments["state"]
     return Intent(
         guests=guest(arguments["vmid"], arguments["name"]),
         type="qemu",
@@ -29,7 +53,13 @@ def _intent(arguments: Arguments) -> Intent:
         node=arguments["node"],
         if_present=if_present,
         if_absent=if_absent,
+        only_frees=state in ("absent", "stopped", "current"),
+        removes_guest=state == "absent",
     )
+
+
+def _clones(arguments: Arguments) -> bool:
+    return arguments["clone"] is not None and arguments["state"] == "present" and not arguments["migrate"]
 
 
 def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
@@ -41,42 +71,50 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
         raise QuotaError("node is missing: name the node of the guest")
     if arguments["migrate"]:
         return [Call("migrate", {"target": node}, when={"off_node": node})], []
-    if state == "hibernated":
-        raise QuotaError("the gate cannot price the volume that hibernation writes: use `state: stopped`")
     if state != "present":
-        return [Call("start")] if state == "started" else [], []
+        return state_calls(state, arguments["force"]), []
     if arguments["update"]:
-        return [Call("update", _settings(arguments) | (_devices(arguments) if arguments["update_unsafe"] else {}))], []
-    params = _settings(arguments) | _devices(arguments) | given(arguments, "archive", "storage")
-    return [], [Call("restore" if arguments["archive"] else "create", params)]
+        return [Call("update", _params(arguments, unsafe=arguments["update_unsafe"]))], []
+    params = given(arguments, "archive", "storage") | _params(arguments, unsafe=True)
+    return [], [Call("restore" if params.get("archive") else "create", params)]
 
 
 def _clone(arguments: Arguments) -> Intent:
     """Here `vmid` is the source, and cores, memory and disks are the source's whatever the task says."""
-    if arguments["state"] != "present" or arguments["migrate"]:
-        raise QuotaError("with clone, `migrate` or another state than present acts on the source: use a second task")
     return Intent(
-        guests=Guests(vmids=[arguments["newid"]] if arguments["newid"] else []),
+        guests=Guests(vmids=[arguments["newid"]]) if arguments["newid"] else Guests(),
         type="qemu",
         pool=arguments["pool"],
         source=guest(arguments["vmid"], arguments["clone"] or arguments["name"]),
-        if_absent=[Call("clone", given(arguments, "full", "snapname", "storage", "target"))],
+        if_absent=[Call("clone", given(arguments, "full", "name", "snapname", "storage", "target"))],
     )
 
 
-def _settings(arguments: Arguments) -> dict[str, Any]:
-    return given(arguments, "args", "cores", "cpu", "memory", "sockets") | slots(arguments, "hostpci", "hostpci")
-
-
-def _devices(arguments: Arguments) -> dict[str, str]:
-    devices = {name: value for kind in _UNSAFE for name, value in slots(arguments, kind, kind).items()}
-    if efi := arguments["efidisk0"]:
+def _params(arguments: Arguments, *, unsafe: bool) -> dict[str, Any]:
+    params = given(arguments, "cores", "cpu", "kvm", "memory", "name", "sockets", "template")
+    if unsafe and (efi := arguments["efidisk0"]):
         options = given(efi, "format", "efitype", "pre_enrolled_keys")
         options = {name.replace("_", "-"): value for name, value in options.items()}
-        devices["efidisk0"] = property_string(f"{efi['storage']}:1", options)
-    if tpm := arguments["tpmstate0"]:
-        devices["tpmstate0"] = f"{tpm['storage']}:1,version=v{tpm['version']}"
-    return devices
+        params["efidisk0"] = property_string(f"{efi['storage']}:1", options)
+    if unsafe and (tpm := arguments["tpmstate0"]):
+        params["tpmstate0"] = f"{tpm['storage']}:1,version=v{tpm['version']}"
+    for argument in (name for name in _DICTIONARIES if unsafe or name not in _UNSAFE):
+        entries = flattened(argument, arguments[argument])
+        if clashes := [name for name in entries if name in _DICTIONARIES]:  # it would replace that whole argument
+            raise QuotaError(f"{clashes[0]} under {argument} needs the number of its slot, as in {clashes[0]}0")
+        params |= entries
+    if not _HARMLESS_ARGS.fullmatch(arguments["args"] or ""):
+        params["args"] = arguments["args"]
+    return params
+
+
+def _pins(arguments: Arguments) -> dict[str, str]:
+    return {"pool": "pool", **({"newid": "vmid", "vmid": "source"} if _clones(arguments) else {"vmid": "vmid"})}
+
+
+def _already_absent(arguments: Arguments) -> dict[str, Any]:
+    vmid, name = arguments["vmid"], arguments["name"]
+    return {"vmid": vmid} if vmid else {"msg": f"VM with name = {name} is already absent"}
 
 
 KVM = Translator(
@@ -84,7 +122,8 @@ KVM = Translator(
         **dict.fromkeys(("archive", "args", "clone", "cpu", "delete", "name", "node", "pool", "revert"), STR),
         **dict.fromkeys(("snapname", "storage", "target"), STR),
         **dict.fromkeys(("cores", "memory", "newid", "sockets", "vmid"), INT),
-        **dict.fromkeys(("hostpci", *_UNSAFE, *_NOT_COUNTED), DICT),
+        **dict.fromkeys(_DICTIONARIES, DICT),
+        **dict.fromkeys(("force", "kvm", "template"), BOOL),
         **dict.fromkeys(("migrate", "update", "update_unsafe"), OFF),
         "full": {**BOOL, "default": True},
         "state": {**STR, "default": "present", "choices": _STATES},
@@ -93,12 +132,12 @@ KVM = Translator(
     },
     free="""
         acpi agent allow_ksm autostart balloon bios boot bootdisk cicustom cipassword citype ciupgrade ciuser cpulimit
-        cpuunits description destroy_unreferenced_disks digest force format freeze hookscript hotplug hugepages keyboard
-        kvm localtime lock machine migrate_downtime migrate_speed nameservers numa_enabled onboot ostype protection
+        cpuunits description destroy_unreferenced_disks digest format freeze hookscript hotplug hugepages keyboard
+        localtime lock machine migrate_downtime migrate_speed nameservers numa_enabled onboot ostype protection
         purge reboot rng0 scsihw searchdomains shares skiplock smbios spice_enhancements sshkeys startdate startup
-        tablet tags tdf template timeout vcpus vga watchdog with_local_disks
+        tablet tags tdf timeout vcpus vga watchdog with_local_disks
     """,
     intent=_intent,
-    vmid_argument=lambda arguments: "vmid" if arguments["clone"] is None else "newid",
-    takes_pool=True,
+    pins=_pins,
+    already_absent=_already_absent,
 )

@@ -20,11 +20,11 @@ from .translator import (
     STR,
     Arguments,
     Translator,
+    flattened,
     given,
     guest,
     property_string,
-    slot,
-    slots,
+    state_calls,
 )
 
 _STATES = ["present", "absent", "stopped", "started", "restarted", "template"]
@@ -34,11 +34,11 @@ _VOLUME = {"storage": STR, "volume": STR, "size": INT, "host_path": STR, "option
 
 class _Mount(NamedTuple):
     text: str  # what the API gets for an empty slot
-    reuse: bool = False
+    reuse: bool = False  # a filled slot keeps its volume
 
 
 def _intent(arguments: Arguments) -> Intent:
-    if_present: list[Call] = [Call("start")] if arguments["state"] == "started" else []
+    if_present = state_calls(arguments["state"], arguments["force"])
     if_absent: list[Call] = []
     source = None
     if arguments["state"] == "present":
@@ -56,37 +56,47 @@ def _intent(arguments: Arguments) -> Intent:
         source=source,
         if_present=if_present,
         if_absent=if_absent,
+        only_frees=arguments["state"] in ("absent", "stopped"),
+        removes_guest=arguments["state"] == "absent",
     )
 
 
 def _clones(arguments: Arguments) -> list[Call]:
     """Cores, memory and disks are the source's, whatever the task says."""
-    full = Call("clone", {"full": 1, "storage": arguments["storage"]})
-    return [full] if arguments["clone_type"] == "full" else [Call("clone", {"full": 0}, when={"template": True}), full]
+    full = Call("clone", {"full": 1, **given(arguments, "hostname", "storage")})
+    linked = Call("clone", {"full": 0, **given(arguments, "hostname")}, when={"template": True})
+    return [full] if arguments["clone_type"] == "full" else [linked, full]
 
 
 def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
-    mounts = _mounts(arguments)
-    reuse = [name for name, mount in mounts.items() if mount.reuse]
-    settings = given(arguments, "cores", "memory", "swap") | slots(arguments, "netif", "net")
-    settings |= {name: mount.text for name, mount in mounts.items()}
-    create = Call("create", settings | given(arguments, "ostemplate", "storage"))
+    """The module merges its own arguments, then the mount points, then `netif`. A later one wins."""
+    mounts, netif = _mounts(arguments), flattened("netif", arguments["netif"])
+    own = given(arguments, "cores", "hostname", "memory", "swap")
+    volumes = flattened("mounts", {name: mount.text for name, mount in mounts.items()})
+    force = {"force": 1} if arguments["force"] else {}
+    create = Call("create", own | given(arguments, "ostemplate", "storage") | force | volumes | netif)
     if_absent = [create] if arguments["ostemplate"] else []
-    if arguments["force"]:  # the module then sends a create, whether or not the container exists
+    if force:  # the module then sends a create, whether or not the container exists
         return if_absent, if_absent
+    if not arguments["update"]:
+        return [], if_absent
+    delete = {"delete": ",".join(arguments["delete"])} if arguments["delete"] else {}
     # `cpus` is sent as `cpulimit` in an update, but as `cpuunits`, a mere weight, in a create.
-    changes = {"cpulimit": arguments["cpus"], "delete": ",".join(arguments["delete"] or []) or None}
-    return [Call("update", settings | given(changes, *changes), reuse=reuse)] if arguments["update"] else [], if_absent
+    cpus = {} if arguments["cpus"] is None else {"cpulimit": arguments["cpus"]}
+    reuse = [name for name in volumes if mounts[name].reuse and name not in netif]
+    return [Call("update", own | delete | volumes | cpus | netif, reuse=reuse)], if_absent
 
 
 def _mounts(arguments: Arguments) -> dict[str, _Mount]:
-    mounts = {name: _from_text(text) for name, text in slots(arguments, "mounts", "mp").items()}
-    for volume in arguments["mount_volumes"] or []:
-        mounts[slot(volume["id"], "mp", "mount_volumes")] = _from_fields(volume, {"mp": volume["mountpoint"]})
+    mounts = {}
     if arguments["disk"] is not None:
         mounts["rootfs"] = _from_text(arguments["disk"])
     if arguments["disk_volume"] is not None:
         mounts["rootfs"] = _from_fields(arguments["disk_volume"], {})
+    for name, text in flattened("mounts", arguments["mounts"]).items():
+        mounts[name] = _from_text(str(text))
+    for volume in arguments["mount_volumes"] or []:
+        mounts[volume["id"]] = _from_fields(volume, {"mp": volume["mountpoint"]})
     return mounts
 
 
@@ -109,6 +119,11 @@ def _from_fields(fields: Arguments, first_options: Mapping[str, Any]) -> _Mount:
     is_new = fields["volume"] is None
     volume = f"{fields['storage']}:{fields['size'] if is_new else fields['volume']}"
     return _Mount(property_string(volume, options), reuse=is_new)
+
+
+def _already_absent(arguments: Arguments) -> dict[str, Any]:
+    vmid, name = arguments["vmid"], arguments["hostname"]
+    return {"vmid": vmid, "msg": f"VM {f'{name} ({vmid})' if name and vmid else name or vmid} is already absent."}
 
 
 LXC = Translator(
@@ -134,5 +149,6 @@ LXC = Translator(
         onboot ostype password pubkey purge searchdomain startup tags timeout timezone unprivileged
     """,
     intent=_intent,
-    takes_pool=True,
+    pins=lambda _arguments: {"vmid": "vmid", "pool": "pool"},
+    already_absent=_already_absent,
 )

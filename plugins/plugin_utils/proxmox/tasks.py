@@ -37,11 +37,18 @@ def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
     except QuotaError as error:
         raise QuotaError(f"{module}: {error}") from error
 
-    def as_priced(admission: Mapping[str, Any]) -> dict[str, Any]:
-        pins = {
-            translator.vmid_argument(values): admission["vmid"],
-            "pool" if translator.takes_pool else None: admission["pool"],
-        }
-        return own | {name: value for name, value in pins.items() if name and value is not None}
+    pins = translator.pins(values)
 
-    return GatedTask({"task": asdict(intent)}, as_priced, translator.supports_check_mode)
+    def as_priced(found: Mapping[str, Any]) -> dict[str, Any]:
+        return own | {name: found[finding] for name, finding in pins.items() if found.get(finding) is not None}
+
+    def corrections(found: Mapping[str, Any]) -> dict[str, Any]:
+        """When the clone exists, proxmox_kvm returns the VMID of its source, and later tasks would change that."""
+        return {"vmid": found["vmid"]} if "newid" in pins else {}
+
+    def known_result(found: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The module would look for the name in the whole cluster, and remove another account's guest."""
+        missing = intent.removes_guest and found["vmid"] is None
+        return {"changed": False, **translator.already_absent(values)} if missing else None
+
+    return GatedTask({"task": asdict(intent)}, as_priced, translator.supports_check_mode, corrections, known_result)

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 from ansible.errors import AnsibleConnectionFailure
 
-from ansible_collections.userquota.core.plugins.action.quota_admit import ActionModule
+from tests.support.in_process import action_for
 
 ADMIT = "userquota.core.quota_admit"
 KVM = "community.proxmox.proxmox_kvm"
@@ -26,27 +26,16 @@ def _no_ambient_options(monkeypatch):
 def act(options, *results, installed=True, transport="local", environment=()):
     """The action's result, and the runs that it made."""
     options = {"user": "alice@ldap", "task": {KVM: VM}, **options}
-    keywords = {"async_val": 0, "check_mode": False, "collections": [], "module_defaults": []}
-    task = SimpleNamespace(args=options, environment=[dict(environment)], **keywords)
-    action = ActionModule(
-        task, mock.Mock(transport=transport), None, None, SimpleNamespace(template=lambda value: value)
-    )
-    loader = SimpleNamespace(
-        has_plugin=lambda _name: installed,
-        find_plugin_with_context=lambda name, **_more: SimpleNamespace(
-            resolved=installed and "." in name, resolved_fqcn=name, plugin_resolved_path=f"/{name}.py"
-        ),
-    )
-    action._shared_loader_obj = SimpleNamespace(module_loader=loader)
     runs, next_result = [], mock.Mock(side_effect=results)
 
-    def execute(module, arguments, **_more):
-        variables = {}
-        action._compute_environment_string(variables)
+    def execute(module, arguments, variables):
         runs.append(SimpleNamespace(module=module, arguments=arguments, environment=variables))
         return next_result()
 
-    action._execute_module = execute
+    def resolve(name):
+        return name if installed and "." in name else None
+
+    action = action_for(options, execute, resolve=resolve, transport=transport, environment=environment)
     return action.run(task_vars={}), runs
 
 
@@ -150,7 +139,7 @@ def test_a_workspace_is_released_with_the_tasks_own_options():
     [
         ({"task": {"ansible.builtin.uri": VM}}, f"It takes {KVM}"),
         ({"task": {"proxmox_kvm": VM}}, f"finds no module proxmox_kvm. Use its full name, {KVM}"),
-        ({"task": {"my.own.proxmox_kvm": VM}}, "is /my.own.proxmox_kvm.py here, which the gate cannot price"),
+        ({"task": {"my.own.proxmox_kvm": VM}}, "is my.own.proxmox_kvm here, which the gate cannot price"),
         ({"tasks": []}, "together with `tasks`"),
         ({"task": None, "tasks": {KVM: VM}}, "takes a list"),
         ({"task": None, "tasks": [{KVM: VM}, {KVM: {**VM, "core": 1}}]}, "Task 2 of `tasks`: community"),
@@ -202,10 +191,10 @@ def test_the_admission_the_module_and_the_release_use_one_credential(given, inhe
     assert [{name: each[name] for name in PASSWORD | TOKEN if each.get(name)} for each in seen] == [used] * 3
 
 
-def listed(*results, hold_seconds=900):
+def listed(*results, **options):
     tasks = [{"name": f"Make {name}", KVM: {"name": name}, "args": {"node": "node1"}} for name in "abc"]
     resolved = [{"vmid": vmid} for vmid in (100, 101, 102)]
-    return act({"task": None, "tasks": tasks}, HELD | {"resolved": resolved, "hold_seconds": hold_seconds}, *results)
+    return act({"task": None, "tasks": tasks, **options}, HELD | {"resolved": resolved}, *results)
 
 
 def test_a_list_has_one_admission_and_one_release():
@@ -215,6 +204,7 @@ def test_a_list_has_one_admission_and_one_release():
         *[(KVM, vmid) for vmid in (100, 101, 102)],
         (ADMIT, None),
     ]
+    assert runs[0].arguments["hold_seconds"] == 1500
     assert result["results"] == [{"changed": vmid == 101, "failed": False, "vmid": vmid} for vmid in (100, 101, 102)]
     assert (result["changed"], result["hold"], result.keys() & {"failed", "resolved"}) == (True, None, set())
 
@@ -227,6 +217,6 @@ def test_a_list_stops_at_its_first_failure():
 
 
 def test_a_list_does_not_go_on_once_its_hold_has_expired():
-    result, runs = listed({}, RELEASED, hold_seconds=0)
+    result, runs = listed({}, RELEASED, hold_seconds=-1)
     assert [run.module for run in runs] == [ADMIT, KVM, ADMIT]
     assert "Raise hold_seconds" in result["msg"]

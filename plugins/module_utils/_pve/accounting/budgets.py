@@ -10,6 +10,7 @@ from functools import partial
 from ..._core.amounts import MILLI, add, largest
 from ..._core.capacity import HostSettings, on_capacity
 from ..._core.dimensions import summed_amounts
+from ..._core.errors import UnknownUsageError
 from ..._core.footprint import Footprint
 from ..._core.meters import Amounts, Limits
 from ..._core.rule import Budget
@@ -31,15 +32,21 @@ def own_budget(cluster: Cluster, record: Record, groups: Iterable[Group], depth:
 
 def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
     records = [record for user in group.members for record in _records_of(cluster, quotas, user)]
-    status = combined(group, _known(cluster, records, quotas.groups, depth))
+    status = combined(group, _known(cluster, records, quotas.groups, depth, group))
     return Budget(group.limits, status.summed, frozenset(group.members), status.parts, group.name)
 
 
-def _known(cluster: Cluster, records: list[Record], groups: Iterable[Group], depth: Depth) -> list[QuotaStatus]:
+def _known(
+    cluster: Cluster, records: list[Record], groups: Iterable[Group], depth: Depth, shared: Group | None = None
+) -> list[QuotaStatus]:
     """Nothing is admitted on usage that is not known."""
     statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=True)
     for status in statuses:
-        if failure := status.failure or status.backups_failure:
+        failure = status.failure or status.backups_failure
+        if failure and shared:
+            whose = f"The budget of group {shared.name} counts the guests of {status.name}, whose usage is not known"
+            raise UnknownUsageError(f"{whose}: {failure}") from failure
+        if failure:
             raise failure
     return statuses
 

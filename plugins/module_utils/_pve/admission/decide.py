@@ -32,7 +32,7 @@ def decide(case: Case) -> Verdict:
     for dimension in DIMENSIONS:
         if dimension.on_demand and not case.price.grows(dimension):
             usage.pop(dimension.usage_key, None)  # it was not counted, which is not the same as none
-    found = _naming_own_holds(found, case, granted)
+    found = _naming_own_holds([_explaining_linked_clones(each, case) for each in found], case, granted)
     return Verdict(tuple(found), usage, usage_document(case.price.growth), pool=case.payer.pool)
 
 
@@ -61,6 +61,16 @@ def _too_large(case: Case, cover: Cover) -> Iterator[Violation]:
             for group, limits in case.payer.limits.items()
         ]
         yield from rule.violations(case.claim, per_guest(guest.growth), budgets, rivals)
+
+
+def _explaining_linked_clones(violation: Violation, case: Case) -> Violation:
+    """Whoever named another storage for the clone would not see why this one is charged."""
+    for storage in case.price.linked:
+        pinned = violation.dimension == "allowed-storages" and f" storage {storage} " in violation.message
+        if pinned or violation.dimension == f"disk.{storage}":
+            advice = f". A linked clone stays on its template's storage, {storage}: make a full clone to use another"
+            return replace(violation, message=violation.message + advice)
+    return violation
 
 
 def _naming_own_holds(found: list[Violation], case: Case, granted: list[Hold]) -> list[Violation]:

@@ -49,6 +49,9 @@ class Intent:
     if_absent: Sequence[Call] = ()
     node: str | None = None  # where a new guest is made
     source: Guests | None = None  # what a new guest is cloned from
+    needs_slot: str | None = None  # the module fails if this one is empty
+    only_frees: bool = False  # it stops or removes something, or only looks
+    removes_guest: bool = False  # and so has nothing to do if there is none
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Intent:

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Whose data a gated task may reach. It runs with the pipeline's privileges, so ACLs do not keep users apart."""
+"""Refuse a task that copies or takes another account's data. It has the pipeline's privileges, so no ACL would."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class _Source(NamedTuple):
     only_read: bool
 
 
-def refuse_other_peoples(requests: Iterable[Request], record: Record, changes: GuestChanges) -> None:
+def refuse_foreign_sources(requests: Iterable[Request], record: Record, changes: GuestChanges) -> None:
     cluster = changes.cluster
     for vmid, what, only_read in (source for request in requests for source in _sources(request, changes)):
         if not changes.ours(vmid) and not (only_read and _shared(vmid, record, cluster)):

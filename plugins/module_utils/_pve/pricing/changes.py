@@ -31,6 +31,7 @@ class GuestChanges:
         self.involved: set[int] = set()  # sources too: Proxmox files a clone's task under its source
         self.nodes: set[str] = set()
         self.replaced: set[GuestKey] = set()  # those that are made anew
+        self.linked: set[str] = set()  # the storages that linked clones stay on
         self._under_way = under_way
         self._new_volumes = 0
         self._requests = 0
@@ -50,6 +51,14 @@ class GuestChanges:
         record, listed = self.accountant.record, self.cluster.listed.get(vmid)
         return record is None or listed is None or listed.pool == record.pool
 
+    def require_ours(self, vmid: int) -> None:
+        if (record := self.accountant.record) and not self.ours(vmid):
+            pool = self.cluster.listed[vmid].pool
+            raise RefusedError(
+                f"{record.account}: guest {vmid} exists {f'in pool {pool}' if pool else 'in no pool'}, outside pool "
+                f"{record.pool}. Use another VMID, admit the request for the guest's owner, or move it into the pool"
+            )
+
     def find(self, vmid: int | None) -> Allocation | None:
         """A guest that is about to change, or None if there is none yet. It must be the account's."""
         if vmid is None:
@@ -58,15 +67,9 @@ class GuestChanges:
             return self.after[vmid] if self.after[vmid].guest else None
         if vmid not in self.cluster.listed:
             return None
-        pool, record = self.cluster.listed[vmid].pool, self.accountant.record
-        if pool is None and vmid in self._under_way:
+        if self.cluster.listed[vmid].pool is None and vmid in self._under_way:
             return None
-        if record and not self.ours(vmid):
-            raise RefusedError(
-                f"{record.account}: guest {vmid} exists {f'in pool {pool}' if pool else 'in no pool'}, outside pool "
-                f"{record.pool}. Use another VMID or name, admit the request for the guest's owner, "
-                "or move it into the pool"
-            )
+        self.require_ours(vmid)
         guest = self.cluster.guest(vmid)
         if guest is None:
             return None
@@ -104,6 +107,9 @@ class GuestChanges:
         if node is None:
             raise BadRequestError(f"A request to {request.operation} a new guest needs `node`")
         self.cluster.online(node, ", so no guest can be made there")
+        if vmid and vmid in self.after and self.before[vmid].guest:  # an earlier request has destroyed it
+            self.replaced.add(vmid)
+            return replace(self.after[vmid], node=node)
         accountant = self.accountant
         left = accountant.owned(vmid, node, accountant.granted_storages(node)) if vmid else {}
         counted = {name: size for name, size in left.items() if name.storage == accountant.private}

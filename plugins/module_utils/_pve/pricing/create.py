@@ -48,11 +48,14 @@ def clone(changes: GuestChanges, request: Request) -> None:
     config = changes.snapshot(source.vmid, snapshot) if snapshot else current
     refuse_unpriceable(config, f"a clone of guest {source.vmid}")
     vacancy = changes.vacancy(request.target, request.params.get("target", source.node), request)
-    draft = DraftGuest(changes, vacancy, kind, _without_drives(config))
+    copied = {key: value for key, value in _without_drives(config).items() if key not in ("name", "template")}
+    named = {key: value for key, value in request.params.items() if key in ("name", "hostname")}
+    draft = DraftGuest(changes, vacancy, kind, copied | named)
     storage = request.params.get("storage")
     full = request.flag("full", default=storage is not None or not formats.flag(current.get("template")))
     if not full:
         storage = None  # a linked clone stays beside its base
+        changes.linked.update(drive.volume.storage for drive in _copied(config) if drive.volume)
     for drive in _copied(config):
         if drive.volume:
             size = changes.size(drive.volume, source.node, drive.claimed_size)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._core.amounts import KIB, MIB
+from ..._core.amounts import GIB, KIB, MIB
 from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
@@ -30,6 +30,7 @@ from .changes import GuestChanges
 from .imports import import_size, is_import
 
 _TPM_SIZE = 4 * MIB
+_SIZE_WITH_UNIT = re.compile(r"\d+(?:\.\d+)?[KMGT](?:i?B)?", re.ASCII | re.IGNORECASE)
 
 
 def fixed_size(drive: Drive, arch: str) -> int | None:
@@ -145,6 +146,12 @@ class DraftGuest:
         if is_import(self.changes.cluster, name):
             return import_size(self.changes.cluster, name, self.node)
         size = self.changes.size(name, self.node)
+        if size is None and _SIZE_WITH_UNIT.fullmatch(name.name):
+            gib = formats.size(name.name.upper().rstrip("IB"), "The size of a new disk") / GIB
+            raise BadRequestError(
+                f"The size of a new disk on {name.storage} is a number of GiB with no unit: "
+                f"write {gib:.10g}, not {name.name}"
+            )
         if size is None:
             raise BadRequestError(f"Cannot price it: {who} {source}, which storage {name.storage} does not list")
         return size

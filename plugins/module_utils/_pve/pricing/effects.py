@@ -43,12 +43,14 @@ _EFFECTS = {
     "allocate": _effect([SIZE, DEVICES]),
     "backup": _effect(),
     "clone": _effect(),
+    "destroy": _effect(),
     "hibernate": _effect([SIZE], [SIZE, RUNNING]),
     "migrate": _effect([NODE], [SIZE, RUNNING]),
     "move_disk": _effect([SIZE, DEVICES], [DEVICES]),
     "resize": _effect([SIZE, DEVICES]),
     "snapshot": _effect([SIZE], [SIZE, RUNNING]),
     "start": _effect([RUNNING], [SIZE, NODE]),
+    "stop": _effect(),
 }
 
 
@@ -101,4 +103,4 @@ def _repeatable(request: Request) -> bool:
         return not request.params.get("size", "").startswith("+")
     if request.operation == "update":
         return not any(_NEW_DISK.fullmatch(drive.source) for drive in drives(request.params))
-    return request.operation in ("create", "clone", "start", "migrate", "rollback")
+    return request.operation in ("create", "clone", "start", "stop", "destroy", "migrate", "rollback")

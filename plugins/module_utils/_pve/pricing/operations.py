@@ -181,6 +181,19 @@ def start(changes: GuestChanges, request: Request) -> None:
     changes.put(replace(_subject(changes, request), running=True))
 
 
+def stop(changes: GuestChanges, request: Request) -> None:
+    changes.put(replace(_subject(changes, request), running=False))
+
+
+def destroy(changes: GuestChanges, request: Request) -> None:
+    """Volumes that are not in the config stay behind, for the next guest with this VMID."""
+    old = _subject(changes, request)
+    draft = DraftGuest(changes, old)
+    for drive in old.guest.drives if old.guest else ():
+        draft.destroy(drive)
+    changes.put(replace(old, guest=None, volumes=draft.volumes, running=False))
+
+
 def backup(changes: GuestChanges, request: Request) -> None:
     """The new backup is written before old ones are pruned, so pruning makes no room for it."""
     named = [formats.whole(vmid, "params.vmid") for vmid in formats.names(request.params.get("vmid", ""))]
@@ -209,6 +222,8 @@ PERFORM: Mapping[str, Callable[[GuestChanges, Request], None]] = {
         allocate,
         migrate,
         start,
+        stop,
+        destroy,
         backup,
         hibernate,
         snapshot,

@@ -41,6 +41,7 @@ class Price:
     involved: Collection[int] = ()  # the guests whose tasks show that it is under way
     nodes: Collection[str] = ()
     digests: Mapping[int, str] = field(default_factory=dict)  # of the configs that were priced
+    linked: Collection[str] = ()  # the storages that linked clones stay on
 
     @property
     def growth(self) -> Amounts:
@@ -95,7 +96,7 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
     }
     configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
     digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
-    return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests)
+    return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests, changes.linked)
 
 
 def _price_guest(

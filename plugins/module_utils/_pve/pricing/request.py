@@ -49,6 +49,8 @@ _OWN = {
     "hibernate": "skiplock statestorage todisk",
     "snapshot": "description snapname vmstate",
     "start": "debug machine skiplock timeout",
+    "stop": "",
+    "destroy": "",
     "backup": """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
         notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
         pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",

@@ -1,30 +1,31 @@
 """From a task's arguments, by way of its intent, to requests."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve.api.listings import Listed
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.holds import begin_round
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.payer import Payer
 from ansible_collections.userquota.core.plugins.module_utils._pve.gated.intent import Intent
-from ansible_collections.userquota.core.plugins.module_utils._pve.gated.resolve import KnownGuests, resolve
+from ansible_collections.userquota.core.plugins.module_utils._pve.gated.tasks import resolve_all
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
+from tests.pvesim import Cluster
+from tests.support.harness import client_for
+from tests.support.lab import guest
 
 KVM, LXC, DISK, NIC, SNAP, BACKUP = tasks.TRANSLATORS
 FREE = 777
-GUESTS = {
-    100: ("qemu", "node1", "uq-alice", "web", {"scsi0": "tank:vm-100-disk-0,size=8G", "net0": "virtio=BC:24:11:0:0:1"}),
-    101: ("qemu", "node2", "uq-alice", "twin", {}),
-    102: ("qemu", "node1", "uq-bob", "twin", {}),
-    200: ("lxc", "node1", "uq-alice", "ct", {"rootfs": "tank:subvol-200-disk-0,size=4G", "mp1": "tank:x,mp=/a=b"}),
-    900: ("qemu", "node1", None, "golden", {"template": "1"}),
-    901: ("lxc", "node1", None, "golden-ct", {"template": "1"}),
-}
-KNOWN = KnownGuests(
-    {vmid: Listed(vmid, *guest[:4], False, None, None) for vmid, guest in GUESTS.items()},
-    lambda vmid: SimpleNamespace(config=GUESTS[vmid][4]),
-)
+GUESTS = [
+    guest(100, name="web", scsi0="tank:vm-100-disk-0,size=8G", net0="virtio=BC:24:11:00:00:01"),
+    guest(101, node="node2", name="twin"),
+    guest(102, "uq-bob", name="twin"),
+    guest(200, kind="lxc", hostname="ct", rootfs="tank:subvol-200-disk-0,size=4G", mp1="/x,mp=/a=b"),
+    guest(900, None, name="golden", template=1),
+    guest(901, None, kind="lxc", hostname="golden-ct", template=1),
+]
+SEEN = begin_round(client_for(Cluster({"guests": GUESTS, "nodes": {"node1": {}, "node2": {}}})), holding=False)
+ADMIN = Payer("root@pam", None, vmids=range(FREE, FREE + 1))
 NEW = {"node": "node1", "name": "new"}
 WEB = {"node": "node1", "name": "web"}
 NEW_CT = {"node": "node1", "hostname": "new", "ostemplate": "local:vztmpl/a.tar"}
@@ -32,18 +33,23 @@ CT = {"node": "node1", "hostname": "ct"}
 CT_BASICS = {"ostemplate": "local:vztmpl/a.tar", "storage": "local"}
 
 
-def requests(module, arguments):
+def resolved(module, arguments):
     task = json.loads(json.dumps(tasks.translate(module, arguments).admission["task"]))
-    return resolve(Intent.parse(task), KNOWN, lambda: FREE, will_run=False)
+    (found,), _chosen = resolve_all(SEEN, ADMIN, [Intent.parse(task)], will_run=False)
+    return found
 
 
 def assert_requests(module, arguments, expected):
-    found = [(request.operation, request.vmid, request.params) for request in requests(module, arguments)]
-    assert found == [(name, vmid, {k: str(v) for k, v in params.items()}) for name, vmid, params in expected]
-
-
-def only_owner(vmid):
-    return [("update", vmid, {})]
+    """`expected` is a VMID for a task that is about that guest and has nothing to price. Names take no room."""
+    found = resolved(module, arguments)
+    requests = [
+        (request.operation, request.vmid, {k: v for k, v in request.params.items() if k not in ("name", "hostname")})
+        for request in found.requests
+    ]
+    if isinstance(expected, int):
+        assert (requests, found.vmid) == ([], expected)
+    else:
+        assert requests == [(name, vmid, {k: str(v) for k, v in params.items()}) for name, vmid, params in expected]
 
 
 @pytest.mark.parametrize(
@@ -59,8 +65,8 @@ def only_owner(vmid):
             [("create", FREE, {"efidisk0": "tank:1,pre-enrolled-keys=1", "tpmstate0": "tank:1,version=v2.0"})],
         ),
         ({**NEW, "archive": "a:b", "storage": "tank"}, [("restore", FREE, {"archive": "a:b", "storage": "tank"})]),
-        ({**WEB, "cores": 64}, only_owner(100)),
-        ({**WEB, "archive": "a:b", "force": True}, only_owner(100)),
+        ({**WEB, "cores": 64}, 100),
+        ({**WEB, "archive": "a:b", "force": True}, 100),
         ({**WEB, "vmid": 500}, [("create", 500, {})]),
         (
             {**WEB, "update": "yes", "cores": 8, "scsi": {"scsi1": "tank:8"}, "hostpci": {"hostpci0": "mapping=gpu"}},
@@ -74,18 +80,24 @@ def only_owner(vmid):
         ({**WEB, "delete": "cores", "state": "started", "memory": 9}, [("update", 100, {"delete": "cores"})]),
         ({**WEB, "revert": "cores"}, [("update", 100, {"revert": "cores"})]),
         ({**WEB, "migrate": True, "node": "node2", "state": "absent"}, [("migrate", 100, {"target": "node2"})]),
-        ({**WEB, "migrate": True}, only_owner(100)),
+        ({**WEB, "migrate": True}, 100),
         ({**NEW, "clone": "golden", "cores": 64}, [("clone", 900, {"full": 1, "newid": FREE})]),
         ({**WEB, "clone": "golden"}, [("clone", 900, {"full": 1, "newid": FREE})]),
         (
             {**NEW, "clone": "any", "vmid": 100, "newid": 500, "full": "no", "target": "node2"},
             [("clone", 100, {"full": 0, "target": "node2", "newid": 500})],
         ),
-        ({**NEW, "clone": "golden", "newid": 100}, only_owner(100)),
+        ({**NEW, "clone": "golden", "newid": 100}, 100),
         ({"name": "web", "state": "started", "cores": 64}, [("start", 100, {})]),
         *[
-            ({"vmid": 102, "state": state, "update": True, "cores": 64}, only_owner(102))
-            for state in ("absent", "stopped", "restarted", "current", "template", "paused")
+            ({"vmid": 102, "state": state, "update": True, "cores": 64}, 102)
+            for state in ("absent", "stopped", "restarted", "current", "paused")
+        ],
+        ({"vmid": 102, "state": "template"}, [("update", 102, {"template": 1})]),
+        ({**NEW, "ipconfig": {"scsi1": "tank:999"}}, [("create", FREE, {"scsi1": "tank:999"})]),
+        *[
+            ({**NEW, "args": args}, [("create", FREE, {"args": args})])
+            for args in ("-m 9G", "-vnc :1 -smp 64", "-k 'a' -m 9G -k 'b'", r"-k \' -m 9G -k \'", "-rtc a -device b")
         ],
         ({"name": "new", "state": "absent"}, []),
     ],
@@ -104,7 +116,7 @@ def test_proxmox_kvm(arguments, expected):
         ),
         ({"node": "node1", "hostname": "new"}, []),
         ({**CT, "cpus": "4", "delete": "cores,swap"}, [("update", 200, {"cpulimit": 4, "delete": "cores,swap"})]),
-        ({**CT, "cores": 4, "update": "false"}, only_owner(200)),
+        ({**CT, "cores": 4, "update": "false"}, 200),
         ({**CT, "disk": "tank:100"}, [("update", 200, {"rootfs": "tank:subvol-200-disk-0"})]),
         (
             {**CT, "mount_volumes": [{"id": "mp0", "storage": "tank", "size": 2, "mountpoint": "/a"}]},
@@ -119,8 +131,8 @@ def test_proxmox_kvm(arguments, expected):
             {**CT, "disk_volume": {"storage": "tank", "volume": "subvol-7-disk-0", "size": 1}},
             [("update", 200, {"rootfs": "tank:subvol-7-disk-0"})],
         ),
-        ({**NEW_CT, **CT, "force": True}, [("create", 200, CT_BASICS)]),
-        ({**CT, "force": True, "cores": 4}, only_owner(200)),
+        ({**NEW_CT, **CT, "force": True}, [("create", 200, {**CT_BASICS, "force": 1})]),
+        ({**CT, "force": True, "cores": 4}, 200),
         ({**CT, "vmid": 500, "clone": 901, "storage": "tank", "cores": 9}, [("clone", 901, {"full": 0, "newid": 500})]),
         (
             {**CT, "vmid": 500, "clone": 901, "clone_type": "full"},
@@ -130,9 +142,10 @@ def test_proxmox_kvm(arguments, expected):
             {**CT, "hostname": "new", "clone": "200", "storage": "tank"},
             [("clone", 200, {"full": 1, "storage": "tank", "newid": FREE})],
         ),
-        ({**CT, "clone": 901, "cores": 9}, only_owner(200)),
+        ({**CT, "clone": 901, "cores": 9}, 200),
         ({"hostname": "ct", "state": "started", "cores": 9}, [("start", 200, {})]),
-        *[({"vmid": 200, "state": state}, only_owner(200)) for state in ("absent", "stopped", "restarted", "template")],
+        *[({"vmid": 200, "state": state}, 200) for state in ("absent", "stopped", "restarted")],
+        ({**CT, "netif": {"memory": 65536}, "memory": 1}, [("update", 200, {"memory": 65536})]),
     ],
 )
 def test_proxmox(arguments, expected):
@@ -143,9 +156,9 @@ def test_proxmox(arguments, expected):
     ("arguments", "expected"),
     [
         ({"disk": "scsi1", "storage": "tank", "size": 8}, [("update", 100, {"scsi1": "tank:8"})]),
-        ({"storage": "tank", "size": 99}, only_owner(100)),
+        ({"storage": "tank", "size": 99}, 100),
         ({"storage": "tank", "size": 9, "create": "forced"}, [("update", 100, {"scsi0": "tank:9"})]),
-        ({"disk": "scsi1", "storage": "tank", "size": 9, "create": "disabled"}, only_owner(100)),
+        ({"disk": "scsi1", "storage": "tank", "size": 9, "create": "disabled"}, 100),
         (
             {"disk": "scsi1", "storage": "tank", "import_from": "a:b"},
             [("update", 100, {"scsi1": "tank:0,import-from=a:b"})],
@@ -160,14 +173,14 @@ def test_proxmox(arguments, expected):
             {"state": "moved", "target_storage": "fast"},
             [("move_disk", 100, {"disk": "scsi0", "storage": "fast", "delete": 0})],
         ),
-        ({"state": "moved", "target_storage": "tank"}, only_owner(100)),
-        ({"state": "moved", "target_storage": "tank", "disk": "scsi9"}, only_owner(100)),
+        ({"state": "moved", "target_storage": "tank"}, 100),
+        ({"state": "moved", "target_storage": "tank", "disk": "scsi9"}, 100),
         (
             {"state": "moved", "target_vmid": 101},
-            [*only_owner(100), ("move_disk", 100, {"disk": "scsi0", "target-vmid": 101, "delete": 0})],
+            [("move_disk", 100, {"disk": "scsi0", "target-vmid": 101, "delete": 0})],
         ),
-        ({"state": "detached"}, only_owner(100)),
-        ({"state": "absent"}, only_owner(100)),
+        ({"state": "detached"}, 100),
+        ({"state": "absent"}, 100),
     ],
 )
 def test_proxmox_disk(arguments, expected):
@@ -183,11 +196,11 @@ def test_proxmox_disk(arguments, expected):
             [("update", 100, {"net1": "virtio,bridge=vmbr0,rate=5.0"})],
         ),
         (NIC, {"vmid": 100, "interface": "net0", "rate": 0}, [("update", 100, {"net0": "virtio"})]),
-        (NIC, {"vmid": 100, "interface": "net0", "state": "absent"}, [("update", 100, {"delete": "net0"})]),
-        (NIC, {"vmid": 100, "interface": "net1", "state": "absent"}, only_owner(100)),
+        (NIC, {"vmid": 100, "interface": "net0", "state": "absent"}, 100),
+        (NIC, {"vmid": 100, "interface": "net1", "state": "absent"}, 100),
         (SNAP, {"vmid": 200, "state": "rollback"}, [("rollback", 200, {"snapname": "ansible_snap"})]),
-        (SNAP, {"hostname": "web"}, only_owner(100)),
-        (SNAP, {"hostname": "web", "state": "absent"}, only_owner(100)),
+        (SNAP, {"hostname": "web"}, 100),
+        (SNAP, {"hostname": "web", "state": "absent"}, 100),
         (
             BACKUP,
             {"mode": "include", "vmids": "100,102,5,100", "storage": "pbs"},
@@ -211,9 +224,9 @@ def test_the_other_modules(module, arguments, expected):
         (KVM, {**NEW, "cores": "many"}, "'cores'"),
         (KVM, {**NEW, "state": "doubled"}, "state must be one of"),
         (KVM, {**NEW, "efidisk0": {"storage": "tank", "size": 9}}, "efidisk0.size"),
-        (KVM, {**NEW, "ipconfig": {"scsi1": "tank:999"}}, "ipconfig takes ipconfig0, ipconfig1 and so on, not 'scsi1'"),
+        (KVM, {**NEW, "ipconfig": {"pool": None}}, "pool does not belong under ipconfig"),
+        (KVM, {**NEW, "ide": {"numa": 1}}, "numa under ide needs the number of its slot"),
         (KVM, {**NEW, "scsi": {"scsi0": ["tank:1", "tank:999"]}}, "scsi.scsi0 must be a string"),
-        (KVM, {**WEB, "state": "hibernated"}, "cannot price the volume that hibernation writes"),
         (KVM, {**NEW, "clone": "golden", "state": "absent"}, "acts on the source"),
         (KVM, {**NEW, "clone": "nothing"}, "There is no guest nothing to clone"),
         (KVM, {**WEB, "node": "node1/qemu/102/config?", "delete": "net0"}, "node may hold only"),
@@ -221,7 +234,7 @@ def test_the_other_modules(module, arguments, expected):
         (KVM, {"node": "node1"}, "names no guest"),
         (KVM, {"name": "new"}, "node is missing"),
         (LXC, {"hostname": "new"}, "node is missing"),
-        (LXC, {**CT, "netif": {"memory": 65536}}, "netif takes net0"),
+        (LXC, {**CT, "netif": {"pool": "uq-bob"}}, "pool does not belong under netif"),
         (LXC, {**CT, "mounts": {"mp0": "tank:1,storage=fast,mp=/a"}}, "must start with its volume"),
         (LXC, {**CT, "disk": "tank:1,tank:999"}, "gives volume twice"),
         (LXC, {**CT, "disk_volume": {"storage": "tank"}}, "needs both storage and size"),
@@ -235,7 +248,7 @@ def test_the_other_modules(module, arguments, expected):
 )
 def test_refusals(module, arguments, words):
     with pytest.raises(QuotaError) as refusal:
-        requests(module, arguments)
+        resolved(module, arguments)
     assert words in str(refusal.value)
 
 
@@ -243,21 +256,22 @@ def test_refusals(module, arguments, words):
     ("module", "arguments", "pins"),
     [
         (KVM, NEW, {"vmid": 500, "pool": "uq-alice"}),
-        (KVM, {**NEW, "clone": "golden", "vmid": 900}, {"newid": 500, "pool": "uq-alice"}),
+        (KVM, {**NEW, "clone": "web"}, {"vmid": 100, "newid": 500, "pool": "uq-alice"}),
         (LXC, {**CT, "clone": 901}, {"vmid": 500, "pool": "uq-alice"}),
-        (DISK, {"name": "web", "disk": "scsi0"}, {"vmid": 500}),
-        (DISK, {"vmid": 100, "disk": "scsi0", "state": "moved", "target_vmid": 500}, {}),
+        (DISK, {"name": "web", "disk": "scsi0"}, {"vmid": 100}),
+        (DISK, {"name": "web", "disk": "scsi0", "state": "moved", "target_vmid": 500}, {"vmid": 100}),
         (BACKUP, {"mode": "include", "vmids": [4, 500], "storage": "pbs"}, {}),
     ],
 )
 def test_what_runs_is_what_was_priced(module, arguments, pins):
     gated = tasks.translate(module, arguments)
-    assert gated.arguments({"vmid": 500, "pool": "uq-alice"}) == {**arguments, **pins}
+    assert gated.arguments({"vmid": 500, "source": 100, "pool": "uq-alice"}) == {**arguments, **pins}
     assert gated.arguments({"vmid": None, "pool": None}) == arguments
 
 
 @pytest.mark.parametrize(
-    ("module", "arguments"), [(KVM, {**NEW, "cipassword": "hush"}), (LXC, {**CT, "password": "hush"})]
+    ("module", "arguments"),
+    [(KVM, {**NEW, "cipassword": "hush", "ipconfig": {"cipassword": "hush"}}), (LXC, {**CT, "password": "hush"})],
 )
 def test_the_admission_gets_no_secret(module, arguments):
     gated = tasks.translate(module, {**arguments, "api_password": "hush", "description": "hush"})

@@ -1,0 +1,93 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Admit gated tasks: turn them into plain requests, which are all that admission knows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._core.errors import BadRequestError, RefusedError
+from ..._core.meters import Limits
+from ..._core.verdict import Verdict, Violation
+from ..._policy import comments, names
+from ..._policy.model import Record
+from ..._policy.published import Published
+from ..admission.admit import admit
+from ..admission.holds import Round, begin_round
+from ..admission.payer import Payer, resolve_payer
+from ..admission.question import Decision, Question
+from ..admission.vmids import candidates
+from ..api.client import Client
+from ..api.cluster import Cluster
+from ..api.quotas import quotas_for
+from ..pricing.changes import GuestChanges
+from ..pricing.price import perform
+from .guests import KnownGuests
+from .intent import Intent
+from .resolve import Resolved, resolve
+from .sources import refuse_foreign_sources
+
+
+def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -> tuple[Decision, list[Resolved]]:
+    """The decision, and for each task the guests that its module must be given."""
+    seen = begin_round(client, holding=question.holding)
+    payer = resolve_payer(seen.cluster, question)
+    if isinstance(payer, Violation):
+        offboarded = _offboarded(seen.cluster, question) if all(intent.only_frees for intent in intents) else None
+        if offboarded is None:
+            return Decision(Verdict((payer,))), [Resolved()] * len(intents)
+        return Decision(Verdict(pool=offboarded.pool)), resolve_all(seen, offboarded, intents, question.holding)[0]
+
+    tasks, chosen = resolve_all(seen, payer, intents, question.holding)
+    requests = [request for task in tasks for request in task.requests]
+    decision = admit(client, replace(question, items=requests, any_vmids=chosen), seen)
+    # Admission picks another VMID when a rival takes one of those that were chosen here.
+    final = {request.target: vmid for request, vmid in zip(requests, decision.vmids, strict=False)}
+    return decision, [
+        replace(task, vmid=final.get(task.vmid, task.vmid), source=final.get(task.source, task.source))
+        for task in tasks
+    ]
+
+
+def resolve_all(
+    seen: Round, payer: Payer, intents: Sequence[Intent], will_run: bool
+) -> tuple[list[Resolved], frozenset[int]]:
+    """Each task on the guests as the earlier ones leave them, and the VMIDs chosen for guests that were given none."""
+    under_way = seen.holds.creating(payer.account)
+    changes = GuestChanges(payer.accountant(seen.cluster, ()), under_way)
+    tasks: list[Resolved] = []
+    chosen: list[int] = []
+
+    def free_vmid() -> int:
+        named = (vmid for intent in intents for vmid in intent.guests.vmids)
+        chosen.extend(candidates(seen, payer, [*chosen, *named]))
+        return chosen[-1]
+
+    for index, intent in enumerate(intents):
+        # A stop or a delete matters only to the price of a later task. Otherwise it must work even if usage is unknown.
+        priced = not all(each.only_frees for each in intents[index:])
+        try:
+            guests = KnownGuests(changes, under_way)
+            task = resolve(intent if priced else replace(intent, if_present=()), guests, free_vmid, will_run=will_run)
+            if payer.record:
+                refuse_foreign_sources(task.requests, payer.record, changes)
+            for request in task.requests if len(intents) > 1 else ():
+                perform(changes, request)
+        except (BadRequestError, RefusedError) as error:
+            raise type(error)(f"Task {index + 1} of `tasks`: {error}" if len(intents) > 1 else str(error)) from error
+        tasks.append(task)
+    return tasks, frozenset(chosen)
+
+
+def _offboarded(cluster: Cluster, question: Question) -> Payer | None:
+    """An account whose record is gone and whose pool is not. Its guests may still be stopped and deleted."""
+    account, quotas = question.account, quotas_for(cluster, question.policy_file)
+    pools = [pool for pool, owner in Published(cluster.comments).kept.items() if owner == account]
+    default = names.default_pool(account)
+    if default in cluster.comments and not comments.has_line(cluster.comments[default]):
+        pools.append(default)  # release 1.0 marked only the pools that it had made
+    pool = next((pool for pool in pools if pool not in quotas.owners), None)
+    if pool is None or account in quotas.accounts:
+        return None
+    return Payer(account, quotas, Record(account, pool, Limits(), {}))
