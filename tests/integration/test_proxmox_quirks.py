@@ -78,6 +78,11 @@ def test_the_default_cpu_model(params, model):
     assert usage_of(lab([guest(100, **params)]))["cpu_types"] == {model: 1}
 
 
+def test_on_an_arm_node_the_default_cpu_model_is_the_hosts():
+    cluster = Cluster(state_with({ALICE: ROOMY}, nodes={"node1": {"arch": "aarch64"}}, guests=[guest(100)]))
+    assert verdict(cluster).growth["cpu_types"] == usage_of(cluster)["cpu_types"] == {"host": 1}
+
+
 def test_a_running_containers_pending_volume_counts_before_it_is_made():
     mounts = {"rootfs": "tank:subvol-100-disk-0,size=5G", "mp0": "tank:subvol-100-disk-1,mp=/a,size=1G"}
     cluster = lab([guest(100, kind="lxc", status="running", cores=1, **mounts)])
@@ -206,3 +211,12 @@ def test_a_nic_without_a_rate_takes_all_of_a_limit_that_only_a_node_or_a_group_h
     bounded = decide(client_for(cluster), owner, operation="update", vmid=100, params={"net0": "virtio,rate=5"})
     assert bounded.admitted
     assert not bounded.growth.get("net_rate")
+
+
+def test_nobody_is_told_to_free_a_lun(start_pve):
+    volumes = {"luns:0.0.1.scsi-3600": GIB, "tank:vm-999-disk-0": GIB}
+    storages = {"tank": {}, "luns": {"type": "iscsi", "content": "images"}}
+    pve = start_pve(state_with({ALICE: ROOMY}, storages=storages, volumes=volumes))
+    assert len(pve.cluster.call("GET", "/nodes/node1/storage/luns/content")) == 1
+    (advice,) = (each["message"] for each in pve.module("quota_info")["findings"] if "pvesm free" in each["message"])
+    assert "tank:vm-999-disk-0" in advice

@@ -26,6 +26,7 @@ class Node:
     cpus: int = 64
     memory_mib: int = 262144
     online: bool = True
+    arch: str | None = None  # Proxmox publishes it only if it is not x86_64
 
 
 def load(cluster, state):

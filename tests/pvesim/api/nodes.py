@@ -51,7 +51,7 @@ def _node_resource(call, name):
     entry = {"id": f"node/{name}", "type": "node", "node": name}
     if not node.online:
         return entry | {"status": "offline"}
-    entry |= {"status": "online", "level": ""}
+    entry |= {"status": "online", "level": ""} | ({"host-arch": node.arch} if node.arch else {})
     if call.can(f"/nodes/{name}", "Sys.Audit"):
         entry |= {"maxcpu": node.cpus, "maxmem": node.memory_mib * MIB, "maxdisk": ROOT_DISK, "cpu": 0, "disk": 0}
         entry |= {"mem": _memory_in_use(call.cluster, name), "uptime": _uptime(call.cluster)}
