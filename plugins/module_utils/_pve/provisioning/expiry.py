@@ -1,0 +1,98 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Act on accounts whose last day has passed: leave them the right to look, and then stop their guests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ..._host.audit_log import AuditLogError, AuditWriter
+from ..._policy.model import DamagedRecordError, Policy, Record
+from ..._policy.published import Published
+from ..._policy.selection import Selection
+from ..access.grants import holder_of, holders_of, is_ours
+from ..api.cluster import Cluster
+from .apply import Outcome
+from .changes import Changes, PlannedChange
+from .desired import DesiredState
+from .reconcile import Run, prepare, reconcile
+from .shutdown import Shutdown, plan_shutdowns, shut_down
+
+_EVENT = "expiry"
+
+
+@dataclass(frozen=True)
+class Expiry:
+    records: Mapping[str, Record]  # of the accounts that are past their last day, whether or not they needed anything
+    changes: Changes
+    warnings: list[str]
+    outcome: Outcome | None = None  # None if nothing was to be written
+
+
+def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWriter, *, write: bool) -> Expiry:
+    published = Published(cluster.comments)
+    warnings = selection.warnings(published)
+    records = {record.account: record for record in _expired(cluster, published, selection, warnings)}
+    if not records:
+        return Expiry({}, {}, warnings)
+
+    # Each record keeps its policy's name. Access goes first, or its people could start the guests again.
+    desired = DesiredState(Policy(records), take_over=True, create_users=False)
+    run, outcome = reconcile(cluster, desired, audit) if write else (prepare(cluster, desired, will_write=False), None)
+    warnings += [*run.warnings, *_other_grants(run, records)]
+    if outcome and outcome.error:
+        return Expiry(records, run.changes, warnings, outcome)
+
+    cluster = Cluster(cluster.client, cluster.permissions)
+    owners = {vmid: record for record in records.values() for vmid in cluster.members(record.pool)}
+    shutdowns = plan_shutdowns(cluster, owners)
+    if write:
+        shut_down(cluster.client, shutdowns, timeout)
+    errors = [f"{owners[vmid].account}, guest {vmid}: {each.error}" for vmid, each in shutdowns.items() if each.error]
+    changes = dict(run.changes)
+    for vmid, each in shutdowns.items():
+        if actions := each.done if write else each.planned:
+            account = owners[vmid].account
+            changes.setdefault(account, PlannedChange(account)).actions.extend(actions)
+    if not write:
+        return Expiry(records, changes, warnings + errors)
+    try:
+        audit.record_all(_EVENT, [_facts(owners[vmid], each) for vmid, each in shutdowns.items()])
+    except AuditLogError as error:
+        errors.append(str(error))
+    message = "\n".join(["Access is taken away, but not all is done. Fix this, and run again:", *errors])
+    return Expiry(records, changes, warnings, Outcome(bool(changes), message if errors else None))
+
+
+def _expired(cluster: Cluster, published: Published, selection: Selection, warnings: list[str]) -> Iterator[Record]:
+    for account in sorted(selection.accounts(published) if selection else published.accounts):
+        try:
+            record = published.record(account)
+        except DamagedRecordError as error:
+            warnings.append(f"{account}: left alone, as it is not known whether the record has expired. {error}")
+            continue
+        if record is None:
+            warnings.append(f"{account} has no record; is the name spelled right?")
+        elif record.last_day and record.last_day < cluster.today:
+            yield replace(record, expired_after=record.last_day)
+
+
+def _other_grants(run: Run, records: Mapping[str, Record]) -> Iterator[str]:
+    """Provisioning reports those on guests' own paths. These are on the pool."""
+    by_path = {f"/pool/{record.pool}": record for record in records.values()}
+    for grant in run.plan[-1].acl:
+        record = by_path.get(grant.path)
+        if record and holder_of(grant) in holders_of(record, {}) and not is_ours(grant) and grant.role != "NoAccess":
+            yield f"{grant.who}: keeps the role {grant.role} on {grant.path}. To end that: {grant.removal}"
+
+
+def _facts(record: Record, shutdown: Shutdown) -> dict[str, object]:
+    return {
+        "verdict": "interrupted" if shutdown.error else "applied",
+        "user": record.account,
+        "last_day": str(record.last_day),
+        "vmid": shutdown.vmid,
+        "actions": shutdown.done,
+        "error": shutdown.error,
+    }

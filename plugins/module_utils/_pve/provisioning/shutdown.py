@@ -1,0 +1,115 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Shut guests down and keep them from starting with their node. One guest's failure does not stop the others."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from ..._core.errors import QuotaError
+from ..api import formats
+from ..api.client import Client, path_of
+from ..api.cluster import Cluster
+from ..api.guests import Guest
+from ..api.running import runs
+
+# Beyond the time-out: Proxmox still has to stop the guest by force, and HA looks for work every 10 s.
+MARGIN_SECONDS = 90
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
+
+
+@dataclass
+class Shutdown:
+    """What one guest needs, and how far that has come."""
+
+    vmid: int
+    guest: Guest | None = None
+    running: bool = False
+    onboot: bool = False
+    task: str | None = None
+    done: tuple[str, ...] = ()
+    error: str | None = None
+
+    @property
+    def planned(self) -> list[str]:
+        return [words for words, due in ((self.onboot_words, self.onboot), (self.words, self.running)) if due]
+
+    @property
+    def words(self) -> str:
+        return f"shut down guest {self.vmid}"
+
+    @property
+    def onboot_words(self) -> str:
+        return f"turn onboot off for guest {self.vmid}"
+
+
+def plan_shutdowns(cluster: Cluster, vmids: Collection[int]) -> dict[int, Shutdown]:
+    """Without the guests that need nothing."""
+    vmids = [vmid for vmid in vmids if not cluster.listed[vmid].template]
+    cluster.prefetch([partial(cluster.guest, vmid) for vmid in vmids])
+    shutdowns = (_plan(cluster, vmid) for vmid in vmids)
+    return {each.vmid: each for each in shutdowns if each.planned or each.error}
+
+
+def shut_down(client: Client, shutdowns: Mapping[int, Shutdown], timeout: int) -> None:
+    """All at once, so that the time-out passes only once. The outcome is left in each `Shutdown`."""
+    waiting = [(each, each.guest) for each in shutdowns.values() if each.guest]
+    for each, guest in waiting:
+        _begin(client, each, guest, timeout)
+    waited, pause = 0.0, _FIRST_PAUSE
+    while waiting := [(each, guest) for each, guest in waiting if each.task and not _settled(client, each, guest)]:
+        if waited > timeout + MARGIN_SECONDS:
+            for each, _guest in waiting:
+                each.error = f"it still runs after {waited:.0f} s"
+            return
+        client.sleep(pause)
+        waited, pause = waited + pause, min(2 * pause, _LONGEST_PAUSE)
+
+
+def _plan(cluster: Cluster, vmid: int) -> Shutdown:
+    try:
+        if (guest := cluster.guest(vmid)) is None:
+            return Shutdown(vmid)
+        onboot = any(formats.flag(config.get("onboot")) for config in guest.configs)
+        return Shutdown(vmid, guest, runs(cluster, guest), onboot)
+    except QuotaError as error:
+        return Shutdown(vmid, error=str(error))
+
+
+def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> None:
+    if shutdown.onboot:
+        try:
+            client.write("PUT", _path(guest, "config"), {"onboot": False}, repeatable=True)
+            shutdown.done += (shutdown.onboot_words,)
+        except QuotaError as error:
+            shutdown.error = str(error)
+    if shutdown.running:
+        try:
+            # Without forceStop, Proxmox refuses a paused VM.
+            params = {"forceStop": True, "timeout": timeout}
+            shutdown.task = str(client.write("POST", _path(guest, "status", "shutdown"), params, repeatable=True))
+        except QuotaError as error:
+            shutdown.error = shutdown.error if "not running" in str(error) else str(error)
+
+
+def _settled(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
+    """Under HA the task only passes the request on, so its end says nothing until the guest has stopped."""
+    try:
+        outcome = client.row(path_of("nodes", guest.node, "tasks", shutdown.task, "status"), "status").get("exitstatus")
+        if outcome is None:
+            return False
+        if client.row(_path(guest, "status", "current"), "status")["status"] == "stopped":
+            shutdown.done += (shutdown.words,)
+            return True
+        if str(outcome).startswith(("OK", "WARNINGS")):
+            return False
+        shutdown.error = str(outcome)
+    except QuotaError as error:
+        shutdown.error = str(error)
+    return True
+
+
+def _path(guest: Guest, *more: str) -> str:
+    return path_of("nodes", guest.node, guest.type, guest.vmid, *more)
