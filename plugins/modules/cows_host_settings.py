@@ -52,11 +52,11 @@ options:
     description: A number from V(0.1) to V(1000), at first V(1.0). Above 1 warns, as that can lock up the host.
     type: raw
   storage_bytes:
-    description: The host's storage, for information only. V(0), as at first, is unknown.
-    type: int
+    description: The host's storage in bytes or with a binary unit, as in V(2T). For information only. V(0) is unknown.
+    type: raw
   reserved_storage_bytes:
     description: The part of O(storage_bytes) that is kept for the host, for information only. At first V(0).
-    type: int
+    type: raw
   allow_unenforced_limits:
     description:
       - On a workspace host, admit workspaces even though Podman drops their CPU or memory limit, as it does when it is
@@ -112,7 +112,7 @@ from ..module_utils._core.capacity import HostSettings
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.numbers import fractional
+from ..module_utils._module.numbers import byte_counts, fractional
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
@@ -126,8 +126,8 @@ ARGUMENT_SPEC = {
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "cpu_overbooking_factor": {"type": "raw"},
     "memory_overbooking_factor": {"type": "raw"},
-    "storage_bytes": {"type": "int"},
-    "reserved_storage_bytes": {"type": "int"},
+    "storage_bytes": {"type": "raw"},
+    "reserved_storage_bytes": {"type": "raw"},
     "allow_unenforced_limits": {"type": "bool"},
     "mount_root": {"type": "path"},
     **AUDIT_OPTIONS,
@@ -171,6 +171,7 @@ def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
 
 def work(module: AnsibleModule) -> dict[str, Any]:
     options = module.params | fractional(module.params, "cpu_overbooking_factor", "memory_overbooking_factor")
+    options |= byte_counts(options, "storage_bytes", "reserved_storage_bytes")
     proxmox = options["platform"] == "proxmox"
     given = {field.name: options[field.name] for field in fields(Settings) if options[field.name] is not None}
     old, settings = (on_proxmox if proxmox else on_podman)(module, given)

@@ -100,9 +100,15 @@ def test_gpu_group(start_pve, provision):
     provision("gpu-group", pve)()
     gpu, cpu = {"hostpci0": "mapping=a100"}, {"cpu": "x86-64-v2-AES"}
 
-    assert create(pve, "alice@ldap", 100, **gpu) == {("pci.a100", "node:node1")}
-    assert create(pve, "alice@ldap", 100, "gpu1", **gpu, hostpci1="mapping=a100") == set()
-    assert create(pve, "bob@ldap", 101, "gpu1", **gpu) == {("pci.a100", "group:vision")}
+    def for_vision(user, vmid, node, **params):
+        return admit(pve, user, project="vision", request={"node": node, "vmid": vmid, "params": params})
+
+    assert create(pve, "alice@ldap", 100, "gpu1", **gpu) == {("pci.a100", "total")}
+    assert for_vision("alice@ldap", 100, "node1", **gpu) == {("pci.a100", "node:node1")}
+    assert for_vision("alice@ldap", 100, "gpu1", **gpu, hostpci1="mapping=a100", cores=32) == set()
+    assert for_vision("bob@ldap", 101, "gpu1", **gpu) == {("pci.a100", "node:gpu1")}
+    assert for_vision("s1001@ldap", 101, "gpu1") == {("members", "total")}
+    assert create(pve, "alice@ldap", 103, cores=8) == set()
     assert create(pve, "s1001@ldap", 102, **cpu, **gpu) == {("pci.a100", "total")}
     assert create(pve, "s1001@ldap", 102, "gpu1", **cpu) == {("allowed-nodes", "total")}
     assert create(pve, "s1001@ldap", 102, cpu="host") == {("cpu-types.host", "total")}

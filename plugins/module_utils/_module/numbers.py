@@ -4,10 +4,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.module_utils.common.validation import check_type_int
+
 from .._core.errors import QuotaError
+from .._core.sizes import size_in
 
 
 def refuse_booleans(argument_spec: Mapping[str, Mapping[str, Any]], options: Mapping[str, Any]) -> None:
@@ -19,6 +24,20 @@ def refuse_booleans(argument_spec: Mapping[str, Mapping[str, Any]], options: Map
 def fractional(options: Mapping[str, Any], *names: str) -> dict[str, float]:
     """Those of these options that are given. They are declared `raw`, as `float` leaves no trace of a boolean."""
     return {name: _number(name, options[name]) for name in names if options[name] is not None}
+
+
+def byte_counts(options: Mapping[str, Any], *names: str) -> dict[str, int]:
+    """Those of these options that are given: a whole number of bytes, or a size such as `2T`."""
+    return {name: _bytes(name, options[name]) for name in names if options[name] is not None}
+
+
+def _bytes(name: str, value: object) -> int:
+    if (size := size_in(1, value)) is not None:
+        return math.ceil(size)
+    with contextlib.suppress(TypeError):
+        if not isinstance(value, bool):
+            return int(check_type_int(value))
+    raise QuotaError(f"{name} must be a whole number of bytes or a size such as 2T, not {value!r}")
 
 
 def _number(name: str, value: object) -> float:

@@ -19,11 +19,11 @@ argument_specs:
             description: From V(0.1) to V(1000).
             type: float
           storage_bytes:
-            description: The host's storage, for information only.
-            type: int
+            description: The host's storage in bytes or with a unit, as in V(2T). For information only.
+            type: raw
           reserved_storage_bytes:
             description: The part of it that is kept for the host, for information only.
-            type: int
+            type: raw
           allow_unenforced_limits:
             description: Admit workspaces even though Podman drops their limits.
             type: bool

@@ -1,6 +1,5 @@
 """What docs/policy.md shows is what the parser does."""
 
-import csv
 import re
 
 import pytest
@@ -21,13 +20,11 @@ def test_every_key_is_documented():
     assert [key for key in (*top_level_keys(), *record_keys()) if f"`{key}`" not in MANUAL] == []
 
 
-def test_the_policies_and_the_roster():
-    for text in code_blocks(PAGE, "yaml"):
-        assert "alice@ldap" in parse_policy(yaml.safe_load(text), lambda _group: ["alice@ldap"]).users
-    roster = list(csv.DictReader(code_blocks(PAGE, "csv")[0].splitlines()))
-    assert parse_policy({"tiers": {"student": {}}, "users": roster}).record("alice@ldap").pins.vmids == range(
-        1000, 1100
-    )
+def test_the_policies_and_the_roster(tmp_path):
+    (tmp_path / "registrar.csv").write_text(code_blocks(PAGE, "csv")[0])
+    texts = (*code_blocks(PAGE, "yaml"), *code_blocks("docs/time.md", "yaml"))
+    policies = [parse_policy(yaml.safe_load(text), lambda _group: ["alice@ldap"], [tmp_path]) for text in texts]
+    assert range(1000, 1100) in [policy.record("alice@ldap").pins.vmids for policy in policies]
 
 
 def test_the_table_of_merges():
@@ -44,5 +41,6 @@ def test_the_error_and_the_stored_lines():
     with pytest.raises(PolicyError) as caught:
         parse_policy({"users": {"alice@ldap": {"nodes": {"node1": {"core": 1}}}, "bob@ldap": {"cores": "yes"}}})
     assert str(caught.value) == error.strip()
-    published = Published(dict(zip(("uq-alice", "uq"), stored.splitlines(), strict=True)))
+    published = Published(dict(zip(("uq-alice", "uq-vision-lab", "uq"), stored.splitlines(), strict=True)))
     assert (published.record("alice@ldap").storages, published.admins) == (("tank",), ("root@pam",))
+    assert (published.notes("alice@ldap").policy, published.record("project vision-lab").users) == ("staff", ("alice@ldap",))

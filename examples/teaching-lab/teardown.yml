@@ -1,0 +1,79 @@
+---
+- name: Delete the guests of the course
+  hosts: pve_nodes[0]
+  gather_facts: false
+  connection: local
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    pooled: "{{ cluster.proxmox_vms | selectattr('pool', 'defined') | rejectattr('template') | list }}"
+    accounts: "{{ (quotas.users.values() | list) + (quotas.projects.values() | list) }}"
+    enrolled: "{{ accounts | selectattr('policy', 'eq', pve_quotas_name) | map(attribute='pool') | list }}"
+    # A dropout has no record any more. Their VM is known by its name.
+    left_behind: >-
+      {{ pooled | selectattr('name', 'defined') | selectattr('name', 'match', pve_quotas_name ~ '-uq-')
+      | selectattr('pool', 'match', 'uq-') | rejectattr('pool', 'in', accounts | map(attribute='pool') | list) | list }}
+  tasks:
+    - name: Read the accounts
+      userquota.core.quota_info:
+      register: quotas
+
+    - name: Read the guests
+      community.proxmox.proxmox_vm_info:
+      register: cluster
+
+    - name: Choose the guests
+      ansible.builtin.set_fact:
+        doomed: "{{ (pooled | selectattr('pool', 'in', enrolled) | list) + left_behind }}"
+        dropouts: "{{ left_behind | map(attribute='pool') | map('regex_replace', '^uq-(.*)', '\\1@ldap') | list }}"
+
+    - name: List what will be deleted, disks and all
+      ansible.builtin.debug:
+        msg: "{{ item.vmid }} {{ item.name | default('') }} in pool {{ item.pool }}"
+      loop: "{{ doomed }}"
+      loop_control:
+        label: "{{ item.vmid }}"
+
+    - name: Ask
+      ansible.builtin.pause:
+        prompt: Type {{ pve_quotas_name }} to delete these {{ doomed | length }} guests for good, and offboard the course
+      register: answer
+      when: lab_confirm is undefined
+
+    - name: Stop unless the answer is the name of the course
+      ansible.builtin.assert:
+        that: lab_confirm | default(answer.user_input) == pve_quotas_name
+        fail_msg: Nothing was deleted.
+        quiet: true
+
+    - name: Delete the VMs
+      community.proxmox.proxmox_kvm:
+        vmid: "{{ item.vmid }}"
+        node: "{{ item.node }}"
+        state: absent
+        force: true
+        timeout: 300
+      loop: "{{ doomed | selectattr('type', 'eq', 'qemu') | list }}"
+      loop_control:
+        label: "{{ item.vmid }}"
+
+    - name: Stop and delete the containers
+      community.proxmox.proxmox:
+        vmid: "{{ item.0.vmid }}"
+        state: "{{ item.1 }}"
+        force: true
+      loop: "{{ doomed | selectattr('type', 'eq', 'lxc') | product(['stopped', 'absent']) | list }}"
+      loop_control:
+        label: "{{ item.0.vmid }}"
+
+- name: Remove the quotas, and the pools and datasets that are now empty
+  hosts: pve_nodes[0]
+  gather_facts: false
+  tasks:
+    - name: Offboard the course
+      ansible.builtin.import_role:
+        name: userquota.core.pve_quotas
+        tasks_from: offboard
+      vars:
+        pve_quotas_absent: "{{ dropouts }}"
+        pve_quotas_absent_policies: ["{{ pve_quotas_name }}"]
+        pve_quotas_max_removals: 5000
