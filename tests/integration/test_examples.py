@@ -1,13 +1,11 @@
 """Each worked example, provisioned as its README says and then held to what it promises."""
 
-import json
-import os
 import shlex
 import shutil
-import sys
 
 import pytest
 
+from tests.support.examples import run_example
 from tests.support.reference import ROOT
 
 
@@ -21,14 +19,9 @@ def provision(tmp_path):
         command = [line for line in lines if line.startswith("ansible-playbook ")][-1]
         (tmp_path / "password").write_text("example")
         arguments = shlex.split(command.replace("--ask-vault-pass", "--vault-password-file=password"))[1:]
-        local = ["-e", json.dumps({"ansible_connection": "local", "ansible_python_interpreter": sys.executable})]
-        fake_zfs = {
-            "PATH": os.pathsep.join([str(ROOT / "tests" / "fakes"), os.environ["PATH"]]),
-            "FAKE_ZFS_STATE": str(tmp_path / "zfs.json"),
-        }
 
         def run(*more):
-            result = pve.playbook(*arguments, *local, *more, env=fake_zfs)
+            result = run_example(pve, *arguments, *more)
             assert result.returncode == 0, result.stdout
             return result.stdout
 
