@@ -3,6 +3,7 @@ requires_ansible: ">=2.16.0"
 action_groups:
   proxmox:
     - cows_host_settings
+    - pve_expiry
     - pve_maintenance
     - pve_pipeline_account
     - pve_policy_proposal_info

@@ -75,10 +75,9 @@ changes:
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
+from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run

@@ -34,6 +34,7 @@ class Boosted(Quotas):
 
     def __init__(self, quotas: Quotas, today: Callable[[], date]) -> None:
         self.unboosted = quotas
+        self.warnings = quotas.warnings
         self._today = today
 
     @property

@@ -131,6 +131,8 @@ class PrivateStorage:
 class Quotas(ABC):
     """What admission and reports need, whether it comes from a file or from the cluster."""
 
+    warnings: tuple[str, ...] = ()
+
     @property
     @abstractmethod
     def owners(self) -> Mapping[str, str]:

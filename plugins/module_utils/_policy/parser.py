@@ -20,8 +20,6 @@ from .records import Layer, check_size, record_warnings, resolve_group, resolve_
 from .roster import roster_records
 from .roster_files import FILE, Entry, roster, roster_entries
 
-__all__ = ["GroupMembers"]
-
 HEADROOM = "headroom-percent"
 MOST_HEADROOM = 1000
 # Ceph notices late that a pool is full, and then hangs its guests.

@@ -136,3 +136,21 @@ argument_specs:
       pve_quotas_disable_users: *disable_users
       pve_quotas_connection: *connection
       pve_quotas_nodes: *nodes
+
+  expire:
+    short_description: Stop the guests of expired accounts, keeping their data
+    version_added: 1.1.0
+    author: The userquota.core maintainers (@userquota)
+    description:
+      - Leaves the accounts that are past C(expires) plus C(grace-days) the right to look, and shuts their guests down.
+    options:
+      pve_quotas_expire_policies:
+        description: Act only on the accounts of the policies with these names. By default on all.
+        type: list
+        elements: str
+        default: []
+      pve_quotas_shutdown_timeout:
+        description: The seconds that guests get to shut down before they are stopped by force.
+        type: int
+        default: 180
+      pve_quotas_connection: *connection

@@ -4,13 +4,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from ..._core.amounts import MIB
 from ..._core.errors import QuotaError
+from ..._policy.model import Record
 from .snapshot import GROUP, USER_MARKS, Acl, Snapshot
 
 LIMIT = MIB
@@ -42,11 +44,28 @@ def require_room(states: Sequence[Snapshot], pooled: Sequence[int]) -> None:
     peak = max(size + _freed(old, new) for size, (old, new) in zip(sizes[1:], pairwise(states), strict=True))
     percent = MOST_PERCENT if sizes[-1] > sizes[0] else MOST_PERCENT_IN_PASSING
     if peak > max(sizes[0], LIMIT * percent // 100):
-        raise QuotaError(
-            f"This change would take Proxmox's user.cfg from about {sizes[0] // 1024} KiB to {peak // 1024} KiB, past "
-            f"{percent}% of its 1 MiB limit; a full one breaks the whole API. Nothing was written. "
-            "Offboard users, shorten their records, or remove unused users, pools and ACLs first."
-        )
+        raise _too_large(sizes[0], f"{peak // 1024} KiB", percent)
+
+
+def require_room_at_all(snapshot: Snapshot, records: Collection[Record]) -> None:
+    """Refuse records that could not fit even an empty file. Planning their grants might take minutes."""
+    least = sum(len(json.dumps(record.document, separators=(",", ":"))) for record in records)
+    # A project's line names each member and each template once, but the ACL has every pair of them.
+    templates: dict[str, int] = {}
+    for record in records:
+        granted = 0 if record.gated or record.locked else len(record.templates)
+        templates.update((user, max(templates.get(user, 0), granted)) for user in record.users)
+    least += sum((len(user) + 1) * count for user, count in templates.items())
+    if least > 2 * LIMIT:  # The margin is for grants that are skipped. A nearer case gets the exact check.
+        raise _too_large(estimate(snapshot), f"more than {least // 1024} KiB", MOST_PERCENT)
+
+
+def _too_large(before: int, after: str, percent: int) -> QuotaError:
+    return QuotaError(
+        f"This change would take Proxmox's user.cfg from about {before // 1024} KiB to {after}, past "
+        f"{percent}% of its 1 MiB limit; a full one breaks the whole API. Nothing was written. "
+        "Offboard users, shorten their records, or remove unused users, pools and ACLs first."
+    )
 
 
 def _acl_lines(acl: Acl) -> list[str]:

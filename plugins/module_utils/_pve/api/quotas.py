@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..._policy.boosts import Boosted
 from ..._policy.model import Quotas
 from ..._policy.published import Published
 from . import formats
@@ -15,6 +16,11 @@ from .observation import once
 
 
 def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
+    """With today's boosts in each record's limits."""
+    return Boosted(_as_written(cluster, policy_file), lambda: cluster.today)
+
+
+def _as_written(cluster: Cluster, policy_file: str | None) -> Quotas:
     if policy_file is None:
         return Published(cluster.comments)
     from ..._policy.files import load_document

@@ -14,6 +14,7 @@ from ..._host.signals import StopSignals
 from ..._policy.model import POLICY_POOL, PolicyError
 from ..._policy.published import Published
 from ..access.directory import directory_of
+from ..access.size import require_room_at_all
 from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
@@ -66,6 +67,7 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     snapshot = directory_of(cluster).snapshot
     published, warnings = Published(snapshot.pools), list(asked.policy.warnings)
     desired = narrow(asked, published, warnings)
+    require_room_at_all(snapshot, desired.policy.records.values())
     if problems := list(_problems(cluster, snapshot, published, desired)):
         raise PolicyError(problems)
     if any(record.boosts for record, _dataset in private_datasets(desired)):
