@@ -10,13 +10,14 @@ short_description: Stop the guests of expired Proxmox VE accounts, and leave onl
 version_added: 1.1.0
 author: The userquota.core maintainers (@userquota)
 description:
-  - Acts on each user and project whose published C(expires) plus C(grace-days) has passed, in UTC by the cluster's clock.
+  - Acts on each user and project whose published C(expires) plus C(grace-days) has passed, by the cluster's clock.
   - Replaces the account's grants with C(UQ-Viewer) on its pool, and revokes the C(UQ-) roles that its people have on
     its guests' own paths. Other roles there get a warning.
   - Then turns C(onboot) off for the account's guests and shuts them down, paused ones too. Nothing is deleted.
   - Publishes a mark, so that provisioning gives no access back until C(expires) or C(grace-days) is put off.
   - A guest that cannot be reached or is locked does not stop the others. The task then fails and names it.
-  - Needs the privileges of M(userquota.core.pve_user_quota), and C(Sys.Audit), C(VM.PowerMgmt) and C(VM.Config.Options).
+  - Needs the privileges of M(userquota.core.pve_user_quota), and C(Sys.Audit), C(VM.PowerMgmt) and
+    C(VM.Config.Options).
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit

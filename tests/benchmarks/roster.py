@@ -1,4 +1,4 @@
-"""The whole playbook `provision` with a roster of 300 and nothing to change, against a play that only calls /version."""
+"""The playbook `provision` with a roster of 300 and nothing to change, against a play that only calls /version."""
 
 import json
 import statistics

@@ -68,9 +68,15 @@ def test_what_the_release_provisioned_opens_whole_and_stays_its_to_run(both):
 
     succeeds(both.new("pve_user_quota", policy=PLAIN))
     assert Published(both.pools).record(ALICE).tier == "staff"
-    assert [succeeds(version("pve_user_quota", policy=PLAIN))["changed"] for version in (both.old, both.new)] == [
-        False
-    ] * 2
+    before = both.pools
+    for version, sign in ((both.old, "-"), (both.new, "+")):
+        # Each sets the role to its own list of privileges.
+        changes = succeeds(version("pve_user_quota", policy=PLAIN))["changes"]
+        assert (list(changes), [line.rpartition(": ")[2] for line in changes["cluster"]]) == (
+            ["cluster"],
+            [f"{sign}VM.GuestAgent.Audit"],
+        )
+        assert both.pools == before
 
 
 def test_the_release_stops_only_for_accounts_that_use_something_new(both):
