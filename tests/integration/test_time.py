@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
+import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, quota_info
@@ -142,6 +143,14 @@ def test_one_guests_trouble_stops_no_other_and_the_next_run_finishes(trouble, wo
     site.cluster.set_online("node2", True)
     site.cluster.guests[100].config.pop("lock", None)
     assert expire(site)["changes"] == {ALICE: ["shut down guest 100"]}
+
+
+def test_the_modules_example():
+    site = start([guest(100, status="running")])
+    site.cluster.advance(8 * DAY)
+    [task] = yaml.safe_load(pve_expiry.EXAMPLES)
+    expire(site, **task["userquota.core.pve_expiry"])
+    assert site.writes[-1] == ("POST", "/nodes/node1/qemu/100/status/shutdown", {"forceStop": 1, "timeout": 300})
 
 
 def test_a_damaged_record_is_left_alone():

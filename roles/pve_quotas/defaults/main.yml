@@ -23,8 +23,5 @@ pve_quotas_max_removals: null
 pve_quotas_create_users: true
 pve_quotas_disable_users: false
 
-pve_quotas_expire_policies: []
-pve_quotas_shutdown_timeout: 180
-
 pve_quotas_connection: {}
 pve_quotas_nodes: "{{ dict(__pve_quotas_hosts | map('split', '.') | map('first') | zip(__pve_quotas_hosts)) }}"

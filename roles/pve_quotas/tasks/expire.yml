@@ -6,8 +6,8 @@
   block:
     - name: Leave only the right to look, and shut the guests down
       userquota.core.pve_expiry:
-        policies: "{{ pve_quotas_expire_policies }}"
-        shutdown_timeout: "{{ pve_quotas_shutdown_timeout }}"
+        policies: "{{ pve_quotas_expire_policies | default(omit) }}"
+        shutdown_timeout: "{{ pve_quotas_shutdown_timeout | default(omit) }}"
       delegate_to: localhost
       vars:
         ansible_become: false
