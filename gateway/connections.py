@@ -9,11 +9,14 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from itertools import chain
 from typing import Any
 
 from aiohttp import web
 
 from .metrics import Metrics
+from .proxy import LARGEST_BODY
 
 MOST_CONNECTIONS = 4096
 # For a request's head, counted from the connection's start or its last reply.
@@ -45,6 +48,7 @@ class Connections(web.Server):
         self._transports: dict[object, asyncio.Transport] = {}
         self._counts: Counter[str] = Counter()
         self._waiting: dict[asyncio.Transport, float] = {}  # since when, oldest first
+        self._requests: dict[asyncio.Transport, web.BaseRequest] = {}  # those being served
         self._stopping = False
 
     @property
@@ -70,7 +74,13 @@ class Connections(web.Server):
 
     def _make_way(self, address: str, newcomer: asyncio.Transport) -> None:
         self._metrics.add("limited_total", limit="connections")
-        self._drop(next((each for each in self._waiting if self._open[each] == address), newcomer))
+        half_sent = (
+            transport
+            for transport, request in self._requests.items()
+            if not request.content.is_eof() and (request.content_length or 0) <= LARGEST_BODY
+        )
+        idle = (each for each in chain(self._waiting, half_sent) if each is not newcomer)
+        self._drop(next((each for each in idle if self._open.get(each) == address), newcomer))
 
     def _drop(self, transport: asyncio.Transport) -> None:
         self._forget(transport)
@@ -84,15 +94,18 @@ class Connections(web.Server):
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         transport = request.transport
-        if transport:
-            self._waiting.pop(transport, None)
+        if transport is None:  # the client has gone
+            return web.Response(status=HTTPStatus.REQUEST_TIMEOUT)
+        self._waiting.pop(transport, None)
+        self._requests[transport] = request
         try:
             response = await self._handle(request)
             if self._stopping:
                 response.force_close()
             return response
         finally:
-            if transport and transport in self._open:
+            del self._requests[transport]
+            if transport in self._open:
                 self._waiting[transport] = time.monotonic()
 
     async def sweep(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError
 from ..plugins.module_utils._core.scopes import TOTAL
+from ..plugins.module_utils._policy import accounts
 from ..plugins.module_utils._policy.model import DamagedRecordError, Quotas
 from ..plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ..plugins.module_utils._pve.admission.admit import admit
@@ -122,7 +123,9 @@ class Judge:
         )
         decision = admit(self._client, question, first)
         verdict = decision.verdict
-        ruling.accounts.append({"user": question.account, "vmids": list(decision.vmids), **verdict.document()})
+        project = accounts.project_of(question.account)
+        who = {"user": caller.user, "project": project} if project else {"user": question.account}
+        ruling.accounts.append({**who, "vmids": list(decision.vmids), **verdict.document()})
         ruling.digests |= decision.digests
         if verdict.hold:
             ruling.holds.append(verdict.hold)

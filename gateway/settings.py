@@ -87,12 +87,13 @@ def read_settings(arguments: Sequence[str] | None = None, environment: Mapping[s
 
 def _proxmox(environment: Mapping[str, str]) -> Proxmox:
     options = options_from_environment(environment)
+    options["api_host"] = (options["api_host"] or "").replace(",", " ")
     needed = {
         name: (options[name] or "").strip() for name in ("api_host", "api_user", "api_token_id", "api_token_secret")
     }
     if missing := [VARIABLES[name] for name, value in needed.items() if not value]:
         raise QuotaError(f"it needs {', '.join(missing)} in the environment: a node, and a pipeline account's token")
-    hosts = needed["api_host"].replace(",", " ").split()
+    hosts = needed["api_host"].split()
     return Proxmox(
         [_address(host, VARIABLES["api_host"], options["api_port"] or PROXMOX_PORT) for host in hosts],
         identity(needed),

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from dataclasses import dataclass
 
 from ..plugins.module_utils._core.errors import QuotaError
@@ -24,6 +25,8 @@ class _Task:
     upid: str
     holds: list[str]
     user: str
+    aftermath: float
+    ended: float | None = None  # on the monotonic clock
 
 
 class Tasks:
@@ -32,8 +35,8 @@ class Tasks:
         self._metrics = metrics
         self._followed: dict[asyncio.Task[None], _Task] = {}
 
-    def follow(self, upid: str, holds: list[str], user: str) -> None:
-        task = _Task(upid, holds, user)
+    def follow(self, upid: str, holds: list[str], user: str, aftermath: float) -> None:
+        task = _Task(upid, holds, user, aftermath)
         follower = asyncio.create_task(self._follow(task))
         self._followed[follower] = task
         follower.add_done_callback(self._forget)
@@ -62,12 +65,17 @@ class Tasks:
             pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     def _release_if_over(self, task: _Task) -> bool:
-        """A task that cannot be read is left to `release`, which keeps the hold if there is any doubt."""
-        if task.holds:
-            with contextlib.suppress(QuotaError):
-                path = path_of("nodes", task.upid.split(":")[1], "tasks", task.upid, "status")
-                if self._client.row(path, "status")["status"] == "running":
-                    return False
-            give_back(self._client, task.holds)
-            task.holds = []
+        if task.ended is None and not self._runs(task.upid):
+            task.ended = time.monotonic()
+        if task.ended is None or time.monotonic() < task.ended + task.aftermath:
+            return False
+        give_back(self._client, task.holds)
+        task.holds = []
         return True
+
+    def _runs(self, upid: str) -> bool:
+        """A task that cannot be read is left to `release`, which keeps the hold if there is any doubt."""
+        with contextlib.suppress(QuotaError):
+            path = path_of("nodes", upid.split(":")[1], "tasks", upid, "status")
+            return bool(self._client.row(path, "status")["status"] == "running")
+        return False

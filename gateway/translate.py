@@ -17,6 +17,7 @@ from .reading import Params
 
 _CONFIG = "VM.Config.CPU VM.Config.Memory VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.HWType"
 _ANY_CONFIG = f"{_CONFIG} VM.Config.Options VM.Config.Cloudinit"
+_RESTART_SECONDS = 3
 _OWNER = re.compile(r"(?:\b(?:vm|base|subvol|basevol|vzdump-qemu|vzdump-lxc|vzdump-openvz)-|backup/(?:vm|ct)/)(\d+)")
 
 
@@ -49,6 +50,8 @@ class Intent:
     digests: Mapping[str, int] = field(default_factory=dict)  # parameter -> the guest whose digest it takes
     leaving: Sequence[int] = ()  # guests that it takes out of their pool
     only_onboot: bool = False  # of its requests, Proxmox carries out those for guests that start at boot
+    # Seconds for which Proxmox may go on with it, in no task, after its reply or task. None: until the hold expires.
+    aftermath: float | None = 0
 
 
 Translator: TypeAlias = Callable[[Call], Intent]
@@ -144,12 +147,17 @@ def start(call: Call) -> Intent:
     return _on_one_guest(_request("start", call), "VM.PowerMgmt")
 
 
-def run_again(call: Call) -> Intent:
-    """A resume starts a guest that hibernates. A reboot keeps its guest's room while that is stopped.
-
-    Neither pays for pending changes, which have counted since they were made.
-    """
+def resume(call: Call) -> Intent:
+    """It starts a guest that hibernates. One that is only paused counts as running already."""
     return _on_one_guest(_request("start", call, {}), "VM.PowerMgmt")
+
+
+def reboot(call: Call) -> Intent:
+    """Pending changes have counted since they were made. But the guest's room must not look free while it is down.
+
+    A VM's task ends when it has stopped, and a daemon then starts it in another.
+    """
+    return replace(resume(call), aftermath=_RESTART_SECONDS if QEMU in call.segments else 0)
 
 
 def suspend(call: Call) -> Intent:
@@ -199,7 +207,7 @@ def bulk_suspend(call: Call) -> Intent:
 
 def _by_ha(operation: str, call: Call, **params: str) -> Intent:
     vmid = formats.whole(call.text("sid").rpartition(":")[2], "sid", 100)
-    return Intent([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}])
+    return Intent([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}], aftermath=None)
 
 
 def ha_add(call: Call) -> Intent:

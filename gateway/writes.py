@@ -49,6 +49,10 @@ class Write:
     credential: Credential | None
     params: Params | None = None  # None unless they were read
 
+    @property
+    def has_password(self) -> bool:
+        return b"password" in (self.body or b"") or "password" in self.target.query
+
     def __str__(self) -> str:
         return f"{self.request.method} {self.target.route}"
 
@@ -145,7 +149,11 @@ class Writes:
             ruling = await self._ask(write, intent, caller)
         self._metrics.add("decisions_total", verdict=ruling.verdict)
         self._metrics.add("decision_seconds_total", time.monotonic() - began)
-        facts = {"mode": self._settings.mode, "verdict": ruling.verdict, "message": ruling.message}
+        operation = intent.requests[0].operation if isinstance(intent, Intent) and intent.requests else None
+        facts = {"mode": self._settings.mode, "user": caller.user, "operation": operation}
+        facts |= {"verdict": ruling.verdict, "message": ruling.message}
+        if ruling.verdict == "refused" and write.has_password:
+            del facts["message"]  # after an `&` that was not escaped, a part of it passes for a parameter's name
         lines = [{**facts, **account} for account in ruling.accounts] or [facts]
         logged = all([await self._note("decision", write, caller.identity, **line) for line in lines])
         if not logged and ruling.verdict == "admitted" and self._settings.enforcing:
@@ -176,8 +184,9 @@ class Writes:
         document = document_in(content, write.target.format) or {}
         data, status = document.get("data"), int(document.get("status") or reply.status)
         if isinstance(data, str) and data.startswith("UPID:"):
-            self._tasks.follow(data, ruling.holds, caller.user)
-        else:  # 595 and 596 come from a node that lost sight of the request on its way to another
+            self._tasks.follow(data, ruling.holds, caller.user, intent.aftermath or 0)
+        elif intent.aftermath is not None or status != HTTPStatus.OK:
+            # 595 and 596 come from a node that lost sight of the request on its way to another
             known = status <= HTTPStatus.NOT_IMPLEMENTED and (bool(document) or status != HTTPStatus.OK)
             await asyncio.to_thread(give_back, self._client, ruling.holds, outcome_known=known)
         return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)

@@ -28,9 +28,9 @@ def provisioned(folder, alice=None, *, policy=None, task_seconds=0, **state):
     site.provision(
         policy={"users": {ALICE: {**QUOTA, **(alice or {})}, BOB: QUOTA}, "admins": [BOSS], **(policy or {})}
     )
-    for user, manages in (("gateway@pve", False), ("ci@pve", True)):
+    for user in ("gateway@pve", "ci@pve"):
         (folder / "secret").unlink(missing_ok=True)
-        assert not site.account(user=user, manage_guests=manages, secret_file=str(folder / "secret"))["failed"]
+        assert not site.account(user=user, secret_file=str(folder / "secret"))["failed"]
         tokens = site.cluster.config.users[user].tokens
         tokens["pipeline"] = replace(tokens["pipeline"], secret=SECRET)
     return site.cluster
@@ -47,9 +47,12 @@ class Campus:
 
     def open(self, alice=None, **options):
         self.cluster = self.pve.cluster = self.pve.server.cluster = provisioned(self.pve.folder, alice, **options)
+        self.forget()
+        return self
+
+    def forget(self):
         self.pve.server.requests.clear()
         (self.gateway.folder / "audit.log").write_text("")
-        return self
 
     def config(self, vmid):
         guest = self.cluster.guests[vmid]

@@ -13,6 +13,9 @@ from .routing import ROUTES, Tree
 
 # The reference leaves these out, so the simulator's own declarations stand in.
 UNDESCRIBED = {
+    *(f"/cluster/bulk-action/guest/{action}" for action in ("start", "suspend", "migrate")),
+    *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
+    "/cluster/ha/resources",
     "/cluster/sdn/vnets",
     "/cluster/sdn/zones",
     "/nodes/{node}/network",
@@ -32,15 +35,16 @@ def _tree():
     for template, methods in endpoints().items():
         for method in methods:
             tree.add(method, template, template)
-    for template in UNDESCRIBED:
-        tree.add("GET", template, template)
+    for route in ROUTES:
+        if route.template in UNDESCRIBED:
+            tree.add(route.method, route.template, route.template)
     return tree
 
 
 @cache
 def signature(method, template):
     if template in UNDESCRIBED:
-        return next(route.signature for route in ROUTES if route.template == template)
+        return next(route.signature for route in ROUTES if (route.method, route.template) == (method, template))
     options = OPTIONS["lxc" if "/lxc" in template else "qemu"]
     params = {}
     for name, described in endpoints()[template][method]["parameters"].get("properties", {}).items():

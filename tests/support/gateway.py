@@ -41,6 +41,7 @@ class GatewayProcess:
         self.url = self.process.stdout.readline().decode().strip()
         assert self.url, self.log
         self.port = int(self.url.rpartition(":")[2])
+        self._monitor = self.anonymous()
         return self
 
     def __exit__(self, *_):
@@ -48,7 +49,8 @@ class GatewayProcess:
         self.process.communicate()
         log = self.log
         self._temporary.cleanup()
-        assert not re.search("^(ERROR .* at:|Traceback)", log, re.MULTILINE), log
+        crashes = re.findall(r"^(?:ERROR \w+ at:|Traceback).*(?:\n .*)*(?:\n\w+Error.*)?", log, re.MULTILINE)
+        assert not crashes, crashes[0]
 
     @property
     def log(self):
@@ -81,7 +83,10 @@ class GatewayProcess:
 
     def metric(self, sample):
         """By its name and labels, less the common prefix. 0 if there is none."""
-        text = self.anonymous().get("/userquota/metrics").text
+        try:
+            text = self._monitor.get("/userquota/metrics").text
+        except requests.ConnectionError:  # the gateway has just closed the idle connection
+            text = self._monitor.get("/userquota/metrics").text
         found = re.search(rf"^userquota_gateway_{re.escape(sample)} (\S+)$", text, re.MULTILINE)
         return float(found[1]) if found else 0
 

@@ -3,6 +3,7 @@
 from . import (
     acl,
     backup,
+    bulk,
     clone,
     config,
     content,
@@ -23,6 +24,7 @@ from . import (
 __all__ = [
     "acl",
     "backup",
+    "bulk",
     "clone",
     "config",
     "content",

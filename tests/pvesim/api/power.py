@@ -155,6 +155,8 @@ def reset(call):
 
 @route(f"{STATUS}/resume", check=OPERATOR, qemu="nocheck:b skiplock:b")
 def resume(call):
+    if call.guest().config.get("lock") == "suspended":
+        return call.start_task("qmresume", call["vmid"], at_end(boot, call, call.guest()))
     return call.start_task("{}resume", call["vmid"], at_end(_enter, call, _running_guest(call), "running"))
 
 
@@ -179,6 +181,6 @@ def suspend(call):
 @route(f"POST {QEMU}/vncproxy", "generate-password:b websocket:b", perm("/vms/{vmid}", "VM.Console"))
 @route(f"POST {LXC}/vncproxy", "height:i(16..2160) width:i(16..4096) websocket:b", perm("/vms/{vmid}", "VM.Console"))
 def open_console(call):
-    """Nothing listens on the port: this shows who may open a console."""
+    """Nothing listens on the port, but its websocket echoes."""
     upid = call.start_task("vncproxy", call.guest().vmid, at_end(list))
     return {"upid": upid, "user": call.identity, "port": "5900", "ticket": "PVEVNC:simulated", "cert": ""}

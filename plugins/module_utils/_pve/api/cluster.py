@@ -34,6 +34,7 @@ from .privileges import Permissions
 
 __all__ = ["Cluster", "Listed", "Node", "Space", "Storage", "Volume"]
 
+_JOBS = ("vzdump", "startall", "migrateall", "suspendall", "bulk-start", "bulk-migrate", "bulk-suspend")
 # An open console is a task too, but changes nothing.
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
 
@@ -200,12 +201,12 @@ class Cluster(Observation):
 
     @once
     def busy(self, node: str) -> frozenset[int | None]:
-        """The guests that a task is working on. None stands for a backup job over several, which names none."""
+        """The guests that a task is working on. None stands for a job over several, which names none."""
         busy: set[int | None] = set()
         for task in self._tasks(node):
             # Handing a disk to another guest has the id `100-scsi1>101-scsi2`.
             vmids = [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]
-            busy.update([None] if task["type"] == "vzdump" and not vmids else vmids)
+            busy.update([None] if task["type"] in _JOBS and not vmids else vmids)
         return frozenset(busy)
 
     @property
