@@ -12,13 +12,15 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Reads the pools, ACLs and usage of a cluster, and proposes a policy under which nobody is over quota.
     It changes nothing.
-  - A pool becomes the pool of the one user who can use it. Records that are already published are kept, and raised
-    where usage is past them.
-  - What it cannot decide, such as a pool that several users share, is left out and listed in RV(notes).
+  - A pool becomes the pool of the one user who can use it. A pool that several people use, and a user's second pool,
+    become projects. Records that are already published are kept, and raised where usage is past them.
+  - A guest in no pool whose ACL names one person is proposed for a transfer to them, and their limits include it.
+  - What it cannot decide, and each ACL that the audit would report afterwards, is listed in RV(notes).
 options:
   spare_percent:
     description:
       - How far above today's usage a new or raised limit lies, from 0 to 1000. It is rounded up to a whole number.
+      - With V(25) or more, no report calls such a limit C(near) on the first day.
       - With V(0), nobody can grow until you raise their limits.
     type: int
     default: 25
@@ -65,6 +67,13 @@ policy:
     version: 0
     users:
       alice@ldap: {pool: dev, cores: 5, memory-mib: 10240, instances: 2, disk-gib: {tank: 40}}
+transfers:
+  description: The guests to move into a user's pool once the policy is provisioned.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{vmid: 106, user: alice@ldap}]
+  version_added: 1.1.0
 notes:
   description: What was left out or chosen, and what to do about it.
   returned: success

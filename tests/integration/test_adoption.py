@@ -1,8 +1,11 @@
 """A policy proposed for a cluster that is already in use."""
 
+import csv
+
 import pytest
 import yaml
 
+from ansible_collections.userquota.core.plugins.filter.usage_csv import usage_csv
 from tests.support.lab import ALICE, BOB, GIB, ROOMY, guest, state_with
 
 
@@ -29,7 +32,8 @@ def assert_nobody_is_over_quota_under(pve, proposal):
     assert not applied["failed"], applied["msg"]
     result = pve.module("quota_info")
     assert set(result["users"]) == set(proposal["policy"]["users"])
-    accounts = {**result["users"], **result["groups"]}
+    assert set(result["projects"]) == set(proposal["policy"].get("projects", ()))
+    accounts = {**result["users"], **result["projects"], **result["groups"]}
     assert {name: account["over_quota"] for name, account in accounts.items()} == dict.fromkeys(accounts, False)
 
 
@@ -105,28 +109,29 @@ def test_what_is_proposed_and_what_is_left_to_decide(grown_wild):
     assert users["carol@pve"] == {
         "pool": "dev",
         "cores": 12,
-        "memory-mib": 5760,
+        "memory-mib": 5888,
         "instances": 3,
-        "disk-gib": {"ceph": 10, "tank": 3},
+        "disk-gib": {"ceph": 11, "tank": 3},
         "nodes": {"node2": {"pci": {"0000:01:00.0": 1, "gpu": 1}}},
     }
     assert users[BOB] == {"pool": "uq-bob", **ROOMY}
-    assert (users[ALICE]["instances"], users[ALICE]["cores"], users[ALICE]["net-rate"]) == (9, 5, "unlimited")
+    assert (users[ALICE]["instances"], users[ALICE]["cores"], users[ALICE]["net-rate"]) == (9, 6, "unlimited")
     assert users["gina@example.org@oidc"]["access"] == "gated"
     assert policy["admins"] == ["boss@pve", "ops@pve", "root@pam"]
     assert policy["groups"] == {"lab": {"members": [ALICE, BOB], "cores": 7}}
     expected = [
         "alice@ldap: uses 4 cores, over the limit of 1; the proposal raises it",
-        "Pool shared is left out: erin@pve, frank@pve share it",
+        "Pool shared becomes project shared: erin@pve, frank@pve share it",
         "Pool dev goes to carol@pve, who is also charged for its use by erin@pve",
-        "Pool scratch is left out: its user carol@pve has pool dev",
-        "Pool second is left out: its user bob@ldap has pool uq-bob",
+        "Pool scratch becomes project scratch: its user carol@pve has pool dev",
+        "Pool second becomes project second: its user bob@ldap has pool uq-bob",
         "Pool infrastructure is left out",
         "hal@pve is left out: storage ceph has their pool's name",
         "Guests in no pool count toward nobody: 180",
         "dave@pve: in guest 120, the container has neither cores nor cpulimit",
         "dave@pve: in guest 120, volume tank:subvol-120-disk-0 has size 0",
         "limits of 0: ida@pve",
+        "the audit will report. erin@pve: the role PVEVMAdmin on /pool/frank for group team lets them create guests",
     ]
     assert [words for words in expected if not any(words in note for note in proposal["notes"])] == []
 
@@ -154,7 +159,7 @@ def test_the_playbook_never_replaces_another_file_unasked(grown_wild):
     file = grown_wild.folder / "quotas.yaml"
     first = adopt()
     assert first.returncode == 0, first.stdout
-    assert "Pool shared is left out" in first.stdout
+    assert "Pool shared becomes project shared" in first.stdout
     assert file.read_text() == proposed(grown_wild)["content"]
     assert "changed=0" in (again := adopt()).stdout
     assert again.returncode == 0
@@ -175,3 +180,48 @@ def test_the_pool_of_an_offboarded_user_is_left_out_with_the_reason(start_pve):
     pve.cluster.call("POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice")
     pve.module("pve_user_quota", user=ALICE, state="absent")
     assert "kept for alice@ldap" in " ".join(pve.module("pve_policy_proposal_info")["notes"])
+
+
+def test_a_cluster_of_mixed_ownership_is_covered_whole_and_then_passes_the_audit(start_pve):
+    places = [*["ann", "ann-tests", "lab", "pair", "kiosk", "course", "gone"] * 5, *[None] * 5]
+    guests = [guest(vmid, pool, cores=4, scsi0=disk(vmid, "8G")) for vmid, pool in enumerate(places, start=100)]
+    guests.append(guest(140, "ann", hostpci0="mapping=gpu"))
+    loose = {135: "ann@pve", 136: "ann@pve", 137: "hal@pve", 138: "hal@pve", 139: "ida@pve"}
+    acl = [
+        *(on_pool(pool, user="ann@pve") for pool in ("ann", "ann-tests", "pair")),
+        on_pool("pair", user="ben@pve"),
+        on_pool("lab", group="lab"),
+        on_pool("kiosk", "PVEVMUser", group="desk"),
+        on_pool("course", "PVEVMUser", group="students"),
+        on_pool("gone", user="old@pve"),
+        *({"path": f"/vms/{vmid}", "user": user, "role": "PVEVMAdmin"} for vmid, user in loose.items()),
+        *({"path": f"/storage/{name}", "user": "ann@pve", "role": "PVEDatastoreUser"} for name in ("fast", "local")),
+    ]
+    groups = {"lab": ["cy@pve", "di@pve"], "desk": ["ed@pve"], "students": ["flo@pve", "gus@pve"]}
+    state = {"guests": guests, "acl": acl, "groups": groups, "storages": {"tank": {}, "fast": {}}}
+    pve = start_pve({**state, "users": {"old@pve": {"enable": 0}}})
+
+    proposal = proposed(pve)
+    people = ("members", "member-groups", "access")
+    assert {
+        name: {key: record[key] for key in people if key in record}
+        for name, record in proposal["policy"]["projects"].items()
+    } == {
+        "ann-tests": {"members": ["ann@pve"]},
+        "course": {"member-groups": ["students"], "access": "gated"},
+        "lab": {"member-groups": ["lab"]},
+        "pair": {"members": ["ann@pve", "ben@pve"]},
+    }
+    assert {each["vmid"]: each["user"] for each in proposal["transfers"]} == loose
+    notes = "\n".join(proposal["notes"])
+    assert "-e pve_transfer_vmids=137,138 -e pve_transfer_user=hal@pve" in notes
+    assert "disabled or expired in Proxmox: old@pve." in notes
+    assert "the audit will report" not in notes
+
+    assert_nobody_is_over_quota_under(pve, proposal)
+    for vmid, user in loose.items():
+        pve.cluster.call("PUT", "/pools", poolid=proposal["policy"]["users"][user]["pool"], vms=vmid)
+    info = pve.module("quota_info")
+    assert [finding["message"] for finding in info["findings"] if finding["severity"] != "info"] == []
+    assert sum(len(each["guests"]) for kind in ("users", "projects") for each in info[kind].values()) == 41
+    assert {row["state"] for row in csv.DictReader(usage_csv(info, "accounts").splitlines())} == {"ok"}

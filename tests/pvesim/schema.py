@@ -16,6 +16,7 @@ UNDESCRIBED = {
     *(f"/cluster/bulk-action/guest/{action}" for action in ("start", "suspend", "migrate")),
     *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
     "/cluster/ha/resources",
+    "/cluster/replication",
     "/cluster/sdn/vnets",
     "/cluster/sdn/zones",
     "/nodes/{node}/network",

@@ -48,7 +48,9 @@ def _denial(line: bytes) -> Iterator[dict[str, Any]]:
         return
     if isinstance(entry, dict) and entry.get("verdict") == "denied":
         reasons = [violation["message"] for violation in entry.get("violations") or ()]
+        observed = " (only observed, so it went ahead)" if entry.get("mode") == "observe" else ""
         yield {
-            **{key: entry.get(key) for key in ("time", "user", "project", "operation")},
-            "message": "; ".join(reasons) or entry.get("message"),
+            **{key: entry.get(key) for key in ("time", "user", "project")},
+            "operation": entry.get("operation") or entry.get("call"),
+            "message": f"{'; '.join(reasons) or entry.get('message')}{observed}",
         }

@@ -17,7 +17,13 @@ from .pve_connection import connect
 
 def read(module: AnsibleModule) -> dict[str, Any]:
     proposal = propose(Cluster(connect(module.params)), module.params["spare_percent"])
-    return {"changed": False, "policy": proposal.policy, "notes": proposal.notes, "content": _as_yaml(proposal)}
+    return {
+        "changed": False,
+        "policy": proposal.policy,
+        "transfers": proposal.transfers,
+        "notes": proposal.notes,
+        "content": _as_yaml(proposal),
+    }
 
 
 def _as_yaml(proposal: Proposal) -> str:

@@ -14,7 +14,7 @@ from .permissions import ROOT, Access
 from .roles import PIPELINE_ROLES
 from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
 
-_USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
+USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
 
 
 class Directory:
@@ -42,7 +42,7 @@ class Directory:
             paths = {grant.path for grant in grants if grant.path.startswith(root) and grant.kind != TOKEN}
             if user not in self.pipelines and not self.is_administrator(user):
                 for path in paths:
-                    if self.access.privileges(user, path) & _USE_GUESTS:
+                    if self.access.privileges(user, path) & USE_GUESTS:
                         users[path.removeprefix(root)].add(user)
         return users
 

@@ -8,44 +8,112 @@ from collections.abc import Iterator
 
 from ..._core.amounts import KIB
 from ..._core.findings import Finding, some
+from ..._policy.model import Record
 from ..access import size
 from ..access.directory import Directory, directory_of, hidden_paths
-from ..access.grants import wanted_grants
-from ..access.roles import NET, PIPELINE_ROLES, USER_ROLES, supported_roles
-from ..access.snapshot import Grant
-from .findings import PROVISION, Skipped, finding
+from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants, wanted_grants, zones_in
+from ..access.inheritance import Loss, due_grants
+from ..access.roles import NET, PIPELINE_ROLES, TEMPLATE, USER_ROLES, VM_USER, supported_roles
+from ..access.snapshot import GROUP, USER, Grant, Snapshot
+from ..access.spellings import read_spellings
+from .findings import PROVISION, Skipped, finding, shared
 from .view import View
 
 NEARLY_FULL_PERCENT = 80
+_INESSENTIAL = frozenset({"Pool.Audit", "VM.GuestAgent.Audit"})
 
 
 def missing_grants(view: View) -> Iterator[Finding]:
+    """Each grant is judged as provisioning would: one that it rightly skips is not missing."""
     directory = directory_of(view.cluster)
-    # Listing VNets takes SDN.Audit, which a pipeline account lacks. The grants that exist name their zones too.
-    paths = (grant.path.split("/") for grant in directory.snapshot.acl if grant.role == NET)
-    zones = {parts[-1]: parts[-2] for parts in paths}
+    snapshot, zones = directory.snapshot, zones_in(directory.snapshot.acl)
+    spellings = read_spellings(view.cluster, snapshot.users, (user for each in view.records for user in each.users))
+    due = due_grants(snapshot, union_of_grants(view.records, zones, spellings))
     for record in view.records:
-        user = record.account
-        if user not in directory.snapshot.users:
-            fix = f"{PROVISION} (with `create_users: false`, sync the realm first), or offboard them"
-            yield finding("missing_acl", user, f"{user}: has a record, but is no user of Proxmox. {fix}")
-            continue
-        for grant, propagates in wanted_grants(record, zones).items():
-            if fault := _fault(directory, grant, propagates):
-                place = f"bridge {grant.path.rpartition('/')[2]}" if grant.role == NET else grant.path
-                yield finding("missing_acl", user, f"{user}: the role {grant.role} on {place} {fault}")
+        absent = {holder for holder in holders_of(record, spellings) if not _exists(snapshot, holder)}
+        yield from (_no_such_holder(record, holder) for holder in absent)
+        for grant, propagates in wanted_grants(record, zones, spellings).items():
+            if holder_of(grant) in absent:
+                continue
+            if grant in snapshot.acl:
+                yield from _wrong_propagation(snapshot, record, grant, propagates)
+                yield from _shadowed(directory, record, grant)
+            elif grant in due.skipped:
+                yield from _skipped(directory, record, grant, due.skipped[grant])
+            else:
+                on_pool = grant._replace(path=f"/pool/{record.pool}", role=VM_USER)
+                yield _lost(view, record, grant, alone=on_pool in snapshot.acl)
 
 
-def _fault(directory: Directory, grant: Grant, propagates: bool) -> str | None:
-    access, now = directory.access, directory.snapshot.acl.get(grant)
-    if now is not None:
-        return None if now == propagates else f"must {'' if propagates else 'not '}propagate. {PROVISION}"
-    if not access.lost(grant.who, grant.path, [grant.role], propagates):
-        return f"is missing, as after a realm sync that removes ACLs. {PROVISION}"
-    if USER_ROLES[grant.role] <= access.privileges(grant.who, grant.path):
-        return None
-    inherited = ", ".join(sorted(access.roles(grant.who, grant.path)))
-    return f"is missing, since it would replace the inherited {inherited}. Narrow that ACL, and provision again"
+def _exists(snapshot: Snapshot, holder: Holder) -> bool:
+    return holder.name in (snapshot.groups if holder.kind == GROUP else snapshot.users)
+
+
+def _no_such_holder(record: Record, holder: Holder) -> Finding:
+    fix = f"{PROVISION} (with `create_users: false`, sync the realm first), or"
+    if holder.kind == GROUP:
+        words = f"its group {holder.name} is no group of Proxmox. Sync the realm, or take it off `member-groups`"
+    elif record.project:
+        words = f"its member {holder.name} is no user of Proxmox. {fix} take them off `members`"
+    else:
+        return shared("missing_acl", record.account, f"has a record, but is no user of Proxmox. {fix} offboard them")
+    return shared("missing_acl", record.account, words, holder.name)
+
+
+def _named(record: Record, grant: Grant) -> str:
+    place = f"bridge {grant.path.rpartition('/')[2]}" if grant.role == NET else grant.path
+    return f"the role {grant.role} on {place}" + (f" for {grant.kind} {grant.who}" if record.project else "")
+
+
+def _wrong_propagation(snapshot: Snapshot, record: Record, grant: Grant, propagates: bool) -> Iterator[Finding]:
+    if snapshot.acl[grant] != propagates:
+        words = f"{_named(record, grant)} must {'' if propagates else 'not '}propagate. {PROVISION}"
+        yield shared("missing_acl", record.account, words, grant.path)
+
+
+def _lacks(directory: Directory, user: str, grant: Grant) -> frozenset[str]:
+    """Proxmox's own roles for guests do not show the pool, which is no reason to take one of them away."""
+    return USER_ROLES[grant.role] - _INESSENTIAL - directory.access.privileges(user, grant.path)
+
+
+def _shadowed(directory: Directory, record: Record, grant: Grant) -> Iterator[Finding]:
+    """On one path, a user's own ACL replaces those of their groups."""
+    for user in directory.reached_by(grant) if grant.kind == GROUP else ():
+        own = [each for each in directory.grants[user] if (each.kind, each.path) == (USER, grant.path)]
+        # A role that was edited lacks privileges too, and is a finding of its own.
+        if own and (lacking := _lacks(directory, user, grant) & directory.gives(grant)):
+            fix = (
+                PROVISION if all(map(is_ours, own)) else f"Run `{own[0].removal}`, or give them {grant.role} there too"
+            )
+            message = (
+                f"{record.account}: {user} has the role {some([each.role for each in own])} on {grant.path}, which "
+                f"hides the role {grant.role} of their group {grant.who}, so they lack {some(sorted(lacking))}. {fix}"
+            )
+            yield finding("shadowed_acl", record.account, message, f"{user} {grant.path}")
+
+
+def _skipped(directory: Directory, record: Record, grant: Grant, loss: Loss) -> Iterator[Finding]:
+    if any(_lacks(directory, user, grant) for user in directory.reached_by(grant)):
+        inherited = ", ".join(sorted(loss.inherited))
+        fault = f"missing, since it would replace the inherited {inherited}. Narrow that ACL, and provision again"
+        message = f"{record.account}: {_named(record, grant)} is {fault}"
+        yield finding("missing_acl", record.account, message, inherited, f"a grant is {fault}")
+
+
+def _lost(view: View, record: Record, grant: Grant, *, alone: bool) -> Finding:
+    """`alone`: the grant on the pool is still there, which it would not be after a realm sync."""
+    if grant.role == TEMPLATE and alone:
+        vmid = int(grant.path.rpartition("/")[2])
+        if vmid in view.cluster.listed:
+            why = f"as after template {vmid} was rebuilt: Proxmox removes a guest's ACLs with it. {PROVISION}"
+        else:
+            why = f"and template {vmid} does not exist. Build it and provision again, or take it off `templates`"
+        return shared("missing_acl", record.account, f"the role {TEMPLATE} on {grant.path} is missing, {why}", vmid)
+    why = f"as after a realm sync that removes ACLs. {PROVISION}"
+    message = f"{record.account}: {_named(record, grant)} is missing, {why}"
+    return finding(
+        "missing_acl", record.account, message, cause=f"grants that their records call for are missing, {why}"
+    )
 
 
 def edited_roles(view: View) -> Iterator[Finding]:
@@ -55,7 +123,7 @@ def edited_roles(view: View) -> Iterator[Finding]:
             edits = {"has gained": now - wanted, "has lost": wanted - now}
             words = " and ".join(f"{verb} {some(sorted(names))}" for verb, names in edits.items() if names)
             fix = PROVISION if role in USER_ROLES else "Run the pipeline_account playbook"
-            yield finding("edited_role", None, f"The role {role} {words}. {fix}")
+            yield finding("edited_role", None, f"The role {role} {words}. {fix}", role)
 
 
 def user_cfg_size(view: View) -> Iterator[Finding]:

@@ -24,15 +24,15 @@ def orphans(view: View) -> Iterator[Finding | Skipped]:
             continue
         if limited or all(privileges <= cluster.permissions.on(path) for path, privileges in needs.items()):
             cluster.permissions.require(needs, "see backups")
-            yield from checked(f"the backups on storage {name}", _orphans_on(view, name))
+            yield from checked(f"the backups on storage {name}", _orphans_on(view, name, limited))
 
 
-def _orphans_on(view: View, storage: str) -> Iterator[Finding]:
+def _orphans_on(view: View, storage: str, limited: bool) -> Iterator[Finding]:
     cluster = view.cluster
     found: set[int] = set()
     for node in cluster.online_with(storage):
-        # A backup server that is down would hold up the listing for its whole time-out.
-        if (fill := fills(cluster).get((storage, node))) and fill.used:
+        # Where backups are limited, usage has listed them already. Otherwise a storage that is down is not waited for.
+        if limited or ((fill := fills(cluster).get((storage, node))) and fill.used):
             found.update(
                 vmid for vmid in volumes.backups(cluster, storage, node) if vmid and vmid not in cluster.listed
             )

@@ -20,7 +20,7 @@ def expiries(view: View) -> Iterator[Finding]:
     for record in view.records:
         if record.expires is None:
             continue
-        account, days_left = record.account, (record.expires - view.today).days
+        account, days_left = record.account, (record.expires - view.cluster.today).days
         if 0 <= days_left <= WARNING_DAYS:
             words = f"the record expires after {record.expires}, and then nothing may grow. Extend `expires` if need be"
             yield shared("expires_soon", account, words, record.expires)
@@ -37,7 +37,9 @@ def ending_boosts(view: View) -> Iterator[Finding]:
             continue
         record = view.unboosted.record(account)
         already = {(violation.dimension, violation.scope) for violation in status.violations()}
-        for last in sorted({boost.last for boost in status.record.boosts if view.today <= boost.last < date.max}):
+        for last in sorted(
+            {boost.last for boost in status.record.boosts if view.cluster.today <= boost.last < date.max}
+        ):
             after = replace(status, quota=record and on_day(record, last + timedelta(days=1)))
             if over := [each for each in after.violations() if (each.dimension, each.scope) not in already]:
                 facts = "; ".join(each.message.removeprefix(f"{account}: ") for each in over)
@@ -46,5 +48,5 @@ def ending_boosts(view: View) -> Iterator[Finding]:
                     "Shrink or remove a guest by then, or extend the boost"
                 )
                 found = finding("boost_ending", account, message, last)
-                yield found if (last - view.today).days <= WARNING_DAYS else found._replace(severity="info")
+                yield found if (last - view.cluster.today).days <= WARNING_DAYS else found._replace(severity="info")
                 break

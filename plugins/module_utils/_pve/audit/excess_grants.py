@@ -4,23 +4,24 @@
 
 from __future__ import annotations
 
-import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._core.dimensions import BACKUPS, DISK
 from ..._core.findings import Finding, some
 from ..._core.meters import Meter
-from ..._policy.model import Record
+from ..._policy.model import DamagedRecordError, Record
 from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
-from ..access.grants import is_ours
+from ..access.grants import holders_of, is_ours
 from ..access.permissions import ROOT
 from ..access.snapshot import GROUP, TOKEN, Grant
+from ..access.spellings import read_spellings
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
-from .findings import PROVISION, finding
+from .findings import PROVISION, finding, shared
 from .view import View
 
 _ALLOCATE = frozenset({"VM.Allocate"})
@@ -50,10 +51,11 @@ _RISKY = _ALLOCATE.union(_GRANT, _EDIT_POOL, _WRITE, _GROW, *(each.privileges fo
 
 def wide_grants(view: View) -> Iterator[Finding]:
     directory = directory_of(view.cluster)
-    for record in view.records:
-        user = record.account
+    for user, records in _records_by_person(view, directory).items():
         grants = [grant for grant in directory.grants[user] if directory.gives(grant) & _RISKY]
-        findings = [each for grant in grants for each in _findings(view.cluster, directory, record, grant)]
+        if any(_is_on_damaged_pool(view, grant) for grant in grants):  # what that record allows them is not known
+            grants = [grant for grant in grants if not is_ours(grant)]
+        findings = [each for grant in grants for each in _findings(view.cluster, directory, user, records, grant)]
         if user == ROOT or (findings and user in view.admins):
             message = f"{user}: is an administrator, so their record binds only what passes through admission"
             yield finding("unlimited_user", user, message)
@@ -63,24 +65,50 @@ def wide_grants(view: View) -> Iterator[Finding]:
 
 def allocators_without_record(view: View) -> Iterator[Finding]:
     directory = directory_of(view.cluster)
-    known = {*view.accounts, *view.admins, *directory.pipelines, ROOT}
+    known = {*view.accounts, *_records_by_person(view, directory), *view.admins, *directory.pipelines, ROOT}
     for grant in directory.snapshot.acl:
-        allocates = grant.kind != TOKEN and directory.gives(grant) & _ALLOCATE
+        allocates = grant.kind != TOKEN and directory.gives(grant) & _ALLOCATE and not _is_on_damaged_pool(view, grant)
         if allocates and (users := [user for user in directory.reached_by(grant) if user not in known]):
             yield finding(
                 "unlimited_user",
                 None,
                 f"{some(users)}: can create guests through {_named(grant)}, with no record. "
                 "Give each a record, or list administrators in `admins`",
+                about=f"{grant.who} {grant.path}",
             )
 
 
-def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Grant) -> Iterator[Finding]:
-    user, dormant = record.account, []
+def _records_by_person(view: View, directory: Directory) -> dict[str, list[Record]]:
+    """Each person's own record, and those of their projects."""
+    records = [*(record for record in view.records if not record.project), *view.projects]
+    spellings = read_spellings(
+        view.cluster, directory.snapshot.users, (user for each in records for user in each.users)
+    )
+    found = defaultdict(list)
+    for record in records:
+        for kind, name in holders_of(record, spellings):
+            for user in directory.snapshot.groups.get(name, ()) if kind == GROUP else [name]:
+                found[user].append(record)
+    return {user: theirs for user, theirs in found.items() if view.whole or user in view.accounts}
+
+
+def _is_on_damaged_pool(view: View, grant: Grant) -> bool:
+    try:
+        if is_ours(grant) and (account := view.owners.get(grant.path.removeprefix("/pool/"))):
+            view.quotas.record(account)
+    except DamagedRecordError:
+        return True
+    return False
+
+
+def _findings(
+    cluster: Cluster, directory: Directory, user: str, records: list[Record], grant: Grant
+) -> Iterator[Finding]:
+    dormant = []
     found: dict[str, str] = {}
     given = directory.gives(grant)
-    for path in (grant.path, *(_beneath(cluster, record, grant.path, given) if directory.snapshot.acl[grant] else ())):
-        for code, privileges, words in _excesses(cluster, record, path, given):
+    for path in (grant.path, *(_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ())):
+        for code, privileges, words in _excesses(cluster, records, path, given):
             if not (privileges := privileges & given):
                 continue
             # A deeper ACL may have replaced the role. A token never has more than its user.
@@ -89,25 +117,26 @@ def _findings(cluster: Cluster, directory: Directory, record: Record, grant: Gra
                 found.setdefault(code, words)
             elif grant.kind == TOKEN:
                 dormant.append(words)
-    fix = PROVISION if is_ours(grant) else _removal(grant)
+    fix = PROVISION if is_ours(grant) and grant.kind != GROUP else _removal(directory, grant)
     for code, words in found.items():
-        yield finding(code, user, f"{user}: {_named(grant)} lets them {words}. {fix}")
+        yield shared(code, user, f"{_named(grant)} lets them {words}. {fix}", grant.path)
     if dormant and not found:
         message = f"{user}: {_named(grant)} would let it {dormant[0]}, as soon as its user may. {fix}"
-        yield finding("wide_token_grant", user, message)
+        yield finding("wide_token_grant", user, message, grant.path)
 
 
-def _beneath(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[str]:
+def _beneath(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[str]:
     """Where a grant that propagates may matter. `*` stands for whatever has no ACL of its own."""
-    places = ["/vms/*", "/pool/*", "/storage/*", f"/pool/{record.pool}", *_ADMINISTRATION]
-    places += (f"/pool/{pool}" for pool in _sub_pools(cluster).get(record.pool, ()))
+    places = ["/vms/*", "/pool/*", "/storage/*", *_ADMINISTRATION]
+    for record in records:
+        places += (f"/pool/{pool}" for pool in (record.pool, *_sub_pools(cluster).get(record.pool, ())))
     if path.startswith("/pool") and given & _WRITE:
         places += (f"/pool/{pool}" for pool in _pools_with_storages(cluster, path))
     return (place for place in places if place.startswith(f"{path.rstrip('/')}/"))
 
 
-def _excesses(cluster: Cluster, record: Record, path: str, given: frozenset[str]) -> Iterator[Excess]:
-    """What would go beyond the record on this path, the gravest first."""
+def _excesses(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[Excess]:
+    """What would go beyond the records on this path, the gravest first."""
     kind, _slash, name = path[1:].partition("/")
     if kind in ("", "vms", "pool", "storage"):
         yield Excess("allocate_outside_pool", _GRANT, "grant themselves more")
@@ -115,38 +144,48 @@ def _excesses(cluster: Cluster, record: Record, path: str, given: frozenset[str]
     if administration := _ADMINISTRATION.get("/access/groups" if path.startswith("/access/groups/") else path):
         yield administration
     if kind in ("vms", "pool") and name:
-        yield from _on_guests(cluster, record, kind, name)
+        yield from _on_guests(cluster, records, kind, name)
     if kind == "storage" and name:
-        yield from _on_storages(cluster, record, [name])
+        yield from _on_storages(cluster, records, [name])
     if kind == "pool" and name:
         yield Excess("edit_pools", _EDIT_POOL, "edit pools, which hold the records")
         if name in cluster.comments and given & _WRITE:
-            yield from _on_storages(cluster, record, _storages_in(cluster, name))
+            yield from _on_storages(cluster, records, _storages_in(cluster, name))
 
 
-def _on_guests(cluster: Cluster, record: Record, kind: str, name: str) -> Iterator[Excess]:
+def _on_guests(cluster: Cluster, records: list[Record], kind: str, name: str) -> Iterator[Excess]:
     guest = cluster.listed.get(int(name)) if kind == "vms" and name.isdigit() else None
-    own = name == record.pool if kind == "pool" else guest is not None and guest.pool == record.pool
+    pool = name if kind == "pool" else guest and guest.pool
+    own = [record for record in records if record.pool == pool]
     if not own:
-        yield Excess("allocate_outside_pool", _ALLOCATE, f"create guests outside pool {record.pool}")
-        yield Excess("allocate_outside_pool", _GROW, f"grow guests outside pool {record.pool}")
-    if record.gated and (own or (kind, name) == ("vms", "*")):
-        yield Excess("gated_can_grow", _ALLOCATE | _GROW, "create or grow guests, though their access is gated")
+        yield Excess("allocate_outside_pool", _ALLOCATE, "create guests outside their pools")
+        yield Excess("allocate_outside_pool", _GROW, "grow guests outside their pools")
+    for record in records if (kind, name) == ("vms", "*") else own:
+        if why := _restriction(record):
+            yield Excess("gated_can_grow", _ALLOCATE | _GROW, f"create or grow guests, though {why}")
 
 
-def _on_storages(cluster: Cluster, record: Record, storages: list[str]) -> Iterator[Excess]:
-    if outside := [storage for storage in storages if not _may_write(cluster, record, storage)]:
+def _on_storages(cluster: Cluster, records: list[Record], storages: list[str]) -> Iterator[Excess]:
+    naming = {name: [record for record in records if _may_write(cluster, record, name)] for name in storages}
+    if outside := [storage for storage in storages if not naming[storage]]:
         where = "any storage" if outside == ["*"] else f"storage {some(outside)}"
         yield Excess("storage_outside_record", _WRITE, f"write to {where}, outside their record")
-    elif record.gated and storages:
-        yield Excess("gated_can_grow", _WRITE, "allocate volumes, though their access is gated")
+        return
+    for found in naming.values():
+        if all(map(_restriction, found)):
+            yield Excess("gated_can_grow", _WRITE, f"allocate volumes, though {_restriction(found[0])}")
+
+
+def _restriction(record: Record) -> str | None:
+    """Why its people may not grow guests themselves."""
+    return "their account has expired" if record.locked else "their access is gated" if record.gated else None
 
 
 def _may_write(cluster: Cluster, record: Record, name: str) -> bool:
     storage = cluster.storages.get(name)
     if storage and BACKUPS.key in record.document and "backup" in storage.content and not storage.holds_guests:
         return True
-    return record.limits.of(Meter(DISK, name)) != 0
+    return record.limits.of(Meter(DISK, name)) != 0 or any(Meter(DISK, name) in each.amounts for each in record.boosts)
 
 
 @once
@@ -175,6 +214,8 @@ def _named(grant: Grant) -> str:
     return f"the role {grant.role} on {grant.path}{through}"
 
 
-def _removal(grant: Grant) -> str:
-    command = f"pveum acl delete {grant.path} --roles {grant.role} --{grant.kind}s {shlex.quote(grant.who)}"
-    return f"Narrow it, or run `{command}`; or, for an administrator, list them in `admins`"
+def _removal(directory: Directory, grant: Grant) -> str:
+    whom = ""
+    if grant.kind == GROUP:
+        whom = f", which takes that access from the whole group {grant.who} ({some(directory.reached_by(grant))})"
+    return f"Narrow it, or run `{grant.removal}`{whom}; or, for an administrator, list them in `admins`"

@@ -69,7 +69,9 @@ def _account(view: View, status: QuotaStatus) -> dict[str, Any]:
         "policy": record and record.policy,
         "expires": record and record.expires and str(record.expires),
         "locked": bool(record and record.locked),
-        "boosts": [_boost(each, view.today) for each in record.boosts if each.last >= view.today] if record else [],
+        "boosts": [_boost(each, view.cluster.today) for each in record.boosts if each.last >= view.cluster.today]
+        if record
+        else [],
         **_status(status),
         "guests": [
             _guest(each.guest, _guest_status(view.cluster, vmid, each), status.guests[vmid])

@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from datetime import UTC, date, datetime
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 
 from ..._policy.boosts import Boosted
-from ..._policy.model import DamagedRecordError, Group, Quotas
+from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..accounting.status import account_statuses, group_status, groups_by_member
 from ..api.cluster import Cluster
 
@@ -40,9 +40,14 @@ class View:
         guest = self.cluster.listed.get(vmid) if vmid else None
         return self.owners.get(guest.pool) if guest and guest.pool else None
 
-    @property
-    def today(self) -> date:
-        return datetime.fromtimestamp(self.cluster.now, UTC).date()
+    @cached_property
+    def projects(self) -> list[Record]:
+        """Of the whole cluster, since a person's grants are those of all their projects. Damaged ones are left out."""
+        found = []
+        for account in self.quotas.projects:
+            with suppress(DamagedRecordError):
+                found.append(self.quotas.record(account))
+        return list(filter(None, found))
 
     def _cluster_policy(self) -> tuple[list[Group], Collection[str], str | None]:
         try:

@@ -105,23 +105,26 @@ def _orphans_in(view: View, storage: str, node: str, referenced: set[_InUse]) ->
 
 
 def _orphan(view: View, account: str | None, name: VolumeId, volume: Volume, node: str) -> Iterator[Finding]:
-    later, shared = view.later, view.cluster.storages[name.storage].shared
+    later, storage = view.later, view.cluster.storages[name.storage]
     owner = later.listed.get(volume.owner) if volume.owner else None
     fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     if owner is None:
         _require_no_guest(later, volume.owner)
     elif not view.cluster.nodes[owner.node].online or owner.lock:
         return
-    elif not shared and owner.node != node:
-        if (owner.vmid, node) in _replicas(later):
+    elif not storage.shared and owner.node != node:
+        namesake = _refers_to(view, owner.vmid, name)
+        if namesake and storage.type == "zfspool" and (owner.vmid, node) in _replicas(later):
             return
+        if namesake:  # a storage that is shared and not marked so shows the disk in use on every node
+            fix = f"Make sure that the two nodes do not share storage {storage.name}. {fix}"
         fix = f"Guest {owner.vmid} is on node {owner.node}, so a migration may have left it behind. {fix}"
     elif _refers_to(view, owner.vmid, name):
         return
     else:
         fix = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
     size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
-    place = "" if shared else f" on node {node}"
+    place = "" if storage.shared else f" on node {node}"
     yield finding("orphan_volume", account, f"No guest refers to volume {name}{size}{place}. {fix}", name)
 
 

@@ -4,24 +4,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ...._core.dimensions import CORES, INSTANCES, MEMORY, NET_RATE
+from ...._core.dimensions import BACKUPS, CORES, DISK, INSTANCES, MEMORY
 from ...._core.errors import QuotaError
 from ...._core.findings import some
-from ...._policy.keys import GATED
-from ...._policy.model import Group, PolicyError, Record
+from ...._policy.accounts import policy_keys
+from ...._policy.boosts import on_day
+from ...._policy.model import Group, PolicyError
 from ...._policy.parser import parse_policy, parse_record
 from ...._policy.published import Published
 from ...._policy.records import resolve_group
+from ...._policy.values import NO_LIMIT
 from ...access.directory import directory_of, hidden_paths
 from ...accounting.status import QuotaStatus, depth_for, group_status, read_statuses
 from ...api.cluster import Cluster
+from ...api.listings import Listed, Storage
 from ..view import View
-from .owners import may_create, new_owners
+from .notes import remarks
+from .owners import NewAccount, find_owners
 from .sizing import covering
 
 MOST_SPARE_PERCENT = 1000
@@ -30,7 +36,21 @@ MOST_SPARE_PERCENT = 1000
 @dataclass(frozen=True)
 class Proposal:
     policy: dict[str, Any]
+    transfers: list[dict[str, Any]]
     notes: list[str]
+
+
+class _AfterTransfers(Cluster):
+    """The cluster with some guests in the pools that they are to move to, so that the limits cover them."""
+
+    def __init__(self, cluster: Cluster, transfers: Mapping[int, tuple[str, str]]) -> None:
+        super().__init__(cluster.client, cluster.permissions)
+        moved = {vmid: cluster.listed[vmid]._replace(pool=pool) for vmid, (_user, pool) in transfers.items()}
+        self._listed = {**cluster.listed, **moved}
+
+    @property
+    def listed(self) -> Mapping[int, Listed]:
+        return self._listed
 
 
 def propose(cluster: Cluster, spare_percent: int) -> Proposal:
@@ -38,54 +58,109 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
         raise QuotaError(f"spare_percent must be from 0 to {MOST_SPARE_PERCENT}, not {spare_percent}")
     if paths := hidden_paths(cluster):
         raise QuotaError(f"An ACL hides {some(paths)} from the API account, so usage cannot be known. Use another")
-    view, directory = View(cluster, Published(cluster.comments)), directory_of(cluster)
+    directory = directory_of(cluster)
+    owners = find_owners(cluster, directory)
+    view, notes = View(_AfterTransfers(cluster, owners.transfers), Published(cluster.comments)), owners.notes
     if view.policy_damage:
         raise QuotaError(view.policy_damage)
-    notes: list[str] = []
-    accounts = {user: _kept(view, account, spare_percent, notes) for user, account in view.statuses.items()}
-    for user, pool in new_owners(cluster, directory, view.owners, notes).items():
-        # Someone who cannot create guests today is not given that.
-        seed = {CORES.key: 0, MEMORY.key: 0, INSTANCES.key: 0}
-        seed_access = {} if may_create(directory, user, pool) else {"access": GATED}
-        accounts[user] = covering(seed | seed_access, partial(_account, view, user, pool), spare_percent)
-    accounts = _usable(view, accounts, notes)
-    records = [account.record for _user, account in sorted(accounts.items()) if account.record]
+
+    statuses = {account: _kept(view, status, spare_percent, notes) for account, status in view.statuses.items()}
+    statuses |= {account: _new(view, account, new, spare_percent, notes) for account, new in owners.accounts.items()}
+    statuses = _usable(view, statuses, notes)
     administrators = {user for user in directory.snapshot.users if directory.is_administrator(user)}
     parts = {
         "admins": sorted(administrators.union(view.admins)),
-        "groups": {group.name: _budget(group, accounts, spare_percent, notes) for group in view.groups},
+        "groups": {group.name: _budget(group, statuses, spare_percent, notes) for group in view.groups},
     }
-    policy = {"version": 0, **{key: part for key, part in parts.items() if part}}
-    policy["users"] = {record.account: {"pool": record.pool, **record.document} for record in records}
-    parse_policy(policy)  # what provisioning would refuse is not proposed
-    return Proposal(policy, [*notes, *_remarks(view, accounts, records)])
+    policy: dict[str, Any] = {"version": 0, **{key: part for key, part in parts.items() if part}, "users": {}}
+    for account, status in sorted(statuses.items()):
+        kind, name = policy_keys(account)
+        if status.record:
+            policy.setdefault(kind, {})[name] = {"pool": status.record.pool, **status.record.document}
+    parsed = parse_policy(policy, directory.snapshot.groups.get)  # what provisioning would refuse is not proposed
+
+    transfers = {vmid: target for vmid, target in owners.transfers.items() if target[0] in statuses}
+    notes.extend(_transfer_notes(transfers))
+    notes.extend(remarks(view.cluster, parsed, owners.accounts))
+    return Proposal(policy, [{"vmid": vmid, "user": user} for vmid, (user, _pool) in transfers.items()], notes)
 
 
-def _account(view: View, user: str, pool: str, document: Mapping[str, Any]) -> QuotaStatus:
+def _status(view: View, account: str, pool: str, document: Mapping[str, Any]) -> QuotaStatus:
     try:
-        record = parse_record(user, {**document, "pool": pool})
+        record = parse_record(account, {**document, "pool": pool})
     except PolicyError as error:
-        return QuotaStatus(user, None, QuotaError("; ".join(error.problems)))
-    depth = depth_for([record, *view.groups_of.get(user, ())])
-    return read_statuses(view.cluster, [(record, depth)], confirm=False)[0]
+        return QuotaStatus(account, None, QuotaError("; ".join(error.problems)))
+    groups = view.groups_of.get(account, [])
+    depth = replace(depth_for([record, *groups]), every_guest=True)
+    return read_statuses(view.cluster, [(record, depth)], groups, confirm=False)[0]
 
 
-def _kept(view: View, account: QuotaStatus, spare_percent: int, notes: list[str]) -> QuotaStatus:
-    if account.record is None or not account.over_quota:
-        return account
-    notes.extend(f"{violation.message}; the proposal raises it" for violation in account.violations())
-    return covering(account.document, partial(_account, view, account.name, account.record.pool), spare_percent)
+def _kept(view: View, status: QuotaStatus, spare_percent: int, notes: list[str]) -> QuotaStatus:
+    """Usage that a boost covers is no reason to raise a limit for good."""
+    record = status.record
+    if record and record.policy:
+        notes.append(
+            f"{record.account} belongs to the policy {record.policy}, so provisioning this one leaves it alone"
+        )
+    if record is None or not status.over_quota:
+        return status
+    if record.boosts and not replace(status, quota=on_day(record, view.cluster.today)).over_quota:
+        return status
+    notes.extend(f"{violation.message}; the proposal raises it" for violation in status.violations())
+    return covering(status.document, partial(_status, view, status.name, record.pool), spare_percent)
 
 
-def _usable(view: View, accounts: Mapping[str, QuotaStatus], notes: list[str]) -> dict[str, QuotaStatus]:
+def _new(view: View, account: str, new: NewAccount, spare_percent: int, notes: list[str]) -> QuotaStatus:
+    """A storage that its people may write to today is named too, or the audit would take that ACL for a fault."""
+    under = partial(_status, view, account, new.pool)
+    status = covering({**new.keys, CORES.key: 0, MEMORY.key: 0, INSTANCES.key: 0}, under, spare_percent)
+    if status.record is None or status.record.gated:
+        return status
+    document, named = dict(status.document), status.record.storages
+    writable = [storage for storage in _writable(view.cluster, new.people) if storage.name not in named]
+    if empty := [storage.name for storage in writable if storage.holds_guests]:
+        document[DISK.key] = {**document.get(DISK.key, {}), **dict.fromkeys(empty, 1)}
+        notes.append(f"{account}: may write to {some(empty)} and has nothing there, so the limit is 1 GiB. Set it")
+    if any("backup" in storage.content and not storage.holds_guests for storage in writable):
+        document[BACKUPS.key] = NO_LIMIT
+    return under(document)
+
+
+def _writable(cluster: Cluster, people: Collection[str]) -> Iterator[Storage]:
+    """Through an ACL on the storage itself. One on all of `/storage` says nothing about what they need."""
+    directory = directory_of(cluster)
+    granted = (
+        {grant.path for grant in directory.grants[user] if "Datastore.AllocateSpace" in directory.gives(grant)}
+        for user in people
+    )
+    for path in sorted(set.intersection(*granted)):
+        name = path.removeprefix("/storage/")
+        if name in cluster.storages and name not in cluster.comments:
+            yield cluster.storages[name]
+
+
+def _transfer_notes(transfers: Mapping[int, tuple[str, str]]) -> Iterator[str]:
+    guests = defaultdict(list)
+    for vmid, (user, _pool) in transfers.items():
+        guests[user].append(str(vmid))
+    for user, vmids in guests.items():
+        command = ["ansible-playbook", "userquota.core.transfer"]
+        command += ["-e", f"pve_transfer_vmids={','.join(vmids)}", "-e", f"pve_transfer_user={user}"]
+        yield (
+            f"{user}: only they have an ACL on guest {', '.join(vmids)}, in no pool, and their limits include it. "
+            f"After provisioning, run: {shlex.join(command)}"
+        )
+
+
+def _usable(view: View, statuses: Mapping[str, QuotaStatus], notes: list[str]) -> dict[str, QuotaStatus]:
     """Leave out whom no valid record is known to cover."""
     reasons = {}
-    for user, account in accounts.items():
-        if account.error and account.record and user in view.accounts:
-            notes.append(f"{user} keeps their record, unchecked: {account.error}")
-        elif account.error:
-            reasons[user] = account.error
-    records = [account.record for account in accounts.values() if account.record]
+    for account, status in statuses.items():
+        if status.error and status.record and account in view.accounts:
+            notes.append(f"{account} keeps their record, unchecked: {status.error}")
+        elif status.error:
+            reasons[account] = status.error
+    records = [status.record for status in statuses.values() if status.record]
     private = {record.private_storage: record.account for record in records}
     for record in records:
         for storage in (*record.storages, *record.media_storages):
@@ -97,33 +172,17 @@ def _usable(view: View, accounts: Mapping[str, QuotaStatus], notes: list[str]) -
                 reasons[owner] = (
                     f"storage {storage} has their pool's name, and so would be theirs alone. Use a new pool"
                 )
-    notes.extend(f"{user} is left out: {reason}" for user, reason in sorted(reasons.items()))
-    return {user: account for user, account in accounts.items() if user not in reasons}
+    notes.extend(f"{account} is left out: {reason}" for account, reason in sorted(reasons.items()))
+    return {account: status for account, status in statuses.items() if account not in reasons}
 
 
-def _budget(group: Group, accounts: Mapping[str, QuotaStatus], spare_percent: int, notes: list[str]) -> dict[str, Any]:
-    members = [user for user in group.members if user in accounts]
-    if gone := [user for user in group.members if user not in accounts]:
+def _budget(group: Group, statuses: Mapping[str, QuotaStatus], spare_percent: int, notes: list[str]) -> dict[str, Any]:
+    members = [user for user in group.members if user in statuses]
+    if gone := [user for user in group.members if user not in statuses]:
         notes.append(f"Group {group.name} loses {some(gone)}, who have no record in the proposal")
 
     def under(document: Mapping[str, Any]) -> QuotaStatus:
-        return group_status(resolve_group(group.name, {**document, "members": members}), accounts, members)
+        return group_status(resolve_group(group.name, {**document, "members": members}), statuses, members)
 
     notes.extend(f"{violation.message}; the proposal raises it" for violation in under(group.document).violations())
     return {"members": members, **covering(group.document, under, spare_percent).document}
-
-
-def _remarks(view: View, accounts: Mapping[str, QuotaStatus], records: list[Record]) -> Iterator[str]:
-    if guests := [guest.vmid for guest in view.guests if guest.pool is None and not guest.template]:
-        yield f"Guests in no pool count toward nobody: {some(sorted(guests))}. Add each to a pool, and propose again"
-    if idle := [r.account for r in records if r.account not in view.accounts and not view.cluster.members(r.pool)]:
-        yield f"With no guests to go by, these users have limits of 0: {some(idle)}. Set them"
-    if any(record.private_storage for record in records):
-        yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"
-    for record in records:
-        for vmid, allocation in accounts[record.account].allocations.items():
-            yield from (
-                f"{record.account}: in guest {vmid}, {what}, so the limit covers the most that it could take: {fix}"
-                for meter, what, fix in allocation.unbounded()
-                if meter.dimension is not NET_RATE
-            )

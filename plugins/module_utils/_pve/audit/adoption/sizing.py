@@ -8,12 +8,15 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...._core.amounts import UNLIMITED
+from ...._core.amounts import MIB, UNLIMITED
 from ...._core.dimensions import PCI
 from ...._core.meters import Meter
 from ...._core.scopes import NODE, TOTAL
 from ...._policy.values import NO_LIMIT, Figure
 from ...accounting.status import QuotaStatus
+
+_NEAR_PERCENT = 80
+_MIB_STEP = 128
 
 
 def covering(
@@ -28,12 +31,21 @@ def covering(
             break
         document = copy.deepcopy(dict(document))
         for meter in past:
-            with_spare = -(-status.used[meter] * (100 + spare_percent) // (100 * meter.dimension.unit))
             # A device is a piece of hardware, and a spare one would be someone else's.
-            figure = status.used[meter] if meter.dimension is PCI else with_spare
+            figure = (
+                status.used[meter] if meter.dimension is PCI else _with_spare(meter, status.used[meter], spare_percent)
+            )
             _set(document, meter, NO_LIMIT if last_round else figure)
         status = status_under(document)
     return status
+
+
+def _with_spare(meter: Meter, used: int, spare_percent: int) -> int:
+    """A quarter to spare is exactly the 80% at which reports say `near`, so such a limit gets one step more."""
+    unit = meter.dimension.unit
+    figure = -(-used * (100 + spare_percent) // (100 * unit))
+    step = _MIB_STEP if unit == MIB else 1
+    return figure + step if spare_percent and used * 100 == figure * unit * _NEAR_PERCENT else figure
 
 
 def _past_limits(status: QuotaStatus) -> Iterator[Meter]:
