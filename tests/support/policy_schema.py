@@ -135,6 +135,10 @@ def key_schemas():
         "allowed-bridges": ("The only bridges and VNets to use. They are also granted.", listed(name(names.BRIDGE))),
         "vmid-range": ("The lowest and the highest VMID to use.", liftable(pair)),
         "media-storages": ("Storages to read ISO images and container templates from.", listed(name(names.STORAGE))),
+        "upload-storages": (
+            "Storages to upload ISO images and container templates to. Uploads count toward no limit.",
+            listed(name(names.STORAGE)),
+        ),
         "templates": ("VMIDs that may be cloned.", listed(vmid)),
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),

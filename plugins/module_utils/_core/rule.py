@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from .amounts import UNLIMITED
+from .amounts import UNLIMITED, excess
 from .holds import Claim, held
 from .meters import Amounts, Limits
 from .verdict import Violation, does_not_fit, over_limit
@@ -22,6 +22,9 @@ class Budget:
     accounts: Collection[str] | None  # whose holds count; None for everyone's
     guests: Mapping[str, Amounts] = field(default_factory=dict)  # each guest's part of `used`
     group: str | None = None
+    included: Amounts = field(
+        default_factory=dict
+    )  # the growth that is in `used` already, as of a guest changing hands
 
     def covers(self, account: str) -> bool:
         return self.accounts is None or account in self.accounts
@@ -32,7 +35,7 @@ def violations(own: Claim, growth: Amounts, budgets: Iterable[Budget], holds: Co
     for budget in budgets:
         others = (claim for claim in holds if budget.covers(claim.account))
         promised = held(others, own, budget.guests)
-        for meter, more in growth.items():
+        for meter, more in excess(growth, budget.included).items():
             limit, used, taken = budget.limits.of(meter), budget.used.get(meter, 0), promised.get(meter, 0)
             if limit is not UNLIMITED and more > 0 and used + taken + more > limit:
                 figures = {"limit": limit, "used": used, "held": taken, "requested": more}

@@ -22,6 +22,7 @@ MEMBER_GROUPS = "member-groups"
 FORMERLY = "formerly"
 BOOSTS = "boosts"
 GRACE_DAYS = "grace-days"
+UPLOAD_STORAGES = "upload-storages"
 PERSONAL = ("pool", FORMERLY)  # what no two accounts can share
 GATED = "gated"
 ACCESS = ("self-service", GATED)
@@ -160,6 +161,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "allowed-bridges": or_unlimited(listed(names.BRIDGE)),
         "vmid-range": or_unlimited(values.vmid_range),
         "media-storages": listed(names.STORAGE),
+        UPLOAD_STORAGES: listed(names.STORAGE),
         "templates": listed(values.vmid),
         "expires": values.last_day,
         GRACE_DAYS: values.days,

@@ -68,6 +68,7 @@ class Record:
     gated: bool = False
     expires: date | None = None  # the last day on which growth is admitted
     media_storages: tuple[str, ...] = ()
+    upload_storages: tuple[str, ...] = ()
     templates: tuple[int, ...] = ()
     headroom_percent: float = 0  # how far the private storage's hard cap lies above its limit
     members: tuple[str, ...] = ()  # of a project

@@ -12,11 +12,11 @@ from datetime import date
 from typing import Any
 
 from . import names, values
-from .keys import GRACE_DAYS
+from .keys import GRACE_DAYS, UPLOAD_STORAGES
 from .model import Record
 from .places import Place, Reader
 
-NOTED_KEYS = (GRACE_DAYS,)  # of a record's document
+NOTED_KEYS = (GRACE_DAYS, UPLOAD_STORAGES)  # of a record's document
 _EXPIRED = "expired-after"
 # Release 1.0 rewrites a line and leaves its notes. The tier is then no longer where the limits came from.
 _CHECKSUM = "tier-of"
@@ -27,10 +27,12 @@ class Notes:
     policy: str | None = None
     tier: str | None = None
     grace_days: int = 0
+    upload_storages: tuple[str, ...] = ()
     expired_after: date | None = None
 
     def record_keys(self) -> dict[str, Any]:
-        return {GRACE_DAYS: self.grace_days}
+        uploads = {UPLOAD_STORAGES: self.upload_storages} if self.upload_storages else {}
+        return {GRACE_DAYS: self.grace_days, **uploads}
 
 
 def written_notes(record: Record, payload: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,6 +41,7 @@ def written_notes(record: Record, payload: Mapping[str, Any]) -> dict[str, Any]:
         "tier": record.tier,
         _CHECKSUM: record.tier and _checksum(payload),
         GRACE_DAYS: record.grace_days,
+        UPLOAD_STORAGES: record.upload_storages,
         _EXPIRED: record.locked and str(record.expired_after),
     }
     return {key: note for key, note in notes.items() if note}
@@ -53,6 +56,7 @@ def read_notes(notes: Mapping[str, Any], payload: Mapping[str, Any]) -> Notes:
         policy=read("policy", names.POLICY),
         tier=read("tier", names.TIER) if "tier" in notes and notes.get(_CHECKSUM) == _checksum(payload) else None,
         grace_days=read(GRACE_DAYS, values.days) or 0,
+        upload_storages=tuple(read(UPLOAD_STORAGES, values.listed(names.STORAGE)) or ()),
         expired_after=date.fromisoformat(expired) if expired else None,
     )
 

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from .._core.dimensions import DIMENSIONS, DISK
 from . import names
-from .keys import BOOSTS, FORMERLY, GATED, GRACE_DAYS, MEMBER_GROUPS, MEMBERS, PRIVATE_DISK
+from .keys import BOOSTS, FORMERLY, GATED, GRACE_DAYS, MEMBER_GROUPS, MEMBERS, PRIVATE_DISK, UPLOAD_STORAGES
 from .limits import above_totals, boost_amounts, group_limits, record_limits
 from .model import Boost, Group, Pins, Record
 from .places import Place
@@ -54,6 +54,7 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
         gated=document.get("access") == GATED,
         expires=date.fromisoformat(document["expires"]) if "expires" in document else None,
         media_storages=tuple(document.get("media-storages", ())),
+        upload_storages=tuple(document.get(UPLOAD_STORAGES, ())),
         templates=tuple(document.get("templates", ())),
         members=tuple(document.get(MEMBERS, ())),
         member_groups=tuple(document.get(MEMBER_GROUPS, ())),

@@ -71,6 +71,7 @@ def _roles(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, str]
     yield pool, roles.VM_USER
     yield from ((f"/storage/{name}", roles.MEDIA) for name in record.media_storages if name not in storages)
     yield from ((f"/storage/{name}", roles.STORAGE) for name in storages)
+    yield from ((f"/storage/{name}", roles.UPLOAD) for name in record.upload_storages)
     yield from ((f"/vms/{vmid}", roles.TEMPLATE) for vmid in record.templates)
     for bridge in record.pins.bridges or ():
         yield f"/sdn/zones/{zones.get(bridge, _PLAIN_BRIDGES)}/{bridge}", roles.NET

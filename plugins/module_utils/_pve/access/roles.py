@@ -10,11 +10,12 @@ VM_USER = "UQ-VMUser"
 GATED = "UQ-Gated"
 STORAGE = "UQ-Storage"
 MEDIA = "UQ-Media"
+UPLOAD = "UQ-Upload"
 NET = "UQ-Net"
 TEMPLATE = "UQ-Template"
 VIEWER = "UQ-Viewer"
 AUDITOR = "UQ-Auditor"
-OPTIONAL_ROLES = frozenset({VIEWER, AUDITOR})  # created when they are first granted
+OPTIONAL_ROLES = frozenset({UPLOAD, VIEWER, AUDITOR})  # created when they are first granted
 
 ADMIT = "UQ-Admit"
 HOLDS = "UQ-Holds"
@@ -49,6 +50,7 @@ USER_ROLES = {
     GATED: _USE_GUESTS,
     STORAGE: frozenset({"Datastore.AllocateSpace", "Datastore.Audit"}),
     MEDIA: frozenset({"Datastore.Audit"}),
+    UPLOAD: frozenset({"Datastore.AllocateTemplate", "Datastore.Audit"}),
     NET: frozenset({"SDN.Use"}),
     TEMPLATE: frozenset({"VM.Audit", "VM.Clone"}),
     VIEWER: frozenset({"Pool.Audit", "VM.Audit"}),

@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from ..._core.amounts import add, excess
 from ..._core.dimensions import BACKUPS
 from ..._core.errors import QuotaError, UnknownUsageError
 from ..._core.holds import Claim
@@ -89,7 +90,15 @@ def _read_budgets(cluster: Cluster, payer: Payer, price: Price) -> tuple[Budget 
             own = budgets.own_budget(cluster, payer.record, payer.groups, depth)
     bound = (group for group in payer.groups if group.limits.bind(growth))
     groups = [budgets.group_budget(cluster, payer.quotas, group, depth) for group in bound]
-    return own, [*groups, *budgets.capacities(cluster, growth)]
+    return own, [*(_with_transfers(budget, price) for budget in groups), *budgets.capacities(cluster, growth)]
+
+
+def _with_transfers(budget: Budget, price: Price) -> Budget:
+    """A guest that moves between two members of a group is in its budget already."""
+    moving = (
+        (guest.growth, budget.guests.get(str(key), {})) for key, guest in price.guests.items() if guest.transferred
+    )
+    return replace(budget, included=add(excess(growth, excess(growth, counted)) for growth, counted in moving))
 
 
 def _rule_out_damaged_holds(case: Case) -> None:

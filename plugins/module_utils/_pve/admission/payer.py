@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from ..._core.dimensions import BACKUPS
 from ..._core.meters import Limits
 from ..._core.verdict import Violation
 from ..._policy import accounts
@@ -38,7 +39,10 @@ class Payer:
 
     def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
         """For the guests that these requests touch."""
-        backups = any(request.operation == "backup" for request in requests)
+        operations = {request.operation for request in requests}
+        # Without a limit on backups, those that an administrator's job made of a guest must not stop its transfer.
+        limited = any(BACKUPS.key in each.document for each in (self.record, *self.groups) if each)
+        backups = "backup" in operations or ("transfer" in operations and limited)
         shared = [group.limits for group in self.groups]
         return Accountant(cluster, self.record, Depth(live_status=True, backups=backups), shared)
 

@@ -13,6 +13,7 @@ from ..._core.scopes import NODE, PER_GUEST, RUNNING, on_node
 from ..._core.verdict import Violation
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
+from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
 from .case import Case
 
@@ -61,7 +62,7 @@ def broken_rules(case: Case) -> Iterator[Violation]:
     yield from dict.fromkeys(_without_bound(record.account, price, case.payer.limits.values()))
     yield from _broken_pins(record, price)
     hint = f"; {case.free_vmid} is free" if case.free_vmid else "; none is free"
-    for vmid in dict.fromkeys(after.vmid for before, after in price.steps if after.guest and not before.guest):
+    for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
         yield from _outside_range(record.account, case.payer.vmids, vmid, hint)
     if case.now is not None and expired(record, case.now):
         message = f"{record.account}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"

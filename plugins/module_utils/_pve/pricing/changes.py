@@ -32,6 +32,7 @@ class GuestChanges:
         self.nodes: set[str] = set()
         self.replaced: set[GuestKey] = set()  # those that are made anew
         self.linked: set[str] = set()  # the storages that linked clones stay on
+        self.transferred: set[GuestKey] = set()  # those that exist, and are new only to this account
         self._under_way = under_way
         self._new_volumes = 0
         self._requests = 0

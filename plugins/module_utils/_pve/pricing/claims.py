@@ -29,16 +29,16 @@ def claim_for(account: str, price: Price) -> Claim:
 
 def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
     guest = price.guests.get(vmid, GuestPrice({}, {}))
-    if _is_new(guest):
+    if is_new_guest(guest):
         steps = [Effect(), *steps[1:]]  # nothing else can be priced on a guest before it exists
     changes = frozenset().union(*(step.changes for step in steps))
     relies_on = frozenset().union(*(step.relies_on for step in steps))
     if changes and len(guest.states) > 1:
         relies_on |= {SIZE}  # a later request was priced on what an earlier one leaves
     key = retry_key([request for request in price.requests if request.target == vmid])
-    if _is_new(guest) or guest.replaced:
+    if is_new_guest(guest) or guest.replaced or guest.transferred:
         size = summed(add([guest.now, guest.growth]))
-        return GuestClaim(size, creates=True, changes=changes, relies_on=relies_on, retry_key=key)
+        return GuestClaim(size, creates=not guest.transferred, changes=changes, relies_on=relies_on, retry_key=key)
     on_top = {meter: more for meter, more in guest.growth.items() if meter.dimension.cumulative}
     size = add([guest.now, {meter: more for meter, more in guest.growth.items() if meter not in on_top}])
     # Of the meters for one guest, only those that add up need to be held.
@@ -46,14 +46,15 @@ def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
     return GuestClaim(size, on_top, changes=changes, relies_on=relies_on, retry_key=key if steps else None)
 
 
-def _is_new(guest: GuestPrice) -> bool:
-    return guest.before is not None and guest.before.guest is None and any(state.guest for state in guest.states)
+def is_new_guest(guest: GuestPrice) -> bool:
+    vacant = guest.before is not None and guest.before.guest is None and not guest.transferred
+    return vacant and any(state.guest for state in guest.states)
 
 
 def flat_total(price: Price) -> Amounts:
     """The claim as one sum, which is all that release 1.0 reads of a hold. It errs on the large side."""
     return add(
-        summed(add([guest.now, guest.growth]) if _is_new(guest) or _may_dip(guest) else guest.growth)
+        summed(add([guest.now, guest.growth]) if is_new_guest(guest) or _may_dip(guest) else guest.growth)
         for guest in price.guests.values()
     )
 

@@ -19,6 +19,7 @@ from .draft import DraftGuest
 from .effects import CPU_FACTORS
 from .request import Request
 from .saved_ram import hibernate, snapshot
+from .transfer import transfer
 
 # Once Proxmox has checked these, writing them cannot fail.
 _SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "vcpus"}
@@ -225,6 +226,7 @@ PERFORM: Mapping[str, Callable[[GuestChanges, Request], None]] = {
         stop,
         destroy,
         backup,
+        transfer,
         hibernate,
         snapshot,
     )

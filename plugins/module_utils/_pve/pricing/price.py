@@ -32,6 +32,7 @@ class GuestPrice(NamedTuple):
     before: Allocation | None = None  # None for plain resources
     states: Sequence[Allocation] = ()  # after each request that changes it
     replaced: bool = False  # it is made anew, and takes less than it will for as long as that lasts
+    transferred: bool = False  # it exists, as the first of `states`, and is new only to this account
 
 
 @dataclass(frozen=True)
@@ -88,32 +89,29 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
     for request in requests:
         perform(changes, request)
     counted = _counted_volumes(changes)
-    guests = {
-        key: _price_guest(accountant, before, changes.states.get(key, []), counted)._replace(
-            replaced=key in changes.replaced
-        )
-        for key, before in changes.before.items()
-    }
+    guests = {key: _price_guest(changes, key, counted) for key in changes.before}
     configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
     digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
     return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests, changes.linked)
 
 
-def _price_guest(
-    accountant: Accountant, before: Allocation, states: Sequence[Allocation], counted: Mapping[VolumeId, int]
-) -> GuestPrice:
-    had = accountant.summed(before)
-    now = add([had, accountant.per_guest(before), on_capacity(had, before.node) if before.running else {}])
+def _price_guest(changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int]) -> GuestPrice:
+    accountant, before, states = changes.accountant, changes.before[key], changes.states.get(key, [])
+    on_node = states[0] if key in changes.transferred else before  # a node's capacity counts it whoever pays
+    weight = accountant.summed(on_node)
+    had = [accountant.summed(before), accountant.per_guest(before)]
+    now = add([*had, on_capacity(weight, on_node.node) if on_node.running else {}])
 
     def growth_to(state: Allocation) -> Amounts:
         takes = accountant.summed(_less_counted(state, before, counted))
         # A guest that starts brings all of its size to its node. One that is made, moved in or grown brings its growth.
-        weighed = {} if state.running and not before.running else on_capacity(had, state.node)
+        weighed = {} if state.running and not on_node.running else on_capacity(weight, state.node)
         return add(
             [excess(add([takes, accountant.per_guest(state)]), now), excess(on_capacity(takes, state.node), weighed)]
         )
 
-    return GuestPrice(now, largest(map(growth_to, states)), before, states)
+    growth = largest(map(growth_to, states))
+    return GuestPrice(now, growth, before, states, key in changes.replaced, key in changes.transferred)
 
 
 def _less_counted(state: Allocation, before: Allocation, counted: Mapping[VolumeId, int]) -> Allocation:

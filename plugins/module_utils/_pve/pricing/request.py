@@ -51,6 +51,7 @@ _OWN = {
     "start": "debug machine skiplock timeout",
     "stop": "",
     "destroy": "",
+    "transfer": "allow-move",
     "backup": """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
         notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
         pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",

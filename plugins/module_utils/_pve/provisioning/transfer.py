@@ -1,0 +1,151 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Move guests into an account's pool: admit and hold, revoke, move with one request, release."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from ..._core.errors import BadRequestError, QuotaError
+from ..._core.verdict import Verdict
+from ..._host.audit_log import AuditWriter
+from ..._host.signals import StopSignals
+from ..._policy.accounts import project_of
+from ..._policy.published import Published
+from ..access.directory import Directory, directory_of
+from ..access.grants import holder_of, is_ours, union_of_grants
+from ..access.roles import AUDITOR, PIPELINE_ROLES, TEMPLATE
+from ..access.snapshot import Grant
+from ..access.spellings import read_spellings
+from ..admission.admit import admit
+from ..admission.question import Purpose, Question
+from ..admission.release import release
+from ..api.client import ApiError, Client
+from ..api.cluster import Cluster
+from ..pricing.request import Request
+from .apply import Outcome, apply, require_log_room, require_privileges, write
+from .changes import Changes, PlannedChange
+from .facts import readable
+from .steps import Step, acl_steps
+
+HOLD_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Transfer:
+    verdict: Verdict
+    moved: Mapping[int, str | None] = field(default_factory=dict)  # VMID -> the pool that it leaves
+    changes: Changes = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    outcome: Outcome | None = None  # None: nothing was tried
+
+
+def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditWriter, *, check: bool) -> Transfer:
+    """All of the guests move, or none does."""
+    cluster = Cluster(client)
+    record = Published(cluster.comments).record(account)
+    if record is None:
+        raise BadRequestError(f"{account}: there is no quota record, and so no pool. Provision the account first")
+    if missing := sorted(set(vmids).difference(cluster.listed)):
+        raise BadRequestError(f"Cannot transfer guest {', '.join(map(str, missing))}: there is no such guest")
+    moving = {vmid: pool for vmid in sorted(vmids) if (pool := cluster.listed[vmid].pool) != record.pool}
+    if not moving:
+        return Transfer(Verdict(pool=record.pool))
+
+    revocations, warnings = _own_path_grants(cluster, account, moving)
+    steps = [*revocations, _move(account, record.pool, moving)]
+    before, after = (
+        {f"guest {vmid}": pool or "no pool" for vmid, pool in pools.items()}
+        for pools in (moving, dict.fromkeys(moving, record.pool))
+    )
+    changes = {account: PlannedChange(account, before, after, [step.words for step in steps])}
+    if not check:
+        require_privileges(cluster.permissions, steps)
+        require_log_room(audit, changes)
+
+    requests = [Request("transfer", vmid=vmid, params={"pool": record.pool}) for vmid in moving]
+    question = Question(account, requests, purpose=Purpose.TASK, hold_seconds=None if check else HOLD_SECONDS)
+    verdict = admit(client, question).verdict
+    project = project_of(account)
+    audit.record_or_undo(
+        lambda: verdict.hold and release(client, account, verdict.hold),
+        "decision",
+        **({"user": None, "project": project} if project else {"user": account}),
+        operation="transfer",
+        verdict="admitted" if verdict.admitted else "denied",
+        vmids=list(moving),
+        **verdict.document(),
+    )
+    if not verdict.admitted:
+        return Transfer(verdict)
+    if check:
+        return Transfer(verdict, moving, changes, warnings)
+
+    with StopSignals() as signals:
+        outcome = apply(steps, partial(_send, client, account, moving), changes, audit, signals)
+    with contextlib.suppress(QuotaError):  # the hold expires by itself
+        if verdict.hold:
+            release(client, account, verdict.hold, outcome_known=outcome.error is None)
+    return Transfer(replace(verdict, hold=None), moving, changes, warnings, outcome)
+
+
+def _move(account: str, pool: str, moving: Mapping[int, str | None]) -> Step:
+    """With `allow-move`, Proxmox takes the guests out of one pool and puts them in the other in a single write."""
+    vmids = ",".join(map(str, moving))
+    needs = (
+        *((f"/pool/{name}", "Pool.Allocate") for name in {pool, *moving.values()} if name),
+        *((f"/vms/{vmid}", "Permissions.Modify") for vmid in moving),
+    )
+    params = {"poolid": pool, "vms": vmids, "allow-move": True}
+    return Step(f"move {vmids.replace(',', ', ')} into pool {pool}", "PUT", "/pools", params, needs, (account,))
+
+
+def _send(client: Client, account: str, vmids: Collection[int], step: Step) -> None:
+    if step.path != "/pools":
+        write(client, step)
+        return
+    try:
+        write(client, step)
+    except ApiError as error:
+        # That is what a repeat gets after a lost reply. If only some are there, another run has moved those.
+        members = Cluster(client).members(step.params["poolid"]) if "already a pool member" in error.reason else ()
+        if not set(vmids) <= set(members):
+            raise
+    # Until the move, the giver could grant again what was revoked.
+    for revocation in _own_path_grants(Cluster(client), account, vmids)[0]:
+        write(client, revocation)
+
+
+def _own_path_grants(cluster: Cluster, account: str, vmids: Collection[int]) -> tuple[list[Step], list[str]]:
+    """Grants on a guest's own path outlive those on its pool. Steps that revoke our roles, and warnings for others."""
+    directory, paths = directory_of(cluster), {f"/vms/{vmid}" for vmid in vmids}
+    grants = [grant for grant in directory.snapshot.acl if grant.path in paths]
+    outsiders = list(_of_outsiders(cluster, directory, account, grants)) if grants else []
+    steps = acl_steps({grant: False for grant in outsiders if is_ours(grant)}, revoke=True)
+    return (
+        [replace(step, words=f"{step.words} from {', '.join(step.subjects)}", subjects=(account,)) for step in steps],
+        [
+            f"{grant.who}: keeps the role {grant.role} on {grant.path}. To end that: {grant.removal}"
+            for grant in outsiders
+            if not is_ours(grant)
+        ],
+    )
+
+
+def _of_outsiders(cluster: Cluster, directory: Directory, account: str, grants: Sequence[Grant]) -> Iterator[Grant]:
+    """Leave out the receiver's people, pipelines, and those whose record has the guest among its `templates`."""
+    snapshot, published = directory.snapshot, Published(cluster.comments)
+    records = readable(published, published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
+    spellings = read_spellings(cluster, snapshot.users, {user for record in records for user in record.users})
+    wanted = union_of_grants(records, {}, spellings)
+    receivers = union_of_grants([record for record in records if record.account == account], {}, spellings)
+    people = {user for grant in receivers for user in directory.reached_by(grant)}
+    holders = set(map(holder_of, receivers))
+    for grant in grants:
+        for_cloning = grant.role in (TEMPLATE, AUDITOR) and grant._replace(role=TEMPLATE) in wanted
+        theirs = holder_of(grant) in holders or grant.who in people
+        if not (for_cloning or theirs or grant.role in (*PIPELINE_ROLES, "NoAccess")):
+            yield grant

@@ -1,0 +1,4 @@
+---
+pve_transfer_user: ""
+pve_transfer_project: ""
+pve_transfer_connection: {}
