@@ -67,10 +67,11 @@ options:
     default: 25
   keep_used:
     description:
-      - When a quota is below what is stored, lower it only to a quarter above what is stored, and warn. Otherwise the
-        quota stays as it is, and that user fails.
-    type: bool
-    default: false
+      - Users whose quota, if it is below what is stored, drops only to a quarter above what is stored, with
+        a warning. For any other user it then stays as it is, and that user fails.
+    type: list
+    elements: str
+    default: []
   pg_num:
     description:
       - The placement groups of a new pool, a power of two. The autoscaler may add more, and never goes below this.
@@ -154,7 +155,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ceph.client import Ceph
 from ..module_utils._ceph.pools import Pools
-from ..module_utils._module.hard_caps import HARD_CAP_OPTIONS, HARD_CAP_RULES, locate, set_hard_caps
+from ..module_utils._module.hard_caps import HARD_CAP_OPTIONS, HARD_CAP_RULES, locator, set_hard_caps
 from ..module_utils._module.runner import run
 
 ARGUMENT_SPEC = {
@@ -166,7 +167,7 @@ ARGUMENT_SPEC = {
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
-    ceph = Ceph(lambda program: locate(module, program, "ceph-common"), module.params["timeout"])
+    ceph = Ceph(locator(module, "ceph-common"), module.params["timeout"])
     return set_hard_caps(module, Pools(ceph, module.params["pg_num"]))
 
 

@@ -19,7 +19,7 @@ description:
     and member groups that it is given, whose grants are the union over all published accounts. Skips with a warning a
     grant that would reduce what a user inherits.
   - A policy changes only the records that were published under its C(name), or those without one if it has none.
-  - It does not make ZFS datasets. The role P(userquota.core.pve_quotas#role) does both.
+  - It does not make ZFS datasets or Ceph pools. The role P(userquota.core.pve_quotas#role) does both.
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
@@ -138,6 +138,7 @@ options:
         the storages that it has.
       - When this is not given, the datasets are taken to exist on the C(nodes) of the policy's C(private-storage),
         or else on every node.
+      - For Ceph, one node that has an account's pool is enough, and the storage is not pinned to it.
     type: raw
 seealso:
   - module: userquota.core.zfs_user_dataset
@@ -206,13 +207,27 @@ over_quota:
 datasets:
   description:
     - The private datasets that the policy calls for, as the options C(parent), C(users), C(names),
-      C(headroom_percent) and, after a rename, C(formerly) of M(userquota.core.zfs_user_dataset), and the C(nodes)
-      that are to have them.
+      C(headroom_percent) and, where they apply, C(formerly) and C(keep_used) of
+      M(userquota.core.zfs_user_dataset), and the C(nodes) that are to have them.
     - Holds only an empty C(nodes) when there are none.
   returned: success
   type: dict
   sample:
     {nodes: [node1], parent: tank/users, users: {alice@ldap: 200}, names: {alice@ldap: uq-alice}, headroom_percent: 0}
+ceph_pools:
+  description:
+    - The same for a C(private-storage) of type C(ceph), as the options of M(userquota.core.ceph_user_pool). It is to
+      run on any one of the C(nodes).
+  returned: success
+  type: dict
+  version_added: 1.1.0
+  sample: {nodes: [node1, node2], users: {alice@ldap: 200}, names: {alice@ldap: uq-alice}, headroom_percent: 25}
+freed_ceph_pools:
+  description: The Ceph pools whose storage was removed, by account.
+  returned: success, unless O(state=checked)
+  type: dict
+  version_added: 1.1.0
+  sample: {bob@ldap: uq-bob}
 freed_datasets:
   description: The datasets whose storage was removed, by node and parent.
   returned: success, unless O(state=checked)

@@ -69,10 +69,11 @@ options:
     version_added: 1.1.0
   keep_used:
     description:
-      - When a quota is below what is in use, lower it only as far as what is in use, and warn. Otherwise the quota
-        stays as it is, and that user fails.
-    type: bool
-    default: false
+      - Users whose quota, if it is below what is in use, drops only to what is in use, with
+        a warning. For any other user it then stays as it is, and that user fails.
+    type: list
+    elements: str
+    default: []
     version_added: 1.1.0
   timeout:
     description:
@@ -179,7 +180,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module.hard_caps import HARD_CAP_OPTIONS, HARD_CAP_RULES, locate, set_hard_caps
+from ..module_utils._module.hard_caps import HARD_CAP_OPTIONS, HARD_CAP_RULES, locator, set_hard_caps
 from ..module_utils._module.runner import run
 from ..module_utils._zfs.datasets import Datasets
 
@@ -193,8 +194,8 @@ ARGUMENT_SPEC = {
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
-    executable = locate(module, "zfs", "zfsutils-linux")
-    return set_hard_caps(module, Datasets(executable, module.params["parent"], module.params["timeout"]))
+    datasets = Datasets(locator(module, "zfsutils-linux"), module.params["parent"], module.params["timeout"])
+    return set_hard_caps(module, datasets)
 
 
 def main() -> None:

@@ -51,6 +51,12 @@ class Volume:
         return self.name.rpartition("/")[2].startswith("base")
 
 
+@dataclass
+class CephPool:
+    metadata: dict  # application -> key -> value
+    full: bool
+
+
 class Storage:
     """One entry of storage.cfg."""
 
@@ -107,6 +113,7 @@ class Storages(dict):
         self.every_dataset_exists = True
         self.volumes = defaultdict(lambda: defaultdict(dict))  # (node, backing) -> owner -> name -> Volume
         self.used = Counter()  # (node, dataset) -> bytes, with its children's
+        self.ceph_pools = {}
 
     def __missing__(self, name):
         raise ApiError(f"storage '{name}' does not exist")
@@ -115,6 +122,11 @@ class Storages(dict):
         for each in _lineage(dataset):
             self.quotas.setdefault(each, None)
         self.quotas[dataset] = size
+
+    def set_ceph_pool(self, name, metadata, stored=0, full=False):
+        """For the rbd storage of the same name. No guest ever writes, so what is stored is given."""
+        self.ceph_pools[name] = CephPool(metadata, full)
+        self.used[None, f"rbd:{name}"] = stored
 
     def has_dataset(self, dataset):
         return self.every_dataset_exists or dataset in self.quotas

@@ -27,7 +27,7 @@ class Plan:
         return [*self.create, *self.update, *self.destroy]
 
 
-def plan_present(backend: Backend, targets: list[Target], spaces: Mapping[str, Space], *, keep_used: bool) -> Plan:
+def plan_present(backend: Backend, targets: list[Target], spaces: Mapping[str, Space]) -> Plan:
     plan = Plan()
     for target in targets:
         space = spaces.get(target.name)
@@ -40,9 +40,9 @@ def plan_present(backend: Backend, targets: list[Target], spaces: Mapping[str, S
             continue
         # Use can pass a quota. That is no reason to fail a run which leaves the quota as it is.
         if target.quota is not None and target.quota != space.quota and target.quota < space.used:
-            quota = _least_quota(backend, space) if keep_used else space.quota
-            outcome = f"its quota is {_size(quota)}" if keep_used else "its quota stays as it was"
-            (plan.kept if keep_used else plan.failures)[target.user] = (
+            quota = _least_quota(backend, space) if target.keep_used else space.quota
+            outcome = f"its quota is {_size(quota)}" if target.keep_used else "its quota stays as it was"
+            (plan.kept if target.keep_used else plan.failures)[target.user] = (
                 f"{target.user}: a quota of {_size(target.quota)} is below the {_size(space.used)} in use on "
                 f"{space.name}, so {outcome}. Remove disks or snapshots, or give a larger quota."
             )

@@ -17,16 +17,11 @@ from .plan import Plan, owned, owner_after, plan_absent, plan_present, predict
 from .targets import Target
 
 
-def reconcile(
-    backend: Backend, targets: list[Target], *, present: bool, force: bool, keep_used: bool, dry_run: bool
-) -> dict[str, Any]:
+def reconcile(backend: Backend, targets: list[Target], *, present: bool, force: bool, dry_run: bool) -> dict[str, Any]:
     """The module's return values. `changed` is what was seen, since a command can fail and still have acted."""
     names = [target.name for target in targets]
     before = backend.read(names)
-    if present:
-        plan = plan_present(backend, targets, before, keep_used=keep_used)
-    else:
-        plan = plan_absent(backend, targets, before, force=force)
+    plan = plan_present(backend, targets, before) if present else plan_absent(backend, targets, before, force=force)
     prepared = {**before, **backend.prepare(plan.create, before, dry_run=dry_run)} if plan.create else before
     failures, timed_out = ({}, False) if dry_run else _apply(backend, plan, before, force=force)
     if dry_run or timed_out or not plan.writes:  # After a time-out, reading again would only time out too.

@@ -26,6 +26,7 @@ class Target:
     quota: int | None  # In bytes, with headroom. None is unlimited.
     limit: int | None  # The same without headroom.
     formerly: str | None = None  # an earlier id, whose space this account takes over
+    keep_used: bool = False  # a quota below what is used is no failure
 
 
 def parse_targets(options: Mapping[str, Any], full_name: Callable[[object], str]) -> list[Target]:
@@ -50,7 +51,7 @@ def parse_targets(options: Mapping[str, Any], full_name: Callable[[object], str]
             continue
         if name in targets:
             problems.append(f"{targets[name].user} and {user} would share {name}. Give one another name in `names`.")
-        targets.setdefault(name, Target(user, name, quota, limit, formerly))
+        targets.setdefault(name, Target(user, name, quota, limit, formerly, user in options["keep_used"]))
     if problems:
         raise QuotaError("\n".join(problems))
     return list(targets.values())

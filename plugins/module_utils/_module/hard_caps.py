@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -20,7 +21,7 @@ HARD_CAP_OPTIONS: dict[str, dict[str, Any]] = {
     "users": {"type": "raw"},
     "names": {"type": "dict", "default": {}},
     "formerly": {"type": "dict", "default": {}},
-    "keep_used": {"type": "bool", "default": False},
+    "keep_used": {"type": "list", "elements": "str", "default": []},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
 }
 HARD_CAP_RULES = {
@@ -29,10 +30,15 @@ HARD_CAP_RULES = {
 }
 
 
-def locate(module: AnsibleModule, program: str, package: str) -> str:
-    if path := module.get_bin_path(program):
-        return str(path)
-    raise QuotaError(f"The {program} command is not on this host. Install {package}, or run on a host that has it.")
+def locator(module: AnsibleModule, package: str) -> Callable[[str], str]:
+    """Finds a program of this package when it is first needed, so that bad options are reported on any host."""
+
+    def locate(program: str) -> str:
+        if path := module.get_bin_path(program):
+            return str(path)
+        raise QuotaError(f"The {program} command is not on this host. Install {package}, or run on a host that has it.")
+
+    return locate
 
 
 def set_hard_caps(module: AnsibleModule, backend: Backend) -> dict[str, Any]:
@@ -44,7 +50,6 @@ def set_hard_caps(module: AnsibleModule, backend: Backend) -> dict[str, Any]:
         parse_targets(options, backend.full_name),
         present=options["state"] == "present",
         force=options.get("force", False),
-        keep_used=options["keep_used"],
         dry_run=module.check_mode,
     )
     for warning in result["kept"].values():

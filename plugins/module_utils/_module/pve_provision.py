@@ -20,7 +20,7 @@ from .._pve.provisioning.changes import Changes, render
 from .._pve.provisioning.desired import read_desired_state
 from .._pve.provisioning.forecast import over_quota
 from .._pve.provisioning.reconcile import Run, prepare, reconcile
-from .._pve.provisioning.storages import dataset_order, freed_datasets
+from .._pve.provisioning.storages import freed, orders
 
 
 def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audit: AuditWriter) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audi
     result = {
         "pending": run.pending,
         "pools": {account: record.pool for account, record in run.desired.policy.records.items()},
-        "datasets": dataset_order(run.desired),
+        **orders(run.desired),
     }
     if module.params["state"] != "checked":
         failed = failure(outcome)
@@ -75,5 +75,5 @@ def _changes_and_forecast(module: AnsibleModule, run: Run, *, foresee: bool) -> 
     return {
         **summary(module, run.changes, ["Over quota under the new limits:", *notes] if notes else []),
         "over_quota": over,
-        "freed_datasets": freed_datasets(run.cluster, run.plan[0], run.plan[-1]),
+        **freed(run.cluster, run.plan[0], run.plan[-1]),
     }

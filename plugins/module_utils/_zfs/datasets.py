@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,13 +37,13 @@ class Datasets(Backend):
     noun = "dataset"
     how_to_destroy = "To destroy it with all its data, run zfs_user_dataset with force: true."
 
-    def __init__(self, executable: str, parent: str, timeout: int) -> None:
+    def __init__(self, locate: Callable[[str], str], parent: str, timeout: int) -> None:
         if not _PARENT.fullmatch(parent):
             raise QuotaError(
                 f"parent {parent!r} is not a legal dataset name. Give one such as tank/users: it starts with a letter, "
                 "has only A-Za-z0-9._:- between its slashes, and does not end in a slash."
             )
-        self._executable = executable
+        self._locate = locate
         self._parent = parent
         self._grandparent = parent.rsplit("/", 1)[0]  # For a pool's root, that root.
         self._timeout = timeout
@@ -119,7 +119,7 @@ class Datasets(Backend):
 
     def _run(self, *arguments: str, harmless: Collection[str] = ()) -> str:
         advice = "See whether `zpool status` shows a suspended pool, or raise `timeout`."
-        done = execute([self._executable, *arguments], self._timeout, if_late=advice)
+        done = execute([self._locate("zfs"), *arguments], self._timeout, if_late=advice)
         lines = done.stderr.splitlines()
         complaints = [line for line in lines if line not in harmless]
         if done.returncode and (complaints or not lines):

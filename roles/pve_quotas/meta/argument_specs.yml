@@ -5,7 +5,7 @@ argument_specs:
     version_added: 1.0.0
     author: The userquota.core maintainers (@userquota)
     description:
-      - Checks the policy, sets the private datasets on the nodes, and then the storages, pools, grants and records.
+      - Checks the policy, sets the private datasets or Ceph pools, and then the storages, pools, grants and records.
       - It runs once, whatever the hosts of the play, and talks to the API from the controller.
       - The policy comes either from O(pve_quotas_policy_file), or from one variable for each of its top-level keys.
     options:
@@ -113,7 +113,7 @@ argument_specs:
         default: {}
       pve_quotas_nodes: &nodes
         description:
-          - Each Proxmox node that holds private datasets, with the inventory host that reaches it.
+          - Each Proxmox node that holds private datasets or reaches Ceph, with the inventory host that reaches it.
           - By default the hosts of the group C(pve_nodes), each taken for the node that is its name up to the first dot.
         type: dict
 

@@ -40,6 +40,8 @@ def _checked(options):
         raise ApiError(f"missing value for required option '{REQUIRED[kind]}'")
     if kind == "zfspool" and (foreign := sorted(set(options) - ZFS_OPTIONS)):
         raise ApiError(f"unexpected property '{foreign[0]}'")
+    if kind == "rbd" and "sparse" in options:
+        raise ApiError("unexpected property 'sparse'")
     content = set(split_list(options.get("content", "images,rootdir")))
     if kind not in FILE_TYPES:
         content &= GUEST_CONTENT
@@ -51,11 +53,16 @@ def _checked(options):
     return {key: value for key, value in options.items() if value or key not in ("nodes", "disable")}
 
 
+def _listed(storage):
+    """Proxmox adds `shared` for the types that always are."""
+    return storage.options | ({"shared": 1} if storage.shared else {})
+
+
 @route("GET /storage", f"type={TYPES}")
 def list_storages(call):
     digest = _digest(call)
     wanted = [storage for storage in _visible(call) if call.get("type", storage.type) == storage.type]
-    return [{"storage": storage.id, "digest": digest, **storage.options} for storage in wanted]
+    return [{"storage": storage.id, "digest": digest, **_listed(storage)} for storage in wanted]
 
 
 @route("GET /storage/{storage}", check=perm("/storage/{storage}", "Datastore.Allocate"))

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The free space of a private storage, so that a clear denial comes before ZFS's refusal."""
+"""The free space of a private storage, so that a clear denial comes before ZFS's refusal or a hang on Ceph."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from ..accounting.usage import Accountant
 from ..api.cluster import Cluster
 from ..api.guests import LXC
 from ..api.listings import Space
+from ..api.private_storage import hard_cap, system_of
 from ..pricing.price import GuestPrice, Price
 
 # What a thick zvol with 16k blocks reserves on a single disk or a mirror. Raidz takes more: ZFS has the last word.
@@ -33,6 +34,7 @@ class PrivateSpace(NamedTuple):
     node: str
     space: Space | None  # None: the storage is not on that node
     needed: int = 0  # what the request's thick disks reserve
+    shared: bool = False
 
 
 def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budget | None) -> list[PrivateSpace]:
@@ -45,11 +47,17 @@ def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budg
     if own and limit is not UNLIMITED and more and own.used.get(meter, 0) + more > limit:
         return []
     storage = cluster.storage(name)
-    thick = storage.type == "zfspool" and not storage.sparse
+    system = system_of(storage.type)
+    thick = system is not None and system.can_reserve and not storage.sparse
     found = []
     for node in _destinations(cluster, record, price):
         if not storage.on(node):
             found.append(PrivateSpace(name, node, None))
+            continue
+        if system and system.shared:
+            # It is the same from every node, and a guest that only migrates writes nothing to it.
+            if more and not any(each.space for each in found):
+                found.append(PrivateSpace(name, node, _within_cap(cluster.space(name, node), record), shared=True))
             continue
         replicas = _replicas(cluster, price, name, node)
         if not replicas or any(_on(state, name, node, replicas) for _before, state in price.steps):
@@ -59,13 +67,22 @@ def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budg
 
 
 def out_of_space(account: str, found: Iterable[PrivateSpace]) -> Iterator[Violation]:
-    for storage, node, space, needed in found:
+    for storage, node, space, needed, shared in found:
         meter = Meter(DISK, storage)
         if space is None:
             message = f"{account}: the private storage {storage} is not on node {node}: use another node"
             yield Violation(dimension=meter.name, scope=str(on_node(node)), message=message)
+        elif shared and space.free <= 0:
+            yield _pool_full(account, meter, space)
         elif needed > space.free or space.free == 0:
             yield _too_full(account, meter, node, space, needed)
+
+
+def _within_cap(space: Space, record: Record) -> Space:
+    """Proxmox gives a Ceph pool's size as if it had no quota. Past the quota, `free` is negative."""
+    limit = record.limits.of(Meter(DISK, record.pool))
+    total = space.total if limit is UNLIMITED else min(space.total, hard_cap(limit, record.headroom_percent))
+    return Space(total, total - (space.total - space.free))
 
 
 def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:
@@ -108,6 +125,21 @@ def _on(allocation: Allocation, storage: str, node: str, but: Collection[VolumeI
 
 def _reserved(sizes: Iterable[int]) -> int:
     return sum(math.ceil(size * _RESERVED_PER_BYTE) + _RESERVED_PER_VOLUME for size in sizes)
+
+
+def _pool_full(account: str, meter: Meter, space: Space) -> Violation:
+    stored = space.total - space.free
+    return Violation(
+        dimension=meter.name,
+        scope="storage",
+        limit=DISK.figure(space.total),
+        used=DISK.figure(stored),
+        held=0,
+        requested=0,
+        message=f"{account}: the Ceph pool {meter.item} is full, with {number(meter, stored)} GiB stored and room for "
+        f"{number(meter, space.total)}, so a new disk would hang. Have `private-disk-gib` or `headroom-percent` "
+        "raised, and then remove snapshots",
+    )
 
 
 def _too_full(account: str, meter: Meter, node: str, space: Space, needed: int) -> Violation:

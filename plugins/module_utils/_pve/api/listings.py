@@ -13,6 +13,7 @@ from ..._core.footprint import VolumeId
 from . import formats
 from .client import Row
 from .guests import LXC, QEMU, X86_64
+from .private_storage import backing_of
 
 # Proxmox allocates in KiB, and these storage types round a new block volume up further.
 _GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
@@ -147,10 +148,10 @@ def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
             type=text(row, "type"),
             content=frozenset(formats.names(text(row, "content"))),
             nodes=frozenset(formats.names(text(row, "nodes"))) or None,
-            shared=bool(row.get("shared")),
+            shared=bool(row.get("shared")) or row["type"] == "rbd",
             disabled=bool(row.get("disable")),
             sparse=bool(row.get("sparse")),
-            dataset=row.get("pool") if row["type"] == "zfspool" else None,
+            dataset=backing_of(row),
             volume_chains=bool(row.get("snapshot-as-volume-chain")),
         )
         for row in rows

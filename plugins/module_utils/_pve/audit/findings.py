@@ -22,6 +22,7 @@ _CODES = {
         "gated_can_grow",
         "edited_role",
         "hard_cap_missing",
+        "hard_cap_full",
     ),
     "warning": (
         "outside_pin",
@@ -42,6 +43,7 @@ _CODES = {
         "missing_bridge",
         "wide_token_grant",
         "hard_cap_differs",
+        "hard_cap_near",
         "duplicate_name",
         "oidc_username_claim",
         "stale_hold",

@@ -5,31 +5,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
 from ..._core.findings import Finding
 from ..._core.meters import Meter
 from ..._core.verdict import number
+from ..._policy.boosts import highest
 from ..._policy.model import Record
 from ..api.cluster import InactiveStorageError
+from ..api.private_storage import hard_cap, system_of
+from .ceph_pools import ceph_pool
 from .findings import PROVISION, Skipped, checked, finding, shared
 from .view import View
 from .volumes import fills
 
 # The API does not show a dataset's quota. A total this many times the wanted one is as good as none.
 _FAR_TOO_HIGH = 2
-_ZFS = "zfspool"
-
-
-class Cap(NamedTuple):
-    """A private storage on one node, in bytes."""
-
-    record: Record
-    node: str
-    soft: int
-    listed: int  # its total by the cluster's listing, which lags; 0 when that has none
 
 
 def missing_storages(view: View) -> Iterator[Finding]:
@@ -37,8 +29,11 @@ def missing_storages(view: View) -> Iterator[Finding]:
         storage = view.cluster.storages.get(record.pool)
         if storage is None:
             fault = f"does not exist. {PROVISION}"
-        elif storage.type != _ZFS:
-            fault = f"is of type {storage.type}, which ZFS cannot cap. Replace it with one under `private-storage`"
+        elif storage.dataset is None:
+            fault = (
+                f"is of type {storage.type}, and on no dataset or Ceph pool of its own in this cluster, so nothing "
+                "caps it. Replace it with one under `private-storage`"
+            )
         else:
             continue
         yield finding(
@@ -50,9 +45,14 @@ def missing_storages(view: View) -> Iterator[Finding]:
 
 
 def hard_caps(view: View) -> Iterator[Finding | Skipped]:
-    """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
-    for cap in _caps(view):
-        yield from checked(f"the hard cap of {cap.record.pool}", _hard_cap(view, cap))
+    for record, soft in _with_private_limit(view):
+        storage = view.cluster.storages.get(record.pool)
+        if storage is None or storage.dataset is None or (system := system_of(storage.type)) is None:
+            continue
+        what, nodes = f"the hard cap of {record.pool}", view.cluster.online_with(record.pool)
+        for node in nodes[:1] if system.shared else nodes:
+            check = _dataset if system.shows_cap else ceph_pool
+            yield from checked(what, _if_active(check(view, record, node, soft), record, node, system.noun))
 
 
 def shared_storages(view: View) -> Iterator[Finding]:
@@ -67,34 +67,33 @@ def shared_storages(view: View) -> Iterator[Finding]:
 
 
 def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
+    """Each with the limit that its hard cap follows, which allows for boosts that are still to come."""
     for record in view.records:
-        if record.private_storage and (soft := record.limits.of(Meter(DISK, record.pool))) is not UNLIMITED:
+        meter = Meter(DISK, record.pool)
+        if record.private_storage and (soft := record.limits.of(meter)) is not UNLIMITED:
+            plain = view.unboosted.record(record.account) or record
+            if plain.boosts and (base := plain.limits.of(meter)) is not UNLIMITED:
+                soft = base + highest(plain, meter, view.today)
             yield record, soft
 
 
-def _caps(view: View) -> Iterator[Cap]:
-    cluster = view.cluster
-    if not (limited := list(_with_private_limit(view))):
-        return
-    totals = {place: fill.total for place, fill in fills(cluster).items()}
-    for record, soft in limited:
-        storage = cluster.storages.get(record.pool)
-        for node in cluster.nodes.values():
-            if storage and storage.type == _ZFS and node.online and storage.on(node.name):
-                yield Cap(record, node.name, soft, totals.get((record.pool, node.name), 0))
-
-
-def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
-    record, headroom = cap.record, cap.record.headroom_percent
-    wanted = cap.soft * (1 + headroom / 100)
+def _if_active(findings: Iterator[Finding], record: Record, node: str, noun: str) -> Iterator[Finding]:
     try:
-        total = cap.listed if abs(cap.listed - wanted) <= MIB else view.cluster.space(record.pool, cap.node).total
+        yield from findings
     except InactiveStorageError:
-        fault = f"storage {record.pool} is not active on node {cap.node}, where its dataset or ZFS pool is missing"
-        cause = f"the private storage is not active on node {cap.node}, where its dataset or ZFS pool is missing"
-        message = f"{record.account}: {fault}. {PROVISION}"
-        yield finding("hard_cap_missing", record.account, message, cap.node, f"{cause}. {PROVISION}")
-        return
+        fault = f"is not active on node {node}, where its {noun} is missing. {PROVISION}"
+        message = f"{record.account}: storage {record.pool} {fault}"
+        yield finding("hard_cap_missing", record.account, message, node, f"the private storage {fault}")
+
+
+def _dataset(view: View, record: Record, node: str, soft: int) -> Iterator[Finding]:
+    """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
+    headroom = record.headroom_percent
+    wanted = hard_cap(soft, headroom)
+    listed = fills(view.cluster).get((record.pool, node))  # for all storages at once, but it lags
+    total = (
+        listed.total if listed and abs(listed.total - wanted) <= MIB else view.cluster.space(record.pool, node).total
+    )
     if abs(total - wanted) <= MIB:
         return
     if total > wanted * _FAR_TOO_HIGH:
@@ -106,9 +105,9 @@ def _hard_cap(view: View, cap: Cap) -> Iterator[Finding]:
     yield finding(
         code,
         record.account,
-        f"{record.account}: storage {record.pool} on node {cap.node} can hold {number(Meter(DISK), total)} GiB, and "
-        f"the record gives {number(Meter(DISK), cap.soft)}"
+        f"{record.account}: storage {record.pool} on node {node} can hold {number(Meter(DISK), total)} GiB, and "
+        f"the record gives {number(Meter(DISK), soft)}"
         f"{f' plus {headroom:g}% headroom' if headroom else ''}. {fix}",
-        about=cap.node,
-        cause=f"the hard cap of the private storage on node {cap.node} is not what the record gives. {fix}",
+        about=node,
+        cause=f"the hard cap of the private storage on node {node} is not what the record gives. {fix}",
     )

@@ -13,7 +13,7 @@ from ..._policy.published import Published
 from ..access.snapshot import Snapshot
 from .desired import DesiredState
 from .facts import readable
-from .storages import dataset_order, private_datasets
+from .storages import dataset_order, private_datasets, system_for
 
 
 def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
@@ -52,8 +52,8 @@ def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState)
         if (storage := snapshot.storages.get(record.pool)) and storage.dataset != dataset:
             yield (
                 f"{place_of(record.account, Place()).path}: the storage {storage.name} exists on "
-                f"{storage.dataset or storage.type}, not on the dataset {dataset}; remove that storage, "
-                f"give {record.account} another `pool`, or fix `private-storage`"
+                f"{storage.dataset or storage.type}, not on the {system_for(desired).noun} {dataset}; "
+                f"remove that storage, give {record.account} another `pool`, or fix `private-storage`"
             )
 
 
@@ -81,8 +81,8 @@ def unknown_nodes(desired: DesiredState, nodes: Collection[str]) -> Iterator[str
     wanted = dataset_order(desired)["nodes"]
     if not wanted and desired.datasets_promised:
         yield (
-            "private-storage: there is no node to make the datasets on; put the nodes in the inventory group "
-            "pve_nodes, under the names that the cluster and `private-storage.nodes` give them"
+            f"private-storage: there is no node to make the {system_for(desired).noun}s on; put the nodes in the "
+            "inventory group pve_nodes, under the names that the cluster and `private-storage.nodes` give them"
         )
     for node in wanted:
         if node not in nodes:

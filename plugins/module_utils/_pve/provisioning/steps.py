@@ -14,6 +14,7 @@ from ..._policy.published import Published
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
 from ..api.cluster import Storage
+from ..api.private_storage import system_of
 
 # Proxmox VE 8.1 to 8.3 refuse a request of more than 64 KiB. A character outside ASCII takes up to 12 bytes there.
 USERS_PER_REQUEST = 300
@@ -89,10 +90,12 @@ def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> 
 
 def _storage(storage: Storage, exists: bool, subjects: tuple[str, ...]) -> Step:
     needs = (("/storage", "Datastore.Allocate"),)
-    params: dict[str, Any] = {"content": _joined(storage.content), "sparse": storage.sparse}
+    params: dict[str, Any] = {"content": _joined(storage.content)}
     if storage.nodes:
         params["nodes"] = _joined(storage.nodes)
-    kind = "sparse" if storage.sparse else "thick"
+    kind = "thin"
+    if (system := system_of(storage.type)) and system.can_reserve:
+        params["sparse"], kind = storage.sparse, "sparse" if storage.sparse else "thick"
     what = f"storage {storage.name}: {storage.dataset}, {kind}, on {params.get('nodes', 'every node')}"
     if exists:
         return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Private storages, and the datasets beneath them."""
+"""Private storages, and the ZFS datasets or Ceph pools beneath them."""
 
 from __future__ import annotations
 
@@ -11,14 +11,19 @@ from ..._core.amounts import UNLIMITED
 from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._policy.boosts import highest
-from ..._policy.model import Record
+from ..._policy.model import CEPH, ZFS, Record
 from ..._policy.published import Published
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster, Storage
+from ..api.private_storage import SYSTEMS, System, system_of
 from .desired import DesiredState
 
-ZFSPOOL = "zfspool"
 CONTENT = frozenset({"images", "rootdir"})
+
+
+def system_for(desired: DesiredState) -> System:
+    place = desired.policy.private_storage
+    return SYSTEMS[place.type if place else ZFS]
 
 
 def private_datasets(desired: DesiredState) -> Iterator[tuple[Record, str]]:
@@ -26,55 +31,69 @@ def private_datasets(desired: DesiredState) -> Iterator[tuple[Record, str]]:
     if place := desired.policy.private_storage:
         for record in desired.policy.records.values():
             if record.private_storage:
-                yield record, f"{place.parent}/{record.pool}"
+                yield record, f"{place.parent}/{record.pool}" if place.parent else record.pool
 
 
 def wanted_storage(desired: DesiredState, record: Record, dataset: str, current: Storage | None) -> Storage | None:
-    """None when no node has the dataset: Proxmox would accept the storage all the same."""
-    place = desired.policy.private_storage
+    """None when no node has the dataset or Ceph pool: Proxmox would accept the storage all the same."""
+    place, system, reports = desired.policy.private_storage, system_for(desired), desired.dataset_nodes
+    having = {node for node, users in (reports or {}).items() if record.account in users}
+    if reports is not None and not _allowed(desired, having):
+        return None
     nodes = current.nodes if current else None
-    if desired.dataset_nodes is not None:
+    if reports is not None and not system.shared:
         # A node that did not report may only be down, and its guests still need their storage.
-        silent = (nodes or frozenset()).difference(desired.dataset_nodes)
-        having = {node for node, users in desired.dataset_nodes.items() if record.account in users}
-        if not _allowed(desired, having):
-            return None
+        silent = (nodes or frozenset()).difference(reports)
         nodes = frozenset(_allowed(desired, silent | having))
     elif place and place.nodes:
         nodes = frozenset(place.nodes)
     sparse = bool(place and place.sparse)
     if current:
         return current._replace(content=CONTENT, nodes=nodes, sparse=sparse)
-    return Storage(record.pool, ZFSPOOL, CONTENT, nodes, shared=False, disabled=False, sparse=sparse, dataset=dataset)
+    return Storage(record.pool, system.storage_type, CONTENT, nodes, system.shared, False, sparse, dataset)
 
 
 def dataset_order(desired: DesiredState) -> dict[str, Any]:
-    """The arguments for zfs_user_dataset, and the nodes to run it on."""
+    """The arguments for zfs_user_dataset or ceph_user_pool, and the nodes to run it on."""
     place = desired.policy.private_storage
     records = [record for record, _dataset in private_datasets(desired)]
     if not place or not records:
         return {"nodes": []}
     nodes = (place.nodes or ()) if desired.dataset_nodes is None else _allowed(desired, desired.dataset_nodes)
     formerly = {record.account: record.formerly for record in records if record.formerly}
+    # When a boost ends, its account may be left with more than its limit. That fails no run.
+    boosted = [record.account for record in records if record.boosts]
+    optional = {"parent": place.parent, "formerly": formerly, "keep_used": boosted}
     return {
         "nodes": sorted(nodes),
-        "parent": place.parent,
         "users": {record.account: _hard_cap(record, desired) for record in records},
         "names": {record.account: record.pool for record in records},
         "headroom_percent": place.headroom_percent,
-        **({"formerly": formerly} if formerly else {}),
+        **{name: value for name, value in optional.items() if value},
     }
 
 
-def freed_datasets(cluster: Cluster, before: Snapshot, after: Snapshot) -> list[dict[str, Any]]:
-    """The datasets of the storages that go, by node and parent."""
+def orders(desired: DesiredState) -> dict[str, Any]:
+    """The module's return values `datasets` and `ceph_pools`, of which at most one has nodes."""
+    key = "ceph_pools" if system_for(desired) is SYSTEMS[CEPH] else "datasets"
+    return {"datasets": {"nodes": []}, "ceph_pools": {"nodes": []}, key: dataset_order(desired)}
+
+
+def freed(cluster: Cluster, before: Snapshot, after: Snapshot) -> dict[str, Any]:
+    """The module's return values for what lay beneath the storages that go. Datasets are by node and parent."""
     owners = Published(before.pools).holders
-    freed: dict[tuple[str, str], dict[str, str]] = {}
+    datasets: dict[tuple[str, str], dict[str, str]] = {}
+    ceph_pools = {}
     for name, storage in before.storages.items():
-        if name not in after.storages and storage.dataset:
-            for node in storage.nodes or cluster.nodes:
-                freed.setdefault((node, storage.dataset.rpartition("/")[0]), {})[owners[name]] = name
-    return [{"node": node, "parent": parent, "names": names} for (node, parent), names in sorted(freed.items())]
+        if name in after.storages or not storage.dataset:
+            continue
+        if system_of(storage.type) is SYSTEMS[CEPH]:
+            ceph_pools[owners[name]] = name
+            continue
+        for node in storage.nodes or cluster.nodes:
+            datasets.setdefault((node, storage.dataset.rpartition("/")[0]), {})[owners[name]] = name
+    rows = [{"node": node, "parent": parent, "names": names} for (node, parent), names in sorted(datasets.items())]
+    return {"freed_datasets": rows, "freed_ceph_pools": ceph_pools}
 
 
 def _hard_cap(record: Record, desired: DesiredState) -> float | str:

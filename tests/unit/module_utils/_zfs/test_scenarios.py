@@ -213,7 +213,7 @@ def test_a_new_id_takes_over_the_dataset_and_a_project_has_its_own(alice):
 
 def test_keep_used_lowers_a_quota_no_further_than_what_is_used(alice):
     alice.zfs("create", "-V", GIB // 2, f"{ALICE}/vm-1-disk-0")
-    results = [alice.module(user="alice@ldap", quota_gib=0.25, keep_used=True) for _run in range(2)]
+    results = [alice.module(user="alice@ldap", quota_gib=0.25, keep_used=["alice@ldap"]) for _run in range(2)]
     assert [(each["changed"], each["failed"], len(each["warnings"])) for each in results] == [
         (True, False, 1),
         (False, False, 1),

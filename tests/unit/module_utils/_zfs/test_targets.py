@@ -6,11 +6,11 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._hard_caps.targets import GIB, parse_targets
 from ansible_collections.userquota.core.plugins.module_utils._zfs.datasets import Datasets
 
-DEFAULTS = {"formerly": {}, "user": None, "users": None, "names": {}, "headroom_percent": 0.0, "state": "present"}
+DEFAULTS = {"user": None, "users": None, "names": {}, "headroom_percent": 0.0, "state": "present"}
 
 
 def parse(parent="tank", **options):
-    return parse_targets(DEFAULTS | options, Datasets("zfs", parent, 1).full_name)
+    return parse_targets(DEFAULTS | {"formerly": {}, "keep_used": []} | options, Datasets(str, parent, 1).full_name)
 
 
 @pytest.mark.parametrize(
