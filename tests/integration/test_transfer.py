@@ -24,7 +24,10 @@ POLICY = {
 
 def prepared(guests=None, **policy):
     site = Site(
-        {"guests": guests or [guest(104, **SMALL, scsi0="tank:8"), guest(105, None, **SMALL), guest(106, cores=1)]}
+        {
+            "guests": guests
+            or [guest(104, **SMALL, scsi0="tank:vm-104-disk-0,size=8G"), guest(105, None, **SMALL), guest(106, cores=1)]
+        }
     )
     site.provision(policy={**POLICY, **policy})
     return site
