@@ -23,16 +23,29 @@ STALL_SECONDS = 60
 _CHUNK = 64 * 1024
 _PING_SECONDS = 60
 _HOP_BY_HOP = ("Connection", "Keep-Alive", "Proxy-Authorization", "TE", "Trailer", "Transfer-Encoding", "Upgrade")
-_HANDSHAKE = ("Sec-WebSocket-Key", "Sec-WebSocket-Version", "Sec-WebSocket-Protocol", "Sec-WebSocket-Extensions")
+_HANDSHAKE = (
+    "Content-Length",
+    "Sec-WebSocket-Key",
+    "Sec-WebSocket-Version",
+    "Sec-WebSocket-Protocol",
+    "Sec-WebSocket-Extensions",
+)
 
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
 def request_headers(request: web.BaseRequest, without: Collection[str] = ()) -> CIMultiDict[str]:
     """`Host` stays, since WebAuthn needs the name that the browser used."""
-    headers = _end_to_end(request.headers, ("Expect", *without))
+    # To Perl `Content_Length` is `Content-Length`, and the rest of the body would be a request that nobody judged.
+    misread = [name for name, value in request.headers.items() if "_" in name or not _is_text(value)]
+    headers = _end_to_end(request.headers, ("Expect", *without, *misread))
     headers["X-Forwarded-For"] = request.remote or ""
     return headers
+
+
+def _is_text(value: str) -> bool:
+    """aiohttp cannot send bytes that are no UTF-8."""
+    return value.isascii() or value.isprintable()
 
 
 def _end_to_end(headers: CIMultiDictProxy[str], without: Collection[str] = ()) -> CIMultiDict[str]:
@@ -48,6 +61,8 @@ async def read_body(request: web.BaseRequest) -> bytes | None:
         raise HttpError(HTTPStatus.NOT_IMPLEMENTED, "chunked transfer encoding not supported")
     if not request.content_length:
         return b""
+    if request.method not in ("POST", "PUT"):
+        raise HttpError(HTTPStatus.NOT_IMPLEMENTED, f"Unexpected content for method '{request.method}'")
     if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     if request.content_length > LARGEST_BODY:

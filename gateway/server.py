@@ -13,12 +13,14 @@ import resource
 import signal
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 from ..plugins.module_utils._core.errors import QuotaError
 from .app import Gateway
 from .connections import Connections
 from .pages import check_health
 from .settings import Address, Settings
+from .workers import THREADS
 
 HANDSHAKE_SECONDS = 10
 _BACKLOG = 1024
@@ -60,6 +62,7 @@ class Certificate:
 async def serve(settings: Settings) -> None:
     _fit_for_many_connections()
     loop, stop, certificate = asyncio.get_running_loop(), asyncio.Event(), Certificate(settings)
+    loop.set_default_executor(ThreadPoolExecutor(THREADS))  # for releasing holds
     loop.add_signal_handler(signal.SIGHUP, certificate.reload)
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)

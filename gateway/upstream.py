@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from ..plugins.module_utils._core.errors import QuotaError
@@ -70,6 +71,9 @@ class Upstream:
     ) -> aiohttp.ClientResponse:
         """`target` goes out exactly as it is given."""
         timeout = _WITHIN_REPLY_SECONDS if isinstance(body, bytes) else _UNHURRIED
+        if body and not target.startswith(("/api2/json/", "/api2/extjs/")):
+            # In `html`, pveproxy redirects to its login page and goes on to read the body as the next request.
+            headers = CIMultiDict(headers, Connection="close")
 
         def attempt(url: URL) -> Awaitable[aiohttp.ClientResponse]:
             request = self._session.request

@@ -5,8 +5,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from http import HTTPStatus
@@ -31,7 +33,7 @@ from .turns import Turns
 from .upstream import Upstream, UpstreamError
 from .workers import Workers
 
-FREE_AT_ONCE = 8
+AT_ONCE = 8
 _ATTEMPTS = 3
 _CREDENTIALS = ("Authorization", "Cookie", CSRF)
 _OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
@@ -69,7 +71,8 @@ class Writes:
         self._metrics = metrics
         self._routes = RouteTable(settings.free_routes)
         self._audit = AuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
-        self._free_turns = Turns("writes", FREE_AT_ONCE, metrics)
+        self._audit_thread = ThreadPoolExecutor(1)  # its own, which no wait for a slow node can occupy
+        self._turns = Turns("writes", AT_ONCE, metrics)
         self._tasks = Tasks(client, metrics)
         self.under_way: set[asyncio.Task[web.StreamResponse]] = set()
 
@@ -87,11 +90,12 @@ class Writes:
         write, intent = _translated(write, route, in_path)
         if isinstance(intent, Intent) and not (intent.requests or intent.leaving):
             return await self._pass_free(write)
-        # A client that hangs up must not leave a hold behind, so this goes on without it.
-        work = asyncio.create_task(self._judge_and_send(write, intent))
-        self.under_way.add(work)
-        work.add_done_callback(self.under_way.discard)
-        return await asyncio.shield(work)
+        async with self._turn(write, RouteClass.PRICED):
+            # A client that hangs up must not leave a hold behind, so this goes on without it.
+            work = asyncio.create_task(self._judge_and_send(write, intent))
+            self.under_way.add(work)
+            work.add_done_callback(self.under_way.discard)
+            return await asyncio.shield(work)
 
     async def _pass_on(self, write: Write, caller: Caller | None = None) -> web.StreamResponse:
         """As it came or, if it was read, as it was read. With a `caller`, no other credential goes along."""
@@ -102,16 +106,16 @@ class Writes:
         body = write.body if write.params is None else encode(write.params)
         return await self._proxy.relay(write.request, path, headers, body)
 
+    def _turn(self, write: Write, route_class: RouteClass) -> contextlib.AbstractAsyncContextManager[None]:
+        """The queue is the credential's own, since nobody has confirmed yet whose that is."""
+        if write.credential is None or not self._settings.enforcing:
+            return contextlib.nullcontext()
+        return self._turns.take((write.credential.secret, route_class))
+
     async def _pass_free(self, write: Write) -> web.StreamResponse:
-        """The queue is the credential's own, since nobody has confirmed whose that is."""
         if write.credential is None:
             return await self._pass_on(write)
-        try:
-            async with self._free_turns.take(write.credential.secret):
-                reply = await self._pass_on(write)
-        except HttpError as error:
-            if self._settings.enforcing or error.status != HTTPStatus.TOO_MANY_REQUESTS:
-                raise
+        async with self._turn(write, RouteClass.FREE):
             reply = await self._pass_on(write)
         # Any of these shows that Proxmox took the credential. Before that, its name is anyone's claim.
         if reply.status in (HTTPStatus.OK, HTTPStatus.FORBIDDEN):
@@ -133,8 +137,9 @@ class Writes:
                 pool = ruling.params.get("pool")
                 params = {**write.params, "pool": pool} if pool and write.params is not None else None
                 return await self._pass_on(replace(write, params=params), caller)
-            if ruling.error or isinstance(intent, HttpError):
-                raise ruling.error or intent  # type: ignore[misc]
+            if ruling.error:
+                raise ruling.error
+            assert not isinstance(intent, HttpError)
             reply, stale = await self._send(write, intent, caller, ruling)
             attempts -= 1
             # A stale digest changes nothing. Where it was ours, the caller asked for no such check.
@@ -195,7 +200,7 @@ class Writes:
         """A write's parameters are never logged: they can be passwords."""
         record = partial(self._audit.record, event, actor=actor, call=str(write), address=write.request.remote, **facts)
         try:
-            await asyncio.to_thread(record)
+            await asyncio.get_running_loop().run_in_executor(self._audit_thread, record)
         except AuditLogError:
             return False  # the line and the cause are on standard error
         return True

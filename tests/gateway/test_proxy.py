@@ -53,6 +53,19 @@ def test_a_read_and_its_reply_arrive_as_they_were_sent(campus):
     assert len(campus.pve.server.requests) == 2
 
 
+def test_proxmox_cannot_take_a_body_for_a_request_of_its_own(campus):
+    odd = {"Content_Length": "1", "Transfer_Encoding": "chunked", "Cookie": b"name=\xe9"}
+
+    campus.open().boss.post("/api2/json/pools", data={"poolid": "a"}, headers=odd)
+    campus.boss.post("/api2/html/pools", data={"poolid": "b"})
+
+    first, second = campus.pve.writes
+    assert (first.status, [name for name in odd if name in first.headers]) == (200, [])
+    assert (first.headers["Connection"], second.headers["Connection"]) == (None, "close")
+    assert campus.boss.get("/api2/html/version", data="a body").status_code == 501
+    assert len(campus.pve.server.requests) == 2
+
+
 def test_half_a_long_reply_does_not_pass_for_a_whole_one(campus):
     campus.open(guests=[guest(100, description="x" * 300_000)])
     campus.pve.server.faults.append(Fault("truncated"))
