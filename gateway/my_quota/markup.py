@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
@@ -84,9 +83,9 @@ def _account(account: Owner) -> Element:
 
 
 def _meter(meter: Meter) -> Element:
-    limited, title = meter.limit != math.inf, words.title(meter)
-    used = _tag("b", "?" if meter.used is None else words.amount(meter.used, meter.unit))
-    used.tail = f" of {words.amount(meter.limit, meter.unit)}" if limited else ""
+    title, (figure_in_use, rest) = words.title(meter), words.share(meter)
+    used = _tag("b", figure_in_use)
+    used.tail = f" {rest}"
     bar = _tag("progress", value=f"{min(meter.ratio or 0, 1):.3f}", aria_label=title)
     parts = (
         _tag("span", title, class_="title"),

@@ -20,6 +20,7 @@ _TITLES = {
     "cpu-types": "Guests with CPU type {}",
     "pci": "PCI device {}",
 }
+_SHRINKS = (CORES.name, MEMORY.name)
 _MOST_NAMED = 3
 
 
@@ -32,9 +33,19 @@ def title(meter: Meter) -> str:
 
 
 def amount(value: float | None, unit: str) -> str:
-    if value is not None and unit == "MiB" and 1024 <= value < math.inf:
-        value, unit = value / 1024, "GiB"
-    return f"{figure(value)} {unit}".strip() if value is not None else figure(value)
+    return " ".join(filter(None, _in_unit_of(value, value or 0, unit)))
+
+
+def share(meter: Meter) -> tuple[str, str]:
+    """The figure in use, and what follows it: `10` and `of 16 GiB`."""
+    limited = meter.limit != math.inf
+    used, unit = _in_unit_of(meter.used, meter.limit if limited else meter.used or 0, meter.unit)
+    return used, f"of {amount(meter.limit, meter.unit)}" if limited else unit
+
+
+def _in_unit_of(value: float | None, scale: float, unit: str) -> tuple[str, str]:
+    divisor, unit = (1024, "GiB") if unit == "MiB" and scale >= 1024 else (1, unit)
+    return ("?" if value is None else figure(value / divisor)), unit
 
 
 def left(meter: Meter) -> str:
@@ -68,9 +79,9 @@ def advice(account: Owner) -> Iterator[str]:
         guests = [
             guest
             for guest in account.guests
-            if _share(guest, meter) and scope.node in ("", guest.node) and (scope != RUNNING or _runs(guest))
+            if _taken(guest, meter) and scope.node in ("", guest.node) and (scope != RUNNING or _runs(guest))
         ]
-        guests.sort(key=lambda guest: (_runs(guest), -_share(guest, meter)))
+        guests.sort(key=lambda guest: (_runs(guest), -_taken(guest, meter)))
         if named := " or ".join(_described(guest, meter) for guest in guests[:_MOST_NAMED]):
             verb = "shut down" if scope == RUNNING else "shrink or delete" if meter.family in _SHRINKS else "delete"
             yield f"{title(meter)}: {verb} {named}."
@@ -78,20 +89,18 @@ def advice(account: Owner) -> Iterator[str]:
             yield f"{title(meter)}: remove what you no longer need, or ask an administrator for more."
 
 
-_SHRINKS = (CORES.name, MEMORY.name)
-
-
 def _runs(guest: Guest) -> bool:
     return guest.status == "running"
 
 
-def _share(guest: Guest, meter: Meter) -> float:
+def _taken(guest: Guest, meter: Meter) -> float:
     shares = {CORES.name: guest.cores, MEMORY.name: guest.memory_mib, DISK.name: guest.disk_gib, INSTANCES.name: 1}
     return shares.get(meter.family) or 0
 
 
 def _described(guest: Guest, meter: Meter) -> str:
-    facts = [] if meter.family == INSTANCES.name else [amount(_share(guest, meter), meter.unit)]
+    taken = _taken(guest, meter)
+    facts = [] if meter.family == INSTANCES.name else [amount(taken, meter.unit or CORES.nouns[taken != 1])]
     if meter.family == DISK.name:
         facts[0] += " in all"  # on every storage
     facts += [] if _runs(guest) else [guest.status]

@@ -52,7 +52,7 @@ def test_a_wrong_credential_gets_no_figures(lab):
 def test_the_page_says_what_is_left_and_what_would_free_room(lab):
     page = lab.gateway.login(ALICE, PASSWORD).get("/userquota/").text
     assert "<b>7</b> of 8" in page
-    assert "CPU cores: shrink or delete old 101 (5, stopped) or web 100 (2)." in page
+    assert "CPU cores: shrink or delete old 101 (5 cores, stopped) or web 100 (2 cores)." in page
     assert "Project lab" in page
     assert [word for word in ("bobs", "secret") if word in page] == []
 
