@@ -52,6 +52,12 @@ options:
       - This is a setting of the account, so give the same value for each of its tokens.
     type: bool
     default: true
+  read_backups:
+    description:
+      - With O(manage_guests=false), whether it can still price a restore and count backups, as the gateway must.
+    type: bool
+    default: false
+    version_added: 1.1.0
   regenerate:
     description:
       - Replace the token. The old secret stops working at once.
@@ -117,6 +123,7 @@ ARGUMENT_SPEC = {
     "token_name": {"type": "str", "default": "pipeline", "no_log": False},
     "secret_file": {"type": "path", "no_log": False},
     "manage_guests": {"type": "bool", "default": True},
+    "read_backups": {"type": "bool", "default": False},
     "regenerate": {"type": "bool", "default": False},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
 }

@@ -28,9 +28,9 @@ def provisioned(folder, alice=None, *, policy=None, task_seconds=0, **state):
     site.provision(
         policy={"users": {ALICE: {**QUOTA, **(alice or {})}, BOB: QUOTA}, "admins": [BOSS], **(policy or {})}
     )
-    for user in ("gateway@pve", "ci@pve"):
+    for user, rights in {"gateway@pve": {"manage_guests": False, "read_backups": True}, "ci@pve": {}}.items():
         (folder / "secret").unlink(missing_ok=True)
-        assert not site.account(user=user, secret_file=str(folder / "secret"))["failed"]
+        assert not site.account(user=user, secret_file=str(folder / "secret"), **rights)["failed"]
         tokens = site.cluster.config.users[user].tokens
         tokens["pipeline"] = replace(tokens["pipeline"], secret=SECRET)
     return site.cluster

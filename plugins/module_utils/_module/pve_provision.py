@@ -48,7 +48,9 @@ def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audi
 
 def provision_pipeline(module: AnsibleModule, observe: Callable[[], Cluster], audit: AuditWriter) -> dict[str, Any]:
     options = module.params
-    account = pipeline.PipelineAccount(options["user"], options["token_name"], options["manage_guests"])
+    account = pipeline.PipelineAccount(
+        options["user"], options["token_name"], options["manage_guests"], options["read_backups"]
+    )
     secret_file = Path(options["secret_file"]) if options["state"] == "present" else None
     run = pipeline.prepare(
         observe(), account, secret_file, module.warn, regenerate=options["regenerate"], will_write=not module.check_mode

@@ -21,6 +21,7 @@ ADMIT = "UQ-Admit"
 HOLDS = "UQ-Holds"
 DEPLOY = "UQ-Deploy"
 SUPPLY = "UQ-Supply"
+BACKUPS = "UQ-Backups"
 
 ADMINISTRATOR = "Administrator"  # Proxmox's own
 
@@ -62,6 +63,8 @@ PIPELINE_ROLES = {
     # Without VM.Config.Disk a storage lists no guest's disks.
     ADMIT: frozenset({"Datastore.Audit", "Pool.Audit", "Sys.Audit", "VM.Audit", "VM.Config.Disk"}),
     HOLDS: frozenset({"Pool.Allocate", "Pool.Audit"}),
+    # Proxmox has no privilege for only reading backups.
+    BACKUPS: frozenset({"Datastore.AllocateSpace", "VM.Backup"}),
     DEPLOY: _CHANGE_GUESTS | {"VM.Migrate"},
     # What no pool can give. Templates and the owners of old backups are in none, and Proxmox checks a new guest's tags
     # against VM.Config.Options before the guest has joined its pool.

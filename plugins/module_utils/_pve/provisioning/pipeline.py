@@ -19,7 +19,7 @@ from ..._host.signals import StopSignals
 from ..._policy import names
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
 from ..access.permissions import ROOT, Access
-from ..access.roles import ADMIT, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
+from ..access.roles import ADMIT, BACKUPS, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
 from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_snapshot
 from ..access.spellings import read_realms
 from ..api.client import ApiError, Client
@@ -38,6 +38,7 @@ _AWAITED = "userquota/1 awaiting the secret"
 
 # A deeper ACL replaces inherited roles, so UQ-Admit is repeated on each.
 _ADMIT_ONLY = {"/": [ADMIT], f"/pool/{HOLDS_POOL}": [ADMIT, HOLDS]}
+_WITH_BACKUPS = {**_ADMIT_ONLY, "/": [ADMIT, BACKUPS]}
 _WITH_GUESTS = {**_ADMIT_ONLY, "/": [ADMIT, SUPPLY], "/pool": [ADMIT, DEPLOY], f"/pool/{POLICY_POOL}": [ADMIT]}
 
 
@@ -46,6 +47,7 @@ class PipelineAccount:
     user: str
     token_name: str
     manage_guests: bool = True
+    read_backups: bool = False
 
     def __post_init__(self) -> None:
         if not names.USER.matches(self.user) or "!" in self.user or self.user == ROOT:
@@ -59,7 +61,7 @@ class PipelineAccount:
 
     @property
     def roles(self) -> dict[str, list[str]]:
-        return _WITH_GUESTS if self.manage_guests else _ADMIT_ONLY
+        return _WITH_GUESTS if self.manage_guests else _WITH_BACKUPS if self.read_backups else _ADMIT_ONLY
 
 
 class PipelineRun(NamedTuple):
