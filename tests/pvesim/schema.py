@@ -13,12 +13,14 @@ from .routing import ROUTES, Tree
 
 # The reference leaves these out, so the simulator's own declarations stand in.
 UNDESCRIBED = {
+    "/cluster/ceph/status",
     *(f"/cluster/bulk-action/guest/{action}" for action in ("start", "suspend", "migrate")),
     *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
     "/cluster/ha/resources",
     "/cluster/replication",
     "/cluster/sdn/vnets",
     "/cluster/sdn/zones",
+    "/nodes/{node}/ceph/pool",
     "/nodes/{node}/network",
     "/nodes/{node}/time",
     "/nodes/{node}/version",

@@ -122,15 +122,18 @@ def cap_findings(pve):
 
 
 def test_writes_stop_at_the_cap_and_the_policy_frees_the_pool(ceph, start_pve):
-    pve, write = start_pve(), "rbd bench uq-fills/disk --io-type write --io-size 1M --io-total {}M --rbd-cache=false"
+    pve = start_pve({"nodes": {"node1": {}, "node2": {}, "node3": {}}})
+    write = "rbd bench uq-fills/disk --io-type write --io-size 1M --io-total {}M --rbd-cache=false"
     site = Site(cluster=pve.cluster)
 
     def play(playbook, **variables):
+        """The first node cannot do the work, the second does it, and the third is not asked."""
         node = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-        inventory = pve.folder / "inventory.yml"
-        inventory.write_text(yaml.safe_dump({"pve_nodes": {"hosts": {"node1": node}, "vars": variables}}))
+        broken = {**node, "ansible_python_interpreter": "/bin/false"}
+        inventory, hosts = pve.folder / "inventory.yml", {"node1": broken, "node2": node, "node3": broken}
+        inventory.write_text(yaml.safe_dump({"pve_nodes": {"hosts": hosts, "vars": variables}}))
         run = pve.playbook(playbook, "-i", inventory, env={"CEPH_CONF": ceph.environment["CEPH_CONF"]})
-        assert run.returncode == 0, run.stdout
+        assert (run.returncode, "skipping: [node1] => (item=node3)" in run.stdout) == (0, True), run.stdout
         return run.stdout
 
     def provision(gib):

@@ -55,7 +55,7 @@ class Storage(NamedTuple):
     shared: bool
     disabled: bool
     sparse: bool
-    dataset: str | None
+    backing: str | None  # its dataset or Ceph pool, if it has one that can be capped
     volume_chains: bool = False  # its snapshots are chains of qcow2 images
 
     def on(self, node: str) -> bool:
@@ -151,7 +151,7 @@ def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
             shared=bool(row.get("shared")) or row["type"] == "rbd",
             disabled=bool(row.get("disable")),
             sparse=bool(row.get("sparse")),
-            dataset=backing_of(row),
+            backing=backing_of(row),
             volume_chains=bool(row.get("snapshot-as-volume-chain")),
         )
         for row in rows

@@ -26,7 +26,7 @@ _RAISE = "raise `private-disk-gib`, or `headroom-percent` under `private-storage
 
 def ceph_pool(view: View, record: Record, node: str, soft: int) -> Iterator[Finding]:
     cluster, account = view.cluster, record.account
-    pool, wanted = str(cluster.storage(record.pool).dataset), hard_cap(soft, record.headroom_percent)
+    pool, wanted = str(cluster.storage(record.pool).backing), hard_cap(soft, record.headroom_percent)
     stored = _stored(view, record.pool, node)
     try:
         quota, full = noted_quotas(cluster, node).get(pool, 0), pool in full_pools(cluster)

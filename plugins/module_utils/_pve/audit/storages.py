@@ -29,7 +29,7 @@ def missing_storages(view: View) -> Iterator[Finding]:
         storage = view.cluster.storages.get(record.pool)
         if storage is None:
             fault = f"does not exist. {PROVISION}"
-        elif storage.dataset is None:
+        elif storage.backing is None:
             fault = (
                 f"is of type {storage.type}, and on no dataset or Ceph pool of its own in this cluster, so nothing "
                 "caps it. Replace it with one under `private-storage`"
@@ -47,7 +47,7 @@ def missing_storages(view: View) -> Iterator[Finding]:
 def hard_caps(view: View) -> Iterator[Finding | Skipped]:
     for record, soft in _with_private_limit(view):
         storage = view.cluster.storages.get(record.pool)
-        if storage is None or storage.dataset is None or (system := system_of(storage.type)) is None:
+        if storage is None or storage.backing is None or (system := system_of(storage.type)) is None:
             continue
         what, nodes = f"the hard cap of {record.pool}", view.cluster.online_with(record.pool)
         for node in nodes[:1] if system.shared else nodes:
@@ -73,7 +73,7 @@ def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
         if record.private_storage and (soft := record.limits.of(meter)) is not UNLIMITED:
             plain = view.unboosted.record(record.account) or record
             if plain.boosts and (base := plain.limits.of(meter)) is not UNLIMITED:
-                soft = base + highest(plain, meter, view.today)
+                soft = base + highest(plain, meter, view.cluster.today)
             yield record, soft
 
 

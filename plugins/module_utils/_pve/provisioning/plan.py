@@ -25,7 +25,7 @@ from .cluster_policy import cluster_lines
 from .desired import DesiredState
 from .facts import Facts
 from .removal import vacate, vacated_pools
-from .storages import private_datasets, wanted_storage
+from .storages import private_backings, system_for, wanted_storage
 from .users import with_users, without_users
 
 Plan: TypeAlias = tuple[Snapshot, ...]  # the first is the cluster as it is
@@ -95,20 +95,20 @@ def _private_storages(
     state: Snapshot, desired: DesiredState, warnings: list[str]
 ) -> tuple[dict[str, Storage], set[str]]:
     """Also the ACL paths of those that lack their account's dataset, and so may hold what someone else left."""
-    storages, unconfirmed = {}, set()
-    for record, dataset in private_datasets(desired):
-        if storage := wanted_storage(desired, record, dataset, state.storages.get(record.pool)):
+    storages, unconfirmed, noun = {}, set(), system_for(desired).noun
+    for record, backing in private_backings(desired):
+        if storage := wanted_storage(desired, record, backing, state.storages.get(record.pool)):
             storages[record.pool] = storage
         else:
             unconfirmed.add(f"/storage/{record.pool}")
             warnings.append(
-                f"{record.account}: no node is known to have the dataset {dataset}, so its storage is not set"
+                f"{record.account}: no node is known to have the {noun} {backing}, so its storage is not set"
             )
     return storages, unconfirmed
 
 
 def _missing_storages(state: Snapshot, desired: DesiredState) -> Iterator[str]:
-    known = {*state.storages, *(record.pool for record, _dataset in private_datasets(desired))}
+    known = {*state.storages, *(record.pool for record, _backing in private_backings(desired))}
     accounts = defaultdict(list)
     for record in desired.policy.records.values():
         for storage in dict.fromkeys((*record.storages, *record.media_storages)):

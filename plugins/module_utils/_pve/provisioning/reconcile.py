@@ -28,7 +28,7 @@ from .ownership import narrow
 from .plan import Plan, make_plan
 from .removal import vacated_pools
 from .steps import Step
-from .storages import private_datasets
+from .storages import private_backings
 from .users import named_users
 
 # The pauses between attempts while another run changes the admins and groups.
@@ -70,7 +70,7 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     require_room_at_all(snapshot, desired.policy.records.values())
     if problems := list(_problems(cluster, snapshot, published, desired)):
         raise PolicyError(problems)
-    if any(record.boosts for record, _dataset in private_datasets(desired)):
+    if any(record.boosts for record, _backing in private_backings(desired)):
         desired = replace(desired, today=cluster.today)
     plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
     steps = checked_steps(cluster, plan, will_write=will_write)
@@ -121,5 +121,5 @@ def _problems(cluster: Cluster, snapshot: Snapshot, published: Published, desire
     yield from refusals.conflicts_with_others(published, desired)
     if desired.create_users and (new_users := named_users(desired) - snapshot.users):
         yield from refusals.unknown_realms(new_users, read_realms(cluster))
-    if any(private_datasets(desired)):
+    if any(private_backings(desired)):
         yield from refusals.unknown_nodes(desired, cluster.nodes)

@@ -13,7 +13,7 @@ from ..._policy.published import Published
 from ..access.snapshot import Snapshot
 from .desired import DesiredState
 from .facts import readable
-from .storages import dataset_order, private_datasets, system_for
+from .storages import dataset_order, private_backings, system_for
 
 
 def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
@@ -48,11 +48,11 @@ def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState)
                 f"{place_of(new, Place()).path}.pool: {old} has the pool {pool}, and pools cannot be renamed; "
                 f"write `pool: {pool}`"
             )
-    for record, dataset in private_datasets(desired):
-        if (storage := snapshot.storages.get(record.pool)) and storage.dataset != dataset:
+    for record, backing in private_backings(desired):
+        if (storage := snapshot.storages.get(record.pool)) and storage.backing != backing:
             yield (
                 f"{place_of(record.account, Place()).path}: the storage {storage.name} exists on "
-                f"{storage.dataset or storage.type}, not on the {system_for(desired).noun} {dataset}; "
+                f"{storage.backing or storage.type}, not on the {system_for(desired).noun} {backing}; "
                 f"remove that storage, give {record.account} another `pool`, or fix `private-storage`"
             )
 

@@ -78,7 +78,7 @@ def _sub_pool(pools: Collection[str], pool: str) -> str | None:
 
 def _made_storage(snapshot: Snapshot, published: Published, pool: str) -> bool:
     storage = snapshot.storages.get(pool)
-    return bool(storage and f"/{storage.dataset}".endswith(f"/{pool}") and "storage" in published.created(pool))
+    return bool(storage and f"/{storage.backing}".endswith(f"/{pool}") and "storage" in published.created(pool))
 
 
 def _first(look: Callable[[Cluster, str], Iterator[str]], cluster: Cluster, name: str) -> str | None:

@@ -96,10 +96,10 @@ def _storage(storage: Storage, exists: bool, subjects: tuple[str, ...]) -> Step:
     kind = "thin"
     if (system := system_of(storage.type)) and system.can_reserve:
         params["sparse"], kind = storage.sparse, "sparse" if storage.sparse else "thick"
-    what = f"storage {storage.name}: {storage.dataset}, {kind}, on {params.get('nodes', 'every node')}"
+    what = f"storage {storage.name}: {storage.backing}, {kind}, on {params.get('nodes', 'every node')}"
     if exists:
         return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)
-    params |= {"storage": storage.name, "type": storage.type, "pool": storage.dataset}
+    params |= {"storage": storage.name, "type": storage.type, "pool": storage.backing}
     return Step(f"create {what}", "POST", "/storage", params, needs, subjects)
 
 

@@ -26,7 +26,7 @@ def system_for(desired: DesiredState) -> System:
     return SYSTEMS[place.type if place else ZFS]
 
 
-def private_datasets(desired: DesiredState) -> Iterator[tuple[Record, str]]:
+def private_backings(desired: DesiredState) -> Iterator[tuple[Record, str]]:
     """Without `private-storage`, a storage that is named after a pool is the administrator's to make."""
     if place := desired.policy.private_storage:
         for record in desired.policy.records.values():
@@ -34,7 +34,7 @@ def private_datasets(desired: DesiredState) -> Iterator[tuple[Record, str]]:
                 yield record, f"{place.parent}/{record.pool}" if place.parent else record.pool
 
 
-def wanted_storage(desired: DesiredState, record: Record, dataset: str, current: Storage | None) -> Storage | None:
+def wanted_storage(desired: DesiredState, record: Record, backing: str, current: Storage | None) -> Storage | None:
     """None when no node has the dataset or Ceph pool: Proxmox would accept the storage all the same."""
     place, system, reports = desired.policy.private_storage, system_for(desired), desired.dataset_nodes
     having = {node for node, users in (reports or {}).items() if record.account in users}
@@ -50,13 +50,13 @@ def wanted_storage(desired: DesiredState, record: Record, dataset: str, current:
     sparse = bool(place and place.sparse)
     if current:
         return current._replace(content=CONTENT, nodes=nodes, sparse=sparse)
-    return Storage(record.pool, system.storage_type, CONTENT, nodes, system.shared, False, sparse, dataset)
+    return Storage(record.pool, system.storage_type, CONTENT, nodes, system.shared, False, sparse, backing)
 
 
 def dataset_order(desired: DesiredState) -> dict[str, Any]:
     """The arguments for zfs_user_dataset or ceph_user_pool, and the nodes to run it on."""
     place = desired.policy.private_storage
-    records = [record for record, _dataset in private_datasets(desired)]
+    records = [record for record, _backing in private_backings(desired)]
     if not place or not records:
         return {"nodes": []}
     nodes = (place.nodes or ()) if desired.dataset_nodes is None else _allowed(desired, desired.dataset_nodes)
@@ -85,13 +85,13 @@ def freed(cluster: Cluster, before: Snapshot, after: Snapshot) -> dict[str, Any]
     datasets: dict[tuple[str, str], dict[str, str]] = {}
     ceph_pools = {}
     for name, storage in before.storages.items():
-        if name in after.storages or not storage.dataset:
+        if name in after.storages or not storage.backing:
             continue
         if system_of(storage.type) is SYSTEMS[CEPH]:
             ceph_pools[owners[name]] = name
             continue
         for node in storage.nodes or cluster.nodes:
-            datasets.setdefault((node, storage.dataset.rpartition("/")[0]), {})[owners[name]] = name
+            datasets.setdefault((node, storage.backing.rpartition("/")[0]), {})[owners[name]] = name
     rows = [{"node": node, "parent": parent, "names": names} for (node, parent), names in sorted(datasets.items())]
     return {"freed_datasets": rows, "freed_ceph_pools": ceph_pools}
 
