@@ -104,6 +104,7 @@ class Billing:
             if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
                 message = f"unable to create guest: VM {listed.vmid} already exists on node '{listed.node}'"
                 raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
+            self._check_tags(request)
             return pool
         if request.operation == "allocate":
             storage = request.params["storage"]  # a private one is named after its pool
@@ -111,6 +112,18 @@ class Billing:
                 return self._pool_for_new(storage if storage in self._quotas.owners else None)
             self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))
         return listed.pool if listed else None
+
+    def _check_tags(self, request: Request) -> None:
+        """Proxmox looks for the right to set tags on the guest alone: for a VM, only after it has made the disks."""
+        if "tags" not in request.params or "archive" in request.params:
+            return
+        if not formats.names(request.params["tags"]):
+            self._bill.params["tags"] = []  # leaves it out, as even an empty one is checked
+        elif not self._caller.may(f"/vms/{request.target}", "VM.Config.Options"):
+            raise RefusedError(
+                f"{self._caller.user}: Proxmox lets you tag a guest only once it is in your pool. Create guest "
+                f"{request.target} without tags, and add the tags afterwards"
+            )
 
     def _pool_for_new(self, named: str | None) -> str:
         user = self._caller.user

@@ -5,13 +5,14 @@ import time
 from .. import ha
 from ..errors import ApiError, invalid
 from ..formats import MIB
-from ..permissions import perm
+from ..permissions import any_perm, perm
 from ..routing import GUEST, LXC, QEMU, route
 from ..tasks import at_end
 from .changes import apply_pending
 from .config import AUDITOR, check_unlocked
 
 OPERATOR = perm("/vms/{vmid}", "VM.PowerMgmt")
+AGENT_READERS = "VM.GuestAgent.Audit VM.GuestAgent.Unrestricted"
 STATUS = f"POST {GUEST}/status"
 TIMEOUT = "timeout:i(0..)"
 MIGRATION = "migration_network migration_type=secure|insecure targetstorage with-conntrack-state:b"
@@ -184,3 +185,29 @@ def open_console(call):
     """Nothing listens on the port, but its websocket echoes."""
     upid = call.start_task("vncproxy", call.guest().vmid, at_end(list))
     return {"upid": upid, "user": call.identity, "port": "5900", "ticket": "PVEVNC:simulated", "cert": ""}
+
+
+def _running(call):
+    guest = call.guest()
+    if guest.state == "stopped":
+        raise ApiError(f"VM {guest.vmid} is not running")
+    return guest
+
+
+@route(f"GET {QEMU}/agent/network-get-interfaces", check=any_perm("/vms/{vmid}", AGENT_READERS))
+def read_addresses(call):
+    """No guest has a network here, so its agent knows only the loopback interface."""
+    if "agent" not in call.guest().config:
+        raise ApiError("No QEMU guest agent configured")
+    _running(call)
+    return {"result": [{"name": "lo", "ip-addresses": [{"ip-address": "127.0.0.1", "ip-address-type": "ipv4"}]}]}
+
+
+@route(f"PUT {QEMU}/sendkey", "key! skiplock:b", perm("/vms/{vmid}", "VM.Console"))
+def send_key(call):
+    check_unlocked(call, _running(call))
+
+
+@route(f"PUT {QEMU}/cloudinit", check=perm("/vms/{vmid}", "VM.Config.Cloudinit"))
+def regenerate_cloud_init(call):
+    call.guest().check_unlocked()
