@@ -13,8 +13,8 @@ description:
   - Prices a O(task), a O(request) or plain O(resources), and admits it if C(used + held + growth <= limit) on every
     dimension that it grows. A request with no growth, such as a re-run or a shrink, passes even over quota.
   - Pipelines on different machines never overshoot together, because the room is held until the guest counts.
-  - A user with no record is denied. When usage cannot be known the task fails with the cause, whatever
-    O(fail_on_denial) says.
+  - A user with no record is denied, but the guests of one who was offboarded can be stopped and deleted. When usage
+    cannot be known the task fails with the cause, whatever O(fail_on_denial) says.
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.podman
@@ -42,7 +42,7 @@ options:
     type: str
     version_added: 1.1.0
   platform:
-    description: Where the guest lives. With V(podman), run the task on the workspace host.
+    description: Where the guest lives. With V(podman), run the task on the workspace host. A O(task) implies it.
     type: str
     choices: [proxmox, podman]
     default: proxmox
@@ -51,10 +51,11 @@ options:
       - One module with its arguments, which is priced, held, run and released.
       - On Proxmox C(community.proxmox.proxmox_kvm), C(proxmox), C(proxmox_disk), C(proxmox_nic), C(proxmox_snap) or
         C(proxmox_backup). It gets the user's pool and this task's connection options.
+      - Ansible resolves the module's name, and its C(module_defaults) apply. C(name) and C(args) may stand beside it.
       - On Podman C(containers.podman.podman_container), which gets the owner's labels.
       - Any other module, and any argument that cannot be priced, is refused.
-      - On Proxmox the task may touch only guests in the user's pool. It may clone, import or restore from those, from
-        the record's C(templates), and from templates that are in no pool.
+      - On Proxmox the task may touch only guests in the user's pool, and a name means the guest in that pool. It may
+        clone, import or restore from those, from the record's C(templates), and from templates that are in no pool.
     type: dict
   tasks:
     description:
@@ -72,9 +73,11 @@ options:
           - V(create) on a guest that exists is a desired state, in which a filled disk slot grows by the difference.
             V(update) is what the API means by it, so a new disk in a filled slot is a whole new disk.
           - V(move_disk) to another user's guest is a request of the user who receives the disk.
+          - V(transfer) moves a guest into the pool of the account that is charged.
           - Podman has V(create) and V(start).
         type: str
-        choices: [create, update, resize, clone, restore, rollback, move_disk, allocate, migrate, start, backup]
+        choices: [create, update, resize, clone, restore, rollback, move_disk, allocate, migrate, start, backup,
+                  transfer]
         default: create
       type:
         description: The type of guest. By default that of the existing guest or of the backup, and else V(qemu).
@@ -126,6 +129,7 @@ options:
     description:
       - How long a hold lasts unless released, up to a week. After that it counts only while a Proxmox task on its
         guest runs.
+      - When it is not given, O(tasks) adds 300 for each task after the first, and C(async) raises it to its own limit.
     type: int
     default: 900
   outcome:
@@ -268,14 +272,21 @@ result:
   description: The result of the wrapped module. Its keys are also at the top level, where they do not collide.
   returned: when O(task) ran
   type: dict
+results:
+  description:
+    - The result of each task that ran, in order, with the C(vmid) of its guest. After a failure, that one is the last.
+    - Empty when the list was denied, or only checked.
+  returned: with O(tasks), unless there is an error
+  type: list
+  elements: dict
+  version_added: 1.1.0
 """
 
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS
+from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.gated_run import HOLD_SECONDS, LONGEST_HOLD
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
@@ -283,7 +294,7 @@ from ..module_utils._module.runner import run
 
 SUBJECTS = ("task", "tasks", "request", "requests", "resources")
 PROXMOX_ONLY = ("project", "tasks", "requests", "policy_file")
-OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup".split()  # noqa: SIM905
+OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup transfer".split()  # noqa: SIM905
 LONGEST_LIST = 64
 
 

@@ -87,10 +87,18 @@ class Gate:
         can_run = not check_mode or all(task.supports_check_mode for task in self.translated)
         steps, calls = [], []
         if verdict.get("admitted") and not verdict.get("failed") and can_run and self.options.get("state") != "checked":
-            for wrapped, task, own in zip(self.wrapped, self.translated, resolved, strict=True):
-                found = {**verdict, **own}
-                vmid, warnings = found.get("vmid"), own.get("warnings", ())
-                steps.append(Step(wrapped.label, vmid, task.corrections(found), task.known_result(found), warnings))
+            for index, (task, own) in enumerate(zip(self.translated, resolved, strict=True)):
+                wrapped, found = self.wrapped[index], {**verdict, **own}
+                later = [vmid for other in resolved[index + 1 :] for vmid in (other.get("vmid"), other.get("source"))]
+                step = Step(
+                    wrapped.label,
+                    found.get("vmid"),
+                    task.corrections(found),
+                    task.known_result(found),
+                    own.get("warnings", ()),
+                    must_change=bool(own.get("creates") and own["vmid"] in later),
+                )
+                steps.append(step)
                 calls.append(ModuleCall(wrapped.module, {**task.arguments(found), **self.arguments}))
         elif warnings := [warning for own in resolved for warning in own.get("warnings", ())]:
             verdict["warnings"] = [*verdict.get("warnings", ()), *warnings]

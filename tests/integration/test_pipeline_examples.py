@@ -62,7 +62,6 @@ def test_a_gated_task_creates_once_and_is_logged_as_the_page_says(pve, tmp_path)
     env = {**using("2.x"), "USERQUOTA_AUDIT_LOG": str(tmp_path / "audit.jsonl")}
     first = pve.playbook(EXAMPLES / "gated_task.yml", env=env)
     assert re.search(r"ok=2 +changed=2", first.stdout), first.stdout
-    pve.cluster.advance(10)  # until Proxmox lists the new guest's name
     second = pve.playbook(EXAMPLES / "gated_task.yml", env=env)
     assert second.returncode == 0, second.stdout
     assert (usage(pve), holds(pve)) == ((4, 8192, 1, 132), [])
@@ -73,6 +72,12 @@ def test_a_gated_task_creates_once_and_is_logged_as_the_page_says(pve, tmp_path)
     varying = dict.fromkeys(("time", "actor", "hold"))
     shortened = {key: {name: logged[0][key][name] for name in printed[key]} for key in ("usage", "growth")}
     assert logged[0] | shortened | varying == printed | varying
+
+
+def test_a_deployment_runs_under_one_hold(pve):
+    run = pve.playbook(EXAMPLES / "deployment.yml", env=using("1.x"))
+    assert run.returncode == 0, run.stdout
+    assert (usage(pve), holds(pve)) == ((8, 8192, 2, 100), [])
 
 
 def test_another_tool_runs_under_a_hold(pve, with_tofu):

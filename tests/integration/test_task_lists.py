@@ -3,9 +3,10 @@
 import pytest
 
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks
+from tests.support import in_process
 from tests.support.community_proxmox import COLLECTIONS
 from tests.support.in_process import full_name, gated
-from tests.support.lab import ALICE, guest, holds_in, state_with, usage_of
+from tests.support.lab import ALICE, creation, guest, holds_in, operation, state_with, usage_of
 
 QUOTA = {"cores": 12, "memory-mib": 16384, "instances": 8, "disk-gib": {"tank": 40}}
 GUESTS = [
@@ -108,6 +109,21 @@ def test_a_retried_list_is_not_blocked_by_its_own_earlier_hold(pve, done):
     assert usage_of(pve.cluster)["cores"] == 12
 
 
+def test_of_two_runs_that_make_one_guest_only_one_goes_on_to_grow_it(pve, monkeypatch):
+    listed = [kvm(name="a", clone="golden", newid=210), disk("a", "scsi0", state="resized", size="+18G")]
+    assert killed_after_admission(pve, listed)
+    execute = in_process.execute
+
+    def after_the_rival(version, module, *more, **options):
+        if module.endswith("kvm"):
+            pve.cluster.call("POST", "/nodes/node1/qemu/900/clone", newid=210, pool="uq-alice", full=1)
+        return execute(version, module, *more, **options)
+
+    monkeypatch.setattr(in_process, "execute", after_the_rival)
+    assert "Another run made guest 210 meanwhile" in gated(pve, tasks=listed)["msg"]
+    assert usage_of(pve.cluster)["disk_gib"] == {"tank": 22}
+
+
 def test_a_retry_with_no_vmid_is_told_which_hold_is_in_its_way(pve):
     hold = killed_after_admission(pve, [kvm(name="a", cores=8)])
     assert f"`state: released` and `hold: {hold}`" in gated(pve, task=kvm(name="a", cores=8))["msg"]
@@ -118,3 +134,8 @@ def test_check_mode_decides_and_an_empty_list_does_nothing(pve):
     assert (result["changed"], result["results"], result["growth"]["instances"]) == (True, [], 1)
     result = gated(pve, tasks=[])
     assert (result["admitted"], result["changed"], result["results"], pve.writes) == (True, False, [], [])
+
+
+def test_a_retried_list_of_requests_that_makes_a_guest_and_grows_it_counts_once(pve):
+    listed = [creation(210, cores=8, scsi0="tank:10"), operation("resize", 210, disk="scsi0", size="+10G")]
+    assert [pve.module("quota_admit", user=ALICE, requests=listed).get("admitted") for _run in range(2)] == [True] * 2

@@ -22,8 +22,8 @@ def full_name(name):
     return f"community.proxmox.{name.rpartition('.')[2]}"
 
 
-def action_for(options, execute, *, resolve, transport="local", environment=(), check_mode=False):
-    """`resolve` gives the full name of a module, or None. `execute(module, arguments, environment)` runs one."""
+def action_for(options, run, *, resolve, transport="local", environment=(), check_mode=False):
+    """`resolve` gives the full name of a module, or None. `run(module, arguments, environment)` runs one."""
     keywords = {"async_val": 0, "check_mode": check_mode, "collections": [], "module_defaults": []}
     task = SimpleNamespace(args=options, environment=[dict(environment)], **keywords)
     templar = SimpleNamespace(template=lambda value: value)
@@ -35,7 +35,7 @@ def action_for(options, execute, *, resolve, transport="local", environment=(), 
     def execute_module(module, arguments, **_more):
         variables = {}
         action._compute_environment_string(variables)
-        return execute(module, arguments, variables)
+        return run(module, arguments, variables)
 
     loader = SimpleNamespace(has_plugin=resolve, find_plugin_with_context=find)
     action._shared_loader_obj = SimpleNamespace(module_loader=loader)
@@ -71,7 +71,7 @@ def _installed(version):
             del sys.modules[name]
 
 
-def _execute(version, module, arguments, environment, check_mode=False):
+def execute(version, module, arguments, environment, check_mode=False):
     package = PACKAGE if module != ADMIT else "ansible_collections.userquota.core"
     with _installed(version), mock.patch.dict(os.environ, environment):
         return run_module(module.rpartition(".")[2], arguments, check_mode=check_mode, package=package)
@@ -81,14 +81,14 @@ def bare(pve, task, version="2.x", environment=()):
     """The result of a task of community.proxmox with no gate."""
     ((module, arguments),) = task.items()
     inherited = {**pve.environment, "PROXMOX_VALIDATE_CERTS": "true", **dict(environment)}
-    return _execute(version, module, arguments, inherited)
+    return execute(version, module, arguments, inherited)
 
 
 def gated(pve, version="2.x", environment=(), check_mode=False, **options):
     """The result of quota_admit, through its action plugin."""
     action = action_for(
         {"user": "alice@ldap", **options},
-        functools.partial(_execute, version, check_mode=check_mode),
+        functools.partial(execute, version, check_mode=check_mode),
         resolve=full_name,
         environment={**pve.environment, **dict(environment)},
         check_mode=check_mode,

@@ -35,6 +35,7 @@ class Step:
     corrections: Mapping[str, Any] = field(default_factory=dict)  # replace keys of the module's result
     known_result: Mapping[str, Any] | None = None  # the module is not run, as this is what it would return
     warnings: Sequence[str] = ()
+    must_change: bool = False  # it was priced as making a guest, and later steps on what it makes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,8 @@ class Run:
                 result = {"failed": True, "msg": "The hold expired before its turn. Raise hold_seconds and run again"}
             else:
                 result = run_step(index) if step.known_result is None else dict(step.known_result)
+            if step.must_change and not result.get("changed") and not result.get("failed"):
+                result |= {"failed": True, "msg": f"Another run made guest {step.vmid} meanwhile. Run the list again"}
             if step.warnings:
                 result["warnings"] = [*step.warnings, *result.get("warnings", ())]
             if result.get("failed"):

@@ -82,7 +82,7 @@ def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> tup
 
     question = replace(question, purpose=Purpose.TASK, caller=identity(options))
     decision, resolved = admit_tasks(client, question, [Intent.parse(task) for task in tasks])
-    documents = [{"vmid": task.vmid, "source": task.source, "warnings": list(task.warnings)} for task in resolved]
+    documents = [{name: value for name, value in vars(task).items() if name != "requests"} for task in resolved]
     return replace(decision, vmids=[task.vmid for task in resolved]), documents
 
 

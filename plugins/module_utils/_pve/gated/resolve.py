@@ -29,6 +29,7 @@ class Resolved:
     vmid: int | None = None  # the guest that is charged. None if the task names none that exists, and makes none
     source: int | None = None  # the guest in the API's path, which differs for a clone and a disk that changes hands
     warnings: Sequence[str] = ()
+    creates: bool = False
 
 
 def resolve(intent: Intent, guests: KnownGuests, free_vmid: Callable[[], int], *, will_run: bool) -> Resolved:
@@ -75,7 +76,9 @@ def _create(intent: Intent, vmid: int, guests: KnownGuests) -> Resolved:
     pool = {"pool": intent.pool} if intent.pool else {}
     if intent.source is None:
         (create,) = intent.if_absent
-        return Resolved([Request(create.operation, intent.type, intent.node, vmid, {**create.params, **pool})], vmid)
+        return Resolved(
+            [Request(create.operation, intent.type, intent.node, vmid, {**create.params, **pool})], vmid, creates=True
+        )
     source = guests.find_source(intent.source, intent.type)
     call = _first(intent.if_absent, source, guests) if source else None
     if call is None:
@@ -87,7 +90,7 @@ def _create(intent: Intent, vmid: int, guests: KnownGuests) -> Resolved:
         f"give it `newid: {twin.vmid}` to keep the one"
         for twin in (guests.own_named(name)[:1] if name else ())
     ]
-    return Resolved([request], vmid, source, warnings)
+    return Resolved([request], vmid, source, warnings, creates=True)
 
 
 def _first(calls: Sequence[Call], vmid: int, guests: KnownGuests) -> Call | None:

@@ -26,6 +26,7 @@ from ..pricing.price import perform
 from .guests import KnownGuests
 from .intent import Intent
 from .resolve import Resolved, resolve
+from .retries import marked_requests
 from .sources import refuse_foreign_sources
 
 
@@ -40,7 +41,7 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
         return Decision(Verdict(pool=offboarded.pool)), resolve_all(seen, offboarded, intents, question.holding)[0]
 
     tasks, chosen = resolve_all(seen, payer, intents, question.holding)
-    requests = [request for task in tasks for request in task.requests]
+    requests = list(marked_requests(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), seen)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
     final = {request.target: vmid for request, vmid in zip(requests, decision.vmids, strict=False)}

@@ -35,7 +35,7 @@ def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
     relies_on = frozenset().union(*(step.relies_on for step in steps))
     if changes and len(guest.states) > 1:
         relies_on |= {SIZE}  # a later request was priced on what an earlier one leaves
-    key = retry_key([request for request in price.requests if request.target == vmid])
+    key = retry_key([request for request in price.requests if request.target == vmid], makes_guest=is_new_guest(guest))
     if is_new_guest(guest) or guest.replaced or guest.transferred:
         size = summed(add([guest.now, guest.growth]))
         return GuestClaim(size, creates=not guest.transferred, changes=changes, relies_on=relies_on, retry_key=key)

@@ -84,9 +84,14 @@ def _on_target(request: Request) -> Effect:
     return _effect(changes, relies_on)
 
 
-def retry_key(requests: Sequence[Request]) -> str | None:
-    """Of the requests on one guest. None if running them twice adds more than running them once."""
-    if not all(map(_repeatable, requests)):
+def retry_key(requests: Sequence[Request], *, makes_guest: bool) -> str | None:
+    """Of the requests on one guest. None if running them twice adds more than running them once.
+
+    A guest can be made only once, so of two runs that begin by making it, one gets no further.
+    """
+    if requests and requests[0].retry_key:
+        return requests[0].retry_key
+    if not (makes_guest or all(map(repeatable, requests))):
         return None
     # Any logged-in user can read a hold, so only what takes room goes in, and never a password.
     facts = [
@@ -98,9 +103,9 @@ def retry_key(requests: Sequence[Request]) -> str | None:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
-def _repeatable(request: Request) -> bool:
+def repeatable(request: Request) -> bool:
     if request.operation == "resize":
         return not request.params.get("size", "").startswith("+")
     if request.operation == "update":
         return not any(_NEW_DISK.fullmatch(drive.source) for drive in drives(request.params))
-    return request.operation in ("create", "clone", "start", "stop", "destroy", "migrate", "rollback")
+    return request.operation in ("create", "clone", "start", "stop", "destroy", "migrate", "rollback", "transfer")

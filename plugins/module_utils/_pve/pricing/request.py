@@ -72,6 +72,8 @@ class Request:
     node: str | None = None  # None: where the guest is
     vmid: int | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    # Names the work that the request is part of, if doing that work twice adds no more than doing it once.
+    retry_key: str | None = None
     literal: bool = False  # it goes to Proxmox just so: it is no desired state, and may be carried out in part
     bulk: bool = False  # one task, on any node, does this for several guests and is filed under none
 
