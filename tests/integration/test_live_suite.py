@@ -37,6 +37,7 @@ IN_USE = {
 }
 POLICY = {
     "users": {ALICE: ROOMY, BOB: ROOMY},
+    "admins": ["root@pam"],
     "groups": {"lab": {"members": [ALICE, BOB], "cores": 8}},
 }
 
