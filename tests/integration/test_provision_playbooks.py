@@ -197,3 +197,28 @@ def test_bad_input_touches_neither_datasets_nor_the_cluster(start_pve, playbook,
     assert run.returncode != 0
     assert words in run.stdout
     assert (pve.writes, nodes.file("node1").exists()) == ([], False)
+
+
+def test_a_project_and_a_renamed_user_keep_their_datasets(start_pve):
+    pve = start_pve()
+    site, nodes = Site(cluster=pve.cluster), Nodes(pve.folder, "node1")
+    (pve.folder / "class.csv").write_text(f"user\n{ALICE}\n")
+    common = {
+        "pve_quotas_name": "labs",
+        "pve_quotas_defaults": {"private-disk-gib": 5},
+        "pve_quotas_private_storage": {"parent": "tank/users"},
+    }
+    first = nodes.inventory(
+        **common, pve_quotas_rosters=["class.csv"], pve_quotas_projects={"lab": {"members": [CAROL]}}
+    )
+    succeeded(pve.playbook(PROVISION, first))
+    assert nodes.quotas("node1") == {"uq-alice": 5, "uq-lab": 5}
+    assert ("UQ-Storage", "/storage/uq-lab") in site.grants(CAROL)
+
+    second = nodes.inventory(**common, pve_quotas_users={BOB: {"formerly": ALICE, "pool": "uq-alice"}})
+    succeeded(pve.playbook(PROVISION, second, "-e", "pve_quotas_absent_projects=lab pve_quotas_max_removals=1"))
+    assert (site.published.owners, nodes.quotas("node1")) == ({"uq-alice": BOB}, {"uq-alice": 5})
+    assert (BOB in nodes.file("node1").read_text(), ("UQ-Storage", "/storage/uq-alice") in site.grants(BOB)) == (
+        True,
+        True,
+    )

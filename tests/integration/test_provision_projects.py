@@ -202,3 +202,13 @@ def test_uploading_is_granted_only_on_request_and_in_a_way_that_release_1_0_can_
     assert site.pools["uq-alice"] == line + ' userquota-notes/1 {"upload-storages":["local"]}'
     site.provision(user=ALICE, quota=FULL)
     assert site.privileges(ALICE, "/storage/local") == {"Datastore.Audit"}
+
+
+def test_who_left_a_member_group_loses_what_they_granted_themselves():
+    site = Site({"groups": {"vision": [ALICE, BOB]}, "guests": [guest(100, "uq-lab")]})
+    site.provision(policy=lab(groups=["vision"]))
+    site.provision(user=CAROL, quota={"templates": [100]})
+    grant(site, "/vms/100", "UQ-VMUser", users=f"{ALICE},{BOB}")
+    site.cluster.call("PUT", f"/access/users/{ALICE}", groups="")
+    site.provision(policy=lab(groups=["vision"]))
+    assert {holder for holder, _role, path, _flag in site.acl if path == "/vms/100"} == {BOB, CAROL}

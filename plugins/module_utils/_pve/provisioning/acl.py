@@ -14,7 +14,7 @@ from ..._policy.model import Record
 from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants
 from ..access.inheritance import DueGrants, Loss, due_grants
 from ..access.permissions import ROOT
-from ..access.roles import AUDITOR, MEDIA
+from ..access.roles import AUDITOR, MEDIA, TEMPLATE
 from ..access.snapshot import GROUP, USER, Acl, Grant
 from .desired import DesiredState
 from .facts import Facts, readable
@@ -111,7 +111,11 @@ def _on_guests(
             continue
         record = records.get(pool)
         staying = _people(facts, holders_of(record, facts.spellings)) if record and not record.locked else set()
-        if leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
+        # Whoever has left one of its member groups is known only by not being a member.
+        outsider = record and record.project and grant.kind == USER and grant.who not in staying
+        if outsider and is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR):
+            revoked.add(grant)
+        elif leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
             if grant.kind == USER and is_ours(grant):
                 revoked.add(grant)
             else:
