@@ -10,7 +10,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.admission.ques
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from ansible_collections.userquota.core.plugins.modules import pve_transfer
 from tests.integration.test_provision_faults import OUTCOMES, faulty
-from tests.support.lab import ALICE, BOB, decide, guest, holds_in, usage_of
+from tests.support.lab import ALICE, BOB, check, decide, denied_on, guest, holds_in, operation, usage_of
 from tests.support.provisioning import PRIVATE, QUOTA, Site
 
 LAB = "project vision-lab"
@@ -76,6 +76,16 @@ def test_a_budget_that_has_giver_and_receiver_does_not_grow(members, vmids, admi
     site = prepared(groups={"lab": {"members": members, "cores": 1}})
     result = move(site, *vmids)
     assert [(each["scope"], each["requested"]) for each in result["violations"]] == [("group:lab", 2)] * (not admitted)
+
+
+def test_a_full_node_takes_a_transfer_but_no_start_after_it(start_pve):
+    guests = [guest(104, **SMALL, status="running"), guest(105, cores=2, memory=16)]
+    pve = start_pve({"nodes": {"node1": {"cpus": 2}}, "guests": guests})
+    pve.module("pve_user_quota", policy=POLICY)
+    assert pve.module("cows_host_settings", platform="proxmox", node="node1")["changed"]
+    transfers = [operation("transfer", 104), operation("transfer", 105)]
+    assert denied_on(check(pve, BOB, requests=transfers)) == []
+    assert denied_on(check(pve, BOB, requests=[*transfers, operation("start", 105)])) == ["cores capacity:node1"]
 
 
 def test_the_receivers_pins_bind_but_for_the_vmid_range():
@@ -153,7 +163,7 @@ def test_an_interrupted_transfer_leaves_every_guest_in_a_pool_and_the_next_run_f
         site = scene()
         result = move(site, 104, 106, client=faulty(site, OUTCOMES[kind], at.__le__ if lasting else at.__eq__))
         assert pools(site) in ([before, pools(clean)] if result["failed"] else [pools(clean)]), clean.requests[at]
-        site.cluster.advance(301)
+        site.cluster.advance(61)  # past an undecided hold; a granted one covers the repeat
         assert not move(site, 104, 106)["failed"], clean.requests[at]
         assert (pools(site), site.acl) == (pools(clean), clean.acl), clean.requests[at]
 
@@ -171,3 +181,11 @@ def test_the_playbook(start_pve):
     run = pve.playbook("userquota.core.transfer", "-e", "pve_transfer_vmids=104,105 pve_transfer_project=vision-lab")
     assert run.returncode == 0, run.stdout
     assert usage_of(pve.cluster, LAB)["cores"] == 4
+
+
+@pytest.mark.parametrize(("limit", "dimensions"), [({}, []), ({"backups": 1}, []), ({"backups": 0}, ["backups"])])
+def test_a_guests_backups_count_only_where_they_are_limited(limit, dimensions):
+    site = prepared(users={ALICE: {}, BOB: limit})
+    site.cluster.call("POST", "/nodes/node1/vzdump", vmid=104, storage="local")
+    site.cluster.finish_tasks()
+    assert [violation["dimension"] for violation in move(site, 104)["violations"]] == dimensions
