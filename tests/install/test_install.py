@@ -1,5 +1,6 @@
 """The collection as its users get it: built or cloned, installed elsewhere, and run by name."""
 
+import functools
 import json
 import os
 import shutil
@@ -29,6 +30,7 @@ def run(*command, **options):
     return done.stdout
 
 
+@functools.cache
 def ansible_of(release):
     python = sys.executable if release == "oldest" else shutil.which(os.environ.get("NEWEST_PYTHON", "python3.13"))
     if python is None:

@@ -13,7 +13,8 @@ from ansible.utils.collection_loader import _collection_finder
 
 def copy_all(source, target):
     target.mkdir(exist_ok=True)
-    for file in source.glob("*-ZIP_*"):
+    # Not those of a playbook's own `library`, where one name can stand for different code.
+    for file in (*source.glob("ansible_collections.*"), *source.glob("ansible.modules.*")):
         if not file.name.endswith(("-part", ".lock")) and not (target / file.name).exists():
             # Parallel runs must never read half a file.
             shutil.copy(file, target / f"{os.getpid()}-part").replace(target / file.name)
