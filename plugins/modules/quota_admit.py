@@ -95,7 +95,8 @@ options:
       params:
         description:
           - The API's own parameters, C(storage) and C(snapname) included. One that the API does not have is refused.
-          - Without C(pool) the user's is meant; any other is an error. Leave secrets out, as they take no room.
+          - Without C(pool) the user's is meant; any other is an error. Secrets take no room and can be
+            left out. C(cipassword), C(password) and C(env) are neither returned nor logged.
         type: dict
   requests:
     description:
@@ -247,7 +248,8 @@ violations:
         - Such as V(cores), V(memory), V(instances), V(disk.tank), V(net-rate), V(cpu-types.host) or V(pci.gpu).
         - Or the pin that is broken, such as V(allowed-nodes), V(vmid-range) or V(expires). V(record) when there is
           none, or it cannot be read. V(members) when O(user) is not in O(project). V(hold) when another request on the
-          same guest is under way, and would change this one's price.
+          same guest is under way, and would change this one's price. V(maintenance) when the node is in planned
+          maintenance.
       type: str
     scope:
       description: V(total), V(node:NAME), V(per-guest), V(running), V(group:NAME), V(capacity:NODE) or V(storage:NODE).
