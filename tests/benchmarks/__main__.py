@@ -2,9 +2,16 @@
 
 import sys
 
-from tests.benchmarks import admission, ceph, provisioning, report, zfs
+from tests.benchmarks import admission, ceph, provisioning, report, roster, zfs
 
-BENCHMARKS = {"provisioning": provisioning, "admission": admission, "report": report, "zfs": zfs, "ceph": ceph}
+BENCHMARKS = {
+    "provisioning": provisioning,
+    "roster": roster,
+    "admission": admission,
+    "report": report,
+    "zfs": zfs,
+    "ceph": ceph,
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:

@@ -61,7 +61,7 @@ def _is_vacant(header: object, cell: object) -> bool:
 
 def _columns(headers: Sequence[object], at: Place, keys: Collection[str], advice: str) -> dict[object, list[str]]:
     """The path of keys that each header stands for. A bad header is reported once, not for each row."""
-    columns = {header: _path(header if isinstance(header, str) else shown(header)) for header in headers}
+    columns = {header: key_path(header if isinstance(header, str) else shown(header)) for header in headers}
     if [USER] not in columns.values():
         raise BadValueError(_no_user_column(headers))
     for header, path in list(columns.items()):
@@ -79,7 +79,7 @@ def _no_user_column(headers: Sequence[object]) -> str:
     return f"no column is named `{USER}` (found {found}); the first line of a roster must name its columns"
 
 
-def _path(header: str) -> list[str]:
+def key_path(header: str) -> list[str]:
     """`Nodes.pve1.disk_gib.my.store` is nodes, pve1, disk-gib, my.store: a last name may have dots of its own."""
     path: list[str] = []
     rest = header.lstrip("\ufeff")

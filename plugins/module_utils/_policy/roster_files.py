@@ -18,7 +18,7 @@ from .files import LARGEST_FILE, too_large
 from .keys import record_keys
 from .places import BadValueError, Place, Reader, check_length, section, shown
 from .records import Layer
-from .roster import USER, read_rows
+from .roster import USER, key_path, read_rows
 
 FILE = "file"
 _DELIMITERS = ",;\t"
@@ -149,12 +149,17 @@ def _titles(header: Sequence[str], user_column: str, ignored: Sequence[str]) -> 
     titles = [renamed.get(_folded(title), title.strip()) for title in header]
     if twice := [title for title, count in Counter(titles).items() if title and count > 1]:
         raise BadValueError(f"has two columns for {shown(twice[0])}; keep one, or list one under `ignore-columns`")
-    if capitals := [title for title in titles if title and "." in title and title.isupper()]:
+    if capitals := [title for title in titles if title and _is_recased(title)]:
         raise BadValueError(
-            f"the column {shown(capitals[0])} is all in capitals, but case matters in the name of a storage or node; "
+            f"the column {shown(capitals[0])} is in capitals, but case matters in the name of a storage or node; "
             "write the key in lower case, and the name as Proxmox has it"
         )
     return titles
+
+
+def _is_recased(title: str) -> bool:
+    """In `Disk GiB.Tank` the capitals may be the header's style, or the storage's name."""
+    return title[0].isupper() and any(part != part.lower() for part in key_path(title))
 
 
 def _row(titles: Sequence[str | None], cells: Sequence[str], realm: str | None) -> dict[str | None, object]:

@@ -148,9 +148,7 @@ argument_specs:
         description: Act only on the accounts of the policies with these names. By default on all.
         type: list
         elements: str
-        default: []
       pve_quotas_shutdown_timeout:
-        description: The seconds that guests get to shut down before they are stopped by force.
+        description: The seconds that guests get to shut down before they are stopped by force. By default 180.
         type: int
-        default: 180
       pve_quotas_connection: *connection

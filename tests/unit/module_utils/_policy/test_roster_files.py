@@ -68,6 +68,7 @@ def test_a_roster_as_a_spreadsheet_saves_it(parse, text):
         (HEADER + "".join(f",u{number}\n" for number in range(5001)), "has 5001 entries, and the most is 5000"),
         (CLEAN.replace("Memory MiB", "Memory MB"), "column 'Memory MB': unknown key (if it is none, list it under"),
         (CLEAN.replace("Memory MiB", "DISK-GIB.TANK"), "case matters in the name of a storage"),
+        (CLEAN.replace("Memory MiB", "Disk GiB.Tank"), "case matters in the name of a storage"),
         (CLEAN.replace("Username", "Login"), "no column is named 'Username' (found 'Name', 'Login',"),
         (CLEAN.replace("Memory MiB", "Tier"), "has two columns for 'Tier'"),
         (CLEAN.replace('Ann"', "Ann"), "line 2 is not valid CSV"),
