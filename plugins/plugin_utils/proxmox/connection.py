@@ -16,6 +16,8 @@ Options = Mapping[str, Any]
 
 # community.proxmox 1.x refuses these as arguments. From the environment 2.x reads them, and 1.x ignores them.
 _BY_ENVIRONMENT = ("ca_path", "api_timeout")
+# These do not say which cluster is reached, or as whom. The stricter check and the longer time-out serve all.
+_GREATER_WINS = ("validate_certs", "api_timeout")
 _TOKEN = ("api_token_id", "api_token_secret")
 
 
@@ -51,7 +53,12 @@ def _merge(level: Iterable[Options], overridden: Options) -> dict[str, Any]:
         if arguments.get("api_otp"):
             raise QuotaError("A one-time password cannot serve both the admission and the task: use an API token")
         options = {name: value for name, value in _typed(arguments).items() if name not in overridden}
-        if clashes := [name for name, value in options.items() if merged.get(name, value) != value]:
+        options |= {
+            name: max(options[name], merged[name]) for name in _GREATER_WINS if name in options and name in merged
+        }
+        if clashes := [
+            name for name, value in options.items() if merged.get(name, value) != value and name not in _GREATER_WINS
+        ]:
             raise QuotaError(
                 f"quota_admit and its tasks disagree on {', '.join(clashes)}, so one cluster could be priced and "
                 "another changed. Set each connection option once, on quota_admit"

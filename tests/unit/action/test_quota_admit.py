@@ -125,6 +125,12 @@ def test_certificates_are_checked_unless_the_modules_environment_says_no(monkeyp
     assert runs[1].arguments["validate_certs"] is checked
 
 
+def test_the_stricter_check_and_the_longer_time_out_serve_both():
+    task = {KVM: {**VM, "validate_certs": False, "api_timeout": 60}}
+    _result, runs = act({"task": task, "validate_certs": True, "api_timeout": 9}, HELD, {}, RELEASED)
+    assert ([run.arguments["validate_certs"] for run in runs], runs[0].arguments["api_timeout"]) == ([True] * 3, 60)
+
+
 def test_a_workspace_is_released_with_the_tasks_own_options():
     options = {"platform": "podman", "state_path": "/state.db"}
     task = {PODMAN: {"name": "box", "image": "busybox", "cpus": 1, "memory": "1g"}}
