@@ -1,0 +1,4 @@
+---
+- name: Reload systemd for the gateway
+  ansible.builtin.systemd_service:
+    daemon_reload: true
