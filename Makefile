@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/.collections
 # Some container images set this, and every run of Ansible then compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup fetch demo test lint sanity pytest molecule test-install test-system test-host guest test-guest test-live bench
+.PHONY: setup fetch demo demo-gateway test lint sanity pytest molecule test-install test-system test-host guest test-guest test-live bench
 
 # ansible-galaxy, run in this folder, installs where the link belongs.
 setup: .venv/installed $(LINK)
@@ -43,6 +43,10 @@ fetch: setup $(PROXMOX_2)
 
 demo: setup
 	@$(BIN)/python -m tests.demo
+
+# Leaves the simulator and the gateway running, until Ctrl-C.
+demo-gateway: setup
+	@$(BIN)/python -m tests.demo --stay
 
 test: lint sanity pytest molecule
 
