@@ -17,6 +17,8 @@ PACKAGE = "ansible_collections.userquota.core.plugins"
 RUN_HERE = [
     *(f"modules.{name}" for name in ("pve_policy_proposal_info", "quota_admit", "quota_info", "zfs_user_dataset")),
     *(f"filter.{name}" for name in ("finding_lines", "usage_csv", "usage_metrics", "usage_page", "usage_table")),
+    "filter.api_port_rules",
+    "modules.write_report",
 ]
 
 
@@ -35,8 +37,9 @@ def play_of(plugin):
 
 
 def test_every_plugins_examples_are_run_somewhere():
-    """The system tests do not count, since a machine may skip them."""
-    files = (file for folder in ("unit", "integration") for file in ROOT.glob(f"tests/{folder}/**/test_*.py"))
+    """The system tests do not count, since a machine may skip them, except for Ceph, which has no stand-in."""
+    patterns = ("unit/**/test_*.py", "integration/test_*.py", "system/test_ceph.py")
+    files = (file for pattern in patterns for file in ROOT.glob(f"tests/{pattern}"))
     elsewhere = set().union(*map(examples_used_by, files))
     paths = (path for folder in ("modules", "filter") for path in ROOT.glob(f"plugins/{folder}/[a-z]*.py"))
     plugins = (f"{path.parent.name}.{path.stem}" for path in paths)
@@ -63,4 +66,6 @@ def test_the_examples_do_what_they_say(start_pve, tmp_path):
     assert "6 of 64 cores" in printed["quota_info"], "with the VM of quota_admit's example"
     assert "uses 6 cores, over the limit of 1" in printed["quota_info"]
     assert ALICE in printed["usage_table"]
+    assert "192.0.2.0/24" in printed["api_port_rules"]
+    assert [ALICE in path.read_text() for path in (tmp_path / "reports").iterdir()] == [True, True]
     assert [name for name in ("guests.csv", "lab.prom", "lab.html") if ALICE not in (tmp_path / name).read_text()] == []
