@@ -27,7 +27,7 @@ from .callers import Caller
 from .payers import Billing
 from .reading import Params
 from .replies import HttpError
-from .translate import Intent
+from .translate import Translation
 
 # How long a write waits for another on the same guest. Clients give up after about 30 s.
 PATIENCE = 15
@@ -60,10 +60,10 @@ class Judge:
         self._ruling = Ruling()
         self._hidden: str | None = None  # the pool that is being judged, if the caller may not see it
 
-    def rule(self, intent: Intent | HttpError) -> Ruling:
-        """`intent` is an error if only an admin may make the call. Unless it is admitted, nothing stays held."""
+    def rule(self, translation: Translation | HttpError) -> Ruling:
+        """`translation` is an error if only an admin may make the call. Unless it is admitted, nothing stays held."""
         try:
-            self._rule(intent)
+            self._rule(translation)
         except HttpError as error:
             self._turn_down("refused", error.status, error.message, discreetly=False)
         except BadRequestError as error:
@@ -74,7 +74,7 @@ class Judge:
             self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _unknown(error))
         return self._ruling
 
-    def _rule(self, intent: Intent | HttpError) -> None:
+    def _rule(self, translation: Translation | HttpError) -> None:
         try:
             seen = begin_round(self._client, holding=self._holding)
             quotas, user = quotas_for(seen.cluster, None), self._caller.user
@@ -82,11 +82,11 @@ class Judge:
                 self._ruling.verdict = "admin"
                 return
         except QuotaError:
-            if not isinstance(intent, HttpError):
+            if not isinstance(translation, HttpError):
                 raise
-        if isinstance(intent, HttpError):
-            raise intent
-        bill = Billing(seen, quotas, self._caller).bill(intent)
+        if isinstance(translation, HttpError):
+            raise translation
+        bill = Billing(seen, quotas, self._caller).bill(translation)
         self._ruling.params = bill.params
         if bill.unpaid:
             self._refuse_growth(seen, bill.unpaid)

@@ -20,7 +20,7 @@ from ..plugins.module_utils._pve.pricing.request import Request
 from .callers import Caller
 from .reading import Params
 from .replies import HttpError
-from .translate import Intent, on_guest
+from .translate import Translation, on_guest
 
 
 @dataclass
@@ -40,12 +40,12 @@ class Billing:
         self._caller = caller
         self._bill = Bill()
 
-    def bill(self, intent: Intent) -> Bill:
-        for need in intent.needs:
+    def bill(self, translation: Translation) -> Bill:
+        for need in translation.needs:
             self._caller.require(need)
-        for vmid in intent.leaving:
+        for vmid in translation.leaving:
             self._refuse_leaving(vmid)
-        for request in self._carried_out(intent):
+        for request in self._carried_out(translation):
             pool = self._paying_pool(request)
             if pool and pool in self._quotas.owners:
                 self._bill.by_pool.setdefault(pool, []).append(request)
@@ -53,13 +53,13 @@ class Billing:
                 self._bill.unpaid.append(request)
         return self._bill
 
-    def _carried_out(self, intent: Intent) -> list[Request]:
+    def _carried_out(self, translation: Translation) -> list[Request]:
         """Of a list of guests, Proxmox skips some. The call then names only the others, in case that changes."""
-        first = intent.requests[0] if intent.requests else None
+        first = translation.requests[0] if translation.requests else None
         if first is None or not (first.bulk or first.operation == "backup"):
-            return list(intent.requests)
-        requests = intent.requests if first.vmid else self._backups_of_pool(first)
-        kept = [request for request in requests if self._is_carried_out(request, only_onboot=intent.only_onboot)]
+            return list(translation.requests)
+        requests = translation.requests if first.vmid else self._backups_of_pool(first)
+        kept = [request for request in requests if self._is_carried_out(request, only_onboot=translation.only_onboot)]
         if not kept:
             raise BadRequestError("none of the guests that it names is one that it would act on")
         vmids = [str(request.vmid) for request in kept]

@@ -42,7 +42,7 @@ Need: TypeAlias = Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Intent:
+class Translation:
     """With no requests and no guests that leave, the call adds nothing."""
 
     requests: Sequence[Request] = ()
@@ -54,7 +54,7 @@ class Intent:
     aftermath: float | None = 0
 
 
-Translator: TypeAlias = Callable[[Call], Intent]
+Translator: TypeAlias = Callable[[Call], Translation]
 
 
 def on_guest(vmid: int | None, privileges: str) -> Need:
@@ -75,9 +75,9 @@ def _node(call: Call) -> str | None:
     return call.in_path.get("node")
 
 
-def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = False) -> Intent:
+def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = False) -> Translation:
     digests = {"digest": request.vmid} if with_digest and request.vmid else {}
-    return Intent([request], [on_guest(request.vmid, privileges), *_sources(request)], digests)
+    return Translation([request], [on_guest(request.vmid, privileges), *_sources(request)], digests)
 
 
 def _sources(request: Request) -> Iterator[Need]:
@@ -93,66 +93,66 @@ def _sources(request: Request) -> Iterator[Need]:
             }
 
 
-def create(call: Call) -> Intent:
+def create(call: Call) -> Translation:
     """Which privilege it takes depends on whether the guest exists, and so is left to `payers`."""
     request = _request("create", call)
     if request.vmid is None:
         raise BadRequestError("it names no vmid")
-    return Intent([request], list(_sources(request)))
+    return Translation([request], list(_sources(request)))
 
 
-def clone(call: Call) -> Intent:
+def clone(call: Call) -> Translation:
     request = _request("clone", call)
     request.need("newid")
     return _on_one_guest(request, "VM.Clone")
 
 
-def update(call: Call) -> Intent:
+def update(call: Call) -> Translation:
     return _on_one_guest(_request("update", call), _ANY_CONFIG, with_digest=True)
 
 
-def unlink(call: Call) -> Intent:
+def unlink(call: Call) -> Translation:
     """It deletes any option, not only a disk, and an option's default can be the larger."""
     params = {"delete" if name == "idlist" else name: value for name, value in call.params.items()}
     return _on_one_guest(_request("update", call, {**params, "delete": call.text("idlist")}), "VM.Config.Disk")
 
 
-def resize(call: Call) -> Intent:
+def resize(call: Call) -> Translation:
     return _on_one_guest(_request("resize", call), "VM.Config.Disk", with_digest=True)
 
 
-def move_disk(call: Call) -> Intent:
+def move_disk(call: Call) -> Translation:
     request = _request("move_disk", call)
-    intent = _on_one_guest(request, "VM.Config.Disk", with_digest=True)
+    translation = _on_one_guest(request, "VM.Config.Disk", with_digest=True)
     if not request.target or request.target == request.vmid:
-        return intent
-    needs = [*intent.needs, on_guest(request.target, "VM.Config.Disk")]
-    return replace(intent, needs=needs, digests={**intent.digests, "target-digest": request.target})
+        return translation
+    needs = [*translation.needs, on_guest(request.target, "VM.Config.Disk")]
+    return replace(translation, needs=needs, digests={**translation.digests, "target-digest": request.target})
 
 
-def migrate(call: Call) -> Intent:
+def migrate(call: Call) -> Translation:
     return _on_one_guest(_request("migrate", call), "VM.Migrate")
 
 
-def snapshot(call: Call) -> Intent:
-    return _on_one_guest(_request("snapshot", call), "VM.Snapshot") if call.flag("vmstate") else Intent()
+def snapshot(call: Call) -> Translation:
+    return _on_one_guest(_request("snapshot", call), "VM.Snapshot") if call.flag("vmstate") else Translation()
 
 
-def rollback(call: Call) -> Intent:
+def rollback(call: Call) -> Translation:
     request = _request("rollback", call, {**call.params, "snapname": call.text("snapname")})
     return _on_one_guest(request, "VM.Snapshot VM.Snapshot.Rollback")
 
 
-def start(call: Call) -> Intent:
+def start(call: Call) -> Translation:
     return _on_one_guest(_request("start", call), "VM.PowerMgmt")
 
 
-def resume(call: Call) -> Intent:
+def resume(call: Call) -> Translation:
     """It starts a guest that hibernates. One that is only paused counts as running already."""
     return _on_one_guest(_request("start", call, {}), "VM.PowerMgmt")
 
 
-def reboot(call: Call) -> Intent:
+def reboot(call: Call) -> Translation:
     """Pending changes have counted since they were made. But the guest's room must not look free while it is down.
 
     A VM's task ends when it has stopped, and a daemon then starts it in another.
@@ -160,75 +160,75 @@ def reboot(call: Call) -> Intent:
     return replace(resume(call), aftermath=_RESTART_SECONDS if QEMU in call.segments else 0)
 
 
-def suspend(call: Call) -> Intent:
-    return _on_one_guest(_request("hibernate", call), "VM.PowerMgmt") if call.flag("todisk") else Intent()
+def suspend(call: Call) -> Translation:
+    return _on_one_guest(_request("hibernate", call), "VM.PowerMgmt") if call.flag("todisk") else Translation()
 
 
-def allocate(call: Call) -> Intent:
+def allocate(call: Call) -> Translation:
     request = _request("allocate", call, {**call.params, "storage": call.text("storage")})
-    return Intent([request], [{f"/storage/{call.text('storage')}": "Datastore.AllocateSpace"}])
+    return Translation([request], [{f"/storage/{call.text('storage')}": "Datastore.AllocateSpace"}])
 
 
-def backup(call: Call) -> Intent:
+def backup(call: Call) -> Translation:
     """One request for each guest, since they may be of several accounts. `payers` writes out a pool's."""
     options = {name: value for name, value in call.params.items() if name != "vmid"}
     if not (vmids := call.vmids("vmid")):
-        return Intent([Request("backup", node=_node(call), params=options)])
+        return Translation([Request("backup", node=_node(call), params=options)])
     if "pool" in options:
         raise BadRequestError("it names both guests and a pool")
     return _on_each([Request("backup", None, _node(call), vmid, options) for vmid in vmids], "VM.Backup")
 
 
-def _on_each(requests: Sequence[Request], privileges: str) -> Intent:
-    return Intent(requests, [on_guest(request.vmid, privileges) for request in requests])
+def _on_each(requests: Sequence[Request], privileges: str) -> Translation:
+    return Translation(requests, [on_guest(request.vmid, privileges) for request in requests])
 
 
-def _in_bulk(operation: str, call: Call, privileges: str, *passed: str) -> Intent:
+def _in_bulk(operation: str, call: Call, privileges: str, *passed: str) -> Translation:
     if not (vmids := call.vmids("vms")):
         raise BadRequestError("it would act on every guest. Name the guests in `vms`")
     params = {name: call.params[name] for name in passed if name in call.params}
     return _on_each([Request(operation, None, _node(call), vmid, params, bulk=True) for vmid in vmids], privileges)
 
 
-def bulk_start(call: Call) -> Intent:
+def bulk_start(call: Call) -> Translation:
     only_onboot = "node" in call.in_path and not call.flag("force")
     return replace(_in_bulk("start", call, "VM.PowerMgmt"), only_onboot=only_onboot)
 
 
-def bulk_migrate(call: Call) -> Intent:
+def bulk_migrate(call: Call) -> Translation:
     return _in_bulk("migrate", call, "VM.Migrate", "target")
 
 
-def bulk_suspend(call: Call) -> Intent:
+def bulk_suspend(call: Call) -> Translation:
     """A node's `suspendall` always saves to disk."""
     to_disk = "node" in call.in_path or call.flag("to-disk")
-    return _in_bulk("hibernate", call, "VM.PowerMgmt", "statestorage") if to_disk else Intent()
+    return _in_bulk("hibernate", call, "VM.PowerMgmt", "statestorage") if to_disk else Translation()
 
 
-def _by_ha(operation: str, call: Call, **params: str) -> Intent:
+def _by_ha(operation: str, call: Call, **params: str) -> Translation:
     vmid = formats.whole(call.text("sid").rpartition(":")[2], "sid", 100)
-    return Intent([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}], aftermath=None)
+    return Translation([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}], aftermath=None)
 
 
-def ha_add(call: Call) -> Intent:
+def ha_add(call: Call) -> Translation:
     """Without a state, HA keeps the guest started."""
-    return _by_ha("start", call) if call.text("state") not in ("stopped", "disabled", "ignored") else Intent()
+    return _by_ha("start", call) if call.text("state") not in ("stopped", "disabled", "ignored") else Translation()
 
 
-def ha_change(call: Call) -> Intent:
-    return ha_add(call) if call.text("state") or "state" in formats.names(call.text("delete")) else Intent()
+def ha_change(call: Call) -> Translation:
+    return ha_add(call) if call.text("state") or "state" in formats.names(call.text("delete")) else Translation()
 
 
-def ha_migrate(call: Call) -> Intent:
+def ha_migrate(call: Call) -> Translation:
     return _by_ha("migrate", call, target=call.text("node"))
 
 
-def change_pool(call: Call) -> Intent:
+def change_pool(call: Call) -> Translation:
     """Without `vms` it changes a comment or a storage, as a pipeline does with its holds."""
     if not (vmids := call.vmids("vms")):
-        return Intent()
+        return Translation()
     pool = call.text("poolid")
     needs = [{f"/pool/{pool}": "Pool.Allocate"}, *(on_guest(vmid, "VM.Allocate Permissions.Modify") for vmid in vmids)]
     if call.flag("delete"):
-        return Intent(needs=needs, leaving=vmids)
-    return Intent([Request("transfer", vmid=vmid, params={"pool": pool}) for vmid in vmids], needs)
+        return Translation(needs=needs, leaving=vmids)
+    return Translation([Request("transfer", vmid=vmid, params={"pool": pool}) for vmid in vmids], needs)

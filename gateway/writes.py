@@ -28,7 +28,7 @@ from .replies import HttpError, document_in
 from .routes import UNKNOWN, Route, RouteClass, RouteTable
 from .settings import Settings
 from .tasks import Tasks
-from .translate import Call, Intent
+from .translate import Call, Translation
 from .turns import Turns
 from .upstream import Upstream, UpstreamError
 from .workers import Workers
@@ -87,12 +87,12 @@ class Writes:
             return await self._pass_on(write)
         if route.route_class is RouteClass.FREE:
             return await self._pass_free(write)
-        write, intent = _translated(write, route, in_path)
-        if isinstance(intent, Intent) and not (intent.requests or intent.leaving):
+        write, translation = _translated(write, route, in_path)
+        if isinstance(translation, Translation) and not (translation.requests or translation.leaving):
             return await self._pass_free(write)
         async with self._turn(write, RouteClass.PRICED):
             # A client that hangs up must not leave a hold behind, so this goes on without it.
-            work = asyncio.create_task(self._judge_and_send(write, intent))
+            work = asyncio.create_task(self._judge_and_send(write, translation))
             self.under_way.add(work)
             work.add_done_callback(self.under_way.discard)
             return await asyncio.shield(work)
@@ -122,7 +122,7 @@ class Writes:
             await self._note("write", write, write.credential.identity, status=reply.status)
         return reply
 
-    async def _judge_and_send(self, write: Write, intent: Intent | HttpError) -> web.StreamResponse:
+    async def _judge_and_send(self, write: Write, translation: Translation | HttpError) -> web.StreamResponse:
         try:
             caller = await confirm(self._upstream, write.credential, writing=True)
         except HttpError:
@@ -131,7 +131,7 @@ class Writes:
             return await self._pass_on(replace(write, params=None))
         attempts = _ATTEMPTS
         while True:
-            ruling = await self._judge(write, intent, caller)
+            ruling = await self._judge(write, translation, caller)
             if ruling.verdict == "admin" or not self._settings.enforcing:
                 # Observing changes one thing, or a pool user could create no guest without naming the pool.
                 pool = ruling.params.get("pool")
@@ -139,22 +139,24 @@ class Writes:
                 return await self._pass_on(replace(write, params=params), caller)
             if ruling.error:
                 raise ruling.error
-            assert not isinstance(intent, HttpError)
-            reply, stale = await self._send(write, intent, caller, ruling)
+            assert not isinstance(translation, HttpError)
+            reply, stale = await self._send(write, translation, caller, ruling)
             attempts -= 1
             # A stale digest changes nothing. Where it was ours, the caller asked for no such check.
-            if not (stale and attempts and intent.digests.keys().isdisjoint(write.params or ())):
+            if not (stale and attempts and translation.digests.keys().isdisjoint(write.params or ())):
                 return reply
 
-    async def _judge(self, write: Write, intent: Intent | HttpError, caller: Caller) -> Ruling:
+    async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> Ruling:
         began = time.monotonic()
-        ruling = Ruling("admin") if caller.user == ROOT else await self._ask(write, intent, caller)
+        ruling = Ruling("admin") if caller.user == ROOT else await self._ask(write, translation, caller)
         # A client can learn that its task is over before the gateway has.
         if ruling.short_of_held_room and await self._tasks.catch_up(caller.user):
-            ruling = await self._ask(write, intent, caller)
+            ruling = await self._ask(write, translation, caller)
         self._metrics.add("decisions_total", verdict=ruling.verdict)
         self._metrics.add("decision_seconds_total", time.monotonic() - began)
-        operation = intent.requests[0].operation if isinstance(intent, Intent) and intent.requests else None
+        operation = (
+            translation.requests[0].operation if isinstance(translation, Translation) and translation.requests else None
+        )
         facts = {"mode": self._settings.mode, "user": caller.user, "operation": operation}
         facts |= {"verdict": ruling.verdict, "message": ruling.message}
         if ruling.verdict == "refused" and write.has_password:
@@ -167,19 +169,21 @@ class Writes:
             raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message)
         return ruling
 
-    async def _ask(self, write: Write, intent: Intent | HttpError, caller: Caller) -> Ruling:
+    async def _ask(self, write: Write, translation: Translation | HttpError, caller: Caller) -> Ruling:
         judge = Judge(self._client, caller, str(write), holding=self._settings.enforcing)
         try:
-            return await self._workers.run(caller.user, partial(judge.rule, intent))
+            return await self._workers.run(caller.user, partial(judge.rule, translation))
         except HttpError as error:  # too many are waiting
             return Ruling("refused", error, error.message)
 
-    async def _send(self, write: Write, intent: Intent, caller: Caller, ruling: Ruling) -> tuple[web.Response, bool]:
+    async def _send(
+        self, write: Write, translation: Translation, caller: Caller, ruling: Ruling
+    ) -> tuple[web.Response, bool]:
         """Returns Proxmox's reply, and whether that is for a stale digest."""
         headers = request_headers(write.request, (*_CREDENTIALS, *_OF_THE_BODY, "Accept-Encoding"))
         headers.update({**caller.credential.headers, "Content-Type": FORM})
         try:
-            body = encode(_as_priced(write.params or {}, intent, ruling))
+            body = encode(_as_priced(write.params or {}, translation, ruling))
             path = write.target.canonical(with_query=False)
             reply, content = await self._upstream.fetch(write.request.method, path, headers, body)
         except HttpError as error:
@@ -189,8 +193,8 @@ class Writes:
         document = document_in(content, write.target.format) or {}
         data, status = document.get("data"), int(document.get("status") or reply.status)
         if isinstance(data, str) and data.startswith("UPID:"):
-            self._tasks.follow(data, ruling.holds, caller.user, intent.aftermath or 0)
-        elif intent.aftermath is not None or status != HTTPStatus.OK:
+            self._tasks.follow(data, ruling.holds, caller.user, translation.aftermath or 0)
+        elif translation.aftermath is not None or status != HTTPStatus.OK:
             # 595 and 596 come from a node that lost sight of the request on its way to another
             known = status <= HTTPStatus.NOT_IMPLEMENTED and (bool(document) or status != HTTPStatus.OK)
             await asyncio.to_thread(give_back, self._client, ruling.holds, outcome_known=known)
@@ -206,7 +210,7 @@ class Writes:
         return True
 
 
-def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Write, Intent | HttpError]:
+def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Write, Translation | HttpError]:
     """An error is returned and not raised, since an admin's write goes on all the same."""
     if route.translator is None:
         advice = "An admin can make this call, or list it among the gateway's free routes"
@@ -224,11 +228,11 @@ def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Wr
         return write, cannot_price(str(write), str(error))
 
 
-def _as_priced(params: Params, intent: Intent, ruling: Ruling) -> Params:
+def _as_priced(params: Params, translation: Translation, ruling: Ruling) -> Params:
     """The digest goes even with a write that adds nothing, since on another config it might."""
     if time.monotonic() > ruling.send_by:
         raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The quota gateway stalled, and sent nothing on. Try again")
-    digests = {name: ruling.digests[vmid] for name, vmid in intent.digests.items() if vmid in ruling.digests}
+    digests = {name: ruling.digests[vmid] for name, vmid in translation.digests.items() if vmid in ruling.digests}
     if any(params.get(name) not in (None, "", digest) for name, digest in digests.items()):
         raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "checksum mismatch (file change by other user?)")
     return {**params, **ruling.params, **digests}
