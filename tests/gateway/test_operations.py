@@ -197,7 +197,7 @@ def test_a_reboot_applies_pending_changes_that_were_paid_for_and_keeps_its_room(
 @pytest.mark.parametrize(
     ("call", "params"),
     [
-        (f"POST {VM}/template", {}),  # a template counts in full, before and after
+        ("POST /nodes/node1/qemu/105/template", {}),  # a template counts in full, before and after
         (f"POST {LIVE}/snapshot", {"snapname": "disks"}),
         (f"POST {LIVE}/status/suspend", {}),
         (f"POST {LIVE}/status/stop", {}),
