@@ -194,6 +194,19 @@ def test_a_reboot_applies_pending_changes_that_were_paid_for_and_keeps_its_room(
     assert (campus.config(100)["cores"], campus.cluster.guests[100].running) == (4, True)
 
 
+@pytest.mark.parametrize("action", ["start", "resume"])
+@pytest.mark.parametrize(("limit", "status"), [(3, 403), (4, 200)])
+def test_a_stopped_vm_is_no_free_start_while_it_is_backed_up(campus, action, limit, status):
+    cluster = campus.open({**ROOMY, "running": {"cores": limit}}, **STATE, task_seconds=60).cluster
+    cluster.call("POST", "/nodes/node1/vzdump", vmid="100", storage="local")
+    campus.alice.data("POST", f"{CT}/status/start")  # 2 cores with this, as the backup's process is not counted
+
+    reply = campus.alice.api("POST", f"{VM}/status/{action}")
+
+    campus.gateway.settle()
+    assert (reply.status_code, cluster.guests[100].running) == (status, status == 200)
+
+
 @pytest.mark.parametrize(
     ("call", "params"),
     [

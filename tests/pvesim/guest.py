@@ -110,7 +110,7 @@ class Guest:
     pending: dict = field(default_factory=dict)
     deleting: dict = field(default_factory=dict)  # option -> whether its volume goes too
     snapshots: dict = field(default_factory=dict)
-    state: str = "stopped"  # or running, or paused
+    state: str = "stopped"  # or running, paused, or prelaunch
     started: float = 0
     vanishing: bool = False  # it is being destroyed, and the next listing of its node trips over that
     replicas: tuple = ()  # the other nodes that have its local volumes

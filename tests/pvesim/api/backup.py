@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import count
 
 from ..errors import ApiError, invalid
@@ -65,12 +65,24 @@ def _back_up(call, storage, vmids):
         for guest in guests:
             locks.enter_context(guest.locked("backup"))
             _fleece(call, guest, locks)
+            if guest.kind == "qemu" and not guest.running and not guest.config.get("template"):
+                locks.enter_context(_launched(guest))
         yield
     for guest in guests:
         _write_archive(call, store, guest)
         _prune(call, store, guest)
     if len(guests) < len(vmids):
         raise ApiError("job errors")
+
+
+@contextmanager
+def _launched(guest):
+    """PVE::VZDump::QemuServer starts a stopped VM with its CPUs halted, and stops it only if they still are."""
+    guest.state = "prelaunch"
+    try:
+        yield
+    finally:
+        guest.state = "stopped" if guest.state == "prelaunch" else guest.state
 
 
 def _fleece(call, guest, cleanup):

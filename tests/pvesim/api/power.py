@@ -107,6 +107,9 @@ def start(call):
     def work():
         if guest.config.get("template"):
             raise ApiError(f"you can't start a {'vm' if guest.kind == 'qemu' else 'CT'} if it's a template")
+        if guest.state == "prelaunch":
+            guest.state = "running"
+            return
         if guest.config.get("lock") != "suspended":
             check_unlocked(call, guest)
         if guest.running:
@@ -156,6 +159,8 @@ def reset(call):
 
 @route(f"{STATUS}/resume", check=OPERATOR, qemu="nocheck:b skiplock:b")
 def resume(call):
+    if call.guest().state == "prelaunch":
+        return call.start_task("qmresume", call["vmid"], at_end(setattr, call.guest(), "state", "running"))
     if call.guest().config.get("lock") == "suspended":
         return call.start_task("qmresume", call["vmid"], at_end(boot, call, call.guest()))
     return call.start_task("{}resume", call["vmid"], at_end(_enter, call, _running_guest(call), "running"))

@@ -16,6 +16,9 @@ from .observation import once
 def runs(cluster: Cluster, guest: Guest) -> bool:
     """A guest that HA is about to start runs already."""
     listed = cluster.listed[guest.vmid]._replace(node=guest.node)
+    if guest.type == QEMU and guest.current.get("lock") == "backup":
+        # A stopped VM's backup has a process that shows as running. A start lets that run, and it then stays.
+        return listed.started_by_ha or _state(cluster, listed) not in ("stopped", "prelaunch")
     running = _running_of_type(cluster, guest.node, guest.type)
     return listed.started_by_ha or (_runs(cluster, listed) if running is None else guest.vmid in running)
 
@@ -46,12 +49,17 @@ def _running_of_type(cluster: Cluster, node: str, kind: str) -> frozenset[int] |
     return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
 
 
-@once
 def _runs(cluster: Cluster, guest: Listed) -> bool:
+    return _state(cluster, guest) != "stopped"
+
+
+@once
+def _state(cluster: Cluster, guest: Listed) -> str:
     path = path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current")
     try:
-        return bool(cluster.client.row(path, "status")["status"] != "stopped")
+        row = cluster.client.row(path, "status")
+        return str(row.get("qmpstatus") or row["status"])
     except ApiError as error:
         if error.missing:
-            return False
+            return "stopped"
         raise
