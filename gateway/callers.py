@@ -26,7 +26,7 @@ _IN_TICKET = re.compile(r"PVE:(?:u2f!([^!:]+)!verified|([^:]+)):[0-9A-F]{8}::")
 
 @dataclass(frozen=True)
 class Credential:
-    """The one that Proxmox would pick of those in a request. No other goes on with a write that was judged."""
+    """The one that Proxmox would pick of those in a request. No other goes on with a write."""
 
     name: str
     secret: str = field(repr=False)
@@ -34,10 +34,11 @@ class Credential:
 
     @classmethod
     def of(cls, request: web.BaseRequest) -> Credential | None:
+        csrf = "".join(filter(str.isascii, request.headers.get(CSRF, "")))  # aiohttp cannot send just any bytes
         for header, name in (("Cookie", _TICKET), ("Authorization", _TICKET), ("Authorization", _TOKEN)):
             found = re.search(rf"(?:^|\s){name}[= ]([^;]*)", "; ".join(request.headers.getall(header, ())))
             if found and found[1]:
-                return cls(name, unquote(found[1], errors="surrogateescape"), request.headers.get(CSRF, ""))
+                return cls(name, unquote(found[1], errors="surrogateescape"), csrf)
         return None
 
     @classmethod

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -24,7 +25,7 @@ from ..plugins.module_utils._pve.api.quotas import quotas_for
 from ..plugins.module_utils._pve.pricing.price import price_requests
 from ..plugins.module_utils._pve.pricing.request import Request
 from .callers import Caller
-from .payers import Billing
+from .payers import Billing, VmidInUseError
 from .reading import Params
 from .replies import HttpError
 from .translate import Translation
@@ -36,6 +37,8 @@ HOLD_SECONDS = 90
 # pveproxy may take 30 s to hand a request on, and the nodes' clocks may differ by 30 s.
 SEND_WITHIN = HOLD_SECONDS - 60
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Ruling:
@@ -46,7 +49,7 @@ class Ruling:
     digests: dict[int, str] = field(default_factory=dict)
     holds: list[str] = field(default_factory=list)
     accounts: list[dict[str, Any]] = field(default_factory=list)  # for the log: each one's verdict
-    short_of_held_room: bool = False
+    held_up: bool = False  # but for a hold, it might have been admitted
     send_by: float = float("inf")  # on the monotonic clock
 
 
@@ -69,6 +72,7 @@ class Judge:
         except BadRequestError as error:
             self._turn_down("refused", HTTPStatus.FORBIDDEN, cannot_price(self._call, str(error)).message)
         except (RefusedError, DamagedRecordError) as error:
+            self._ruling.held_up = isinstance(error, VmidInUseError)
             self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error))
         except QuotaError as error:
             self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _unknown(error))
@@ -131,7 +135,7 @@ class Judge:
             ruling.holds.append(verdict.hold)
             ruling.send_by = min(ruling.send_by, time.monotonic() + SEND_WITHIN)
         if not verdict.admitted:
-            ruling.short_of_held_room = any(violation.held for violation in verdict.violations)
+            ruling.held_up = any(violation.held for violation in verdict.violations)
             self._turn_down("denied", HTTPStatus.FORBIDDEN, verdict.message)
 
     def _turn_down(self, verdict: str, status: int, message: str, *, discreetly: bool = True) -> None:
@@ -152,7 +156,8 @@ def give_back(client: Client, holds: list[str], *, outcome_known: bool = True) -
     """A hold that cannot be released expires."""
     for hold in holds:
         with contextlib.suppress(QuotaError):
-            release(client, None, hold, outcome_known=outcome_known)
+            if stray := release(client, None, hold, outcome_known=outcome_known).stray:
+                log.warning("%s", stray)
 
 
 def _unknown(error: BaseException) -> str:

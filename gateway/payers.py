@@ -11,6 +11,7 @@ from http import HTTPStatus
 from ..plugins.module_utils._core.errors import BadRequestError, RefusedError
 from ..plugins.module_utils._policy.model import Quotas
 from ..plugins.module_utils._pve.admission.holds import Round, begin_round
+from ..plugins.module_utils._pve.admission.question import Purpose
 from ..plugins.module_utils._pve.admission.vmids import free_vmids
 from ..plugins.module_utils._pve.api import formats
 from ..plugins.module_utils._pve.api.client import Client
@@ -21,6 +22,10 @@ from .callers import Caller
 from .reading import Params
 from .replies import HttpError
 from .translate import Translation, on_guest
+
+
+class VmidInUseError(RefusedError):
+    """A call that is under way was priced on an earlier guest with this VMID."""
 
 
 @dataclass
@@ -99,11 +104,15 @@ class Billing:
                 self._caller.require(on_guest(listed.vmid, "VM.Allocate VM.Backup"))
                 if named not in (None, listed.pool):
                     raise RefusedError(f"The restore would move guest {listed.vmid} to pool {named}. Leave `pool` out")
+                self._bill.params["pool"] = listed.pool or []  # for the guest may be deleted before the restore begins
                 return listed.pool
             pool = self._bill.params["pool"] = self._pool_for_new(named)
             if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
                 message = f"unable to create guest: VM {listed.vmid} already exists on node '{listed.node}'"
                 raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
+            if request.overwrites:
+                self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
+            self._refuse_vmid_in_use(request.target)
             self._check_tags(request)
             return pool
         if request.operation == "allocate":
@@ -112,6 +121,15 @@ class Billing:
                 return self._pool_for_new(storage if storage in self._quotas.owners else None)
             self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))
         return listed.pool if listed else None
+
+    def _refuse_vmid_in_use(self, vmid: int | None) -> None:
+        """A delete takes no turn. So a start or a clone that is still waiting would find a larger guest there."""
+        parts = (hold.claim.guests.get(str(vmid)) for hold in self._seen.holds.live if hold.purpose is Purpose.CALL)
+        if any(part and part.relies_on for part in parts):
+            raise VmidInUseError(
+                f"A request on the earlier guest {vmid} is still under way. Try again when it is done, or use "
+                "another VMID"
+            )
 
     def _check_tags(self, request: Request) -> None:
         """Proxmox looks for the right to set tags on the guest alone: for a VM, only after it has made the disks."""
@@ -140,7 +158,9 @@ class Billing:
         return pool
 
     def _refuse_leaving(self, vmid: int) -> None:
-        if vmid in self._listed and self._listed[vmid].pool in self._quotas.owners:
+        if vmid not in self._listed:
+            raise BadRequestError(f"there is no guest {vmid}")
+        if self._listed[vmid].pool in self._quotas.owners or vmid in self._seen.holds.creating():
             raise RefusedError(
                 f"Guest {vmid} would no longer count against any quota. Move it to another account's pool, or have "
                 "an admin take it out"

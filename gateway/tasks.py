@@ -46,9 +46,11 @@ class Tasks:
         del self._followed[follower]
         self._metrics.add("tasks", -1)
 
-    async def catch_up(self, user: str) -> bool:
-        """Look at this user's tasks now. Returns whether any had ended."""
-        tasks = [task for task in self._followed.values() if task.user == user]
+    def of(self, user: str) -> list[_Task]:
+        return [task for task in self._followed.values() if task.user == user]
+
+    async def catch_up(self, tasks: list[_Task]) -> bool:
+        """Look at these now. Returns whether any is over, be it that its hold was released a moment ago."""
         return bool(tasks) and await asyncio.to_thread(lambda: sum(map(self._release_if_over, tasks)) > 0)
 
     async def close(self) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..plugins.module_utils._core.errors import BadRequestError
 from ..plugins.module_utils._pve.api import formats
-from ..plugins.module_utils._pve.api.guests import LXC, QEMU, drives
+from ..plugins.module_utils._pve.api.guests import LXC, QEMU, Drive, drives
 from ..plugins.module_utils._pve.pricing.request import Request
 from .reading import Params
 
@@ -83,10 +83,13 @@ def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = Fals
 def _sources(request: Request) -> Iterator[Need]:
     """Pricing reads these with the gateway's token, and a denial would tell their size."""
     named = [request.params.get("archive", ""), request.params.get("ostemplate", "")]
-    named += [text for drive in drives(request.params) for text in (drive.source, drive.options.get("import-from", ""))]
+    for drive in (*drives(request.params), Drive.parse("ide2", request.params.get("cdrom", ""))):
+        named.append(drive.options.get("import-from", "") if drive.new_disk else drive.source)
     for volume in filter(None, map(formats.volume_id, named)):
         owners = _OWNER.findall(volume.name)
-        if owners and (volume.name.startswith("backup/") or int(owners[-1]) != request.target):
+        if not owners:
+            yield {f"/storage/{volume.storage}": "Datastore.Audit Datastore.AllocateSpace Datastore.Allocate"}
+        elif volume.name.startswith("backup/") or int(owners[-1]) != request.target:
             yield {
                 **on_guest(int(owners[-1]), "VM.Backup VM.Clone VM.Config.Disk"),
                 f"/storage/{volume.storage}": "Datastore.Allocate",
@@ -135,7 +138,8 @@ def migrate(call: Call) -> Translation:
 
 
 def snapshot(call: Call) -> Translation:
-    return _on_one_guest(_request("snapshot", call), "VM.Snapshot") if call.flag("vmstate") else Translation()
+    """Without RAM it adds nothing, but it could take the name of one that a clone was priced on."""
+    return _on_one_guest(_request("snapshot", call), "VM.Snapshot")
 
 
 def rollback(call: Call) -> Translation:

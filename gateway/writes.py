@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
+from multidict import CIMultiDict
 
 from ..plugins.module_utils._core.errors import QuotaError
 from ..plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
@@ -54,6 +56,12 @@ class Write:
     @property
     def has_password(self) -> bool:
         return b"password" in (self.body or b"") or "password" in self.target.query
+
+    def headers(self, without: Collection[str]) -> CIMultiDict[str]:
+        """With no credential but the one that is judged and logged, or Proxmox might take another."""
+        headers = request_headers(self.request, (*_CREDENTIALS, *without))
+        headers.update(self.credential.headers if self.credential else {})
+        return headers
 
     def __str__(self) -> str:
         return f"{self.request.method} {self.target.route}"
@@ -97,11 +105,11 @@ class Writes:
             work.add_done_callback(self.under_way.discard)
             return await asyncio.shield(work)
 
-    async def _pass_on(self, write: Write, caller: Caller | None = None) -> web.StreamResponse:
-        """As it came or, if it was read, as it was read. With a `caller`, no other credential goes along."""
+    async def _pass_on(self, write: Write) -> web.StreamResponse:
+        """As it came or, if it was read, as it was read."""
         target, read = write.target, write.params is not None
-        headers = request_headers(write.request, (_CREDENTIALS if caller else ()) + (_OF_THE_BODY if read else ()))
-        headers.update({**(caller.credential.headers if caller else {}), **({"Content-Type": FORM} if read else {})})
+        headers = write.headers(_OF_THE_BODY if read else ())
+        headers.update({"Content-Type": FORM} if read else {})
         path = target.canonical(with_query=not read) if target.routable else write.request.raw_path
         body = write.body if write.params is None else encode(write.params)
         return await self._proxy.relay(write.request, path, headers, body)
@@ -136,7 +144,7 @@ class Writes:
                 # Observing changes one thing, or a pool user could create no guest without naming the pool.
                 pool = ruling.params.get("pool")
                 params = {**write.params, "pool": pool} if pool and write.params is not None else None
-                return await self._pass_on(replace(write, params=params), caller)
+                return await self._pass_on(replace(write, params=params))
             if ruling.error:
                 raise ruling.error
             assert not isinstance(translation, HttpError)
@@ -147,10 +155,10 @@ class Writes:
                 return reply
 
     async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> Ruling:
-        began = time.monotonic()
+        began, tasks = time.monotonic(), self._tasks.of(caller.user)
         ruling = Ruling("admin") if caller.user == ROOT else await self._ask(write, translation, caller)
         # A client can learn that its task is over before the gateway has.
-        if ruling.short_of_held_room and await self._tasks.catch_up(caller.user):
+        if ruling.held_up and await self._tasks.catch_up(tasks):
             ruling = await self._ask(write, translation, caller)
         self._metrics.add("decisions_total", verdict=ruling.verdict)
         self._metrics.add("decision_seconds_total", time.monotonic() - began)
@@ -180,8 +188,8 @@ class Writes:
         self, write: Write, translation: Translation, caller: Caller, ruling: Ruling
     ) -> tuple[web.Response, bool]:
         """Returns Proxmox's reply, and whether that is for a stale digest."""
-        headers = request_headers(write.request, (*_CREDENTIALS, *_OF_THE_BODY, "Accept-Encoding"))
-        headers.update({**caller.credential.headers, "Content-Type": FORM})
+        headers = write.headers((*_OF_THE_BODY, "Accept-Encoding"))
+        headers["Content-Type"] = FORM
         try:
             body = encode(_as_priced(write.params or {}, translation, ruling))
             path = write.target.canonical(with_query=False)

@@ -1,5 +1,6 @@
 """A provisioned cluster with a gateway in front, whose token has no more rights than the manual gives it."""
 
+import threading
 from dataclasses import replace
 
 from tests.pvesim import Cluster, Server
@@ -62,3 +63,25 @@ class Campus:
     def applied(self):
         """The writes that Proxmox took, holds included."""
         return [f"{request.method} {request.path}" for request in self.pve.writes if request.status == 200]
+
+
+class Stall:
+    """Keeps the requests that match inside the simulator, until it is left."""
+
+    def __init__(self, cluster, matches):
+        self.reached, self._over = threading.Event(), threading.Event()
+        handle = cluster.handle
+
+        def stalling(method, path, params, identity):
+            if matches(method, path, params, identity):
+                self.reached.set()
+                self._over.wait()
+            return handle(method, path, params, identity)
+
+        cluster.handle = stalling
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._over.set()

@@ -49,6 +49,9 @@ def test_a_wrong_credential_is_turned_away_before_anything_is_read(campus):
         (f"PUT {VM}/config", {"cores": 64}),
         ("PUT /nodes/node1/qemu/999/config", {"cores": 64}),
         ("PUT /nodes/node1/qemu/101/config", {"scsi1": "tank:vm-100-disk-0"}),
+        ("PUT /nodes/node1/qemu/101/config", {"cdrom": "tank:vm-100-disk-0"}),
+        ("PUT /nodes/node1/qemu/101/config", {"scsi1": "tank:0,import-from=local:import/secret.qcow2"}),
+        (f"POST {VM}/snapshot", {"snapname": "mine"}),
         (f"POST {VM}/clone", {"newid": 200}),
         ("POST /nodes/node1/qemu/101/clone", {"newid": 200, "pool": "uq-alice"}),
         ("POST /nodes/node1/qemu/101/move_disk", {"disk": "scsi0", "target-vmid": 100}),
@@ -61,7 +64,8 @@ def test_a_wrong_credential_is_turned_away_before_anything_is_read(campus):
 )
 def test_without_a_right_on_her_pool_bob_holds_nothing_and_learns_nothing(campus, call, params):
     disks = [f"tank:vm-{vmid}-disk-0,size=77G" for vmid in (100, 101)]
-    campus.open(guests=[guest(100, cores=7, scsi0=disks[0]), guest(101, "uq-bob", scsi0=disks[1])], volumes={BACKUP: 1})
+    guests = [guest(100, cores=7, scsi0=disks[0]), guest(101, "uq-bob", scsi0=disks[1])]
+    campus.open(guests=guests, volumes={BACKUP: 1, "local:import/secret.qcow2": 77 * 2**30})
 
     reply = campus.bob.api(*call.split(), **params)
 
@@ -99,6 +103,17 @@ def test_of_two_credentials_the_cookie_is_judged_and_is_the_only_one_sent(campus
 
     [sent] = [request for request in campus.pve.writes if request.path == CREATE]
     assert (sent.identity, sent.headers["Authorization"]) == (ALICE, None)
+
+
+def test_nobody_can_have_a_write_logged_under_another_name(campus):
+    gateway = campus.open(guests=[guest(100)]).gateway
+    # No UTF-8, so this header could not go on as it is, and Proxmox would take the token.
+    forged = {"Cookie": b"PVEAuthCookie=PVE:bob@pve:00000000::x; a=\xe9", "CSRFPreventionToken": b"\xe9"}
+
+    replies = [campus.alice.delete(f"/api2/json{VM}", headers=forged)]
+    replies.append(campus.alice.put(f"/api2/json{VM}/config", data={"cores": 2}, headers=forged))
+
+    assert ([reply.status_code for reply in replies], gateway.audit) == ([401, 401], [])
 
 
 def test_root_and_admins_are_passed_on_and_logged(campus):
@@ -165,6 +180,17 @@ def test_no_restore_or_change_of_a_pool_takes_a_guest_away_from_its_quota(campus
     assert removal.reason == move.reason
     assert "would no longer count" in move.reason
     assert campus.pve.writes == []
+
+
+def test_a_guest_that_is_yet_to_join_its_pool_cannot_be_sent_to_one_with_no_quota(campus):
+    grants = [{"path": "/vms", "user": ALICE, "role": "PVEVMAdmin"}]
+    grants.append({"path": "/pool/plain", "user": ALICE, "role": "PVEPoolAdmin"})
+    campus.open(acl=grants, pools={"plain": ""}, task_seconds=60)
+    move = {"poolid": "plain", "vms": "200", "allow-move": 1}
+
+    assert "there is no guest 200" in campus.alice.api("PUT", "/pools", **move).reason
+    campus.alice.data("POST", CREATE, vmid=200)
+    assert "would no longer count" in campus.alice.api("PUT", "/pools", **move).reason
 
 
 def test_the_next_vmid_is_in_the_callers_range_which_holds_in_a_project_too(campus):

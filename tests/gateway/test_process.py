@@ -4,7 +4,6 @@ import contextlib
 import signal
 import socket
 import ssl
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +11,7 @@ import pytest
 from ansible_collections.userquota.core.gateway.settings import read_settings
 from ansible_collections.userquota.core.gateway.turns import MOST_UNDER_WAY
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from tests.gateway.campus import ALICE, BOB, CREATE, OWN_TOKEN, PASSWORD
+from tests.gateway.campus import ALICE, BOB, CREATE, OWN_TOKEN, PASSWORD, Stall
 from tests.pvesim import Server
 from tests.pvesim.certificate import tls_context
 from tests.support.gateway import GatewayProcess, eventually
@@ -21,28 +20,6 @@ from tests.support.lab import guest, holds_in
 
 ARGUMENTS = ["--listen=[::1]:8443", "--cert=c", "--key=k"]
 VARIABLES = {"PROXMOX_HOST": "a", "PROXMOX_USER": "u@pve", "PROXMOX_TOKEN_ID": "t", "PROXMOX_TOKEN_SECRET": "s3cret\n"}
-
-
-class Stall:
-    """Keeps the requests that match inside the simulator, until it is left."""
-
-    def __init__(self, cluster, matches):
-        self.reached, self._over = threading.Event(), threading.Event()
-        handle = cluster.handle
-
-        def stalling(method, path, params, identity):
-            if matches(method, path, params, identity):
-                self.reached.set()
-                self._over.wait()
-            return handle(method, path, params, identity)
-
-        cluster.handle = stalling
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._over.set()
 
 
 def connect(gateway):

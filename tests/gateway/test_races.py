@@ -12,7 +12,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admi
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
-from tests.gateway.campus import ALICE, CREATE, OWN_TOKEN, PIPELINE
+from tests.gateway.campus import ALICE, CREATE, OWN_TOKEN, PIPELINE, Stall
 from tests.support.gateway import GatewayProcess, eventually
 from tests.support.harness import client_for
 from tests.support.lab import guest, holds_in, usage_of
@@ -105,6 +105,79 @@ def test_room_is_free_as_soon_as_a_client_can_see_that_it_is(campus):
     cluster.finish_tasks()
 
     campus.alice.data("POST", CREATE, vmid=201, cores=8)
+
+
+def test_room_is_free_if_its_hold_is_released_while_the_next_write_is_judged(campus):
+    cluster = campus.open(guests=[guest(100)], task_seconds=3600).cluster
+    cluster.fail_next_task("out of luck")
+    campus.alice.data("POST", CREATE, vmid=200, cores=7)
+
+    with ThreadPoolExecutor(1) as pool:
+        with Stall(cluster, lambda _method, path, *_: path == f"{VM}/pending") as stall:
+            second = pool.submit(through, campus.gateway, "POST", CREATE, vmid=201, cores=7)
+            assert stall.reached.wait(120)
+            campus.gateway.settle()
+
+        assert second.result() == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "params"), [(f"{VM}/clone", {"newid": 200}), ("/nodes/node1/startall", {"vms": "100", "force": 1})]
+)
+def test_a_guest_is_not_swapped_for_a_larger_one_while_a_call_on_it_waits(campus, path, params):
+    cluster = campus.open({"running": {"cores": 1}}, guests=[guest(100)]).cluster
+
+    with ThreadPoolExecutor(1) as pool:
+        with Stall(cluster, lambda _method, called, *_: called == path) as stall:
+            waiting = pool.submit(through, campus.gateway, "POST", path, **params)
+            assert stall.reached.wait(120)
+            campus.alice.data("DELETE", VM)
+
+            assert "earlier guest 100" in campus.alice.api("POST", CREATE, vmid=100, cores=7).reason
+
+        waiting.result()
+    campus.alice.data("POST", CREATE, vmid=100, cores=7)
+
+
+def test_a_snapshot_is_not_swapped_for_a_larger_one_while_a_clone_of_it_waits(campus):
+    cluster = campus.open(guests=[guest(100, cores=7, snapshots={"small": {"cores": 1}})]).cluster
+    clone = partial(through, campus.gateway, "POST", f"{VM}/clone", newid=200, snapname="small")
+
+    def rounds():
+        return sum(request.path == f"{VM}/pending" for request in list(campus.pve.server.requests))
+
+    with ThreadPoolExecutor(2) as pool, Stall(cluster, lambda _method, path, *_: path == f"{VM}/clone") as stall:
+        pool.submit(clone)
+        assert stall.reached.wait(120)
+        campus.alice.data("DELETE", f"{VM}/snapshot/small")
+        campus.forget()
+
+        snapshot = pool.submit(through, campus.gateway, "POST", f"{VM}/snapshot", snapname="small")
+        eventually(lambda: snapshot.done() or rounds() > 2)
+
+    assert (snapshot.result(), usage_of(cluster, ALICE)["cores"]) == (200, 7)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_forced_restore_does_what_was_priced_if_its_guest_comes_or_goes_meanwhile(campus, exists):
+    archive = "local:backup/vzdump-qemu-101-2026_01_01-00_00_00.vma"
+    grants = {"/storage/local": "PVEDatastoreUser", "/vms": "PVEVMAdmin"}
+    cluster = campus.open(
+        guests=[guest(101), *[guest(100)] * exists],
+        volumes={archive: {"size": 1, "config": {"cores": 2}}},
+        acl=[{"path": path, "user": ALICE, "role": role} for path, role in grants.items()],
+    ).cluster
+
+    with ThreadPoolExecutor(1) as pool, Stall(cluster, lambda _method, _path, sent, _who: "archive" in sent) as stall:
+        restore = pool.submit(through, campus.gateway, "POST", CREATE, vmid=100, archive=archive, force=1)
+        assert stall.reached.wait(120)
+        if exists:
+            campus.alice.data("DELETE", VM)
+        else:
+            campus.alice.data("POST", CREATE, vmid=100, scsi0="tank:100")
+
+    campus.gateway.settle()
+    assert (restore.result(), cluster.config.pool_of.get(100)) == (200 if exists else 500, "uq-alice")
 
 
 def test_a_gateway_that_is_killed_at_any_point_overshoots_nothing(campus, monkeypatch):

@@ -18,6 +18,7 @@ from ..api.guests import DRIVE_SLOT, drives
 from .request import Request
 
 SIZE, DEVICES, NODE, RUNNING = "size", "devices", "node", "running"
+SNAPSHOTS = "snapshots"  # which config each name stands for
 CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit"})
 EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
 
@@ -60,7 +61,8 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
         yield request.target, _on_target(request)
     if request.vmid and request.vmid != request.target:
         stays_on_node = request.operation == "clone" and "target" not in request.params
-        yield request.vmid, _effect(relies_on=[SIZE, NODE]) if stays_on_node else _READ
+        facts = {SIZE: True, NODE: stays_on_node, SNAPSHOTS: "snapname" in request.params}
+        yield request.vmid, _effect(relies_on=(fact for fact, matters in facts.items() if matters))
     for drive in drives(request.params):
         for source in (drive.source, drive.options.get("import-from", "")):
             if (owner := _VOLUME_OWNER.search(source.partition(":")[2])) and int(owner[1]) != request.target:
@@ -68,6 +70,8 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
 
 
 def _on_target(request: Request) -> Effect:
+    if request.operation == "snapshot" and not request.flag("vmstate"):
+        return _effect([SNAPSHOTS])
     restores = "archive" in request.params or request.flag("restore")
     if request.operation not in ("create", "update") or restores:
         return _EFFECTS.get(request.operation, Effect(EVERYTHING, EVERYTHING))
