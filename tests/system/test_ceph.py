@@ -9,7 +9,7 @@ import time
 import pytest
 import yaml
 
-from ansible_collections.userquota.core.plugins.modules.ceph_user_pool import EXAMPLES
+from ansible_collections.userquota.core.plugins.modules import ceph_user_pool
 from tests.support.lab import GIB, check, creation, denied_on
 from tests.support.provisioning import Site
 from tests.support.reference import unavailable
@@ -177,7 +177,8 @@ def test_writes_stop_at_the_cap_and_the_policy_frees_the_pool(ceph, start_pve):
 
 
 def test_the_examples_do_what_they_say(ceph):
-    results = [ceph.module(**task["userquota.core.ceph_user_pool"]) for task in yaml.safe_load(EXAMPLES)]
+    tasks = yaml.safe_load(ceph_user_pool.EXAMPLES)
+    results = [ceph.module(**task["userquota.core.ceph_user_pool"]) for task in tasks]
     assert [(result["changed"], result["failed"]) for result in results] == [(True, False)] * 3
     assert results[0]["pools"]["alice@ldap"]["quota_bytes"] == 250 * GIB
     assert {"uq-alice", "uq-bob", "uq-vision-lab"} & ceph.pools().keys() == {"uq-vision-lab"}
