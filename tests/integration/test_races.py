@@ -10,7 +10,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.lab import ALICE, BOB, ROOMY, holds_in, state_with, usage_of
+from tests.support.lab import ALICE, BOB, ROOMY, check, creation, denied_on, holds_in, state_with, usage_of
 from tests.support.reference import ROOT
 
 RECORDS = {user: {**ROOMY, "cores": 16} for user in (ALICE, BOB)}
@@ -32,9 +32,9 @@ def racers():
         yield processes
 
 
-def race(racers, pve, wishes):
+def race(racers, pve, wishes, project=None):
     for vmid, (process, (user, cores)) in enumerate(zip(racers, wishes, strict=True), start=100):
-        order = {"connection": pve.connection, "user": user, "vmid": vmid, "cores": cores}
+        order = {"connection": pve.connection, "user": user, "vmid": vmid, "cores": cores, "project": project}
         print(json.dumps(order), file=process.stdin, flush=True)
     outcomes = [json.loads(process.stdout.readline()) for process in racers]
     assert holds_in(pve.cluster) == []
@@ -65,3 +65,11 @@ def test_a_group_budget_is_as_safe_as_a_users_own(racers, start_pve):
     policy = {"groups": {"lab": {"members": [ALICE, BOB], "cores": 20}}}
     pve = start_pve(state_with(RECORDS, policy), task_seconds=0.5)
     assert Counter(race(racers, pve, [(ALICE, 2), (BOB, 2)] * 15)) == {"created": 10, "denied": 20}
+
+
+def test_two_members_fill_a_project_exactly_and_their_own_quotas_not_at_all(racers, start_pve):
+    policy = {"projects": {"lab": {**ROOMY, "members": [ALICE, BOB], "cores": 16}}}
+    pve = start_pve(state_with({**RECORDS, "carol@ldap": ROOMY}, policy), task_seconds=0.5)
+    assert denied_on(check(pve, "carol@ldap", project="lab", request=creation())) == ["members total"]
+    assert Counter(race(racers, pve, [(ALICE, 2), (BOB, 2)] * 15, "lab")) == {"created": 8, "denied": 22}
+    assert [usage_of(pve.cluster, account)["cores"] for account in ("project lab", ALICE, BOB)] == [16, 0, 0]

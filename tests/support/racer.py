@@ -8,16 +8,17 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.api.connection
 from tests.support.harness import run_module
 
 
-def race(connection, user, vmid, cores):
+def race(connection, user, vmid, cores, project):
     request = {"node": "node1", "vmid": vmid, "params": {"cores": cores}}
-    result = run_module("quota_admit", {**connection, "user": user, "request": request, "fail_on_denial": False})
+    asker = {**connection, "user": user, "project": project}
+    result = run_module("quota_admit", {**asker, "request": request, "fail_on_denial": False})
     if result["failed"] or not result["admitted"]:
         return result["msg"] if result["failed"] else "denied"
     client = connect(connection)
     task = client.write("POST", "/nodes/node1/qemu", {"vmid": vmid, "cores": cores, "pool": result["pool"]})
     while client.row(f"/nodes/node1/tasks/{task}/status")["status"] == "running":
         time.sleep(0.1)
-    result = run_module("quota_admit", {**connection, "user": user, "state": "released", "hold": result["hold"]})
+    result = run_module("quota_admit", {**asker, "state": "released", "hold": result["hold"]})
     return result["msg"] if result["failed"] else "created"
 
 
