@@ -9,6 +9,7 @@ Every scalar but null stays text, and the parser reads it by what its key calls 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,11 @@ DEEPEST = 20
 HEAVIEST = 16 * MIB
 _VALUE_WEIGHT = 24
 _NULLS = ("", "~", "null", "Null", "NULL")
+_PASTED = {
+    r" *\t\s*[^#\s]": "is indented with a tab, so use spaces",
+    r"[^#]*\xa0": "has a no-break space, so type a plain one",
+    "```": "is a Markdown fence, so delete it",
+}
 _PLAIN_TAGS = {None, "!", "!unsafe", *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "map", "seq"))}
 
 
@@ -71,10 +77,18 @@ def _read(path: str | os.PathLike[str]) -> object:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         words = " ".join(filter(None, (error.problem, error.context)))
-        raise PolicyError([f"{path}{line}: is not valid YAML: {words}"]) from None
+        raise PolicyError([f"{path}{line}: is not valid YAML: {words}{_unseen_cause(content)}"]) from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # The last two come from an escape like "\UFFFFFFFF".
         cause = str(error).splitlines()[0]
         raise PolicyError([f"{path}: is not YAML text ({cause}); save it as UTF-8"]) from None
+
+
+def _unseen_cause(content: bytes) -> str:
+    """Text that was pasted from a page or a mail can look right and not be, and the parser names no character."""
+    for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+        if cause := next((cause for pattern, cause in _PASTED.items() if re.match(pattern, line)), None):
+            return f"; line {number} {cause}"
+    return ""
 
 
 class _Builder:
