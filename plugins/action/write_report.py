@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.report_options import REPORT_OPTIONS
 from ..plugin_utils.report import files, table
 from ..plugin_utils.report.metrics import usage_metrics
@@ -22,8 +24,14 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        gc.disable()  # this worker ends with the task, and each collection would walk the whole result
         _validation, options = self.validate_argument_spec(REPORT_OPTIONS)
-        report = read_report(options["info"])
+        try:
+            report = read_report((task_vars or {}).get(options["variable"]))
+        except QuotaError:
+            raise AnsibleActionFail(
+                "`variable` must be the bare name under which a quota_info task that succeeded was registered."
+            ) from None
         alone = options["details"] and len(report.accounts) <= 1 and (report.accounts or report.findings)
         result = {
             "changed": False,  # a change would count against a host that was only read

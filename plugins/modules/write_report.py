@@ -14,9 +14,11 @@ description:
     The role C(userquota.core.quota_report) calls it.
   - It runs on the controller, whatever the task's host is. A relative path starts where Ansible was run.
 options:
-  info:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: raw
+  variable:
+    description:
+      - The name under which the result of M(userquota.core.quota_info) was registered, on either platform.
+      - It is a name and not the value, since Ansible takes seconds to template the result of a large cluster.
+    type: str
     required: true
   name:
     description: Names the files, heads the page and is the metrics' label C(source).
@@ -47,7 +49,7 @@ options:
     type: int
     default: 0
   details:
-    description: If O(info) has a single account, make RV(table) show its every limit, guest and finding.
+    description: If the result has a single account, make RV(table) show its every limit, guest and finding.
     type: bool
     default: false
   severity:
@@ -81,7 +83,7 @@ EXAMPLES = r"""
 
 - name: Write the page and a list of the accounts
   userquota.core.write_report:
-    info: "{{ quotas }}"
+    variable: quotas
     outputs: [page, accounts]
     dir: reports
 """

@@ -1,12 +1,15 @@
 """quota_info for 1,000 users with 5,000 guests on four nodes, against the same requests and a tenth of the cluster."""
 
 import json
+import statistics
+import sys
 import time
 
 from tests.benchmarks import stopwatch
 from tests.support.lab import guest
 
 ROUNDS = 5
+PLAYBOOK_ROUNDS = 3
 RECORD = {"cores": 16, "memory-mib": 32768, "instances": 8, "disk-gib": {"tank": 200}}
 HARDWARE = {"status": "running", "cores": 2, "memory": 2048, "net0": "virtio,bridge=vmbr0"}
 
@@ -38,7 +41,24 @@ def run():
             f"bare {bare.seconds:.1f} s; {ours.seconds / bare.seconds:.2f} times; "
             f"{ours.seconds / tenth.seconds:.1f} times a tenth"
         )
-        started = time.monotonic()
-        done = pve.playbook("userquota.core.report", "-e", "quota_report_dir=.")
+        yield whole_playbook(pve)
+
+
+def whole_playbook(pve):
+    """With its page, CSV files and metrics, in turn with its own requests sent bare."""
+    ours, bare = [], []
+    for _round in range(PLAYBOOK_ROUNDS):
+        before, started = len(pve.server.requests), time.monotonic()
+        done = pve.playbook("userquota.core.report", "-e", "quota_report_dir=.", env={"ANSIBLE_PIPELINING": "0"})
+        ours.append(time.monotonic() - started)
         assert done.returncode == 0, done.stdout
-        yield f"The whole playbook `report` on that cluster: {time.monotonic() - started:.0f} s"
+        bare.append(stopwatch.replay(pve, list(pve.server.requests)[before:], connections=8).seconds)
+    seconds, bare_seconds = statistics.median(ours), statistics.median(bare)
+    return (
+        f"The whole playbook `report`: {seconds:.1f} s; bare {bare_seconds:.1f} s; {seconds / bare_seconds:.2f} times"
+    )
+
+
+if __name__ == "__main__":
+    with cluster_of(int(sys.argv[1]) if sys.argv[1:] else 1000) as cluster:
+        print(whole_playbook(cluster))

@@ -9,7 +9,7 @@ from typing import Any
 from .._core.findings import SEVERITIES
 
 REPORT_OPTIONS: dict[str, dict[str, Any]] = {
-    "info": {"type": "raw", "required": True},
+    "variable": {"type": "str", "required": True},
     "name": {"type": "str", "default": "proxmox"},
     "outputs": {
         "type": "list",

@@ -15,7 +15,7 @@
 
 - name: Write the files on the controller
   userquota.core.write_report:
-    info: "{{ quota_report_info }}"
+    variable: quota_report_info
     name: "{{ quota_report_name }}"
     outputs: "{{ __quota_report_files }}"
     dir: "{{ quota_report_dir }}"
