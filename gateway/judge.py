@@ -156,8 +156,8 @@ def give_back(client: Client, holds: list[str], *, outcome_known: bool = True) -
     """A hold that cannot be released expires."""
     for hold in holds:
         with contextlib.suppress(QuotaError):
-            if stray := release(client, None, hold, outcome_known=outcome_known).stray:
-                log.warning("%s", stray)
+            if message := release(client, None, hold, outcome_known=outcome_known).outside_pool:
+                log.warning("%s", message)
 
 
 def _unknown(error: BaseException) -> str:

@@ -39,7 +39,7 @@ class Transfers(History):
         request = Request(operation, node="node1", vmid=vmid, params=params)
         try:
             question = Question(account, [request], purpose=Purpose.TASK, hold_seconds=900)
-            verdict = admit(client, question, chance=self.chance).verdict
+            verdict = admit(client, question, rng=self.rng).verdict
             if verdict.hold:
                 self.pause()
                 self.moves += self.cluster.handle(*call).status == 200 and operation == "transfer"

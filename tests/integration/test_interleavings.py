@@ -42,7 +42,7 @@ class Mishap:
 
 class History:
     def __init__(self, seed, mishap):
-        self.chance, self.mishap, self.now = random.Random(seed), mishap, 1_800_000_000.0
+        self.rng, self.mishap, self.now = random.Random(seed), mishap, 1_800_000_000.0
         self.cluster = Cluster(STATE, task_seconds=1, clock=lambda: self.now)
         self.scheduler = greenlet.getcurrent()
         self.created = []  # (account, cores)
@@ -78,13 +78,13 @@ class History:
         guests = dict(enumerate(sizes, start=100 + 10 * number))
         items = [Request(node="node1", vmid=vmid, params={"cores": cores}) for vmid, cores in guests.items()]
         try:
-            verdict = admit(client, Question(account, items, hold_seconds=900), chance=self.chance).verdict
+            verdict = admit(client, Question(account, items, hold_seconds=900), rng=self.rng).verdict
             if verdict.admitted:
                 for vmid, cores in guests.items():
                     self.pause()
                     self.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, cores=cores, pool=verdict.pool)
                     self.created.append((account, cores))
-                self.pause(self.chance.choice([0, 1, 1]))  # some release without waiting for the task
+                self.pause(self.rng.choice([0, 1, 1]))  # some release without waiting for the task
                 release(client, account, verdict.hold)
             self.outcomes[number] = verdict.admitted
         except QuotaError as error:
@@ -100,9 +100,9 @@ class History:
                 return self
             self.now = max(self.now, min(pipelines.values()))
             awake = [pipeline for pipeline, wakes in pipelines.items() if wakes <= self.now]
-            if running not in awake or self.chance.random() < 0.25:
-                running = self.chance.choice(awake)
-                self.now += self.chance.choice([0, 0, 0.01, 1.1])
+            if running not in awake or self.rng.random() < 0.25:
+                running = self.rng.choice(awake)
+                self.now += self.rng.choice([0, 0, 0.01, 1.1])
             seconds = running.switch()
             pipelines[running] = self.now + (seconds or 0)
             if seconds is None:
@@ -119,9 +119,9 @@ class History:
 
 
 def play(seed, mishap):
-    chance = random.Random(-seed)
+    rng = random.Random(-seed)
     accounts = [ALICE, ALICE, BOB] if seed % 4 else [PROJECT, PROJECT, ALICE]
-    wishes = [(chance.choice(accounts), chance.choice([[2], [3], [4], [1, 1], [2, 1]])) for _pipeline in range(3)]
+    wishes = [(rng.choice(accounts), rng.choice([[2], [3], [4], [1, 1], [2, 1]])) for _pipeline in range(3)]
     return History(seed, mishap).play(wishes), wishes
 
 
@@ -161,11 +161,11 @@ def test_a_fault_at_every_step_causes_no_overshoot_and_no_stall(kind):
 
 
 def test_reading_usage_before_the_holds_does_overshoot(monkeypatch):
-    survey = holds.survey
+    read_holds = holds.read_holds
 
     def usage_first(cluster):
         assert cluster.listed is not None
-        return survey(cluster)
+        return read_holds(cluster)
 
-    monkeypatch.setattr(holds, "survey", usage_first)
+    monkeypatch.setattr(holds, "read_holds", usage_first)
     assert any(play(seed, Mishap(""))[0].overshot for seed in range(3000))

@@ -32,9 +32,9 @@ def guest(vmid, pool="uq-alice", node="node1", kind="qemu", status="stopped", **
     return {"vmid": vmid, "type": kind, "node": node, "pool": pool, "status": status, "config": config, **extras}
 
 
-def decide(client, user=ALICE, hold_seconds=900, chance=None, **request):
+def decide(client, user=ALICE, hold_seconds=900, rng=None, **request):
     question = Question(user, [Request(**request)], hold_seconds=hold_seconds)
-    return admit(client, question, chance=chance).verdict
+    return admit(client, question, rng=rng).verdict
 
 
 def usage_of(cluster, user=ALICE):

@@ -94,14 +94,14 @@ def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     done = release(connect(options), _account(options), options["hold"], outcome_known=known, dry_run=dry_run)
     project = done.account and accounts.project_of(done.account)
     who = _who({"user": options["user"] if project else done.account, "project": project})
-    audit.record("release", **who, hold=options["hold"], kept=done.kept, stray=done.stray)
+    audit.record("release", **who, hold=options["hold"], kept=done.kept, stray=done.outside_pool)
     if done.kept:
         module.warn(done.kept)
     result = {
         **Verdict(hold=options["hold"] if done.kept else None, pool=done.pool).document(),
         "changed": done.changed,
     }
-    return {**result, "failed": True, "msg": done.stray} if done.stray else result
+    return {**result, "failed": True, "msg": done.outside_pool} if done.outside_pool else result
 
 
 def _account(options: Mapping[str, Any]) -> str | None:

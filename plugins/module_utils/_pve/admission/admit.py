@@ -14,9 +14,9 @@ from ..api.client import Client
 from ..pricing.price import Price, price_requests
 from ..pricing.request import Request
 from ..pricing.resources import price_resources
-from .case import read_case
 from .decide import decide
 from .holds import Round
+from .inputs import read_inputs
 from .payer import Payer, resolve_payer
 from .protocol import HoldProtocol
 from .question import Decision, Question
@@ -24,16 +24,16 @@ from .vmids import VmidChoice
 
 
 def admit(
-    client: Client, question: Question, first: Round | None = None, chance: random.Random | None = None
+    client: Client, question: Question, first_round: Round | None = None, rng: random.Random | None = None
 ) -> Decision:
-    """`first` is the caller's own `holds.begin_round`, if it had to look at the cluster to put the question.
+    """`first_round` is the caller's own `holds.begin_round`, if it had to look at the cluster to put the question.
 
     An error is a `BadRequestError`, a `RefusedError` or an `UnknownUsageError`, and leaves nothing held.
     """
-    chance = chance or random.SystemRandom()
+    rng = rng or random.SystemRandom()
     try:
-        with HoldProtocol(client, question, chance, first) as protocol:
-            return _admit(question, protocol, VmidChoice(question, chance))
+        with HoldProtocol(client, question, rng, first_round) as protocol:
+            return _admit(question, protocol, VmidChoice(question, rng))
     except (BadRequestError, RefusedError, UnknownUsageError):
         raise
     except QuotaError as error:
@@ -43,26 +43,26 @@ def admit(
 def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Decision:
     """Without rivals there are two rounds: one that writes an undecided hold, and one that grants it."""
     while True:
-        seen = protocol.next_round()
+        round_ = protocol.next_round()
 
-        payer = resolve_payer(seen.cluster, question)
+        payer = resolve_payer(round_.cluster, question)
         if isinstance(payer, Violation):
             return Decision(Verdict((payer,)))
 
-        price = _price(seen, payer, question, vmids.settle(seen, payer))
+        price = _price(round_, payer, question, vmids.settle(round_, payer))
 
-        case = read_case(seen, question, payer, price)
+        inputs = read_inputs(round_, question, payer, price)
 
-        verdict = decide(case)
-        decision = Decision(verdict, [item.target for item in price.requests], case.needs_hold, price.digests)
-        if not (verdict.admitted and case.needs_hold and question.holding):
+        verdict = decide(inputs)
+        decision = Decision(verdict, [item.target for item in price.requests], inputs.needs_hold, price.digests)
+        if not (verdict.admitted and inputs.needs_hold and question.holding):
             return decision
 
-        if outcome := protocol.hold(seen, case):
+        if outcome := protocol.hold(round_, inputs):
             return replace(decision, verdict=replace(verdict, violations=outcome.violations, hold=outcome.hold))
 
 
-def _price(seen: Round, payer: Payer, question: Question, requests: Sequence[Request]) -> Price:
+def _price(round_: Round, payer: Payer, question: Question, requests: Sequence[Request]) -> Price:
     if question.resources is not None:
-        return price_resources(seen.cluster, question.resources)
-    return price_requests(payer.accountant(seen.cluster, requests), requests, seen.holds.creating(payer.account))
+        return price_resources(round_.cluster, question.resources)
+    return price_requests(payer.accountant(round_.cluster, requests), requests, round_.holds.creating(payer.account))

@@ -14,58 +14,58 @@ from ..._core.holds import Claim
 from ..._core.verdict import Verdict, Violation
 from ..pricing.price import per_guest, summed
 from . import pins
-from .backstop import out_of_space
-from .case import Case
 from .closed_nodes import on_closed_nodes
-from .cover import Cover, cover_for
 from .hold_format import Hold
+from .inputs import DecisionInputs
+from .overlap import Cover, cover_for
+from .private_space import out_of_space
 from .question import Purpose
 
 
-def decide(case: Case) -> Verdict:
+def decide(inputs: DecisionInputs) -> Verdict:
     """Beside usage and granted holds. Undecided holds can delay a verdict, but never deny."""
-    granted = [hold for hold in case.holds.live if hold.granted]
-    found = violations(case, granted)
-    if found and not violations(case, [hold for hold in granted if hold.id not in case.holds.unconfirmed]):
-        raise _unconfirmed(case)
-    usage = usage_document(case.own.used) if case.own else {}
+    granted = [hold for hold in inputs.holds.live if hold.granted]
+    found = violations(inputs, granted)
+    if found and not violations(inputs, [hold for hold in granted if hold.id not in inputs.holds.unconfirmed]):
+        raise _unconfirmed_error(inputs)
+    usage = usage_document(inputs.own.used) if inputs.own else {}
     for dimension in DIMENSIONS:
-        if dimension.on_demand and not case.price.grows(dimension):
+        if dimension.on_demand and not inputs.price.grows(dimension):
             usage.pop(dimension.usage_key, None)  # it was not counted, which is not the same as none
-    found = _naming_own_holds([_explaining_linked_clones(each, case) for each in found], case, granted)
-    return Verdict(tuple(found), usage, usage_document(case.price.growth), pool=case.payer.pool)
+    found = _with_release_hint([_with_linked_clone_hint(each, inputs) for each in found], inputs, granted)
+    return Verdict(tuple(found), usage, usage_document(inputs.price.growth), pool=inputs.payer.pool)
 
 
-def violations(case: Case, holds: Collection[Hold]) -> list[Violation]:
+def violations(inputs: DecisionInputs, holds: Collection[Hold]) -> list[Violation]:
     """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to fix."""
-    cover = cover_for(case, holds)
-    unpaid = cover.unpaid(summed(case.price.growth))
-    closed = on_closed_nodes(case.payer.account, case.price, unpaid, case.closed_nodes)
-    found = [*closed, *pins.broken_rules(case), *_too_large(case, cover)]
+    cover = cover_for(inputs, holds)
+    unpaid = cover.unpaid(summed(inputs.price.growth))
+    closed = on_closed_nodes(inputs.payer.account, inputs.price, unpaid, inputs.closed_nodes)
+    found = [*closed, *pins.broken_rules(inputs), *_per_guest_violations(inputs, cover)]
     unbounded = {violation.dimension for violation in found if violation.limit is None}
-    sums = rule.violations(case.claim, unpaid, case.budgets, cover.claims)
+    sums = rule.violations(inputs.claim, unpaid, inputs.budgets, cover.claims)
     found += [violation for violation in sums if violation.dimension not in unbounded]
     broken = {violation.dimension for violation in found}
     return found + [
-        each for each in out_of_space(case.payer.account, case.private_space) if each.dimension not in broken
+        each for each in out_of_space(inputs.payer.account, inputs.private_space) if each.dimension not in broken
     ]
 
 
-def _too_large(case: Case, cover: Cover) -> Iterator[Violation]:
+def _per_guest_violations(inputs: DecisionInputs, cover: Cover) -> Iterator[Violation]:
     """Against the limits for one guest."""
-    for key, guest in case.price.guests.items():
+    for key, guest in inputs.price.guests.items():
         name = str(key)
         rivals = [Claim(c.account, guests={name: c.guests[name]}) for c in cover.claims if name in c.guests]
         budgets = [
             rule.Budget(limits, guest.now, None, {name: guest.now}, group)
-            for group, limits in case.payer.limits.items()
+            for group, limits in inputs.payer.limits.items()
         ]
-        yield from rule.violations(case.claim, per_guest(guest.growth), budgets, rivals)
+        yield from rule.violations(inputs.claim, per_guest(guest.growth), budgets, rivals)
 
 
-def _explaining_linked_clones(violation: Violation, case: Case) -> Violation:
+def _with_linked_clone_hint(violation: Violation, inputs: DecisionInputs) -> Violation:
     """Whoever named another storage for the clone would not see why this one is charged."""
-    for storage in case.price.linked:
+    for storage in inputs.price.linked:
         pinned = violation.dimension == "allowed-storages" and f" storage {storage} " in violation.message
         if pinned or violation.dimension == f"disk.{storage}":
             advice = f". A linked clone stays on its template's storage, {storage}: make a full clone to use another"
@@ -73,15 +73,15 @@ def _explaining_linked_clones(violation: Violation, case: Case) -> Violation:
     return violation
 
 
-def _naming_own_holds(found: list[Violation], case: Case, granted: list[Hold]) -> list[Violation]:
+def _with_release_hint(found: list[Violation], inputs: DecisionInputs, granted: list[Hold]) -> list[Violation]:
     """A run that was killed leaves its hold behind, and that is then what its next run is short of."""
     own = [
         hold.id
         for hold in granted
-        if hold.claim.account == case.payer.account and hold.purpose is not Purpose.CALL and hold.total
+        if hold.claim.account == inputs.payer.account and hold.purpose is not Purpose.CALL and hold.total
     ]
     last = next((each for each in reversed(found) if each.held), None)
-    if not own or last is None or case.question.purpose is Purpose.CALL:
+    if not own or last is None or inputs.question.purpose is Purpose.CALL:
         return found
     advice = (
         f". The account's own holds are {', '.join(own[:5])}. If the run that took one was killed, release it: "
@@ -90,11 +90,12 @@ def _naming_own_holds(found: list[Violation], case: Case, granted: list[Hold]) -
     return [replace(each, message=each.message + advice) if each is last else each for each in found]
 
 
-def _unconfirmed(case: Case) -> UnknownUsageError:
-    counted = (hold for hold in case.holds.live if any(budget.covers(hold.claim.account) for budget in case.budgets))
-    hold = next(hold for hold in (*counted, *case.holds.live) if hold.id in case.holds.unconfirmed)
+def _unconfirmed_error(inputs: DecisionInputs) -> UnknownUsageError:
+    unconfirmed = [hold for hold in inputs.holds.live if hold.id in inputs.holds.unconfirmed]
+    counted = (hold for hold in unconfirmed if any(budget.covers(hold.claim.account) for budget in inputs.budgets))
+    hold = next(counted, unconfirmed[0])
     return UnknownUsageError(
-        f"{case.payer.account}: the request fits unless hold {hold.id} is still in use. That hold has expired, but "
-        f"node {case.holds.unconfirmed[hold.id]} is offline or does not answer, so its task may still run. Bring the "
+        f"{inputs.payer.account}: the request fits unless hold {hold.id} is still in use. That hold has expired, but "
+        f"node {inputs.holds.unconfirmed[hold.id]} is offline or does not answer, so its task may still run. Bring the "
         f"node back or, if it is off, release the hold: quota_admit with `state: released` and `hold: {hold.id}`"
     )

@@ -65,7 +65,7 @@ def encode(hold: Hold) -> str:
         **{name: getattr(hold, name) for name in ("created", "expires", "granted", "pool", "vmids", "nodes", "jobs")},
         "guest": sized[0] if one_new_guest else None,
         "amounts": _encode_amounts(hold.total),
-        "claim": {"version": CLAIM_VERSION, "guests": parts, **_given(details)},
+        "claim": {"version": CLAIM_VERSION, "guests": parts, **_without_empty(details)},
     }
     return comments.encode(accounts.to_subject(claim.account), payload)
 
@@ -102,13 +102,13 @@ def decode(poolid: str, comment: str) -> Hold | None:
         raise DamagedRecordError(f"The hold {name} is damaged") from error
 
 
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+def _without_empty(values: Mapping[str, Any]) -> dict[str, Any]:
     """Every hold takes room in `user.cfg`, so what is empty is left out."""
     return {key: value for key, value in values.items() if value}
 
 
 def _encode_guest(part: GuestClaim) -> dict[str, Any]:
-    return _given(
+    return _without_empty(
         {
             "size": _encode_amounts(part.size),
             "growth": _encode_amounts(part.growth),

@@ -24,7 +24,7 @@ PRIVILEGES = {f"/pool/{HOLDS_POOL}": ["Pool.Allocate"], f"/pool/{HOLDS_POOL}/*":
 _LONGEST_ON_THE_WIRE = 63_000  # Proxmox 8.1 to 8.3 take a request of 64 KiB
 
 
-class Survey(NamedTuple):
+class StoredHolds(NamedTuple):
     live: list[Hold]
     dead: list[Hold]
     damaged: dict[str, str | None]  # pool -> the account, if that can still be told
@@ -40,14 +40,14 @@ class Round(NamedTuple):
     """One observation of the cluster, begun in the order that keeps holds safe."""
 
     cluster: Cluster
-    holds: Survey
+    holds: StoredHolds
 
 
-class Work(NamedTuple):
+class Activity(NamedTuple):
     """What Proxmox is doing on a hold's guests."""
 
     running: bool = False
-    silent_node: str | None = None  # it cannot be asked, and so may have a task
+    unreachable_node: str | None = None  # it cannot be asked, and so may have a task
 
 
 def begin_round(client: Client, *, holding: bool) -> Round:
@@ -55,12 +55,12 @@ def begin_round(client: Client, *, holding: bool) -> Round:
     cluster = Cluster(client)
     if holding:
         _ = cluster.now
-    return Round(cluster, survey(cluster))
+    return Round(cluster, read_holds(cluster))
 
 
-def survey(cluster: Cluster) -> Survey:
+def read_holds(cluster: Cluster) -> StoredHolds:
     """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it."""
-    found = Survey([], [], {}, set(), {})
+    found = StoredHolds([], [], {}, set(), {})
     for poolid, comment in cluster.comments.items():
         try:
             hold = decode(poolid, comment) if poolid.startswith(f"{HOLDS_POOL}/") else None
@@ -71,33 +71,33 @@ def survey(cluster: Cluster) -> Survey:
         if hold is None:
             continue
         in_time = cluster.now < hold.expires
-        work = work_on(cluster, hold) if hold.granted and not in_time else Work()
+        work = activity_on(cluster, hold) if hold.granted and not in_time else Activity()
         (found.live if in_time or any(work) else found.dead).append(hold)
         if in_time and hold.granted:
             found.open.add(hold.id)
-        if work.silent_node:
-            found.unconfirmed[hold.id] = work.silent_node
+        if work.unreachable_node:
+            found.unconfirmed[hold.id] = work.unreachable_node
     return found
 
 
-def work_on(cluster: Cluster, hold: Hold, vmids: Collection[int] | None = None) -> Work:
+def activity_on(cluster: Cluster, hold: Hold, vmids: Collection[int] | None = None) -> Activity:
     """A guest's `lock` can outlive its task, so only a task is proof."""
     wanted = {*(hold.vmids if vmids is None else vmids), *([None] if hold.jobs else [])}
-    silent = None
+    unreachable = None
     for node in hold.nodes if wanted else ():
         try:
             if wanted & cluster.busy(node):
-                return Work(running=True)
+                return Activity(running=True)
         except ApiError as error:
             if "hostname lookup" not in error.reason:  # Proxmox's word for a node that has left the cluster
-                silent = node
+                unreachable = node
     try:
         if any(ha.has_work_on(cluster, vmid, hold.created) for vmid in hold.ha if vmid in wanted):
-            return Work(running=True)
+            return Activity(running=True)
     except ApiError:
-        if not silent:
+        if not unreachable:
             raise
-    return Work(silent_node=silent)
+    return Activity(unreachable_node=unreachable)
 
 
 def fetch(client: Client, hold_id: str) -> Hold | None:
@@ -130,11 +130,11 @@ def create(cluster: Cluster, hold: Hold) -> None:
 
 def rewrite(client: Client, hold: Hold) -> None:
     """One that has been swept stays gone."""
-    _unless_gone(client, "PUT", {"poolid": hold.poolid, "comment": encode(hold)})
+    _write_if_exists(client, "PUT", {"poolid": hold.poolid, "comment": encode(hold)})
 
 
 def delete(client: Client, hold: Hold) -> None:
-    _unless_gone(client, "DELETE", {"poolid": hold.poolid})
+    _write_if_exists(client, "DELETE", {"poolid": hold.poolid})
 
 
 def sweep(client: Client, dead: list[Hold]) -> None:
@@ -144,7 +144,7 @@ def sweep(client: Client, dead: list[Hold]) -> None:
             delete(client, hold)
 
 
-def _unless_gone(client: Client, method: str, params: Mapping[str, str]) -> None:
+def _write_if_exists(client: Client, method: str, params: Mapping[str, str]) -> None:
     try:
         client.write(method, "/pools", params, repeatable=True)
     except ApiError as error:

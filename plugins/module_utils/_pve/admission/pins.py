@@ -15,7 +15,7 @@ from ..._policy.model import Record
 from ..accounting.allocation import Allocation
 from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
-from .case import Case
+from .inputs import DecisionInputs
 
 
 def expired(record: Record, now: float) -> bool:
@@ -53,18 +53,18 @@ def outside_pins_of(record: Record, allocation: Allocation) -> Iterator[Violatio
     yield from _outside_range(record.account, record.pins.vmids, allocation.vmid)
 
 
-def broken_rules(case: Case) -> Iterator[Violation]:
+def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
     """What is wrong with a request, whatever else is in use or held."""
-    record, price = case.payer.record, case.price
+    record, price = inputs.payer.record, inputs.price
     if record is None:
         return
     # A guest that passes through several states can break a rule in each of them.
-    yield from dict.fromkeys(_without_bound(record.account, price, case.payer.limits.values()))
+    yield from dict.fromkeys(_without_bound(record.account, price, inputs.payer.limits.values()))
     yield from _broken_pins(record, price)
-    hint = f"; {case.free_vmid} is free" if case.free_vmid else "; none is free"
+    hint = f"; {inputs.free_vmid} is free" if inputs.free_vmid else "; none is free"
     for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
-        yield from _outside_range(record.account, case.payer.vmids, vmid, hint)
-    if case.now is not None and expired(record, case.now):
+        yield from _outside_range(record.account, inputs.payer.vmids, vmid, hint)
+    if inputs.now is not None and expired(record, inputs.now):
         message = f"{record.account}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"
         yield Violation(dimension="expires", message=message)
 

@@ -22,11 +22,11 @@ from ..api.cluster import Cluster
 from ..pricing.claims import flat_total
 from ..pricing.effects import SIZE
 from . import holds
-from .case import Case
-from .cover import conflicts
 from .decide import violations
 from .hold_format import Hold
 from .holds import UNDECIDED_SECONDS, Round
+from .inputs import DecisionInputs
+from .overlap import conflicts
 from .question import Purpose, Question
 
 # The owner of an undecided hold gives it up this long before others stop counting it, as the nodes' clocks may differ.
@@ -36,7 +36,7 @@ MOST_SWEPT = 8
 _LONGEST_PAUSE = 2.0
 
 
-class Outcome(NamedTuple):
+class HoldResult(NamedTuple):
     hold: str | None = None
     violations: tuple[Violation, ...] = ()
 
@@ -44,11 +44,11 @@ class Outcome(NamedTuple):
 class HoldProtocol:
     """The undecided hold of one admission, over its rounds. It is withdrawn on exit unless it was granted."""
 
-    def __init__(self, client: Client, question: Question, chance: random.Random, first: Round | None) -> None:
+    def __init__(self, client: Client, question: Question, rng: random.Random, first_round: Round | None) -> None:
         self._client = client
         self._question = question
-        self._chance = chance
-        self._first = first
+        self._rng = rng
+        self._first_round = first_round
         self._cluster: Cluster | None = None  # as the latest round saw it
         self._own: Hold | None = None
         self._own_is_visible = False
@@ -68,57 +68,57 @@ class HoldProtocol:
     def next_round(self) -> Round:
         """Begin a round. The holds that it returns are the others'."""
         if self._cluster is None:
-            seen = self._first or holds.begin_round(self._client, holding=self._question.holding)
-            self._began = seen.cluster.now if self._question.holding else 0
+            round_ = self._first_round or holds.begin_round(self._client, holding=self._question.holding)
+            self._began = round_.cluster.now if self._question.holding else 0
         else:
             cluster = Cluster(self._client, self._cluster.permissions)
-            self._keep_pace(cluster, cluster.now - self._cluster.now)
-            seen = Round(cluster, holds.survey(cluster))
-        self._cluster = seen.cluster
+            self._adapt_to_slow_cluster(cluster, cluster.now - self._cluster.now)
+            round_ = Round(cluster, holds.read_holds(cluster))
+        self._cluster = round_.cluster
         if self._question.holding:
-            self._sweep(seen.holds.dead)
-        others = [hold for hold in seen.holds.live if self._own is None or hold.id != self._own.id]
-        self._own_is_visible = len(others) < len(seen.holds.live)
-        return seen._replace(holds=seen.holds._replace(live=others))
+            self._sweep(round_.holds.dead)
+        others = [hold for hold in round_.holds.live if self._own is None or hold.id != self._own.id]
+        self._own_is_visible = len(others) < len(round_.holds.live)
+        return round_._replace(holds=round_.holds._replace(live=others))
 
-    def hold(self, seen: Round, case: Case) -> Outcome | None:
+    def hold(self, round_: Round, inputs: DecisionInputs) -> HoldResult | None:
         """For a request that fits beside the granted holds. None means that it takes another round."""
-        cluster, others, own = seen.cluster, seen.holds.live, self._own
-        if busy := self._refusal_while_busy(cluster, case):
-            return Outcome(violations=(busy,))
-        if own is None and not _must_wait(case, others):
-            self._create(cluster, _undecided(case, cluster))
+        cluster, others, own = round_.cluster, round_.holds.live, self._own
+        if busy := self._conflict_denial(cluster, inputs):
+            return HoldResult(violations=(busy,))
+        if own is None and not _must_wait(inputs, others):
+            self._create(cluster, _new_hold(inputs, cluster))
             return None
-        if own and not self._still_good(own, cluster, case):
+        if own and not self._still_valid(own, cluster, inputs):
             self._withdraw()
-        elif own and not _must_wait(case, others):
+        elif own and not _must_wait(inputs, others):
             if self._grant(own, cluster):
-                return Outcome(own.id)
-        elif own and _must_wait(case, [hold for hold in others if hold.granted or hold.seniority < own.seniority]):
+                return HoldResult(own.id)
+        elif own and _must_wait(inputs, [hold for hold in others if hold.granted or hold.seniority < own.seniority]):
             self._withdraw()  # of two undecided holds, the older stays
         self._wait(cluster)
         return None
 
-    def _refusal_while_busy(self, cluster: Cluster, case: Case) -> Violation | None:
+    def _conflict_denial(self, cluster: Cluster, inputs: DecisionInputs) -> Violation | None:
         """A task or a call on the same guest ends soon, and is waited for. A reservation may last for days."""
-        for vmid, hold in conflicts(case, [hold for hold in case.holds.live if hold.granted]):
+        for vmid, hold in conflicts(inputs, [hold for hold in inputs.holds.live if hold.granted]):
             if hold.purpose is Purpose.RESERVE or self._out_of_patience(cluster):
                 release = "" if self._question.purpose is Purpose.CALL else f", or release hold {hold.id}"
                 return Violation(
                     dimension="hold",
-                    message=f"{case.payer.account}: another request on guest {vmid} is under way, and the two would "
+                    message=f"{inputs.payer.account}: another request on guest {vmid} is under way, and the two would "
                     f"cost more together than each does alone. Try again when it is done{release}",
                 )
         return None
 
     def _create(self, cluster: Cluster, hold: Hold) -> None:
         cluster.permissions.require(holds.PRIVILEGES, "hold room")
-        self._own = replace(hold, id=f"h{self._chance.getrandbits(64):016x}", expires=hold.created + self._lifetime)
+        self._own = replace(hold, id=f"h{self._rng.getrandbits(64):016x}", expires=hold.created + self._lifetime)
         holds.create(cluster, self._own)
 
-    def _still_good(self, own: Hold, cluster: Cluster, case: Case) -> bool:
+    def _still_valid(self, own: Hold, cluster: Cluster, inputs: DecisionInputs) -> bool:
         """Others can see the hold, and it says no less than the request now costs."""
-        return self._own_is_visible and cluster.now < own.expires - CLOCK_MARGIN and own.claim.includes(case.claim)
+        return self._own_is_visible and cluster.now < own.expires - CLOCK_MARGIN and own.claim.includes(inputs.claim)
 
     def _grant(self, own: Hold, cluster: Cluster) -> bool:
         expires = cluster.now + self._slowest_round + (self._question.hold_seconds or 0)
@@ -144,7 +144,7 @@ class HoldProtocol:
                 "stayed undecided. Nothing is held: try again"
             )
         self._waits += 1
-        self._last_pause = self._chance.uniform(0.5, 1) * min(0.05 * 2 ** min(self._waits, 10), _LONGEST_PAUSE)
+        self._last_pause = self._rng.uniform(0.5, 1) * min(0.05 * 2 ** min(self._waits, 10), _LONGEST_PAUSE)
         self._client.sleep(self._last_pause)
 
     @property
@@ -159,7 +159,7 @@ class HoldProtocol:
     def _out_of_patience(self, cluster: Cluster) -> bool:
         return cluster.now - self._began > self._patience
 
-    def _keep_pace(self, cluster: Cluster, seconds: int) -> None:
+    def _adapt_to_slow_cluster(self, cluster: Cluster, seconds: int) -> None:
         """On a slow cluster, swap the undecided hold for one that will outlast this round."""
         self._slowest_round = max(self._slowest_round, int(seconds - self._last_pause))
         self._last_pause = 0
@@ -174,40 +174,40 @@ class HoldProtocol:
 
     def _sweep(self, dead: list[Hold]) -> None:
         """A few, at random, so that admissions which run side by side do not all delete the same ones."""
-        swept = self._chance.sample(dead, min(len(dead), self._may_sweep))
+        swept = self._rng.sample(dead, min(len(dead), self._may_sweep))
         self._may_sweep -= len(swept)
         holds.sweep(self._client, swept)
 
 
-def _undecided(case: Case, cluster: Cluster) -> Hold:
+def _new_hold(inputs: DecisionInputs, cluster: Cluster) -> Hold:
     now = cluster.now
-    changed = (cluster.listed[before.guest.vmid] for before, _after in case.price.steps if before.guest)
+    changed = (cluster.listed[before.guest.vmid] for before, _after in inputs.price.steps if before.guest)
     return Hold(
         id="",
-        claim=case.claim,
-        total=flat_total(case.price),
+        claim=inputs.claim,
+        total=flat_total(inputs.price),
         created=now,
         expires=now,
-        purpose=case.question.purpose,
-        caller=case.question.caller,
-        pool=case.payer.pool,
-        vmids=tuple(case.price.involved),
-        nodes=tuple(case.price.nodes),
-        jobs=case.price.grows(BACKUPS) or any(request.bulk for request in case.price.requests),
+        purpose=inputs.question.purpose,
+        caller=inputs.question.caller,
+        pool=inputs.payer.pool,
+        vmids=tuple(inputs.price.involved),
+        nodes=tuple(inputs.price.nodes),
+        jobs=inputs.price.grows(BACKUPS) or any(request.bulk for request in inputs.price.requests),
         ha=tuple(sorted({guest.vmid for guest in changed if guest.ha_state})),
     )
 
 
-def _must_wait(case: Case, others: Collection[Hold]) -> bool:
+def _must_wait(inputs: DecisionInputs, others: Collection[Hold]) -> bool:
     """Whether these holds are in the way, should they all be granted."""
-    return _may_be_misread(case, others) or any(conflicts(case, others)) or bool(violations(case, others))
+    return _rival_may_undercount(inputs, others) or any(conflicts(inputs, others)) or bool(violations(inputs, others))
 
 
-def _may_be_misread(case: Case, others: Collection[Hold]) -> bool:
+def _rival_may_undercount(inputs: DecisionInputs, others: Collection[Hold]) -> bool:
     """A rival whose hold is undecided may have read the holds before ours was there, and be reading usage now.
 
     It must not find a guest smaller than this request was priced on, as when that guest is half restored.
     """
-    keeps_room = not case.price.growth or any(SIZE in part.changes for part in case.claim.guests.values())
-    sharing = {case.payer.account, *(member for group in case.payer.groups for member in group.members)}
+    keeps_room = not inputs.price.growth or any(SIZE in part.changes for part in inputs.claim.guests.values())
+    sharing = {inputs.payer.account, *(member for group in inputs.payer.groups for member in group.members)}
     return keeps_room and any(not hold.granted and hold.claim.account in sharing for hold in others)

@@ -19,7 +19,7 @@ from .holds import HOLD_ID, UNDECIDED_SECONDS
 class Release:
     changed: bool = False
     kept: str | None = None  # why the hold is still there
-    stray: str | None = None  # a new guest is outside the pool
+    outside_pool: str | None = None  # a message, if a new guest is not in the pool
     pool: str | None = None
     account: str | None = None
 
@@ -32,16 +32,16 @@ def release(
         return Release(account=account)
     account, cluster = hold.claim.account, Cluster(client)
     cluster.permissions.require(holds.PRIVILEGES, "release a hold")
-    if _still_at_work(cluster, hold):
+    if _task_is_running(cluster, hold):
         why, seconds = "Proxmox is still at work on it, and the room is free as soon as that ends", 0
     elif not outcome_known and not (hold.charged and all(_task_has_run(cluster, hold, v) for v in hold.charged)):
         why = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
         seconds = UNDECIDED_SECONDS
     else:
-        stray = _stray(cluster, hold)
+        outside_pool = _outside_pool_message(cluster, hold)
         if not dry_run:
             holds.delete(client, hold)
-        return Release(changed=True, stray=stray, pool=hold.pool, account=account)
+        return Release(changed=True, outside_pool=outside_pool, pool=hold.pool, account=account)
     shortened = replace(hold, expires=min(hold.expires, cluster.now + seconds))
     if shortened != hold and not dry_run:
         holds.rewrite(client, shortened)
@@ -62,18 +62,18 @@ def _created(cluster: Cluster, hold: Hold) -> list[Listed]:
     return [cluster.listed[int(vmid)] for vmid in hold.claim.created if int(vmid) in cluster.listed]
 
 
-def _still_at_work(cluster: Cluster, hold: Hold) -> bool:
+def _task_is_running(cluster: Cluster, hold: Hold) -> bool:
     """Tasks are read before the list of guests, which must show what a finished task left."""
-    work = holds.work_on(cluster, hold)
-    if work.silent_node:
+    work = holds.activity_on(cluster, hold)
+    if work.unreachable_node:
         # To release a hold that has expired is an operator's word that the node is off, and not merely cut off.
-        node = cluster.nodes.get(work.silent_node)
+        node = cluster.nodes.get(work.unreachable_node)
         return cluster.now < hold.expires or bool(node and node.online)
     if not work.running:
         return False
     done = [guest for guest in _created(cluster, hold) if guest.pool == hold.pool and guest.lock is None]
     if len(done) == len(hold.claim.created):
-        return any(holds.work_on(cluster, hold, hold.charged))  # tasks on a clone's source may be other people's
+        return any(holds.activity_on(cluster, hold, hold.charged))  # tasks on a clone's source may be other people's
     return True
 
 
@@ -88,15 +88,15 @@ def _task_has_run(cluster: Cluster, hold: Hold, vmid: int) -> bool:
     )
 
 
-def _stray(cluster: Cluster, hold: Hold) -> str | None:
-    strays = [
+def _outside_pool_message(cluster: Cluster, hold: Hold) -> str | None:
+    outside = [
         f"guest {guest.vmid} exists {f'in pool {guest.pool}' if guest.pool else 'in no pool'}"
         for guest in _created(cluster, hold)
         if hold.pool not in (None, guest.pool)
     ]
-    if not strays:
+    if not outside:
         return None
     return (
-        f"{hold.claim.account}: {', and '.join(strays)}, so the quota does not count it. If this request "
+        f"{hold.claim.account}: {', and '.join(outside)}, so the quota does not count it. If this request "
         f"made it, move it to pool {hold.pool}, and have the tool create guests in the `pool` that is returned"
     )

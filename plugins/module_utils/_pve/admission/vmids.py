@@ -18,16 +18,16 @@ from .question import Question
 _GREATEST_VMID = 999_999_999
 
 
-def free_vmids(seen: Round, within: range) -> Iterator[int]:
+def free_vmids(round_: Round, within: range) -> Iterator[int]:
     """Those that no guest has and no hold claims, from the lowest."""
-    claimed = seen.holds.creating()
-    return (vmid for vmid in within if vmid not in seen.cluster.listed and vmid not in claimed)
+    claimed = round_.holds.creating()
+    return (vmid for vmid in within if vmid not in round_.cluster.listed and vmid not in claimed)
 
 
-def candidates(seen: Round, payer: Payer, taken: Sequence[int], most: int = 1) -> list[int]:
+def candidates(round_: Round, payer: Payer, taken: Sequence[int], most: int = 1) -> list[int]:
     """The first free ones that this payer may have. There is at least one."""
-    within = payer.vmids or range(seen.cluster.next_vmid, _GREATEST_VMID + 1)
-    if free := list(islice((vmid for vmid in free_vmids(seen, within) if vmid not in taken), most)):
+    within = payer.vmids or range(round_.cluster.next_vmid, _GREATEST_VMID + 1)
+    if free := list(islice((vmid for vmid in free_vmids(round_, within) if vmid not in taken), most)):
         return free
     raise RefusedError(f"{payer.account}: no VMID from {within[0]} to {within[-1]} is free. Widen `vmid-range`")
 
@@ -35,19 +35,19 @@ def candidates(seen: Round, payer: Payer, taken: Sequence[int], most: int = 1) -
 class VmidChoice:
     """Keeps each of a question's `any_vmids` until a rival takes it. Runs that collide spread out."""
 
-    def __init__(self, question: Question, chance: random.Random) -> None:
+    def __init__(self, question: Question, rng: random.Random) -> None:
         self._items = question.items
         self._chosen = {vmid: vmid for vmid in sorted(question.any_vmids)}
-        self._chance = chance
+        self._rng = rng
         self._collisions = 0
 
-    def settle(self, seen: Round, payer: Payer) -> Sequence[Request]:
+    def settle(self, round_: Round, payer: Payer) -> Sequence[Request]:
         """The question's items, with VMIDs that are free now."""
-        lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(seen, range(vmid, vmid + 1))]
+        lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(round_, range(vmid, vmid + 1))]
         self._collisions += bool(lost)
         for asked in lost:
             taken = [*self._chosen.values(), *(item.target for item in self._items if item.target)]
-            self._chosen[asked] = self._chance.choice(candidates(seen, payer, taken, most=8 * self._collisions))
+            self._chosen[asked] = self._rng.choice(candidates(round_, payer, taken, most=8 * self._collisions))
         return [_renumbered(item, self._chosen) for item in self._items] if self._collisions else self._items
 
 

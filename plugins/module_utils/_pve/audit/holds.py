@@ -7,13 +7,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.findings import Finding
-from ..admission.holds import survey
+from ..admission.holds import read_holds
 from .findings import finding
 from .view import View
 
 
 def stale_holds(view: View) -> Iterator[Finding]:
-    found = survey(view.cluster)
+    found = read_holds(view.cluster)
     for hold in found.dead:
         yield finding(
             "stale_hold",

@@ -32,17 +32,17 @@ from .sources import refuse_foreign_sources
 
 def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -> tuple[Decision, list[Resolved]]:
     """The decision, and for each task the guests that its module must be given."""
-    seen = begin_round(client, holding=question.holding)
-    payer = resolve_payer(seen.cluster, question)
+    round_ = begin_round(client, holding=question.holding)
+    payer = resolve_payer(round_.cluster, question)
     if isinstance(payer, Violation):
-        offboarded = _offboarded(seen.cluster, question) if all(intent.only_frees for intent in intents) else None
+        offboarded = _offboarded(round_.cluster, question) if all(intent.only_frees for intent in intents) else None
         if offboarded is None:
             return Decision(Verdict((payer,))), [Resolved()] * len(intents)
-        return Decision(Verdict(pool=offboarded.pool)), resolve_all(seen, offboarded, intents, question.holding)[0]
+        return Decision(Verdict(pool=offboarded.pool)), resolve_all(round_, offboarded, intents, question.holding)[0]
 
-    tasks, chosen = resolve_all(seen, payer, intents, question.holding)
+    tasks, chosen = resolve_all(round_, payer, intents, question.holding)
     requests = list(marked_requests(intents, tasks))
-    decision = admit(client, replace(question, items=requests, any_vmids=chosen), seen)
+    decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
     final = {request.target: vmid for request, vmid in zip(requests, decision.vmids, strict=False)}
     return decision, [
@@ -52,17 +52,17 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
 
 
 def resolve_all(
-    seen: Round, payer: Payer, intents: Sequence[Intent], will_run: bool
+    round_: Round, payer: Payer, intents: Sequence[Intent], will_run: bool
 ) -> tuple[list[Resolved], frozenset[int]]:
     """Each task on the guests as the earlier ones leave them, and the VMIDs chosen for guests that were given none."""
-    under_way = seen.holds.creating(payer.account)
-    changes = GuestChanges(payer.accountant(seen.cluster, ()), under_way)
+    under_way = round_.holds.creating(payer.account)
+    changes = GuestChanges(payer.accountant(round_.cluster, ()), under_way)
     tasks: list[Resolved] = []
     chosen: list[int] = []
 
     def free_vmid() -> int:
         named = (vmid for intent in intents for vmid in intent.guests.vmids)
-        chosen.extend(candidates(seen, payer, [*chosen, *named]))
+        chosen.extend(candidates(round_, payer, [*chosen, *named]))
         return chosen[-1]
 
     for index, intent in enumerate(intents):

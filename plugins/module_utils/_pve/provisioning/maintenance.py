@@ -22,7 +22,7 @@ from ..access.size import require_room
 from ..access.snapshot import read_snapshot
 from ..accounting.maintenance import Maintenance, footprint_of, in_maintenance
 from ..accounting.usage import Accountant, Depth
-from ..admission.holds import survey
+from ..admission.holds import read_holds
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
 from .host_settings import create_node_pool
@@ -97,7 +97,7 @@ def _wait_for_holds(client: Client, node: str, patience: int) -> Cluster:
     while True:
         cluster = Cluster(client)
         began = began or cluster.now
-        holds = [hold for hold in survey(cluster).live if node in hold.nodes]
+        holds = [hold for hold in read_holds(cluster).live if node in hold.nodes]
         if not holds:
             return cluster
         if cluster.now - began >= patience:

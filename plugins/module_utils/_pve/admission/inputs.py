@@ -20,22 +20,22 @@ from ..accounting.usage import Depth
 from ..api.cluster import Cluster
 from ..pricing.claims import claim_for, must_hold
 from ..pricing.price import Price
-from .backstop import PrivateSpace, read_private_space
-from .holds import Round, Survey
+from .holds import Round, StoredHolds
 from .payer import Payer
+from .private_space import PrivateSpace, read_private_space
 from .question import Purpose, Question
 from .vmids import free_vmids
 
 
 @dataclass(frozen=True)
-class Case:
+class DecisionInputs:
     """A priced question, and the facts that it is judged by."""
 
     question: Question
     payer: Payer
     price: Price
     claim: Claim
-    holds: Survey  # all but its own
+    holds: StoredHolds  # all but its own
     own: Budget | None  # None when nothing grows, and for an admin
     shared: Sequence[Budget]  # of groups, and the capacity of nodes
     private_space: Sequence[PrivateSpace]
@@ -54,28 +54,28 @@ class Case:
         return writes or must_hold(self.price)
 
 
-def read_case(seen: Round, question: Question, payer: Payer, price: Price) -> Case:
-    cluster, record, growth = seen.cluster, payer.record, price.growth
+def read_inputs(round_: Round, question: Question, payer: Payer, price: Price) -> DecisionInputs:
+    cluster, record, growth = round_.cluster, payer.record, price.growth
     own, shared = _read_budgets(cluster, payer, price) if growth else (None, [])
     claim = claim_for(payer.account, price)
     if growth and not any(budget.limits.bind(growth) for budget in (own, *shared) if budget):
         # No limit cares what this costs, so the price cannot become wrong.
         claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
-    case = Case(
+    inputs = DecisionInputs(
         question,
         payer,
         price,
         claim,
-        seen.holds,
+        round_.holds,
         own,
         shared,
         private_space=read_private_space(cluster, record, price, own) if record else (),
         now=cluster.now if growth and record and record.expires else None,
-        free_vmid=next(free_vmids(seen, payer.vmids), None) if payer.vmids and price.steps else None,
+        free_vmid=next(free_vmids(round_, payer.vmids), None) if payer.vmids and price.steps else None,
         closed_nodes=in_maintenance(cluster).keys(),
     )
-    _rule_out_damaged_holds(case)
-    return case
+    _fail_on_damaged_holds(inputs)
+    return inputs
 
 
 def _read_budgets(cluster: Cluster, payer: Payer, price: Price) -> tuple[Budget | None, list[Budget]]:
@@ -101,10 +101,10 @@ def _with_transfers(budget: Budget, price: Price) -> Budget:
     return replace(budget, included=add(excess(growth, excess(growth, counted)) for growth, counted in moving))
 
 
-def _rule_out_damaged_holds(case: Case) -> None:
-    for pool, account in case.holds.damaged.items():
-        if any(account is None or budget.covers(account) for budget in case.budgets):
+def _fail_on_damaged_holds(inputs: DecisionInputs) -> None:
+    for pool, account in inputs.holds.damaged.items():
+        if any(account is None or budget.covers(account) for budget in inputs.budgets):
             raise UnknownUsageError(
-                f"{case.payer.account}: the hold in pool {pool} is damaged or from a newer release, so it is not "
+                f"{inputs.payer.account}: the hold in pool {pool} is damaged or from a newer release, so it is not "
                 "known what is held. Delete that pool once its pipeline is over"
             )

@@ -12,8 +12,8 @@ from ..._core.holds import Claim, GuestClaim
 from ..._core.meters import Amounts
 from ..._core.scopes import PER_GUEST
 from ..pricing.price import GuestPrice
-from .case import Case
 from .hold_format import Hold
+from .inputs import DecisionInputs
 from .question import Purpose
 
 
@@ -27,11 +27,11 @@ class Cover:
         return {meter: more for meter, more in growth.items() if more > self.paid.get(meter, 0)}
 
 
-def cover_for(case: Case, holds: Collection[Hold]) -> Cover:
+def cover_for(inputs: DecisionInputs, holds: Collection[Hold]) -> Cover:
     claims, paid = {hold.id: hold.claim for hold in holds}, []
-    for key, guest in case.price.guests.items():
+    for key, guest in inputs.price.guests.items():
         name = str(key)
-        covering = [hold for hold in holds if _covers(case, hold, name)]
+        covering = [hold for hold in holds if _covers(inputs, hold, name)]
         if not covering:
             continue
         # One hold pays. What the others add to the guest is work of their own.
@@ -39,37 +39,37 @@ def cover_for(case: Case, holds: Collection[Hold]) -> Cover:
         others = (hold.claim.guests.get(name, GuestClaim()).growth for hold in holds if hold not in covering)
         claim = claims[payer.id]
         part = claim.guests[name]
-        paid.append(excess(guest.growth, _beyond(guest, part, add(others))))
+        paid.append(excess(guest.growth, _uncovered(guest, part, add(others))))
         rest = replace(part, growth=excess(part.growth, paid[-1]))
         claims[payer.id] = replace(claim, guests={**claim.guests, name: rest})
     return Cover(add(paid), list(claims.values()))
 
 
-def conflicts(case: Case, holds: Collection[Hold]) -> Iterator[tuple[str, Hold]]:
+def conflicts(inputs: DecisionInputs, holds: Collection[Hold]) -> Iterator[tuple[str, Hold]]:
     """The guests on which a hold's price and this one's cannot both stay right, each with that hold."""
     for hold in holds:
-        for name in sorted(case.claim.guests.keys() & hold.claim.guests.keys()):
-            if case.claim.guests[name].conflicts_with(hold.claim.guests[name]) and not _same_work(case, hold):
+        for name in sorted(inputs.claim.guests.keys() & hold.claim.guests.keys()):
+            if inputs.claim.guests[name].conflicts_with(hold.claim.guests[name]) and not _is_part_of(inputs, hold):
                 yield name, hold
 
 
-def _same_work(case: Case, hold: Hold) -> bool:
-    """Whether all of the request was foreseen when the hold was priced."""
+def _is_part_of(inputs: DecisionInputs, hold: Hold) -> bool:
+    """Whether all of the request was included when the hold was priced."""
 
-    def foreseen(name: str, mine: GuestClaim, theirs: GuestClaim) -> bool:
+    def included(name: str, mine: GuestClaim, theirs: GuestClaim) -> bool:
         facts = mine.changes <= theirs.changes and mine.relies_on <= theirs.relies_on | theirs.changes
-        return facts and not _beyond(case.price.guests.get(int(name), GuestPrice({}, {})), theirs, {})
+        return facts and not _uncovered(inputs.price.guests.get(int(name), GuestPrice({}, {})), theirs, {})
 
-    return not case.claim.unnamed and all(
-        _covers(case, hold, name) and foreseen(name, mine, hold.claim.guests[name])
-        for name, mine in case.claim.guests.items()
+    return not inputs.claim.unnamed and all(
+        _covers(inputs, hold, name) and included(name, mine, hold.claim.guests[name])
+        for name, mine in inputs.claim.guests.items()
     )
 
 
-def _covers(case: Case, hold: Hold, name: str) -> bool:
+def _covers(inputs: DecisionInputs, hold: Hold, name: str) -> bool:
     """Whether the request is the work that the hold was granted for, or a retry of it."""
-    question, theirs, mine = case.question, hold.claim.guests.get(name), case.claim.guests.get(name)
-    if not (theirs and mine and hold.id in case.holds.open and hold.claim.account == case.claim.account):
+    question, theirs, mine = inputs.question, hold.claim.guests.get(name), inputs.claim.guests.get(name)
+    if not (theirs and mine and hold.id in inputs.holds.open and hold.claim.account == inputs.claim.account):
         return False
     if mine.retry_key and mine.retry_key == theirs.retry_key:
         return True
@@ -78,7 +78,7 @@ def _covers(case: Case, hold: Hold, name: str) -> bool:
     return hold.purpose is Purpose.TASK and question.purpose is Purpose.CALL and hold.caller == question.caller
 
 
-def _beyond(guest: GuestPrice, part: GuestClaim, others: Amounts) -> Amounts:
+def _uncovered(guest: GuestPrice, part: GuestClaim, others: Amounts) -> Amounts:
     """The guest's growth that does not fit in what is left of a hold's part. The limits for one guest are aside."""
     room = excess(part.ceiling, add([guest.now, others]))
     held_for = {meter: more for meter, more in guest.growth.items() if meter in part.growth or meter.scope != PER_GUEST}
