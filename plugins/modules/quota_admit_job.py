@@ -91,7 +91,7 @@ def main() -> None:
     )
     # Not exit_json: the warnings and errors in the result are already in the form that the controller reads.
     json.dump(result, sys.stdout)
-    sys.exit(0)
+    raise SystemExit
 
 
 if __name__ == "__main__":
