@@ -82,7 +82,7 @@ def test_every_duplicate_is_named_with_both_lines(load):
         ("", "is empty"),
         ("users:\n\ta@pve: {}", "line 2: is not valid YAML"),
         ("users:\n\ta@pve: {}", "line 2 is indented with a tab, so use spaces"),
-        ("users:\n  a@pve:\xa0{cores: 1}\n  b@pve: {}", "line 2 has a no-break space"),
+        ("users:\n  a@pve:\n    cores:\xa01\n    instances: 2", "line 3 has a no-break space"),
         ("```yaml\nusers: {}\n```", "line 1 is a Markdown fence"),
         ("a: 1\n---\nb: 2", "line 2: a second document"),
         ("# caf\xe9".encode("latin-1"), "save it as UTF-8"),
