@@ -2,12 +2,14 @@
 
 import sys
 
-from tests.benchmarks import admission, ceph, provisioning, report, roster, zfs
+from tests.benchmarks import admission, ceph, gateway, provisioning, report, roster, task_list, zfs
 
 BENCHMARKS = {
     "provisioning": provisioning,
     "roster": roster,
     "admission": admission,
+    "tasks": task_list,
+    "gateway": gateway,
     "report": report,
     "zfs": zfs,
     "ceph": ceph,

@@ -195,8 +195,3 @@ def run():
         yield reads(routes)
         yield creates(pve, gateway, routes)
         yield memory(pve, gateway)
-
-
-if __name__ == "__main__":
-    for result in run():
-        print(result, flush=True)

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import sys
 import time
 
 from tests.benchmarks import stopwatch
@@ -57,8 +56,3 @@ def whole_playbook(pve):
     return (
         f"The whole playbook `report`: {seconds:.1f} s; bare {bare_seconds:.1f} s; {seconds / bare_seconds:.2f} times"
     )
-
-
-if __name__ == "__main__":
-    with cluster_of(int(sys.argv[1]) if sys.argv[1:] else 1000) as cluster:
-        print(whole_playbook(cluster))

@@ -1,7 +1,5 @@
 """Twenty creates in one `tasks`, against the same twenty tasks with no gate, for one user among 300."""
 
-import sys
-
 from tests.benchmarks import stopwatch
 from tests.benchmarks.admission import create
 from tests.support.lab import ALICE, ROOMY
@@ -19,7 +17,3 @@ def run(count=20):
     plain = sum(seconds[task["name"]] for task in bare)
     taken = seconds["gated"]
     yield f"{count} creates in `tasks`: {taken:.1f} s; bare {plain:.1f} s; {taken / plain:.2f} times"
-
-
-if __name__ == "__main__":
-    print(*run(*map(int, sys.argv[1:])), sep="\n")
