@@ -60,7 +60,7 @@ def test_the_tarball_holds_the_product_and_nothing_else(tarball):
     with tarfile.open(tarball) as archive:
         top = {name.partition("/")[0] for name in archive.getnames()}
     shipped = "CHANGELOG.md COPYING FILES.json MANIFEST.json README.md changelogs docs examples meta playbooks plugins"
-    assert top == {*shipped.split(), "roles", "schemas"}
+    assert top == {*shipped.split(), "gateway", "roles", "schemas"}
 
 
 def test_make_refuses_an_installed_copy_in_place_of_the_link(tmp_path):
@@ -108,6 +108,8 @@ def test_it_installs_and_runs_its_playbooks_by_name(release, source, tarball, st
     assert "web" in (tmp_path / "reports/userquota-proxmox.html").read_text()
     ansible("playbook", "userquota.core.adopt", "-e", "adopt_file=proposal.yaml")
     assert "bob@ldap" in (tmp_path / "proposal.yaml").read_text()
+    assert "changed=0" in ansible("playbook", "userquota.core.expire")
+    assert "changed=1" in ansible("playbook", "userquota.core.maintenance", "-e", "pve_maintenance_node=node2")
     ansible("playbook", "userquota.core.offboard", "-e", json.dumps({"pve_quotas_absent": ["bob@ldap"]}))
     assert "uq-bob" not in [pool["poolid"] for pool in pve.cluster.call("GET", "/pools")]
 
