@@ -141,7 +141,7 @@ def test_plain_resources_meet_node_and_per_guest_limits(start_pve):
         ({"request": creation(cores=-2)}, "cores must be a whole number"),
         ({"request": creation(cores=0)}, "cores must be a whole number"),
         ({"request": creation(memory="8G")}, "memory must be a whole number"),
-        ({"request": creation(scsi0="tank:32G")}, "tank:32G"),
+        ({"request": creation(scsi0="tank:32G")}, "write 32, not 32G"),
         ({"request": creation(scsi0="tank:0,import-from=/tmp/a.qcow2")}, "Put it on a storage"),
         ({"resources": {"memory": 1}}, "Did you mean memory_mib?"),
         ({"resources": {"memory_mib": 9999, "memory-mib": 1}}, "gives memory_mib twice"),

@@ -339,7 +339,7 @@ def test_a_private_storage_without_its_dataset(lab):
     pve.cluster.call("POST", "/storage", storage="uq-bob", type="zfspool", pool="tank/gone", content="images,rootdir")
     pve.cluster.advance(10)
     (finding,) = (finding for finding in findings(pve, users=[BOB]) if finding["code"] == "hard_cap_missing")
-    assert "its dataset or ZFS pool is missing" in finding["message"]
+    assert "its dataset is missing or cannot be reached" in finding["message"]
 
 
 def test_a_hard_cap_is_judged_by_the_published_headroom(lab):

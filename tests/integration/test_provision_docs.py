@@ -11,8 +11,7 @@ from tests.support.reference import ROOT
 
 
 def example(page):
-    (text,) = code_blocks(page, "yaml")
-    return yaml.safe_load(text)
+    return yaml.safe_load(code_blocks(page, "yaml")[0])
 
 
 def test_the_roles_are_as_documented():

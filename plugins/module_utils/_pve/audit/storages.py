@@ -81,7 +81,7 @@ def _if_active(findings: Iterator[Finding], record: Record, node: str, noun: str
     try:
         yield from findings
     except InactiveStorageError:
-        fault = f"is not active on node {node}, where its {noun} is missing. {PROVISION}"
+        fault = f"is not active on node {node}, where its {noun} is missing or cannot be reached. {PROVISION}"
         message = f"{record.account}: storage {record.pool} {fault}"
         yield finding("hard_cap_missing", record.account, message, node, f"the private storage {fault}")
 

@@ -202,7 +202,7 @@ def test_twenty_at_once(host, users, admitted):
         ({"resources": {"cpus": 0, "memory_mib": 1}}, "cpus must be above 0"),
         ({"resources": {"cpus": -1, "memory_mib": 1}}, "negative"),
         ({"resources": {"cpus": "nan", "memory_mib": 1}}, "must be a number"),
-        ({"resources": {"cpus": 1, "memory_mib": "4g"}}, "no unit"),
+        ({"resources": {"cpus": 1, "memory_mib": "4 sticks"}}, "memory_mib"),
         ({"resources": {"cpu": 1, "memory_mib": 1}}, "did you mean `cpus`"),
         ({"request": {"operation": "clone"}}, "create or start, not clone"),
         ({"request": {"operation": "start"}}, "takes request.name"),
@@ -214,6 +214,11 @@ def test_bad_requests(host, options, reason):
     host.users(alice={"admin": True})
     with pytest.raises(QuotaError, match=reason):
         host.admit("alice", **options)
+
+
+def test_memory_takes_a_unit(host):
+    host.users(alice={"memory_mib": 1024})
+    assert [host.ask("alice", memory_mib=size)["admitted"] for size in ("1g", "1.1g")] == [True, False]
 
 
 @pytest.mark.parametrize("user", ["", " ", "alice ", "a\nb", "x" * 256])
