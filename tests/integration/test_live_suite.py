@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from tests.live.operations import ENDPOINTS
 from tests.live.target import Target, UnsafeError
-from tests.live.test_operations import ENDPOINTS
 from tests.pvesim import Fault
 from tests.support.harness import BIN, ansible_environment
 from tests.support.lab import ALICE, BOB, GIB, ROOMY, guest

@@ -24,11 +24,12 @@ def _session():
 
 @dataclass(frozen=True)
 class Api:
-    """One caller at one address. `replace(api, url=..., verify=...)` sends the same caller through a proxy."""
+    """One caller at one address. `extjs` is the format that the web interface asks for."""
 
     url: str
     verify: str | bool
     headers: dict = field(default_factory=dict, repr=False)
+    format: str = "json"
     session: requests.Session = field(default_factory=_session, init=False, repr=False)
 
     @classmethod
@@ -37,27 +38,35 @@ class Api:
         url = f"https://{f'[{host}]' if ':' in host else host}:{environment.get('PROXMOX_PORT', 8006)}"
         verify = boolean(environment.get("PROXMOX_VALIDATE_CERTS", True)) and environment.get("PROXMOX_CA_PATH", True)
         if token := environment.get("PROXMOX_TOKEN_ID"):
-            secret = environment.get("PROXMOX_TOKEN_SECRET", "").strip()
-            return cls(url, verify, {"Authorization": f"PVEAPIToken={user}!{token}={secret}"})
+            return cls(url, verify).with_token(f"{user}!{token}", environment.get("PROXMOX_TOKEN_SECRET", "").strip())
         return cls(url, verify).log_in(user, environment.get("PROXMOX_PASSWORD", ""))
+
+    def with_token(self, token_id, secret):
+        return replace(self, headers={"Authorization": f"PVEAPIToken={token_id}={secret}"})
 
     def log_in(self, user, password):
         login = replace(self, headers={}).call("POST", "/access/ticket", username=user, password=password)
         headers = {"Cookie": f"PVEAuthCookie={login['ticket']}", "CSRFPreventionToken": login["CSRFPreventionToken"]}
         return replace(self, headers=headers)
 
-    def call(self, method, path, /, **params):
-        reply = self.session.request(
-            method,
-            f"{self.url}/api2/json{path}",
-            headers=self.headers,
-            verify=self.verify,
-            timeout=60,
-            **{"data" if method in ("POST", "PUT") else "params": params},
+    def through(self, gateway):
+        return replace(self, url=gateway.url, verify=gateway.ca_path)
+
+    def send(self, method, address, **options):
+        """The bare reply, from any address on the server."""
+        return self.session.request(
+            method, self.url + address, headers=self.headers, verify=self.verify, timeout=60, **options
         )
+
+    def call(self, method, path, /, **params):
+        where = "data" if method in ("POST", "PUT") else "params"
+        reply = self.send(method, f"/api2/{self.format}{path}", **{where: params})
         if not reply.ok:
             raise RefusedError(f"{method} {path}: {reply.status_code} {reply.reason} {reply.text}")
-        return reply.json()["data"]
+        document = reply.json()
+        if self.format == "extjs" and not document["success"]:
+            raise RefusedError(f"{method} {path}: {document['status']} {document['message'].strip()} {reply.text}")
+        return document.get("data")
 
     def get(self, path, /, **params):
         return self.call("GET", path, **params)
@@ -88,11 +97,11 @@ class Api:
         return [volume["volid"] for volume in self.get(f"/nodes/{node}/storage/{storage}/content", vmid=vmid)]
 
 
-def wait_for(look, what):
-    deadline, pause = time.monotonic() + TASK_SECONDS, 0.05
+def wait_for(look, what, seconds=TASK_SECONDS):
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (found := look()):
         if time.monotonic() > deadline:
-            raise RefusedError(f"still waiting for {what} after {TASK_SECONDS} s")
+            raise RefusedError(f"still waiting for {what} after {seconds} s")
         time.sleep(pause)
         pause = min(pause * 1.5, 1)
     return found

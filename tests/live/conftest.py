@@ -1,5 +1,6 @@
 """Fixtures for tests against the cluster that the PROXMOX_* variables name. See docs/live-tests.md."""
 
+import contextlib
 import os
 import signal
 
@@ -10,6 +11,15 @@ from tests.live.api import Api, RefusedError
 from tests.live.cluster import LiveCluster
 from tests.live.sandbox import Sandbox
 from tests.live.target import Target, UnsafeError
+from tests.support.gateway import GatewayProcess
+
+_gateways = []
+
+
+def pytest_keyboard_interrupt():
+    """A gateway finishes a write whose client is gone, and so could make a guest once the removal has begun."""
+    for running in _gateways:
+        running.process.kill()
 
 
 @pytest.fixture(scope="session")
@@ -26,13 +36,31 @@ def live():
     _finish(cluster.remove_shared)
 
 
-@pytest.fixture(scope="session")
-def pipeline(live, tmp_path_factory):
+@contextlib.contextmanager
+def _pipeline_account(live, folder, **options):
     account = Sandbox(live)
     try:
-        yield account.become_pipeline(tmp_path_factory.mktemp("pipeline") / "secret")
+        yield account.become_pipeline(folder / "secret", **options)
     finally:
         _finish(account.remove)
+
+
+@pytest.fixture(scope="session")
+def pipeline(live, tmp_path_factory):
+    with _pipeline_account(live, tmp_path_factory.mktemp("pipeline")) as account:
+        yield account
+
+
+@pytest.fixture(scope="session")
+def gateway(live, tmp_path_factory):
+    """On loopback, with an account like the one that the role `pve_gateway` makes."""
+    folder = tmp_path_factory.mktemp("gateway")
+    with (
+        _pipeline_account(live, folder, manage_guests=False, read_backups=True) as account,
+        GatewayProcess(account) as running,
+    ):
+        _gateways.append(running)
+        yield running
 
 
 @pytest.fixture

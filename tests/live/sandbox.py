@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 import requests
 
-from tests.live.api import Api, RefusedError
+from tests.live.api import Api, RefusedError, wait_for
 from tests.support.harness import run_module
 
 MEMORY = 64
@@ -48,15 +48,17 @@ class Sandbox:
         """Publish the user's record: room for any test, but for these limits."""
         disks = dict.fromkeys(self.target.disk_storages, 16)
         roomy = {"cores": 16, "memory-mib": 4096, "instances": 16, "disk-gib": disks, "backups": 4}
+        if template := self.target.container_template:
+            roomy["media-storages"] = [template.partition(":")[0]]
         quota = {**roomy, **limits, "disk-gib": disks | limits.get("disk-gib", {})}
         if not self._provisioned:
             self.skip_unless_harmless("pve_user_quota", user=self.user, quota=quota)
             self._provisioned = True
         return succeed("pve_user_quota", user=self.user, quota=quota)
 
-    def become_pipeline(self, secret_file):
+    def become_pipeline(self, secret_file, **options):
         """Make this user a pipeline account, with the least privileges that the collection asks for."""
-        arguments = {"user": self.user, "token_name": TOKEN, "secret_file": str(secret_file)}
+        arguments = {"user": self.user, "token_name": TOKEN, "secret_file": str(secret_file), **options}
         self.skip_unless_harmless("pve_pipeline_account", **arguments)
         succeed("pve_pipeline_account", **arguments)
         token = {"PROXMOX_USER": self.user, "PROXMOX_TOKEN_ID": TOKEN}
@@ -83,11 +85,19 @@ class Sandbox:
     def holds(self):
         return [pool for pool, text in self.api.pools().items() if pool.startswith("uq/holds/") and self.name in text]
 
-    def log_in(self, **limits):
+    def wait_for_release(self):
+        """A gateway sees a task end a moment after its client does. A hold that it forgot would last 90 s."""
+        wait_for(lambda: not self.holds(), f"the holds of {self.user}", seconds=30)
+
+    def log_in(self, at=None, **limits):
         """Provision the user with a password, and return their own connection. Call it before `provision`."""
         self.api.call("POST", "/access/users", userid=self.user, password=self._password)
         self.provision(**limits)
-        return self.api.log_in(self.user, self._password)
+        return (self.api.through(at) if at else self.api).log_in(self.user, self._password)
+
+    def grant(self, path, role):
+        """What an operator might give the user by hand. It goes with the user."""
+        self.api.call("PUT", "/access/acl", path=path, users=self.user, roles=role)
 
     def new_vmid(self):
         """Whatever is made in the pool under this VMID is removed after the test."""

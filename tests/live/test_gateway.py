@@ -1,0 +1,163 @@
+"""A self-service user with their own ticket and token, through a gateway in front of the cluster."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from tests.live.api import RefusedError
+from tests.live.operations import CASES, flat, limits_around, one_guest, perform, rise
+from tests.live.sandbox import skip_if_unsupported
+
+
+@pytest.fixture
+def box(new_sandbox):
+    return new_sandbox()
+
+
+@pytest.fixture
+def browser(box, gateway):
+    """The user as the web interface calls: with a ticket, in the format `extjs`."""
+    return replace(box.log_in(at=gateway), format="extjs")
+
+
+@pytest.fixture
+def script(box, browser):
+    """The user with a token that they made themselves, in the format `json`."""
+    made = browser.call("POST", f"/access/users/{box.user}/token/own", privsep=0)
+    return replace(browser, format="json").with_token(made["full-tokenid"], made["value"])
+
+
+def verdicts(gateway, box):
+    return [line for line in gateway.audit if line["event"] == "decision" and line["user"] == box.user]
+
+
+def denied(box):
+    return pytest.raises(RefusedError, match=f": 403 {box.user}: .* not fit")
+
+
+@pytest.mark.parametrize("scene", CASES, ids=lambda scene: scene.__name__)
+def test_operation(box, gateway, browser, script, scene):
+    with skip_if_unsupported():
+        wish, growth = scene(box)
+    # No role of the collection's lets a user migrate, or use a backup storage.
+    if wish["operation"] == "migrate":
+        box.grant(f"/vms/{wish['vmid']}", "PVEVMAdmin")
+    if wish["operation"] in ("backup", "restore"):
+        box.grant(f"/storage/{box.target.backup_storage}", "PVEDatastoreUser")
+    before, growth = flat(box.usage()), flat(growth)
+    short, enough = limits_around(before, growth)
+
+    box.provision(**short)
+    for user in (browser, script):
+        with denied(box):
+            perform(box, wish, user)
+    assert (flat(box.usage()), box.holds()) == (before, [])
+
+    box.provision(**enough)
+    with skip_if_unsupported():
+        perform(box, wish, (browser, script)[CASES.index(scene) % 2])
+    box.wait_for_release()
+    assert flat(verdicts(gateway, box)[-1]["growth"]) == rise(before, flat(box.usage()))
+
+
+def test_a_guest_lands_in_the_users_pool_and_on_their_page(box, browser, script):
+    vmid = box.new_vmid()
+    box.provision(cores=4, **{"vmid-range": f"{vmid}-{vmid}"})
+    assert int(browser.get("/cluster/nextid")) == vmid
+    browser.run("POST", f"/nodes/{box.node}/qemu", **box.vm_config(vmid=vmid, cores=3))
+    box.wait_for_release()
+
+    assert box.api.guests()[vmid]["pool"] == box.pool
+    accounts = script.send("GET", "/userquota/api/me").json()
+    assert (list(accounts["users"]), accounts["users"][box.user]["usage"]) == ([box.user], box.usage())
+    assert "<b>3</b> of 4" in browser.send("GET", "/userquota/").text
+    assert '<script src="/userquota/button.js"' in browser.send("GET", "/").text
+    assert browser.send("GET", "/userquota/health").json()["status"] == "ok"
+
+
+def test_a_create_with_tags_is_refused_with_the_reason(box, browser):
+    vmid = box.new_vmid()
+    create, config = f"/nodes/{box.node}/qemu", box.vm_config(vmid=vmid)
+    with pytest.raises(RefusedError, match=r"403 .* add the tags afterwards"):
+        browser.run("POST", create, **config, tags="web")
+    browser.run("POST", create, **config, tags="")
+    browser.run("PUT", f"{box.path(vmid)}/config", tags="web")
+    assert browser.get(f"{box.path(vmid)}/config")["tags"] == "web"
+
+
+def test_two_changes_that_fit_only_alone_do_not_both_happen(box, script):
+    box.provision(cores=4)
+    config = f"{box.path(box.vm())}/config"
+    with ThreadPoolExecutor(2) as threads:
+        changes = [threads.submit(replace(script).run, "PUT", config, **{name: 4}) for name in ("cores", "sockets")]
+    with denied(box):
+        for change in changes:
+            change.result()
+    assert box.usage()["cores"] == 4
+
+
+def test_a_stale_digest_changes_nothing(box, script):
+    config = f"{box.path(box.vm())}/config"
+    digest = script.get(config)["digest"]
+    script.run("PUT", config, cores=2, digest=digest)
+    with pytest.raises(RefusedError, match="checksum mismatch"):
+        script.run("PUT", config, cores=3, digest=digest)
+    assert (box.usage()["cores"], box.holds()) == (2, [])
+
+
+def test_no_spelling_gets_past_the_limit(box, script):
+    box.provision(cores=2)
+    config = f"/api2/json{box.path(box.vm())}/config"
+    spellings = [
+        (config, {"json": {"cores": 3}}),
+        (f"{config}?cores=3", {}),
+        (f"{config}?cores=3", {"data": {"cores": 1}}),
+        (f"{config}?cores=1", {"data": {"cores": 3}}),
+        (config, {"data": {"cores": [1, 3]}}),
+        (config.replace("/qemu/", "//qemu/") + "/", {"data": {"cores": 3}}),
+        (config.replace(f"/{box.node}/", "/localhost/"), {"data": {"cores": 3}}),
+    ]
+    for address, options in spellings:
+        script.send("PUT", address, **options)
+    assert box.usage()["cores"] == 1
+    assert script.send("PUT", config, json={"cores": 2}).ok
+    assert box.usage()["cores"] == 2
+
+
+def test_a_bulk_start_is_priced_whole(box, script):
+    start = {"vms": f"{box.vm(kvm=0)},{box.vm(kvm=0)}", "force": 1}
+    box.provision(running={"instances": 1})
+    with denied(box):
+        script.run("POST", f"/nodes/{box.node}/startall", **start)
+    box.provision(running={"instances": 2})
+    script.run("POST", f"/nodes/{box.node}/startall", **start)
+    box.wait_for_release()
+    assert box.usage()["running"]["instances"] == 2
+
+
+def test_whoever_may_not_create_causes_no_hold(box, new_sandbox, gateway, browser, script):
+    other = new_sandbox()
+    other.provision()
+    create, config = f"/nodes/{box.node}/qemu", box.vm_config(vmid=box.new_vmid(), cores=99)
+    for user, pool, refusal in (
+        (script.with_token(f"{box.user}!own", "wrong"), box.pool, "401"),
+        (replace(browser, headers={"Cookie": browser.headers["Cookie"]}), box.pool, "401"),  # no CSRF token
+        (script, other.pool, "403 Permission check failed"),
+    ):
+        with pytest.raises(RefusedError, match=f": {refusal}"):
+            user.run("POST", create, **config, pool=pool)
+    assert [line["verdict"] for line in verdicts(gateway, box)] == ["refused"]
+    assert box.holds() == other.holds() == []
+
+
+def test_a_pipeline_that_goes_through_the_gateway_pays_once(box, gateway):
+    box.provision(cores=1)
+    address = {"api_host": "127.0.0.1", "api_port": gateway.port, "ca_path": gateway.ca_path}
+    wish = {"operation": "create", "type": "qemu", "node": box.node, "vmid": box.new_vmid(), "params": box.vm_config()}
+    admission = box.admit(request=wish, **address)
+    assert admission["admitted"], admission["msg"]
+    perform(box, wish, box.pipeline.api.through(gateway))
+    box.release(admission)
+    box.wait_for_release()
+    assert flat(one_guest()).items() <= flat(box.usage()).items()
