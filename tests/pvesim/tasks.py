@@ -1,7 +1,8 @@
 """Tasks that take time, and move on only when somebody looks at the clock.
 
 A task's work is a generator. It runs at once up to its first `yield`. `yield 0.5` waits until half of the task's time
-has passed, and a bare `yield` until its end. Whatever it returns is its list of warnings.
+has passed, and a bare `yield` until its end. A share above 1 makes it last longer. Whatever it returns is its list of
+warnings.
 """
 
 import heapq
@@ -84,7 +85,8 @@ class Tasks:
         except ApiError as error:
             task.end(when, error.text)
         else:
-            heapq.heappush(self._waiting, (task.started + task.seconds * (share or 1), task.pid, not share, task))
+            due = max(when, task.started + task.seconds * (share or 1))
+            heapq.heappush(self._waiting, (due, task.pid, not share, task))
 
 
 def at_end(action, *arguments):

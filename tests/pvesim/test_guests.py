@@ -189,3 +189,12 @@ def test_a_refused_write_changes_nothing(cluster):
     assert cluster.handle("PUT", "/pools", {"poolid": "lab", "comment": "new", "vms": "200,100"}).status == 500
     assert [member["vmid"] for member in cluster.call("GET", "/pools/lab")["members"]] == [100]
     assert (cluster.call("GET", "/pools"), cluster.config.size) == ([{"poolid": "lab"}], size)
+
+
+def test_a_bulk_job_ends_after_the_tasks_of_its_guests(cluster):
+    upid = cluster.call("POST", f"{NODE}/startall", vms="100,200", force=1)
+    while cluster.call("GET", f"{NODE}/tasks/{upid}/status")["status"] == "running":
+        cluster.advance(1)
+
+    assert [cluster.call("GET", f"{guest}/status/current")["status"] for guest in (VM, CT)] == ["running"] * 2
+    assert cluster.call("GET", f"{NODE}/tasks", source="active") == []

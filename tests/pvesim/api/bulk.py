@@ -18,7 +18,7 @@ BULK = "POST /cluster/bulk-action/guest"
 
 
 def _job(call, name, privilege, handler, wanted, **params):
-    """The job's task names no guest. Each guest's own task begins only when the job gets to it."""
+    """The job's task names no guest. Each guest's own task begins only when the job gets to it, and ends before it."""
     named = call.get("vms", [])
     vmids = [int(vmid) for vmid in (named if isinstance(named, list) else split_list(named))]
     for path in [f"/vms/{vmid}" for vmid in vmids] or ["/"]:
@@ -33,6 +33,7 @@ def _job(call, name, privilege, handler, wanted, **params):
                 one.params = {"node": guest.node, "vmid": guest.vmid, **params}
                 with suppress(ApiError):
                     handler(one)
+        yield 2  # those tasks end at 1.5
         yield
 
     node = call.get("node") or next(name for name, each in cluster.nodes.items() if each.online)
