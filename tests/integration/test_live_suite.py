@@ -83,7 +83,8 @@ def test_it_passes_whole_beside_a_provisioned_policy_and_leaves_all_as_it_was(st
     assert [write for write in written if theirs.search(write)] == []
 
 
-def test_it_cleans_up_after_failures(start_pve):
+@pytest.mark.parametrize("file", ["test_operations", "test_gateway"])
+def test_it_cleans_up_after_failures(start_pve, file):
     pve = start_pve(IN_USE, task_seconds=0.5)
     before = everything(pve)
     faults = [
@@ -93,7 +94,8 @@ def test_it_cleans_up_after_failures(start_pve):
         Fault("596-lost", method="GET", path="/nodes$"),
     ]
     pve.server.faults += faults
-    output, status = run_suite(pve, "-k", "clone_a_vm_linked or start_a_vm or migrate", opt_in=OPT_IN)
+    chosen = f"{file} and (clone_a_vm_linked or start_a_vm or migrate)"
+    output, status = run_suite(pve, "-k", chosen, opt_in=OPT_IN)
     assert (status, "2 failed, 1 skipped" in output, "error" in output.splitlines()[-1]) == (1, True, False), output
     assert "LIVE_SECOND_NODE is not set" in output
     assert [fault.fired for fault in faults] == [1, 1, 1, 1]
@@ -120,7 +122,7 @@ def test_it_does_not_set_back_an_edited_role(start_pve):
     pve = start_pve({"roles": {"UQ-VMUser": ["VM.Audit"]}})
     before = everything(pve)
     output, _status = run_suite(pve, "-k", "readme or race", opt_in=OPT_IN)
-    assert ("2 skipped" in output, "UQ-VMUser" in output) == (True, True), output
+    assert ("3 skipped" in output, "UQ-VMUser" in output) == (True, True), output
     assert everything(pve) == before
 
 

@@ -23,6 +23,7 @@ ENDPOINTS = {
     "migrate": "POST {guest}/migrate",
     "start": "POST {guest}/status/start",
     "backup": "POST /nodes/{node}/vzdump",
+    "transfer": "PUT /pools",
 }
 
 
@@ -42,7 +43,10 @@ def perform(box, wish, api):
     move = "move_disk" if kind == "qemu" else "move_volume"
     path = endpoint.format_map({**params, **wish, "guest": f"/nodes/{box.node}/{kind}/{vmid}", "move": move})
     sent = {name: value for name, value in params.items() if f"{{{name}}}" not in endpoint}
-    sent |= {} if "{guest}" in endpoint else {"vmid": vmid}
+    if operation == "transfer":
+        sent |= {"poolid": box.pool, "vms": vmid}
+    elif "{guest}" not in endpoint:
+        sent["vmid"] = vmid
     sent |= {"pool": box.pool} if operation in ("create", "restore", "clone") and "force" not in params else {}
     api.run(method, path, **sent)
 
@@ -243,6 +247,13 @@ def start_a_vm(box):
 def back_up_a_vm(box):
     storage = box.need("backup_storage")
     return request(box, "backup", box.vm(kvm=0, scsi0=disk(box, 0.25)), storage=storage, remove=0), {"backups": 1}
+
+
+@case
+def transfer_a_vm(box):
+    vmid = box.vm(scsi0=disk(box, 0.25))
+    box.api.run("PUT", "/pools", poolid=box.pool, vms=vmid, delete=1)
+    return request(box, "transfer", vmid), one_guest(disk_gib={box.storage: 0.25})
 
 
 def flat(document, path=()):

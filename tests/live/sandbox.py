@@ -48,6 +48,8 @@ class Sandbox:
         """Publish the user's record: room for any test, but for these limits."""
         disks = dict.fromkeys(self.target.disk_storages, 16)
         roomy = {"cores": 16, "memory-mib": 4096, "instances": 16, "disk-gib": disks, "backups": 4}
+        # Without this limit, usage takes what runs from a list that lags, and can show a VMID's earlier guest.
+        roomy["running"] = {"cores": 16}
         if template := self.target.container_template:
             roomy["media-storages"] = [template.partition(":")[0]]
         quota = {**roomy, **limits, "disk-gib": disks | limits.get("disk-gib", {})}

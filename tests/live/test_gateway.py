@@ -40,9 +40,11 @@ def denied(box):
 def test_operation(box, gateway, browser, script, scene):
     with skip_if_unsupported():
         wish, growth = scene(box)
-    # No role of the collection's lets a user migrate, or use a backup storage.
-    if wish["operation"] == "migrate":
+    # No role of the collection's lets a user migrate, change a pool's members, or use a backup storage.
+    if wish["operation"] in ("migrate", "transfer"):
         box.grant(f"/vms/{wish['vmid']}", "PVEVMAdmin")
+    if wish["operation"] == "transfer":
+        box.grant(f"/pool/{box.pool}", "PVEPoolAdmin")
     if wish["operation"] in ("backup", "restore"):
         box.grant(f"/storage/{box.target.backup_storage}", "PVEDatastoreUser")
     before, growth = flat(box.usage()), flat(growth)
@@ -74,6 +76,48 @@ def test_a_guest_lands_in_the_users_pool_and_on_their_page(box, browser, script)
     assert "<b>3</b> of 4" in browser.send("GET", "/userquota/").text
     assert '<script src="/userquota/button.js"' in browser.send("GET", "/").text
     assert browser.send("GET", "/userquota/health").json()["status"] == "ok"
+
+
+def test_the_dialogs_for_a_vm(box, browser):
+    """As the web interface sends them: with its own digest, and with deletes of options that are not set."""
+    box.provision(cores=2, **{"disk-gib": {box.storage: 1}})
+    config = f"{box.path(box.vm())}/config"
+
+    def edit(method, **params):
+        browser.run(method, config, **params, digest=browser.get(config)["digest"])
+
+    processors = {"sockets": 1, "numa": 0, "cpu": "x86-64-v2-AES", "delete": "vcpus,cpuunits,cpulimit"}
+    with denied(box):
+        edit("PUT", **processors, cores=3)
+    edit("PUT", **processors, cores=2)
+    with denied(box):
+        edit("POST", scsi1=f"{box.storage}:2,iothread=on", background_delay=5)
+    edit("POST", scsi1=f"{box.storage}:1,iothread=on", background_delay=5)
+    box.wait_for_release()
+    assert (box.usage()["cores"], box.usage()["disk_gib"]) == (2, {box.storage: 1})
+
+
+def test_the_dialogs_for_a_container(box, browser):
+    """The wizard sends an empty field too, and an emptied field becomes a `delete` of its own."""
+    vmid, form = box.new_vmid(), {"features": "nesting=1", "password": "a&b=c; +1x", "ssh-public-keys": ""}
+    browser.run("POST", f"/nodes/{box.node}/lxc", **box.container_config(vmid=vmid, **form))
+    config = f"{box.path(vmid)}/config"
+    with pytest.raises(RefusedError, match=r"403 .* set cores"):
+        browser.run("PUT", config, delete=["cores", "cpuunits", "cpulimit"])
+    browser.run("PUT", config, cores=2, delete=["cpuunits", "cpulimit"])
+    assert box.usage()["cores"] == 2
+
+
+def test_a_user_over_quota_can_stop_shrink_and_delete(box, browser):
+    guest = box.path(box.vm(kvm=0, cores=2, scsi0=f"{box.storage}:0.25"))
+    browser.run("POST", f"{guest}/status/start")
+    box.provision(cores=1, running={"cores": 1})
+    browser.run("POST", f"{guest}/status/stop")
+    browser.run("PUT", f"{guest}/unlink", idlist="scsi0", force=1)
+    assert flat(box.usage()["disk_gib"]) == {}
+    browser.run("DELETE", guest, purge=0)
+    box.wait_for_release()
+    assert box.usage()["instances"] == 0
 
 
 def test_a_create_with_tags_is_refused_with_the_reason(box, browser):
@@ -125,13 +169,20 @@ def test_no_spelling_gets_past_the_limit(box, script):
     assert box.usage()["cores"] == 2
 
 
-def test_a_bulk_start_is_priced_whole(box, script):
-    start = {"vms": f"{box.vm(kvm=0)},{box.vm(kvm=0)}", "force": 1}
+@pytest.mark.parametrize("scope", ["node", "cluster"])
+def test_a_bulk_start_is_priced_whole(box, browser, scope):
+    vmids = [box.vm(kvm=0), box.vm(kvm=0)]
+    if scope == "node":
+        path, start = f"/nodes/{box.node}/startall", {"vms": ",".join(map(str, vmids)), "force": 1}
+    elif float(browser.get("/version")["release"]) >= 9.1:
+        path, start = "/cluster/bulk-action/guest/start", {"vms": vmids}
+    else:
+        pytest.skip("bulk actions for the whole cluster need Proxmox VE 9.1")
     box.provision(running={"instances": 1})
     with denied(box):
-        script.run("POST", f"/nodes/{box.node}/startall", **start)
+        browser.run("POST", path, **start)
     box.provision(running={"instances": 2})
-    script.run("POST", f"/nodes/{box.node}/startall", **start)
+    browser.run("POST", path, **start)
     box.wait_for_release()
     assert box.usage()["running"]["instances"] == 2
 

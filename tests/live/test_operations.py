@@ -24,8 +24,8 @@ def test_operation(box, scene):
     admission = box.admit(request=wish)
     assert admission["admitted"], admission["msg"]
     assert len(box.holds()) == 1
-    with skip_if_unsupported():
-        perform(box, wish, box.pipeline.api)
+    with skip_if_unsupported():  # a pipeline may not change a pool's members
+        perform(box, wish, box.api if wish["operation"] == "transfer" else box.pipeline.api)
     box.release(admission)
     assert box.holds() == []
     assert flat(admission["growth"]) == rise(before, flat(box.usage()))
