@@ -23,6 +23,7 @@ from .roster import USER, key_path, read_rows
 FILE = "file"
 _DELIMITERS = ",;\t"
 _MOST_TITLE_ROWS = 50
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -96,7 +97,9 @@ def _entries(given: Mapping[str, Any], text: str, at: Place) -> Iterator[Entry]:
     (_first, header), *body = _table(lines, start, delimiter)
     titles = _titles(header, user_column, given.get("ignore-columns", ()))
     # A report that is exported page by page repeats its header.
-    rows = [(line, _row(titles, cells, given.get("realm"))) for line, cells in body if cells != header]
+    body = [(line, cells) for line, cells in body if cells != header]
+    _refuse_totals(body, titles.index(USER))
+    rows = [(line, _row(titles, cells, given.get("realm"))) for line, cells in body]
     for line, row in rows:
         if not row[USER]:
             (at / f"line {line}").report(f"has nothing under {shown(user_column)}; fill it in, or delete the row")
@@ -160,6 +163,16 @@ def _titles(header: Sequence[str], user_column: str, ignored: Sequence[str]) -> 
 def _is_recased(title: str) -> bool:
     """In `Disk GiB.Tank` the capitals may be the header's style, or the storage's name."""
     return title[0].isupper() and any(part != part.lower() for part in key_path(title))
+
+
+def _refuse_totals(rows: Sequence[tuple[int, list[str]]], user_column: int) -> None:
+    """With a `realm`, a spreadsheet's row of sums would become a user who has everyone's limits."""
+    for line, cells in rows:
+        name = "".join(cells[user_column : user_column + 1]).strip()
+        if _TOTAL.fullmatch(name):
+            raise BadValueError(
+                f"line {line} looks like a row of sums; delete it or, if {shown(name)} is a user, add their realm"
+            )
 
 
 def _row(titles: Sequence[str | None], cells: Sequence[str], realm: str | None) -> dict[str | None, object]:

@@ -74,6 +74,8 @@ def test_a_roster_as_a_spreadsheet_saves_it(parse, text):
         (CLEAN.replace('Ann"', "Ann"), "line 2 is not valid CSV"),
         ("Title\n" + CLEAN + "Cy\n", "line 5: has nothing under 'Username'"),
         (CLEAN + "Ann,ann@ldap\n", "ann@ldap: is listed twice, in lines 2 and 4"),
+        (CLEAN + ",Total,,,4096\n", "line 4 looks like a row of sums; delete it or, if 'Total' is a user, add"),
+        (CLEAN + ", grand total: \n", "line 4 looks like a row of sums"),
         (CLEAN.replace("4G", "4G,8"), "line 3: has a cell with no column name"),
         (CLEAN.replace("4G", "lots"), "line 3.bo@pve.memory-mib: must be"),
         (CLEAN.replace("tutor", "tutr"), "line 3.bo@pve.tier: there is no tier 'tutr'; did you mean `tutor`?"),
