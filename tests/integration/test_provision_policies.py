@@ -3,6 +3,7 @@
 import pytest
 
 from tests.pvesim.state import REALMS
+from tests.support.lab import creation, decide
 from tests.support.provisioning import PRIVATE, QUOTA, Site, guest, policy
 
 ALICE, BOB, CAROL, PROF = "alice@ldap", "bob@ldap", "carol@ldap", "prof@ldap"
@@ -136,6 +137,22 @@ def test_formerly_hands_everything_over_in_one_run(offboarded):
     assert (site.published.created("uq-alice"), budgets(site)) == ({"pool", "storage"}, {"all": (BOB,)})
     assert "take pool uq-alice over from alice@ldap" in result["changes"][BOB]
     assert not site.provision(policy=renamed())["changed"]
+
+
+@pytest.mark.parametrize(("kind", "old", "new"), [("users", ALICE, BOB), ("projects", "alice", "bob")])
+def test_room_that_is_held_stays_held_through_a_rename(kind, old, new):
+    def policy_of(name, **more):
+        return {kind: {name: {**QUOTA, **more, **({"members": [CAROL]} if kind == "projects" else {})}}}
+
+    def ask(name, vmid, cores):
+        return decide(site.client(), name if kind == "users" else f"project {name}", **creation(vmid, cores=cores))
+
+    site = Site()
+    site.provision(policy=policy_of(old))
+    assert ask(old, 200, 3).hold
+    site.provision(policy=policy_of(new, formerly=old, pool="uq-alice"))
+    assert [violation.held for violation in ask(new, 201, 2).violations] == [3]
+    assert ask(new, 201, 1).admitted
 
 
 def test_formerly_needs_the_old_pool_and_a_record_of_this_policy():

@@ -48,6 +48,7 @@ def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Dec
         payer = resolve_payer(round_.cluster, question)
         if isinstance(payer, Violation):
             return Decision(Verdict((payer,)))
+        round_ = round_._replace(holds=round_.holds.paid_by(payer.quotas.owners))
 
         price = _price(round_, payer, question, vmids.settle(round_, payer))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -34,6 +35,15 @@ class StoredHolds(NamedTuple):
     def creating(self, account: str | None = None) -> set[int]:
         """The VMIDs of the guests that live holds are making: everyone's, or one account's."""
         return {int(vmid) for hold in self.live if account in (None, hold.claim.account) for vmid in hold.claim.created}
+
+    def paid_by(self, owners: Mapping[str, str]) -> StoredHolds:
+        """A hold passes with its pool, as when an account is renamed. `owners` gives each pool's account."""
+
+        def passed_on(hold: Hold) -> Hold:
+            owner = owners.get(hold.pool or "", hold.claim.account)
+            return replace(hold, claim=replace(hold.claim, account=owner))
+
+        return self._replace(live=[*map(passed_on, self.live)])
 
 
 class Round(NamedTuple):
