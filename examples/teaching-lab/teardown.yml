@@ -24,7 +24,6 @@
     - name: Choose the guests
       ansible.builtin.set_fact:
         doomed: "{{ (pooled | selectattr('pool', 'in', enrolled) | list) + left_behind }}"
-        dropouts: "{{ left_behind | map(attribute='pool') | map('regex_replace', '^uq-(.*)', '\\1@ldap') | list }}"
 
     - name: List what will be deleted, disks and all
       ansible.builtin.debug:
@@ -69,11 +68,10 @@
   hosts: pve_nodes[0]
   gather_facts: false
   tasks:
-    - name: Offboard the course
+    - name: Offboard the course, with its dropouts
       ansible.builtin.import_role:
         name: userquota.core.pve_quotas
         tasks_from: offboard
       vars:
-        pve_quotas_absent: "{{ dropouts }}"
         pve_quotas_absent_policies: ["{{ pve_quotas_name }}"]
         pve_quotas_max_removals: 5000

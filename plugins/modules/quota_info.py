@@ -82,7 +82,7 @@ options:
   policy_file:
     description:
       - On Proxmox, judge by this policy file instead of the published records, to see who would be over quota
-        before it is provisioned.
+        before it is provisioned. Accounts and groups of a policy with another C(name) stay as they are published.
       - The file is read on the host that runs the module.
     type: path
 extends_documentation_fragment:

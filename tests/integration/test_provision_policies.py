@@ -1,5 +1,7 @@
 """Several policies on one cluster, renames, removals in bulk, and realms that ignore case."""
 
+import json
+
 import pytest
 
 from tests.pvesim.state import REALMS
@@ -63,6 +65,64 @@ def test_a_budget_belongs_to_its_policy(site):
     assert budgets(site) == {"staff": (PROF,), "class": (ALICE,)}
     site.provision(policy=course(ALICE))
     assert budgets(site) == {"staff": (PROF,)}
+
+
+def test_a_courses_budget_does_not_bind_someone_who_is_left_alone(site):
+    groups = {"class": {"members": [ALICE, PROF], "cores": 4}, "tutors": {"members": [PROF], "cores": 4}}
+    warnings = site.provision(policy=course(ALICE, PROF, groups=groups))["warnings"]
+    assert warnings[1] == f"group class: does not count or bind {PROF}, whom this policy leaves alone"
+    assert budgets(site) == {"staff": (PROF,), "class": (ALICE,), "tutors": ()}
+    site.provision(policy=course(ALICE, PROF, groups=groups), take_over=True)
+    assert budgets(site)["class"] == (ALICE, PROF)
+
+
+def test_a_policy_that_is_offboarded_leaves_no_budget_on_others(site):
+    site.cluster.call("POST", "/access/groups", groupid="tutors")
+    site.cluster.call("PUT", f"/access/users/{PROF}", groups="tutors")
+    site.provision(policy=course(ALICE, groups={"class": {"members": [ALICE], "member-groups": ["tutors"]}}))
+    assert budgets(site)["class"] == (ALICE, PROF)
+    site.provision(policies=["physics"], state="absent")
+    assert budgets(site) == {"staff": (PROF,)}
+
+
+@pytest.mark.parametrize("selection", [{"policies": ["physics"]}, {"tiers": ["student"]}])
+def test_the_same_selection_finishes_an_offboarding_and_spares_who_has_come_back(selection):
+    site = Site()
+    site.provision(policy=course(ALICE, BOB, CAROL))
+    for vmid, pool in enumerate(("uq-alice", "uq-bob", "uq-carol"), 100):
+        site.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, pool=pool)
+    site.provision(state="absent", **selection)
+    assert not site.provision(state="absent", **selection)["changed"]
+    site.provision(policy={"admins": [CAROL], "users": {BOB: {"pool": "staff-bob"}}})
+    site.cluster.call("DELETE", "/nodes/node1/qemu/100")
+
+    assert site.provision(state="absent", **selection)["warnings"] == []
+    assert site.published.holders == {"uq-bob": BOB, "uq-carol": CAROL, "staff-bob": BOB}
+    assert (list(site.published.users), site.published.admins) == ([BOB], (CAROL,))
+
+
+@pytest.mark.parametrize("name", [None, "physics"])
+def test_what_if_says_what_provisioning_would_leave(start_pve, tmp_path, name):
+    pve = start_pve({"guests": [guest(100, "uq-prof", cores=12), guest(101, "uq-alice", cores=3)]})
+    site = Site(cluster=pve.cluster)
+    site.provision(policy={**STAFF, "name": "staff", "defaults": QUOTA})
+    document = {key: value for key, value in course(ALICE, BOB, PROF, name=name).items() if value}
+    document["users"][BOB]["expires"] = "2020-01-01"
+    site.provision(policy=document)
+    assert list(pve.module("pve_expiry")["expired"]) == [BOB]
+    document["users"][ALICE]["cores"] = 2
+    (tmp_path / "course.yaml").write_text(json.dumps(document))
+
+    preview = pve.module("quota_info", policy_file=str(tmp_path / "course.yaml"))
+    selected = pve.module("quota_info", policy_file=str(tmp_path / "course.yaml"), policies=["staff"])
+    site.provision(policy=document)
+    after = pve.module("quota_info")
+
+    assert [user for user, entry in preview["users"].items() if entry["over_quota"]] == [ALICE]
+    assert (list(selected["users"]), preview["warnings"][0].split(", as")[0]) == ([PROF], f"{PROF}: left alone")
+    assert [preview[key] for key in ("users", "groups", "findings")] == [
+        after[k] for k in ("users", "groups", "findings")
+    ]
 
 
 @pytest.mark.parametrize("document", [policy(ALICE), course(ALICE, admins=[])])

@@ -18,7 +18,7 @@ from .pve_connection import connect
 
 def read_cluster(module: AnsibleModule, review: Review) -> dict[str, Any]:
     cluster, selection = Cluster(connect(module.params)), Selection.from_options(module.params)
-    quotas = quotas_for(cluster, module.params["policy_file"])
+    quotas = quotas_for(cluster, module.params["policy_file"], preview=True)
     for warning in (*quotas.warnings, *selection.warnings(quotas)):
         module.warn(warning)
     return {"changed": False, **quota_info(cluster, quotas, selection.accounts(quotas) if selection else None, review)}

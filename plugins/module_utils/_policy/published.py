@@ -41,9 +41,11 @@ def _version(record: Record) -> int:
     return codec.EXTENDED if record.project or record.boosts else codec.VERSION
 
 
-def kept_line(account: str, created: Iterable[str]) -> str:
+def kept_line(account: str, created: Iterable[str], origin: Notes | None = None) -> str:
     """Takes the place of a record while what provisioning made for its account cannot be removed yet."""
-    return codec.encode(_KEPT, {"user": accounts.to_subject(account), _CREATED: sorted(created)})
+    selectors = {"policy": origin.policy, "tier": origin.tier} if origin else {}
+    payload = {"user": accounts.to_subject(account), _CREATED: sorted(created)}
+    return codec.encode(_KEPT, payload | {key: name for key, name in selectors.items() if name})
 
 
 def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
@@ -118,6 +120,15 @@ class Published(Quotas):
         """Its tier, its policy's name and so on. They can be read when its record cannot."""
         pool = min(self._pools.get(account, ()), default=None)
         return self._notes(pool) if pool else Notes()
+
+    def origin(self, pool: str) -> Notes:
+        """The tier and the policy's name of the account that has this pool, or for which it was kept."""
+        if pool not in self.kept:
+            return self._notes(pool)
+        payload = self._payload(pool)
+        readers = {"policy": names.POLICY, "tier": names.TIER}
+        policy, tier = (Place().read(read, payload[key]) if key in payload else None for key, read in readers.items())
+        return Notes(policy, tier)
 
     def created(self, pool: str) -> frozenset[str]:
         """Empty when in doubt, so that nothing is removed on the word of a damaged line."""

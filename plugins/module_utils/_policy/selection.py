@@ -4,15 +4,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from . import accounts
 from .boosts import Boosted
-from .model import Quotas, Record
+from .model import DamagedRecordError, Quotas, Record
 from .notes import Notes
 from .published import Published
+from .sharing import Preview
 
 SELECTORS = ("users", "projects", "tiers", "policies")
 
@@ -37,15 +39,17 @@ class Selection:
     def named(self) -> frozenset[str]:
         return frozenset([*self.users, *map(accounts.of_project, self.projects)])
 
-    def accounts(self, quotas: Quotas) -> frozenset[str]:
-        """One that is named is among them even if it has no record."""
-        return self.named.union(self._matches(quotas))
+    def accounts(self, quotas: Quotas, *, offboarding: bool = False) -> frozenset[str]:
+        """One that is named is among them even if it has no record. Offboarding also finds those it began before."""
+        return self.named.union(
+            account
+            for account, origin in self._origins(quotas, offboarding).items()
+            if (not self.tiers or origin.tier in self.tiers) and (not self.policies or origin.policy in self.policies)
+        )
 
-    def warnings(self, quotas: Quotas) -> list[str]:
+    def warnings(self, quotas: Quotas, *, offboarding: bool = False) -> list[str]:
         """About each tier and policy that no account has, as after a typing error."""
-        if not (self.tiers or self.policies):
-            return []
-        origins = _origins(quotas).values()
+        origins = self._origins(quotas, offboarding).values()
         return [
             f"No account has the {noun} {name}. In use: {', '.join(sorted(filter(None, in_use))) or 'none'}"
             for noun, wanted, in_use in (
@@ -56,20 +60,27 @@ class Selection:
             if name not in in_use
         ]
 
-    def _matches(self, quotas: Quotas) -> list[str]:
+    def _origins(self, quotas: Quotas, offboarding: bool) -> Mapping[str, Notes | Record]:
         if not (self.tiers or self.policies):
-            return []
-        return [
-            account
-            for account, origin in _origins(quotas).items()
-            if (not self.tiers or origin.tier in self.tiers) and (not self.policies or origin.policy in self.policies)
-        ]
+            return {}
+        departed = _departed(quotas) if offboarding and isinstance(quotas, Published) else {}
+        return {**departed, **_origins(quotas)}
+
+
+def _departed(published: Published) -> dict[str, Notes]:
+    """The accounts for which a pool was kept. One that has become an admin since must not lose that."""
+    admins: Collection[str] = ()
+    with contextlib.suppress(DamagedRecordError):
+        admins = published.admins
+    return {account: published.origin(pool) for pool, account in published.kept.items() if account not in admins}
 
 
 def _origins(quotas: Quotas) -> Mapping[str, Notes | Record]:
     """A published tier and policy name can be read even when the record is damaged."""
     if isinstance(quotas, Boosted):
         return _origins(quotas.unboosted)
+    if isinstance(quotas, Preview):
+        return {account: quotas.own.record(account) or quotas.published.notes(account) for account in quotas.accounts}
     if isinstance(quotas, Published):
         return {account: quotas.notes(account) for account in quotas.accounts}
     return {account: record for account in quotas.accounts if (record := quotas.record(account))}

@@ -15,18 +15,20 @@ from .listings import text
 from .observation import once
 
 
-def quotas_for(cluster: Cluster, policy_file: str | None) -> Quotas:
-    """With today's boosts in each record's limits."""
-    return Boosted(_as_written(cluster, policy_file), lambda: cluster.today)
+def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Quotas:
+    """With today's boosts in each record's limits. In a `preview`, the file stands beside the other policies."""
+    return Boosted(_as_written(cluster, policy_file, preview), lambda: cluster.today)
 
 
-def _as_written(cluster: Cluster, policy_file: str | None) -> Quotas:
+def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quotas:
     if policy_file is None:
         return Published(cluster.comments)
     from ..._policy.files import load_document
     from ..._policy.parser import parse_policy
+    from ..._policy.sharing import Preview
 
-    return parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
+    policy = parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
+    return Preview(policy, Published(cluster.comments)) if preview else policy
 
 
 def group_members(cluster: Cluster, group: str) -> Sequence[str] | None:

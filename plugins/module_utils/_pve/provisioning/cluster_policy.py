@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ..._policy.model import DamagedRecordError, Group
 from ..._policy.published import Published, cluster_line
+from ..._policy.sharing import policy_label, sets_admins
 from .desired import DesiredState
-from .ownership import policy_label, sets_admins
 
 
 class Lines(NamedTuple):
@@ -79,7 +79,9 @@ def _groups(
                     f"group {name}: left alone, as it belongs to {policy_label(group.policy)}. "
                     "Give this budget another name, or set take_over"
                 )
-            stays = not (group.policy in desired.selection.policies and outside.isdisjoint(group.members))
+            # A policy that goes as a whole leaves no budget behind, though a member may belong to another policy.
+            in_use = bool(desired.selection.tiers) and not outside.isdisjoint(group.members)
+            stays = in_use or group.policy not in desired.selection.policies
         else:
             dropped = desired.whole and (desired.present or name in named)
             # Policies without a name cannot be told apart, so a budget stays while it binds another's user.

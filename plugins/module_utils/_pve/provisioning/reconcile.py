@@ -65,7 +65,8 @@ def reconcile(cluster: Cluster, desired: DesiredState, audit: AuditWriter) -> tu
 def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     """Make every check, and write nothing."""
     snapshot = directory_of(cluster).snapshot
-    published, warnings = Published(snapshot.pools), list(asked.policy.warnings)
+    published = Published(snapshot.pools)
+    warnings: list[str] = []
     desired = narrow(asked, published, warnings)
     require_room_at_all(snapshot, desired.policy.records.values())
     if problems := list(_problems(cluster, snapshot, published, desired)):

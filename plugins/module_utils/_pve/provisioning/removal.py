@@ -66,7 +66,7 @@ def vacate(
             for kind, reason in reasons.items()
             if reason
         )
-        after[pool] = comments.replace(text, kept_line(account, ours)) if marked else text
+        after[pool] = comments.replace(text, kept_line(account, ours, published.origin(pool))) if marked else text
         if "pool" in ours and not marked and not reasons["pool"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)
