@@ -152,12 +152,17 @@ def cannot_price(call: str, why: str) -> HttpError:
     return HttpError(HTTPStatus.FORBIDDEN, f"The quota gateway refuses {call}: {why}")
 
 
-def give_back(client: Client, holds: list[str], *, outcome_known: bool = True) -> None:
-    """A hold that cannot be released expires."""
+def give_back(client: Client, holds: list[str], *, outcome_known: bool = True) -> list[str]:
+    """Returns those that are kept because Proxmox's work may go on. A hold that cannot be released expires."""
+    kept = []
     for hold in holds:
         with contextlib.suppress(QuotaError):
-            if message := release(client, None, hold, outcome_known=outcome_known).outside_pool:
-                log.warning("%s", message)
+            released = release(client, None, hold, outcome_known=outcome_known)
+            if released.outside_pool:
+                log.warning("%s", released.outside_pool)
+            if released.kept:
+                kept.append(hold)
+    return kept
 
 
 def _unknown(error: BaseException) -> str:

@@ -18,6 +18,8 @@ from .judge import give_back
 from .metrics import Metrics
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+# A task can leave another running, as a create with `start` does. After this long, a later admission removes the hold.
+_RETRY_SECONDS = 60
 
 
 @dataclass
@@ -27,6 +29,9 @@ class _Task:
     user: str
     aftermath: float
     ended: float | None = None  # on the monotonic clock
+
+    def over_for(self, seconds: float) -> bool:
+        return self.ended is not None and time.monotonic() >= self.ended + self.aftermath + seconds
 
 
 class Tasks:
@@ -62,17 +67,17 @@ class Tasks:
 
     async def _follow(self, task: _Task) -> None:
         pause = _FIRST_PAUSE
-        while not await asyncio.to_thread(self._release_if_over, task):
+        while not await asyncio.to_thread(self._release_if_over, task) or task.holds:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     def _release_if_over(self, task: _Task) -> bool:
         if task.ended is None and not self._runs(task.upid):
             task.ended = time.monotonic()
-        if task.ended is None or time.monotonic() < task.ended + task.aftermath:
+        if not task.over_for(0):
             return False
-        give_back(self._client, task.holds)
-        task.holds = []
+        kept = give_back(self._client, task.holds)
+        task.holds = [] if task.over_for(_RETRY_SECONDS) else kept
         return True
 
     def _runs(self, upid: str) -> bool:

@@ -182,6 +182,19 @@ def test_a_bulk_start_keeps_its_room_for_as_long_as_its_job_runs(campus):
     assert "1 held for other requests" in campus.alice.api("POST", "/nodes/node2/qemu/101/status/start").reason
 
 
+@pytest.mark.parametrize(("path", "params"), [(CREATE, {"vmid": 200}), (f"{VM}/snapshot/old/rollback", {})])
+def test_the_hold_of_a_task_that_starts_its_guest_goes_when_that_start_ends(campus, path, params):
+    guests = [guest(100, snapshots={"old": {"cores": 1}}), guest(101)]
+    cluster = campus.open({"running": {"cores": 1}}, guests=guests, task_seconds=600).cluster
+    campus.alice.data("POST", path, **params, start=1)
+
+    cluster.advance(600)  # the first task is over
+
+    assert "1 held for other requests" in campus.alice.api("POST", f"{CREATE}/101/status/start").reason
+    campus.gateway.settle()
+    assert (holds_in(cluster), usage_of(cluster, ALICE)["instances"]) == ([], 2 + len(params))
+
+
 def test_a_reboot_applies_pending_changes_that_were_paid_for_and_keeps_its_room(campus):
     guests = [guest(100, kind="lxc", status="running", cores=2, pending={"cores": 4}), guest(101)]
     campus.open({"running": {"cores": 4}}, guests=guests, task_seconds=60)

@@ -49,6 +49,8 @@ def perform(box, wish, api):
         sent["vmid"] = vmid
     sent |= {"pool": box.pool} if operation in ("create", "restore", "clone") and "force" not in params else {}
     api.run(method, path, **sent)
+    if "start" in params:  # which is a task of its own
+        box.api.wait_until_idle(box.node, vmid)
 
 
 def one_guest(**more):
@@ -86,6 +88,11 @@ def create_a_vm(box):
 @case
 def create_a_vm_of_defaults(box):
     return request(box, "create", box.new_vmid(), name=box.name), one_guest(memory_mib=512)
+
+
+@case
+def create_and_start_a_vm(box):
+    return request(box, "create", box.new_vmid(), **box.vm_config(kvm=0, start=1)), one_guest(running=one_guest())
 
 
 @case

@@ -12,7 +12,7 @@ from ..routing import GUEST, VMID, route
 from ..storage import GUEST_CONTENT, Store
 from .changes import CLOUDINIT_SIZE, allocating, as_saved, join_pool, nic, owns, provide
 from .config import check_unlocked, requested_options
-from .power import boot
+from .power import start_afterwards
 from .rights import family, require_devices, require_options, require_pool, require_space, require_volid
 
 COMMON = f"vmid!{VMID} ha-managed:b pool@pve-poolid start:b storage@pve-storage-id"
@@ -61,7 +61,7 @@ def _building(call, guest):
             call.cluster.guests.pop(guest.vmid, None)
         raise
     if call.get("start"):
-        boot(call, guest)
+        start_afterwards(call, guest)
 
 
 def _backup(call, volid):

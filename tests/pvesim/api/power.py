@@ -67,6 +67,11 @@ def boot(call, guest):
     guest.ha_state = guest.ha_state and "started"
 
 
+def start_afterwards(call, guest):
+    """For the option `start`. The task that asks for it does not wait for this one."""
+    call.start_task("{}start", guest.vmid, at_end(boot, call, guest))
+
+
 def save_state(call, guest, label, storage=None):
     """Allocate the volume for a running VM's memory, and return its id."""
     first = next((disk.storage for disk in guest.disks() if disk.has_data), "local")

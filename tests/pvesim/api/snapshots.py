@@ -6,7 +6,7 @@ from ..permissions import any_perm, perm
 from ..routing import GUEST, route
 from .changes import owns
 from .config import AUDITOR
-from .power import boot, save_state
+from .power import boot, save_state, start_afterwards
 from .rights import family
 
 SNAPSHOT = GUEST + "/snapshot/{snapname}"
@@ -89,8 +89,10 @@ def _roll_back(call, name):
     guest.pending, guest.deleting, guest.state = {}, {}, "stopped"
     for disk in sorted(before, key=lambda disk: not disk.is_unused):
         guest.keep_unused(disk.volid)
-    if call.get("start") or "vmstate" in snapshot.config:
+    if "vmstate" in snapshot.config:
         boot(call, guest)
+    elif call.get("start"):
+        start_afterwards(call, guest)
 
 
 @route(f"DELETE {SNAPSHOT}", "force:b", TAKER)
