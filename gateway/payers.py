@@ -108,7 +108,8 @@ class Billing:
                 return listed.pool
             pool = self._bill.params["pool"] = self._pool_for_new(named)
             if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
-                message = f"unable to create guest: VM {listed.vmid} already exists on node '{listed.node}'"
+                noun = "VM" if listed.type == QEMU else "CT"
+                message = f"unable to create guest: {noun} {listed.vmid} already exists on node '{listed.node}'"
                 raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
             if request.overwrites:
                 self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks

@@ -101,6 +101,9 @@ def test_the_dialogs_for_a_container(box, browser):
     """The wizard sends an empty field too, and an emptied field becomes a `delete` of its own."""
     vmid, form = box.new_vmid(), {"features": "nesting=1", "password": "a&b=c; +1x", "ssh-public-keys": ""}
     browser.run("POST", f"/nodes/{box.node}/lxc", **box.container_config(vmid=vmid, **form))
+    for caller in (box.api, browser):  # the gateway answers this itself, in Proxmox's words
+        with pytest.raises(RefusedError, match=f"500 .*CT {vmid} already exists on node"):
+            caller.run("POST", f"/nodes/{box.node}/lxc", **box.container_config(vmid=vmid))
     config = f"{box.path(vmid)}/config"
     with pytest.raises(RefusedError, match=r"403 .* set cores"):
         browser.run("PUT", config, delete=["cores", "cpuunits", "cpulimit"])
