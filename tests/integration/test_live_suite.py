@@ -94,7 +94,7 @@ def test_it_cleans_up_after_failures(start_pve, file):
         Fault("596-lost", method="GET", path="/nodes$"),
     ]
     pve.server.faults += faults
-    chosen = f"{file} and (clone_a_vm_linked or start_a_vm or migrate)"
+    chosen = f"{file} and (clone_a_vm_linked or [start_a_vm] or migrate)"
     output, status = run_suite(pve, "-k", chosen, opt_in=OPT_IN)
     assert (status, "2 failed, 1 skipped" in output, "error" in output.splitlines()[-1]) == (1, True, False), output
     assert "LIVE_SECOND_NODE is not set" in output
