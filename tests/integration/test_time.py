@@ -145,6 +145,22 @@ def test_one_guests_trouble_stops_no_other_and_the_next_run_finishes(trouble, wo
     assert expire(site)["changes"] == {ALICE: ["shut down guest 100"]}
 
 
+@pytest.mark.parametrize("how", ["expiry", "removal", "offboarding"])
+def test_a_role_that_someone_gave_their_group_on_a_guest_ends_with_their_access(how):
+    lab = {"members": ["cy@ldap"]} if how != "offboarding" else {"member-groups": ["vision"]}
+    site = start([guest(100, "uq-lab")], {"defaults": QUOTA | ENDING, "projects": {"lab": lab}})
+    site.cluster.call("PUT", "/access/acl", path="/vms/100", roles="UQ-VMUser", groups="vision")
+    site.cluster.advance(8 * DAY)
+    if how == "expiry":
+        result = expire(site)
+    elif how == "removal":
+        result = site.provision(policy={"projects": {"lab": {"members": [BOB]}}})
+    else:
+        result = site.provision(projects=["lab"], state="absent")
+    assert site.privileges("cy@ldap", "/vms/100") == (LOOK if how == "expiry" else set())
+    assert [warning for warning in result["warnings"] if "keeps the role" in warning] == []
+
+
 def test_the_modules_example():
     site = start([guest(100, status="running")])
     site.cluster.advance(8 * DAY)

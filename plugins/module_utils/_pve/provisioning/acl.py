@@ -36,7 +36,7 @@ def plan_acl(facts: Facts, desired: DesiredState, warnings: list[str]) -> AclPla
 
     stale = {grant for grant in facts.snapshot.acl if is_ours(grant) and holder_of(grant) in managed}
     stale -= _unexplained(facts, stale, damaged, before, warnings)
-    stale |= _on_guests(facts, desired, before, warnings)
+    stale |= _on_guests(facts, desired, before, stale, warnings)
     remaining = {grant: flag for grant, flag in facts.snapshot.acl.items() if grant in wanted or grant not in stale}
     due = due_grants(replace(facts.snapshot, acl=remaining), wanted)
     revoked = stale.difference(due.granted) | due.needless
@@ -100,23 +100,25 @@ def _unexplained(
 
 
 def _on_guests(
-    facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]], warnings: list[str]
+    facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]], stale: set[Grant], warnings: list[str]
 ) -> set[Grant]:
     """What people who lose an account have on its guests' own paths. Our roles are revoked, and others reported."""
     records = {record.pool: record for record in desired.policy.records.values()}
     revoked = set()
     for grant in facts.snapshot.acl:
         pool = facts.guest_pools.get(grant.path)
-        if pool is None or pool not in before or grant.role == "NoAccess":
+        if pool is None or pool not in before or grant.role == "NoAccess" or grant in stale:
             continue
         record = records.get(pool)
         staying = _people(facts, holders_of(record, facts.spellings)) if record and not record.locked else set()
         # Whoever has left one of its member groups is known only by not being a member.
         outsider = record and record.project and grant.kind == USER and grant.who not in staying
-        if outsider and is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR):
+        for_use = is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR)
+        if outsider and for_use:
             revoked.add(grant)
         elif leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
-            if grant.kind == USER and is_ours(grant):
+            # A role that they gave to a group of theirs must not get them round an expiry or a removal.
+            if is_ours(grant) if grant.kind == USER else for_use and record and (record.locked or record.project):
                 revoked.add(grant)
             else:
                 warnings.append(
