@@ -109,7 +109,7 @@ def test_it_installs_and_runs_its_playbooks_by_name(release, source, tarball, st
     ansible("playbook", "userquota.core.adopt", "-e", "adopt_file=proposal.yaml")
     assert "bob@ldap" in (tmp_path / "proposal.yaml").read_text()
     assert "changed=0" in ansible("playbook", "userquota.core.expire")
-    assert "changed=1" in ansible("playbook", "userquota.core.maintenance", "-e", "pve_maintenance_node=node2")
+    assert "changed=1" in ansible("playbook", "userquota.core.maintenance", "-e", "pve_maintenance_node=node1")
     ansible("playbook", "userquota.core.offboard", "-e", json.dumps({"pve_quotas_absent": ["bob@ldap"]}))
     assert "uq-bob" not in [pool["poolid"] for pool in pve.cluster.call("GET", "/pools")]
 
