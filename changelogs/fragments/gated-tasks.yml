@@ -12,6 +12,9 @@ minor_changes:
 bugfixes:
   - quota_admit - ``module_defaults`` for a gated module, or for ``group/community.proxmox.proxmox``, apply and are priced.
     They were ignored.
+  - quota_admit - a gated task's ``key=value`` arguments are split before they are templated, so a variable can hold
+    spaces, a dictionary or ``omit``.
+  - quota_admit - a gated backup can use ``fleecing``, and an empty ``clone`` or ``archive`` means none.
   - quota_admit - a guest's name in a gated task means the guest in the user's own pool. Another user's guest of that
     name no longer causes a refusal, and a re-run finds a guest whose name Proxmox does not list yet.
   - quota_admit - a gated clone whose ``newid`` exists returns that VMID, not the template's.

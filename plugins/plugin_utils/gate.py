@@ -48,7 +48,8 @@ class Gate:
         translated: list[GatedTask] = []
         for number, written in enumerate(given["tasks"] if is_list else [given["task"]], 1):
             with _prefixed(f"Task {number} of `tasks`: " if is_list else ""):
-                wrapped.append(reader.read(written, wrapped[0].platform if wrapped else given.get("platform")))
+                platform = wrapped[0].platform if wrapped else given.get("platform")
+                wrapped.append(reader.read(written, platform, number - 1 if is_list else None))
                 translated.append(_translate(wrapped[-1], options))
         needed = max(HOLD_SECONDS + _PER_FURTHER_TASK * (len(wrapped) - 1), reader.task.async_val or 0)
         if options.get("hold_seconds") is None and needed > HOLD_SECONDS:

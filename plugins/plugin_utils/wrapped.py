@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,9 @@ from . import podman
 from .proxmox.tasks import TRANSLATORS
 
 PLATFORMS = {"proxmox": list(TRANSLATORS), "podman": [podman.MODULE]}
+
+_OMITTED = object()
+_SINCE_2_19 = hasattr(module_common, "_apply_action_arg_defaults")  # of ansible-core
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class TaskReader:
     module_loader: Any
     variables: Mapping[str, Any]
 
-    def read(self, written: object, platform: str | None) -> WrappedTask:
-        """Without a platform, a module of any is taken."""
+    def read(self, written: object, platform: str | None, index: int | None) -> WrappedTask:
+        """`index` is the task's place in `tasks`, and None for `task`. Without a platform, a module of any is taken."""
         names = [key for key in written if key not in ("name", "args")] if isinstance(written, Mapping) else []
         if not isinstance(written, Mapping) or len(names) != 1:
             raise QuotaError(
@@ -52,24 +55,56 @@ class TaskReader:
                 "Keywords such as register, when and loop go on the task that calls quota_admit"
             )
         module = self._resolve(str(names[0]), platform)
-        parts = [written[key] for key in ("args", names[0]) if written.get(key) is not None]
-        parts = [parse_kv(part) if isinstance(part, str) else part for part in parts]
-        defaults = self.defaults(module)
+        raw = self._before_templating(index)
+        parts = [self._arguments(written[k], raw.get(k)) for k in ("args", names[0]) if written.get(k) is not None]
+        merged = {name: value for part in parts if isinstance(part, Mapping) for name, value in part.items()}
+        defaults = self.defaults(module, overridden=merged)
         if not (parts or defaults) or not all(isinstance(part, Mapping) for part in parts):
             raise QuotaError(f"The task has no arguments beneath {names[0]}: check its indentation")
-        given = {name: value for part in parts for name, value in part.items()}
+        given = {name: value for name, value in merged.items() if value is not _OMITTED}
         return WrappedTask(module, str(written.get("name") or names[0]), given, defaults)
 
-    def defaults(self, module: str) -> dict[str, Any]:
+    def defaults(self, module: str, overridden: Collection[str] = ()) -> dict[str, Any]:
         """Ansible applies `module_defaults` only to a task's own module. This is how its `service` action gets more."""
-        task, templar = self.task, self.templar
+        task, templar, own = self.task, self.templar, dict.fromkeys(overridden)
         if not task.module_defaults:
             return {}
-        if hasattr(module_common, "_apply_action_arg_defaults"):  # from ansible-core 2.19 on
-            return dict(module_common._apply_action_arg_defaults(module, task, {}, templar))
-        groups = task._parent._play._action_groups
-        found = module_common.get_action_args_with_defaults(module, {}, task.module_defaults, templar, groups)
-        return dict(task_executor.remove_omit(found, self.variables.get("omit")))
+        if _SINCE_2_19:
+            found = module_common._apply_action_arg_defaults(module, task, own, templar)
+        else:
+            groups = task._parent._play._action_groups
+            found = module_common.get_action_args_with_defaults(module, own, task.module_defaults, templar, groups)
+        return {name: value for name, value in self._without_omit(found).items() if name not in own}
+
+    def _before_templating(self, index: int | None) -> Mapping[str, Any]:
+        """The task as the playbook spells it. Empty if it comes from a variable."""
+        keywords = getattr(self.task, "_ds", None)
+        if not isinstance(keywords, Mapping):
+            return {}
+        places = (keywords.get(name) for name in ("args", "action", "local_action", self.task.action))
+        options = {name: value for place in places if isinstance(place, Mapping) for name, value in place.items()}
+        raw, listed = options.get("task"), options.get("tasks")
+        # A list is shorter after templating if `omit` took a whole task out.
+        if index is not None and isinstance(listed, list) and len(listed) == len(self.task.args["tasks"]):
+            raw = listed[index]
+        return raw if isinstance(raw, Mapping) else {}
+
+    def _arguments(self, templated: object, raw: object) -> object:
+        """Ansible splits `key=value` text before it templates it, and an `omit` overrides `module_defaults`."""
+        if isinstance(templated, str):
+            raw = parse_kv(raw) if isinstance(raw, str) else {}
+            is_split = raw and all(name.isidentifier() and name != "_raw_params" for name in raw)
+            if not is_split:  # the text is the value of one expression
+                return parse_kv(templated)
+            templated = self._without_omit(self.templar.template(raw))
+        if isinstance(templated, Mapping) and isinstance(raw, Mapping):
+            return {**dict.fromkeys(raw, _OMITTED), **templated}
+        return templated
+
+    def _without_omit(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if _SINCE_2_19:  # templating has done this
+            return arguments
+        return dict(task_executor.remove_omit(arguments, self.variables.get("omit")))
 
     def _resolve(self, name: str, platform: str | None) -> str:
         """Ansible follows redirects and the `collections` keyword. What is priced and run is what it arrives at."""

@@ -154,6 +154,24 @@ def test_ansible_resolves_the_module_and_its_defaults_apply(pve):
     assert "needs a CPU limit" in results["workspace"]["msg"]
 
 
+def test_arguments_are_templated_in_the_order_of_a_bare_task(pve):
+    free_form = "vmid=101 description={{ text }} net={{ nics }} sockets={{ unset | default(omit) }} cores=1"
+    variables = {"text": "it's cores=8", "nics": {"net0": "virtio,bridge=vmbr0"}, "whole": "vmid=103 name=a"}
+    keywords = {"vars": variables, "module_defaults": {KVM: {"node": "node1", "sockets": 2}}}
+    listed = [{KVM: {"vmid": 102, "sockets": "{{ omit }}"}}, {KVM: "{{ whole if 1 == 1 else '' }}"}]
+    results, output = play(
+        pve,
+        [
+            gate("text", free_form, **keywords),
+            gate("listed", {}, options={"task": None, "tasks": listed, "state": "checked"}, **keywords),
+        ],
+        env=pve.environment | using("2.x"),
+    )
+    assert [result.get("growth", {}).get("cores") for result in results.values()] == [1, 3], output
+    config = pve.cluster.call("GET", "/nodes/node1/qemu/101/config")
+    assert (config["description"], "net0" in config, "sockets" in config) == ("it's cores=8", True, False)
+
+
 def test_an_async_task_releases_its_hold_whether_or_not_it_is_polled(pve):
     (example,) = yaml.safe_load(quota_admit_job.EXAMPLES)
     listed = [{KVM: vm(150, cipassword="guest-secret")}, {KVM: vm(150, update=True, cores=2)}]

@@ -73,6 +73,8 @@ OWN_CASES = [
     ),
     case("unused-pool", "proxmox_kvm", {"vmid": 200, "state": "started", "pool": "from-the-defaults"}),
     case("unused-clone", "proxmox_kvm", {"vmid": 200, "state": "started", "clone": "from-the-defaults"}),
+    case("empty-clone", "proxmox_kvm", {"node": "node1", "vmid": 200, "clone": ""}),
+    case("empty-archive", "proxmox_kvm", {**NEW, "archive": ""}, **SMALLEST),
     case("hibernate-stopped", "proxmox_kvm", {"vmid": 200, "state": "hibernated"}),
     case("gone-by-name", "proxmox_kvm", {"name": "gone", "state": "absent"}),
     case("gone-by-vmid", "proxmox_kvm", {"vmid": 999, "state": "absent"}),
@@ -80,9 +82,9 @@ OWN_CASES = [
     case("ct-gone-by-both", "proxmox", {"hostname": "gone", "vmid": 999, "state": "absent"}),
     case("size-of-a-filled-slot", "proxmox_disk", {"name": "app", "disk": "scsi0", "storage": "tank", "size": "50G"}),
     case(
-        "no-fleecing",
+        "fleecing",
         "proxmox_backup",
-        {"mode": "include", "vmids": [200], "storage": "local", "fleecing": "enabled=0", "node": "node1"},
+        {"mode": "include", "vmids": [200], "storage": "local", "fleecing": "enabled=1,storage=tank"},
     ),
     case(
         "whole-token-id",

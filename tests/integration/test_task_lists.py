@@ -55,6 +55,31 @@ def test_later_tasks_find_by_name_what_earlier_ones_make(pve, version):
     assert [request.method for request in pve.writes if request.path.startswith("/pools")] == ["POST", "PUT", "DELETE"]
 
 
+def snapshot(state="present"):
+    return {"proxmox_snap": {"vmid": 200, "snapname": "before", "state": state}}
+
+
+def test_a_list_can_roll_back_to_a_snapshot_that_it_takes(pve):
+    result = gated(pve, tasks=[snapshot(), kvm(vmid=200, update=True, cores=6), snapshot("rollback")])
+    assert (result["failed"], result["growth"]["cores"]) == (False, 2), result["msg"]
+    assert usage_of(pve.cluster)["cores"] == 4
+
+
+def test_a_clone_of_a_snapshot_costs_what_the_list_leaves_under_that_name(pve):
+    assert gated(pve, task=snapshot())["changed"]
+    grow, clone = kvm(vmid=200, update=True, cores=5), kvm(clone="old", name="new", newid=210, snapname="before")
+    kept = gated(pve, state="checked", tasks=[grow, snapshot(), clone])
+    retaken = gated(pve, state="checked", tasks=[grow, snapshot("absent"), snapshot(), clone])
+    assert (kept["growth"]["cores"], retaken["growth"]["cores"]) == (1 + 4, 1 + 5)
+
+
+def test_a_disk_that_the_lists_own_snapshot_keeps_pays_for_no_other(pve):
+    swap = [disk("old", "scsi0", state="absent"), disk("old", "scsi1", storage="tank", size=20)]
+    assert gated(pve, task=kvm(vmid=200, state="stopped"))["changed"]
+    assert gated(pve, state="checked", tasks=swap)["growth"]["disk_gib"] == {}
+    assert gated(pve, state="checked", tasks=[snapshot(), *swap])["growth"]["disk_gib"] == {"tank": 20}
+
+
 def test_a_list_of_five_where_four_fit_creates_nothing(pve):
     result = gated(pve, tasks=[kvm(name=f"vm{number}", cores=2) for number in range(5)])
     assert (result["failed"], result["results"], pve.writes) == (True, [], [])

@@ -5,22 +5,27 @@
 from __future__ import annotations
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.api.formats import flag, properties, whole
+from ...module_utils._pve.api.formats import whole
 from ...module_utils._pve.gated.intent import Call, Guests, Intent
 from .translator import REQUIRED, STR, Arguments, Translator, given, guest
 
 
 def _snapshot_intent(arguments: Arguments) -> Intent:
     vmid = whole(arguments["vmid"], "vmid", least=1) if arguments["vmid"] else None
-    calls = [Call("rollback", given(arguments, "snapname"))] if arguments["state"] == "rollback" else []
+    name, state = arguments["snapname"], arguments["state"]
+    calls = {
+        "present": [Call("snapshot", {"snapname": name}, when={"no_snapshot": name})],
+        "rollback": [Call("rollback", {"snapname": name})],
+    }
     return Intent(
-        guests=guest(vmid, arguments["hostname"]), if_present=calls, only_frees=arguments["state"] == "absent"
+        guests=guest(vmid, arguments["hostname"]),
+        if_present=calls.get(state, ()),
+        only_frees=state == "absent",
+        removes_snapshot=name if state == "absent" else None,
     )
 
 
 def _backup_intent(arguments: Arguments) -> Intent:
-    if flag(properties(arguments["fleecing"] or "", "enabled").get("enabled")):
-        raise QuotaError("the gate cannot price the images that fleecing makes: leave it out")
     node = arguments["node"] or None
     if arguments["mode"] == "include" and arguments["vmids"]:
         guests = Guests(vmids=arguments["vmids"], node=node)
@@ -46,14 +51,14 @@ SNAPSHOT = Translator(
 
 BACKUP = Translator(
     priced={
-        **dict.fromkeys(("fleecing", "node", "pool"), STR),
+        **dict.fromkeys(("node", "pool"), STR),
         "mode": {**STR, "required": True, "choices": ["include", "all", "pool"]},
         "storage": REQUIRED,
         "vmids": {"type": "list", "elements": "int"},
     },
     free="""
-        backup_mode bandwidth change_detection_mode compress compression_threads description notification_mode
-        performance_tweaks protected retention wait wait_timeout
+        backup_mode bandwidth change_detection_mode compress compression_threads description fleecing
+        notification_mode performance_tweaks protected retention wait wait_timeout
     """,
     intent=_backup_intent,
     pins=lambda _arguments: {},

@@ -42,7 +42,7 @@ _HARMLESS_ARGS = re.compile(
 def _intent(arguments: Arguments) -> Intent:
     if _clones(arguments):
         return _clone(arguments)
-    if arguments["clone"] is not None and (arguments["newid"] or not arguments["vmid"]):
+    if arguments["clone"] and (arguments["newid"] or not arguments["vmid"]):
         raise QuotaError("with clone, `migrate` or another state than present acts on the source: use a second task")
     if_present, if_absent = _calls(arguments)
     state = None if arguments["migrate"] or given(arguments, "delete", "revert") else arguments["state"]
@@ -59,7 +59,7 @@ def _intent(arguments: Arguments) -> Intent:
 
 
 def _clones(arguments: Arguments) -> bool:
-    return arguments["clone"] is not None and arguments["state"] == "present" and not arguments["migrate"]
+    return bool(arguments["clone"]) and arguments["state"] == "present" and not arguments["migrate"]
 
 
 def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
@@ -75,7 +75,8 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
         return state_calls(state, arguments["force"]), []
     if arguments["update"]:
         return [Call("update", _params(arguments, unsafe=arguments["update_unsafe"]))], []
-    params = given(arguments, "archive", "storage") | _params(arguments, unsafe=True)
+    archive = given(arguments, "archive") if arguments["archive"] else {}
+    params = archive | given(arguments, "storage") | _params(arguments, unsafe=True)
     return [], [Call("restore" if params.get("archive") else "create", params)]
 
 

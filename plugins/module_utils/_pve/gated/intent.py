@@ -52,6 +52,11 @@ class Intent:
     needs_slot: str | None = None  # the module fails if this one is empty
     only_frees: bool = False  # it stops or removes something, or only looks
     removes_guest: bool = False  # and so has nothing to do if there is none
+    removes_snapshot: str | None = None
+
+    @property
+    def takes_snapshot(self) -> bool:
+        return any(call.operation == "snapshot" for call in self.if_present)
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Intent:

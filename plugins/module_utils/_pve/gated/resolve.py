@@ -16,6 +16,7 @@ from .intent import Call, Intent
 _CONDITIONS: Mapping[str, Callable[[KnownGuests, int, Any], bool]] = {
     "filled": lambda guests, vmid, slot: slot in guests.config(vmid),
     "empty": lambda guests, vmid, slot: slot not in guests.config(vmid),
+    "no_snapshot": lambda guests, vmid, name: not guests.has_snapshot(vmid, name),
     "off_storage": lambda guests, vmid, disk: not guests.config(vmid)[disk["slot"]].startswith(f"{disk['storage']}:"),
     "off_node": lambda guests, vmid, node: guests.listed[vmid].node != node,
     "running": lambda guests, vmid, wanted: guests.is_running(vmid) == wanted,
@@ -45,6 +46,8 @@ def resolve(intent: Intent, guests: KnownGuests, free_vmid: Callable[[], int], *
         return Resolved()
     for vmid in found:
         guests.changes.require_ours(vmid)
+        if intent.removes_snapshot:
+            guests.changes.snapshots[vmid, intent.removes_snapshot] = None
         if will_run and intent.needs_slot and intent.needs_slot not in guests.config(vmid):
             raise BadRequestError(f"Guest {vmid} has no disk {intent.needs_slot}")
     requests = [request for vmid in found if (request := _change(intent, vmid, guests))]

@@ -30,5 +30,5 @@ def marked_requests(intents: Sequence[Intent], tasks: Sequence[Resolved]) -> Ite
 
 
 def _is_idempotent(intent: Intent, task: Resolved) -> bool:
-    fills_empty_slots = any(call.reuse or "empty" in call.when for call in intent.if_present)
+    fills_empty_slots = any(call.reuse or call.when.keys() & {"empty", "no_snapshot"} for call in intent.if_present)
     return fills_empty_slots or all(map(repeatable, task.requests))

@@ -33,6 +33,7 @@ class GuestChanges:
         self.replaced: set[GuestKey] = set()  # those that are made anew
         self.linked: set[str] = set()  # the storages that linked clones stay on
         self.transferred: set[GuestKey] = set()  # those that exist, and are new only to this account
+        self.snapshots: dict[tuple[int | None, str], Config | None] = {}  # those taken, or with None removed
         self._under_way = under_way
         self._new_volumes = 0
         self._requests = 0
@@ -95,6 +96,8 @@ class GuestChanges:
         return self.accountant.allocation(guest)
 
     def snapshot(self, vmid: int | None, name: str) -> Config:
+        if taken := self.snapshots.get((vmid, name)):
+            return taken
         try:
             if vmid is not None and vmid in self.cluster.listed:
                 return self.cluster.snapshot(vmid, name)

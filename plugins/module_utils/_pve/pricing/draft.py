@@ -98,6 +98,7 @@ class DraftGuest:
         cluster, vmid = self.changes.cluster, self.start.vmid
         saved = cluster.snapshots(vmid) if vmid and vmid in cluster.listed else []
         configs = [self.config, self._present, *(cluster.snapshot(vmid, name) for name in saved if vmid)]
+        configs += [config for (owner, _name), config in self.changes.snapshots.items() if owner == vmid and config]
         if all(other.volume != drive.volume for config in configs for other in drives(config)):
             self.destroy(drive)
 

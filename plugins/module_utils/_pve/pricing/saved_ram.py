@@ -28,6 +28,10 @@ def snapshot(changes: GuestChanges, request: Request) -> None:
     guest = changes.existing(request.vmid, request)
     if request.kind(guest) == QEMU and request.flag("vmstate"):
         _save_ram(changes, guest, None)
+    if guest.guest and (name := request.params.get("snapname")):  # for the later requests of a list
+        config = {key: value for key, value in guest.guest.current.items() if not key.startswith("unused")}
+        may_resume = {"vmstate": name} if guest.running and guest.kind == QEMU else {}
+        changes.snapshots[guest.vmid, name] = config | may_resume
 
 
 def _save_ram(changes: GuestChanges, old: Allocation, storage: str | None) -> None:

@@ -243,7 +243,6 @@ def test_the_other_modules(module, arguments, expected):
         (SNAP, {"vmid": 100, "state": "absent", "snapname": "../../102"}, "snapname may hold only"),
         (SNAP, {"vmid": "web"}, "vmid must be a whole number"),
         (BACKUP, {"mode": "all", "storage": "pbs"}, "one user's guests"),
-        (BACKUP, {"mode": "include", "vmids": [100], "storage": "pbs", "fleecing": "enabled=1"}, "fleecing"),
     ],
 )
 def test_refusals(module, arguments, words):
