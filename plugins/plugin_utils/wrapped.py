@@ -92,11 +92,10 @@ class TaskReader:
     def _arguments(self, templated: object, raw: object) -> object:
         """Ansible splits `key=value` text before it templates it, and an `omit` overrides `module_defaults`."""
         if isinstance(templated, str):
-            raw = parse_kv(raw) if isinstance(raw, str) else {}
-            is_split = raw and all(name.isidentifier() and name != "_raw_params" for name in raw)
-            if not is_split:  # the text is the value of one expression
-                return parse_kv(templated)
-            templated = self._without_omit(self.templar.template(raw))
+            pairs: dict[str, str] = parse_kv(raw) if isinstance(raw, str) else {}
+            if not pairs or "_raw_params" in pairs or not all(name.isidentifier() for name in pairs):
+                return parse_kv(templated)  # the text is the value of one expression
+            raw, templated = pairs, self._without_omit(self.templar.template(pairs))
         if isinstance(templated, Mapping) and isinstance(raw, Mapping):
             return {**dict.fromkeys(raw, _OMITTED), **templated}
         return templated

@@ -62,7 +62,7 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
 
 
 def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> tuple[Decision, list[dict[str, Any]]]:
-    """The decision has a VMID for each request or task that the options give. The list says more about each task."""
+    """The decision and, for each gated task, the guests and warnings that the action plugin needs to run it."""
     from .._pve.admission.admit import admit
     from .._pve.admission.question import Purpose, Question
 

@@ -50,7 +50,8 @@ def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Dec
             return Decision(Verdict((payer,)))
         round_ = round_._replace(holds=round_.holds.paid_by(payer.quotas.owners))
 
-        price = _price(round_, payer, question, vmids.settle(round_, payer))
+        requests = vmids.requests_with_free_vmids(round_, payer)
+        price = _price(round_, payer, question, requests)
 
         inputs = read_inputs(round_, question, payer, price)
 
@@ -66,4 +67,5 @@ def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Dec
 def _price(round_: Round, payer: Payer, question: Question, requests: Sequence[Request]) -> Price:
     if question.resources is not None:
         return price_resources(round_.cluster, question.resources)
-    return price_requests(payer.accountant(round_.cluster, requests), requests, round_.holds.creating(payer.account))
+    being_created = round_.holds.creating(payer.account)
+    return price_requests(payer.accountant(round_.cluster, requests), requests, being_created)

@@ -23,7 +23,7 @@ from .question import Purpose
 
 
 def decide(inputs: DecisionInputs) -> Verdict:
-    """Beside usage and granted holds. Undecided holds can delay a verdict, but never deny."""
+    """Whether the growth fits beside usage and granted holds. Undecided holds can delay a verdict, but never deny."""
     granted = [hold for hold in inputs.holds.live if hold.granted]
     found = violations(inputs, granted)
     if found and not violations(inputs, [hold for hold in granted if hold.id not in inputs.holds.unconfirmed]):
@@ -37,7 +37,7 @@ def decide(inputs: DecisionInputs) -> Verdict:
 
 
 def violations(inputs: DecisionInputs, holds: Collection[Hold]) -> list[Violation]:
-    """Of two violations on one dimension, the one that says "no bound" or "soft cap" is the one to fix."""
+    """Every reason to deny beside these holds. Where a size has no bound, that is reported in place of its sum."""
     cover = cover_for(inputs, holds)
     unpaid = cover.unpaid(summed(inputs.price.growth))
     closed = on_closed_nodes(inputs.payer.account, inputs.price, unpaid, inputs.closed_nodes)

@@ -54,7 +54,8 @@ def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
         record = quotas.record(account)
         if record is None:
             return Payer(account, quotas) if account in quotas.admins else _no_record(quotas, account)
-        own = quotas.record(actor) if actor and record.project and not record.pins.vmids else None
+        # In a project with no `vmid-range`, the member's own applies.
+        member = quotas.record(actor) if actor and record.project and not record.pins.vmids else None
     except DamagedRecordError as error:
         return Violation(dimension="record", message=f"{account}: {error}")
     # A call through the gateway goes on with the caller's own credential, so there Proxmox decides who may.
@@ -62,7 +63,7 @@ def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
         message = f"{account}: {actor} is not a member. Add them under `members`, or to one of its `member-groups`"
         return Violation(dimension="members", message=message)
     groups = tuple(group for group in quotas.groups if account in group.members)
-    return Payer(account, quotas, record, groups, (own or record).pins.vmids)
+    return Payer(account, quotas, record, groups, (member or record).pins.vmids)
 
 
 def _no_record(quotas: Quotas, account: str) -> Violation:

@@ -82,7 +82,10 @@ class HoldProtocol:
         return round_._replace(holds=round_.holds._replace(live=others))
 
     def hold(self, round_: Round, inputs: DecisionInputs) -> HoldResult | None:
-        """For a request that fits beside the granted holds. None means that it takes another round."""
+        """Create, grant or withdraw the hold of a request that fits beside the granted ones.
+
+        None means that it takes another round.
+        """
         cluster, others, own = round_.cluster, round_.holds.live, self._own
         if busy := self._conflict_denial(cluster, inputs):
             return HoldResult(violations=(busy,))

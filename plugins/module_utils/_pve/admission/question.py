@@ -19,7 +19,7 @@ MOST_REQUESTS = 128
 
 
 class Purpose(StrEnum):
-    """Who will act on a hold. Each may pass through those after it, and is then not charged again."""
+    """Who will act on a hold. A reservation pays for later tasks and calls on its guests, and a task for its calls."""
 
     RESERVE = "reserve"  # any other tool, later
     TASK = "task"  # the gated tasks that asked

@@ -41,7 +41,7 @@ class VmidChoice:
         self._rng = rng
         self._collisions = 0
 
-    def settle(self, round_: Round, payer: Payer) -> Sequence[Request]:
+    def requests_with_free_vmids(self, round_: Round, payer: Payer) -> Sequence[Request]:
         """The question's items, with VMIDs that are free now."""
         lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(round_, range(vmid, vmid + 1))]
         self._collisions += bool(lost)
