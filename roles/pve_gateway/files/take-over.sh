@@ -41,7 +41,10 @@ fi
 for unit in $socket $timer; do
   if ! { systemctl is-enabled --quiet $unit && systemctl is-active --quiet $unit; }; then
     [ $unit = $timer ] || systemctl stop 'userquota-gateway@*'  # a socket does not start while its service runs
-    systemctl enable --quiet --now $unit || fail "$unit did not start. Is $LISTEN in use?"
+    if ! systemctl enable --quiet --now $unit; then
+      systemctl disable --quiet $unit  # or at the next boot it would take the port before its owner, which may be pveproxy
+      fail "$unit did not start. Is $LISTEN in use?"
+    fi
     echo changed
   fi
 done
