@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+from datetime import date
 from functools import partial
 from http import HTTPStatus
 from importlib.resources import files
@@ -37,7 +38,7 @@ _BUTTON = b'<script src="/userquota/button.js" defer></script>'
 async def page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
     try:
         caller = await gateway.caller(request)
-        status, text = HTTPStatus.OK.value, markup.page(caller.user, await _accounts(gateway, caller))
+        status, text = HTTPStatus.OK.value, markup.page(caller.user, *await _accounts(gateway, caller))
     except HttpError as error:
         logged_out = error.status == HTTPStatus.UNAUTHORIZED
         status, text = error.status, markup.logged_out() if logged_out else markup.failure(error.message)
@@ -45,7 +46,7 @@ async def page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse
 
 
 async def me(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
-    accounts = await _accounts(gateway, await gateway.caller(request))
+    accounts, _today = await _accounts(gateway, await gateway.caller(request))
     return web.Response(text=json.dumps(accounts), content_type="application/json", headers=_HEADERS)
 
 
@@ -59,15 +60,15 @@ async def asset(name: str, content_type: str, _gateway: Gateway, _request: web.B
     return web.Response(text=(files(__package__) / name).read_text("utf-8"), content_type=content_type)
 
 
-async def _accounts(gateway: Gateway, caller: Caller) -> dict[str, Any]:
+async def _accounts(gateway: Gateway, caller: Caller) -> tuple[dict[str, Any], date]:
     try:
         return await gateway.workers.run(caller.user, partial(_read_accounts, gateway.client, caller))
     except QuotaError as error:
         raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
 
 
-def _read_accounts(client: Client, caller: Caller) -> dict[str, Any]:
-    """The caller's own and their projects', of those only the ones whose pool this credential may see."""
+def _read_accounts(client: Client, caller: Caller) -> tuple[dict[str, Any], date]:
+    """The caller's own and their projects', if this credential may see their pools, and the cluster's date."""
     cluster = Cluster(client)
     quotas = quotas_for(cluster, None)
     theirs = {caller.user}
@@ -76,4 +77,4 @@ def _read_accounts(client: Client, caller: Caller) -> dict[str, Any]:
             if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
                 theirs.add(project)
     visible = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    return accounts_info(cluster, quotas, visible)
+    return accounts_info(cluster, quotas, visible), cluster.today

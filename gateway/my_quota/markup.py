@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
@@ -15,12 +16,12 @@ from . import words
 _BADGES = {"ok": "Room left", "near": "Nearly full", "over": "Over quota", "unknown": "Not known"}
 
 
-def page(user: str, info: Mapping[str, Any]) -> str:
+def page(user: str, info: Mapping[str, Any], today: date) -> str:
     accounts = read_report({**info, "findings": []}).accounts
     nothing = (
         "You have no quota of your own, and are in no project. If you need to create guests, ask an administrator."
     )
-    return _document(visible(user), *map(_account, accounts)) if accounts else _document(visible(user), _card(nothing))
+    return _document(visible(user), *([_account(account, today) for account in accounts] or [_card(nothing)]))
 
 
 def logged_out() -> str:
@@ -60,13 +61,14 @@ def _card(text: str) -> Element:
     return _tag("section", "", _tag("p", text))
 
 
-def _account(account: Owner) -> Element:
+def _account(account: Owner, today: date) -> Element:
     name = f"Project {account.name}" if account.kind == "project" else "Your own guests"
     heading = _tag("div", "", _tag("h2", name), _tag("p", f"Pool {account.pool}", class_="faint"))
     full = account.state == "near" and account.pressure == 1
-    badge = _tag("span", "Full" if full else _BADGES[account.state], class_="badge")
-    section = _tag("section", "", _tag("header", "", heading, badge), class_=account.state)
-    section.extend([_tag("p", notice, class_="notice") for notice in words.notices(account)])
+    expired = words.has_expired(account, today)
+    badge = _tag("span", "Expired" if expired else "Full" if full else _BADGES[account.state], class_="badge")
+    section = _tag("section", "", _tag("header", "", heading, badge), class_="over" if expired else account.state)
+    section.extend([_tag("p", notice, class_="notice") for notice in words.notices(account, today)])
     # A limit of 0 on what nobody uses would only be in the way.
     meters = [_meter(meter) for meter in account.meters if meter.used or meter.limit]
     section.append(_tag("ul", "", *meters, class_="meters"))

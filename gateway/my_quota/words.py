@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from datetime import date
 
 from ...plugins.module_utils._core.dimensions import CORES, DISK, INSTANCES, MEMORY
 from ...plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, Scope
@@ -57,15 +58,24 @@ def left(meter: Meter) -> str:
     return f"{amount(abs(room), meter.unit)} {'left' if room > 0 else 'over'}" if room else "full"
 
 
-def notices(account: Owner) -> Iterator[str]:
+def has_expired(account: Owner, today: date) -> bool:
+    return bool(account.expires) and date.fromisoformat(account.expires) < today
+
+
+def notices(account: Owner, today: date) -> Iterator[str]:
     if account.error:
         yield f"Usage cannot be read right now, so nothing can grow. {account.error}"
     elif account.state == "over":
         yield "This account is over a limit. Its guests stay as they are, but can get no more of what is over."
     if account.locked:
         yield f"This account expired after {account.expires}, and is locked. Ask an administrator to extend it."
+    elif has_expired(account, today):
+        yield (
+            f"This account expired after {account.expires}, so no guest can be created, grown or started. "
+            "Ask an administrator to extend it."
+        )
     elif account.expires:
-        yield f"Guests can be created or grown until {account.expires}."
+        yield f"Guests can be created, grown or started until {account.expires}."
     for boost in account.boosts:
         yield f"Extra room: {boost}."
 

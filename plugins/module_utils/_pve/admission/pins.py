@@ -65,7 +65,10 @@ def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
     for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
         yield from _outside_range(record.account, inputs.payer.vmids, vmid, hint)
     if inputs.now is not None and expired(record, inputs.now):
-        message = f"{record.account}: the record expired after {record.expires}, so nothing may grow. Extend `expires`"
+        message = (
+            f"{record.account}: the record expired after {record.expires}, so nothing may grow or be started. "
+            "Extend `expires`"
+        )
         yield Violation(dimension="expires", message=message)
 
 
