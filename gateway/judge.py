@@ -62,18 +62,21 @@ class Judge:
         self._holding = holding
         self._ruling = Ruling()
         self._hidden: str | None = None  # the pool that is being judged, if the caller may not see it
+        self._why_bound = ""  # for an admin, who would not see why a call that admins may make is refused
 
     def rule(self, translation: Translation | HttpError) -> Ruling:
         """`translation` is an error if only an admin may make the call. Unless it is admitted, nothing stays held."""
         try:
             self._rule(translation)
         except HttpError as error:
-            self._turn_down("refused", error.status, error.message, discreetly=False)
+            why_bound = self._why_bound if error is translation else ""
+            self._turn_down("refused", error.status, error.message + why_bound, discreetly=False)
         except BadRequestError as error:
-            self._turn_down("refused", HTTPStatus.FORBIDDEN, cannot_price(self._call, str(error)).message)
+            message = cannot_price(self._call, str(error)).message
+            self._turn_down("refused", HTTPStatus.FORBIDDEN, message + self._why_bound)
         except (RefusedError, DamagedRecordError) as error:
             self._ruling.held_up = isinstance(error, VmidInUseError)
-            self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error))
+            self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error) + self._why_bound)
         except QuotaError as error:
             self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _unknown(error))
         return self._ruling
@@ -82,9 +85,11 @@ class Judge:
         try:
             seen = begin_round(self._client, holding=self._holding)
             quotas, user = quotas_for(seen.cluster, None), self._caller.user
-            if user in quotas.admins and quotas.record(user) is None:
-                self._ruling.verdict = "admin"
-                return
+            if user in quotas.admins:
+                if quotas.record(user) is None:
+                    self._ruling.verdict = "admin"
+                    return
+                self._why_bound = f". {user} is an admin, but has a quota record, and so is bound like any user"
         except QuotaError:
             if not isinstance(translation, HttpError):
                 raise

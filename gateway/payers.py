@@ -23,6 +23,8 @@ from .reading import Params
 from .replies import HttpError
 from .translate import Translation, on_guest
 
+_MOST_REASONS = 5
+
 
 class VmidInUseError(RefusedError):
     """A call that is under way was priced on an earlier guest with this VMID."""
@@ -64,26 +66,30 @@ class Billing:
         if first is None or not (first.bulk or first.operation == "backup"):
             return list(translation.requests)
         requests = translation.requests if first.vmid else self._backups_of_pool(first)
-        kept = [request for request in requests if self._is_carried_out(request, only_onboot=translation.only_onboot)]
+        judged = [(request, self._why_skipped(request, only_onboot=translation.only_onboot)) for request in requests]
+        kept = [request for request, why in judged if not why]
         if not kept:
-            raise BadRequestError("none of the guests that it names is one that it would act on")
+            reasons = "; ".join(f"guest {request.vmid} {why}" for request, why in judged[:_MOST_REASONS])
+            raise BadRequestError(f"it would act on no guest: {reasons or 'the pool has none'}")
         vmids = [str(request.vmid) for request in kept]
         # The cluster's bulk actions take an array, and a node's a list.
         self._bill.params["vms" if first.bulk else "vmid"] = ",".join(vmids) if first.node else vmids
         return kept
 
-    def _is_carried_out(self, request: Request, *, only_onboot: bool) -> bool:
+    def _why_skipped(self, request: Request, *, only_onboot: bool) -> str | None:
         listed = self._listed.get(request.vmid or 0)
         if listed is None or request.node not in (None, listed.node):
-            return False
+            return f"is not on node {request.node}" if request.node else "does not exist"
         if request.operation == "hibernate" and listed.type != QEMU:
-            return False
+            return "is a container, which cannot hibernate"
         guest = self._seen.cluster.guest(listed.vmid) if request.operation == "start" else None
         if guest is None:
-            return True
-        return not formats.flag(guest.current.get("template")) and formats.flag(
-            guest.current.get("onboot") if only_onboot else "1"
-        )
+            return None
+        if formats.flag(guest.current.get("template")):
+            return "is a template"
+        if only_onboot and not formats.flag(guest.current.get("onboot")):
+            return "has `onboot` off, and the call has no `force`"
+        return None
 
     def _backups_of_pool(self, request: Request) -> Iterator[Request]:
         request.refuse_unknown(QEMU)

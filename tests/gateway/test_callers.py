@@ -134,9 +134,13 @@ def test_root_and_admins_are_passed_on_and_logged(campus):
 
 
 def test_an_admin_who_has_a_record_is_bound_by_it(campus):
-    campus.open(policy={"admins": [ALICE]})
+    grants = [{"path": "/vms/100", "user": user, "role": "PVEVMAdmin"} for user in (ALICE, BOB)]
+    campus.open(policy={"admins": [ALICE]}, guests=[guest(100, None)], acl=grants)
 
     assert "do not fit" in campus.alice.api("POST", CREATE, vmid=200, cores=9).reason
+    for method, route, params in (("PUT", "config", {"cores": 2}), ("POST", "monitor", {"command": "info"})):
+        hers, his = (each.api(method, f"{CREATE}/100/{route}", **params).reason for each in (campus.alice, campus.bob))
+        assert hers == f"{his}. {ALICE} is an admin, but has a quota record, and so is bound like any user"
 
 
 def test_a_new_guest_lands_in_the_callers_own_pool_or_the_project_that_is_named(campus):
