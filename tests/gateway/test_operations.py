@@ -148,6 +148,34 @@ def test_it_passes_within_quota(campus, name):
         assert len(holds_in(cluster)) == (name == "start by HA")  # nothing shows when HA is done, so that one expires
 
 
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("cores", "status", "pool"), [(6, 403, "uq-bob"), (7, 200, "uq-alice")])
+def test_a_move_between_pools_must_fit_the_one_that_gets_the_guest(campus, way, cores, status, pool):
+    acl = [*STATE["acl"], {"path": "/pool/uq-bob", "user": ALICE, "role": "More"}]
+    campus.open({**ROOMY, "cores": cores}, **{**STATE, "acl": acl})
+    move = Case("cores", "PUT /pools", {"poolid": "uq-alice", "vms": "104", "allow-move": 1})
+
+    answered, message = send(campus.alice, move, *way)
+
+    assert (answered, "not fit" in message) == (status, status == 403), message
+    assert (campus.cluster.config.pool_of[104], holds_in(campus.cluster)) == (pool, [])
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("running", "PUT /cluster/ha/resources/vm:100", {"state": "started"}),
+        Case("node", "POST /cluster/ha/resources/vm:100/migrate", {"node": "node2"}),
+        Case("node", "POST /cluster/ha/resources/vm:100/relocate", {"node": "node2"}),
+    ],
+)
+def test_ha_is_not_asked_for_what_does_not_fit(campus, case):
+    campus.open({**ROOMY, **FULL[case.limit]}, **STATE)
+
+    assert "not fit" in send(campus.alice, case, *WAYS[0])[1]
+    assert campus.pve.writes == []
+
+
 def test_a_bulk_start_is_denied_whole_if_one_account_has_no_room(campus):
     campus.open(
         ROOMY,
