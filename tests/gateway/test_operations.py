@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.gateway.campus import ALICE, BOB, CREATE, PASSWORD
+from tests.support.gateway import eventually
 from tests.support.lab import guest, holds_in, usage_of
 
 VM, CT, LIVE, ASLEEP = (f"/nodes/node1/{path}" for path in ("qemu/100", "lxc/101", "qemu/102", "qemu/103"))
@@ -208,6 +209,21 @@ def test_a_bulk_start_keeps_its_room_for_as_long_as_its_job_runs(campus):
     campus.cluster.advance(400)  # its hold has expired, and the job on node1 has not reached the guest
 
     assert "1 held for other requests" in campus.alice.api("POST", "/nodes/node2/qemu/101/status/start").reason
+
+
+def test_a_bulk_start_does_not_keep_its_room_for_an_older_job(campus):
+    others = [guest(vmid, pool=None) for vmid in (900, 901)]
+    cluster = campus.open(
+        {"running": {"cores": 2}}, guests=[guest(100), guest(101), *others], task_seconds=9000
+    ).cluster
+    cluster.call("POST", "/nodes/node1/vzdump", vmid="900,901", storage="local")
+    cluster.advance(100)
+    cluster.task_seconds = 0
+
+    campus.alice.data("POST", "/nodes/node1/startall", vms="100", force=1)
+
+    eventually(lambda: holds_in(cluster) == [])
+    assert [task["type"] for task in cluster.call("GET", "/nodes/node1/tasks", source="active")] == ["vzdump"]
 
 
 @pytest.mark.parametrize(("path", "params"), [(CREATE, {"vmid": 200}), (f"{VM}/snapshot/old/rollback", {})])

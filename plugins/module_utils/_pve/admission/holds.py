@@ -20,6 +20,8 @@ from ..api.cluster import Cluster
 from .hold_format import Hold, decode, encode
 
 UNDECIDED_SECONDS = 60
+# The nodes' clocks may differ by this much, so the owner of an undecided hold gives it up that much before others do.
+CLOCK_MARGIN = 30
 HOLD_ID = re.compile(r"h[0-9a-f]{16}")  # a pool's id must start with a letter
 PRIVILEGES = {f"/pool/{HOLDS_POOL}": ["Pool.Allocate"], f"/pool/{HOLDS_POOL}/*": ["Pool.Allocate", "Pool.Audit"]}
 _LONGEST_ON_THE_WIRE = 63_000  # Proxmox 8.1 to 8.3 take a request of 64 KiB
@@ -92,11 +94,13 @@ def read_holds(cluster: Cluster) -> StoredHolds:
 
 def activity_on(cluster: Cluster, hold: Hold, vmids: Collection[int] | None = None) -> Activity:
     """A guest's `lock` can outlive its task, so only a task is proof."""
-    wanted = {*(hold.vmids if vmids is None else vmids), *([None] if hold.jobs else [])}
+    wanted = set(hold.vmids if vmids is None else vmids)
     unreachable = None
-    for node in hold.nodes if wanted else ():
+    for node in hold.nodes if wanted or hold.jobs else ():
         try:
-            if wanted & cluster.busy(node):
+            # A job that is older than the hold, such as the nightly backup, cannot be the one that it is for.
+            job = hold.jobs and cluster.runs_job(node, begun_since=hold.created - CLOCK_MARGIN)
+            if job or wanted & cluster.busy(node):
                 return Activity(running=True)
         except ApiError as error:
             if "hostname lookup" not in error.reason:  # Proxmox's word for a node that has left the cluster

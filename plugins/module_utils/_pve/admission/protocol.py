@@ -24,13 +24,11 @@ from ..pricing.effects import SIZE
 from . import holds
 from .decide import violations
 from .hold_format import Hold
-from .holds import UNDECIDED_SECONDS, Round
+from .holds import CLOCK_MARGIN, UNDECIDED_SECONDS, Round
 from .inputs import DecisionInputs
 from .overlap import conflicts
 from .question import Purpose, Question
 
-# The owner of an undecided hold gives it up this long before others stop counting it, as the nodes' clocks may differ.
-CLOCK_MARGIN = 30
 LONGEST_ROUND = 300
 MOST_SWEPT = 8
 _LONGEST_PAUSE = 2.0

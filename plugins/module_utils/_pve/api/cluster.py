@@ -200,14 +200,14 @@ class Cluster(Observation):
         return any(task["type"] in ("qmclone", "vzclone") for task in self._tasks(node))
 
     @once
-    def busy(self, node: str) -> frozenset[int | None]:
-        """The guests that a task is working on. None stands for a job over several, which names none."""
-        busy: set[int | None] = set()
-        for task in self._tasks(node):
-            # Handing a disk to another guest has the id `100-scsi1>101-scsi2`.
-            vmids = [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]
-            busy.update([None] if task["type"] in _JOBS and not vmids else vmids)
-        return frozenset(busy)
+    def busy(self, node: str) -> frozenset[int]:
+        """The guests that a task is working on."""
+        return frozenset(vmid for task in self._tasks(node) for vmid in _guests_of(task))
+
+    def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
+        """A job works on several guests, and names none of them."""
+        jobs = (task for task in self._tasks(node) if task["type"] in _JOBS and not _guests_of(task))
+        return any(number(job, "starttime") >= begun_since for job in jobs)
 
     @property
     @once
@@ -260,3 +260,8 @@ class Cluster(Observation):
         """As a guest sees it. Of an image that waits to be imported, the listing gives the size of the file."""
         path = path_of("nodes", node, "storage", name.storage, "content", name)
         return number(self.client.row(path, "size"), "size")
+
+
+def _guests_of(task: Row) -> list[int]:
+    """Handing a disk to another guest has the id `100-scsi1>101-scsi2`."""
+    return [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]

@@ -60,8 +60,7 @@ def stale_locks(view: View) -> Iterator[Finding | Skipped]:
 def _stale_lock(view: View, guest: Listed) -> Iterator[Finding]:
     cluster = view.cluster
     cluster.online(guest.node)
-    busy = cluster.busy(guest.node)
-    if guest.vmid in busy or (guest.lock == "backup" and None in busy):
+    if guest.vmid in cluster.busy(guest.node) or (guest.lock == "backup" and cluster.runs_job(guest.node)):
         return
     # A clone's task names only its source, which may be on any node.
     if guest.lock in ("clone", "create") and any(cluster.cloning(n.name) for n in cluster.nodes.values() if n.online):
