@@ -128,9 +128,8 @@ def test_it_is_denied_over_quota(campus, case):
 
 @pytest.mark.parametrize("name", CASES)
 def test_it_passes_within_quota(campus, name):
-    """Reading is the same for all operations, so each is sent in two of the ways, which differ in both respects."""
-    case, odd = CASES[name], list(CASES).index(name) % 2
-    for way in (WAYS[odd], WAYS[3 - odd]):
+    case = CASES[name]
+    for way in WAYS:
         cluster = campus.open({**ROOMY, "backups": 9}, **STATE).cluster
         cores, disk, running = figures(cluster)
         session = campus.alice if way[0] == "json" else campus.gateway.login(ALICE, PASSWORD)

@@ -137,7 +137,7 @@ def test_plain_resources_meet_node_and_per_guest_limits(start_pve):
         ({"request": creation(100, kind="lxc")}, "is of type qemu"),
         ({"request": creation(memory_mib=8192)}, "Did you mean memory?"),
         ({"request": creation(scsi={"scsi0": "tank:8"})}, "not a mapping"),
-        ({"request": creation(args="-m 99G")}, "in a task of its own, outside the gate"),
+        ({"request": creation(args="-m 99G")}, "An admin can set it outside the gate"),
         ({"request": creation(cores=-2)}, "cores must be a whole number"),
         ({"request": creation(cores=0)}, "cores must be a whole number"),
         ({"request": creation(memory="8G")}, "memory must be a whole number"),

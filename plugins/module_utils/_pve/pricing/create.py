@@ -133,6 +133,6 @@ def _without_drives(config: Config) -> dict[str, str]:
 def _known(size: int | None, drive: Drive, where: str) -> int:
     if size is None:
         raise BadRequestError(
-            f"Cannot price it: the size of {drive.slot} in {where} is not known. Hold with `resources`"
+            f"Cannot price it: the size of {drive.slot} in {where} is not known. A pipeline can hold with `resources`"
         )
     return size

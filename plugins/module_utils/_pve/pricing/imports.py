@@ -34,7 +34,7 @@ def import_size(cluster: Cluster, name: VolumeId, node: str) -> int:
             return size
     raise BadRequestError(
         f"Cannot price the import of {name}: {' or '.join(appliances[:3]) or f'storage {name.storage}'} describes "
-        "no such disk with a size. Check its name, or hold with `resources`"
+        "no such disk with a size. Check its name. A pipeline can hold with `resources`"
     )
 
 

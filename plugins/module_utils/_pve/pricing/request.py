@@ -57,8 +57,8 @@ _OWN = {
         pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",
 }
 _UNPRICEABLE = {
-    "args": "raw QEMU arguments can override the CPUs, memory and disks. Set it in a task of its own, outside the gate",
-    "ivshmem": "shared memory comes on top of the guest's own. Set it in a task of its own, outside the gate",
+    "args": "raw QEMU arguments can override the CPUs, memory and disks. An admin can set it outside the gate",
+    "ivshmem": "shared memory comes on top of the guest's own. An admin can set it outside the gate",
     "lxc": "raw LXC settings can override the container's limits. Leave it out",
     "force-cpu": "it overrides the CPU type. Set `cpu` instead",
     "all": "it reaches beyond the user's pool. Name the guests, or the user's pool",
@@ -146,7 +146,7 @@ class Request:
                 raise BadRequestError(f"Cannot price the parameter {name}: {reason}")
             if not _is_one_of(name, known):
                 words = (word.replace("#", "0") for word in known)
-                hint = nearest(name.lower(), words) or "Leave it out, or hold with `resources`"
+                hint = nearest(name.lower(), words) or "Leave it out. A pipeline can hold with `resources`"
                 raise BadRequestError(
                     f"Cannot price the parameter {name}: {self.operation} on {kind} has no such. {hint}"
                 )
@@ -161,7 +161,9 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 def refuse_unpriceable(config: Mapping[str, str], what: str) -> None:
     """For a config that is copied from a template or a backup. Only root can have put `args` there."""
     if re.search(r"(?:^|\s)--?(?:m|smp)\s", config.get("args", "")):
-        raise BadRequestError(f"Cannot price {what}: its `args` override its CPUs or memory. Hold with `resources`")
+        raise BadRequestError(
+            f"Cannot price {what}: its `args` override its CPUs or memory. A pipeline can hold with `resources`"
+        )
 
 
 def _is_one_of(name: str, known: list[str]) -> bool:
