@@ -11,7 +11,7 @@ from typing import Any
 
 from .._core.amounts import UNLIMITED, add
 from .._core.meters import Limits, Meter
-from .model import Boost, Group, Quotas, Record
+from .model import Boost, Group, Origin, Quotas, Record
 
 
 def active(record: Record, day: date) -> list[Boost]:
@@ -52,6 +52,9 @@ class Boosted(Quotas):
     def record(self, account: str) -> Record | None:
         record = self.unboosted.record(account)
         return on_day(record, self._today()) if record and record.boosts else record
+
+    def origin(self, account: str) -> Origin:
+        return self.unboosted.origin(account)
 
 
 def _raised(record: Record, amounts: Mapping[Meter, int]) -> Record:

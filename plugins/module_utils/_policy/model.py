@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.errors import QuotaError
 from .._core.meters import Amounts, Limits
@@ -129,6 +129,13 @@ class PrivateStorage:
     type: str = ZFS
 
 
+class Origin(NamedTuple):
+    """Where an account's limits come from: the names of its policy and its tier."""
+
+    policy: str | None = None
+    tier: str | None = None
+
+
 class Quotas(ABC):
     """What admission and reports need, whether it comes from a file or from the cluster."""
 
@@ -149,6 +156,10 @@ class Quotas(ABC):
 
     @abstractmethod
     def record(self, account: str) -> Record | None: ...
+
+    @abstractmethod
+    def origin(self, account: str) -> Origin:
+        """Of one of `accounts`. It can be told even when the record is damaged."""
 
     @cached_property
     def accounts(self) -> Collection[str]:
@@ -180,3 +191,6 @@ class Policy(Quotas):
 
     def record(self, account: str) -> Record | None:
         return self.records.get(account)
+
+    def origin(self, account: str) -> Origin:
+        return Origin(self.records[account].policy, self.records[account].tier)

@@ -13,7 +13,7 @@ from typing import Any
 from . import accounts, names
 from . import comments as codec
 from .keys import group_keys
-from .model import POLICY_POOL, DamagedRecordError, Group, PolicyError, Quotas, Record
+from .model import POLICY_POOL, DamagedRecordError, Group, Origin, PolicyError, Quotas, Record
 from .notes import NOTED_KEYS, Notes, read_notes, written_notes
 from .parser import HEADROOM, headroom, parse_record, with_headroom
 from .places import Place, named, section
@@ -41,9 +41,9 @@ def _version(record: Record) -> int:
     return codec.EXTENDED if record.project or record.boosts else codec.VERSION
 
 
-def kept_line(account: str, created: Iterable[str], origin: Notes | None = None) -> str:
+def kept_line(account: str, created: Iterable[str], origin: Origin | None = None) -> str:
     """Takes the place of a record while what provisioning made for its account cannot be removed yet."""
-    selectors = {"policy": origin.policy, "tier": origin.tier} if origin else {}
+    selectors = origin._asdict() if origin else {}
     payload = {"user": accounts.to_subject(account), _CREATED: sorted(created)}
     return codec.encode(_KEPT, payload | {key: name for key, name in selectors.items() if name})
 
@@ -121,14 +121,19 @@ class Published(Quotas):
         pool = min(self._pools.get(account, ()), default=None)
         return self._notes(pool) if pool else Notes()
 
-    def origin(self, pool: str) -> Notes:
-        """The tier and the policy's name of the account that has this pool, or for which it was kept."""
+    def origin(self, account: str) -> Origin:
+        notes = self.notes(account)
+        return Origin(notes.policy, notes.tier)
+
+    def origin_of_pool(self, pool: str) -> Origin:
+        """That of the account that has this pool, or for which it was kept."""
         if pool not in self.kept:
-            return self._notes(pool)
+            notes = self._notes(pool)
+            return Origin(notes.policy, notes.tier)
         payload = self._payload(pool)
         readers = {"policy": names.POLICY, "tier": names.TIER}
         policy, tier = (Place().read(read, payload[key]) if key in payload else None for key, read in readers.items())
-        return Notes(policy, tier)
+        return Origin(policy, tier)
 
     def created(self, pool: str) -> frozenset[str]:
         """Empty when in doubt, so that nothing is removed on the word of a damaged line."""

@@ -10,11 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import accounts
-from .boosts import Boosted
-from .model import DamagedRecordError, Quotas, Record
-from .notes import Notes
+from .model import DamagedRecordError, Origin, Quotas
 from .published import Published
-from .sharing import Preview
 
 SELECTORS = ("users", "projects", "tiers", "policies")
 
@@ -60,27 +57,17 @@ class Selection:
             if name not in in_use
         ]
 
-    def _origins(self, quotas: Quotas, offboarding: bool) -> Mapping[str, Notes | Record]:
+    def _origins(self, quotas: Quotas, offboarding: bool) -> Mapping[str, Origin]:
         if not (self.tiers or self.policies):
             return {}
         departed = _departed(quotas) if offboarding and isinstance(quotas, Published) else {}
-        return {**departed, **_origins(quotas)}
+        return departed | {account: quotas.origin(account) for account in quotas.accounts}
 
 
-def _departed(published: Published) -> dict[str, Notes]:
+def _departed(published: Published) -> dict[str, Origin]:
     """The accounts for which a pool was kept. One that has become an admin since must not lose that."""
     admins: Collection[str] = ()
     with contextlib.suppress(DamagedRecordError):
         admins = published.admins
-    return {account: published.origin(pool) for pool, account in published.kept.items() if account not in admins}
-
-
-def _origins(quotas: Quotas) -> Mapping[str, Notes | Record]:
-    """A published tier and policy name can be read even when the record is damaged."""
-    if isinstance(quotas, Boosted):
-        return _origins(quotas.unboosted)
-    if isinstance(quotas, Preview):
-        return {account: quotas.own.record(account) or quotas.published.notes(account) for account in quotas.accounts}
-    if isinstance(quotas, Published):
-        return {account: quotas.notes(account) for account in quotas.accounts}
-    return {account: record for account in quotas.accounts if (record := quotas.record(account))}
+    kept = published.kept.items()
+    return {account: published.origin_of_pool(pool) for pool, account in kept if account not in admins}

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from .model import DamagedRecordError, Group, Policy, Quotas, Record
+from .model import DamagedRecordError, Group, Origin, Policy, Quotas, Record
 from .parser import with_headroom
 from .published import Published
 
@@ -39,6 +39,9 @@ class Preview(Quotas):
 
     def record(self, account: str) -> Record | None:
         return self.own.record(account) or (self.published.record(account) if account in self.accounts else None)
+
+    def origin(self, account: str) -> Origin:
+        return (self.own if account in self.own.records else self.published).origin(account)
 
 
 def own_part(policy: Policy, published: Published, *, take_over: bool = False) -> Policy:

@@ -66,7 +66,8 @@ def vacate(
             for kind, reason in reasons.items()
             if reason
         )
-        after[pool] = comments.replace(text, kept_line(account, ours, published.origin(pool))) if marked else text
+        origin = published.origin_of_pool(pool)
+        after[pool] = comments.replace(text, kept_line(account, ours, origin)) if marked else text
         if "pool" in ours and not marked and not reasons["pool"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)
