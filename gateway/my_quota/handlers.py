@@ -6,17 +6,16 @@ from __future__ import annotations
 
 import contextlib
 import json
-from datetime import date
+from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._policy.model import DamagedRecordError
-from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.quotas import group_members, quotas_for
 from ...plugins.module_utils._pve.audit.info import accounts_info
@@ -32,13 +31,14 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+T = TypeVar("T")
 _BUTTON = b'<script src="/userquota/button.js" defer></script>'
 
 
 async def page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
     try:
         caller = await gateway.caller(request)
-        status, text = HTTPStatus.OK.value, markup.page(caller.user, *await _accounts(gateway, caller))
+        status, text = HTTPStatus.OK.value, await _read(gateway, caller, _page)
     except HttpError as error:
         logged_out = error.status == HTTPStatus.UNAUTHORIZED
         status, text = error.status, markup.logged_out() if logged_out else markup.failure(error.message)
@@ -46,7 +46,7 @@ async def page(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse
 
 
 async def me(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
-    accounts, _today = await _accounts(gateway, await gateway.caller(request))
+    accounts = await _read(gateway, await gateway.caller(request), _accounts)
     return web.Response(text=json.dumps(accounts), content_type="application/json", headers=_HEADERS)
 
 
@@ -60,16 +60,19 @@ async def asset(name: str, content_type: str, _gateway: Gateway, _request: web.B
     return web.Response(text=(files(__package__) / name).read_text("utf-8"), content_type=content_type)
 
 
-async def _accounts(gateway: Gateway, caller: Caller) -> tuple[dict[str, Any], date]:
+async def _read(gateway: Gateway, caller: Caller, reader: Callable[[Cluster, Caller], T]) -> T:
     try:
-        return await gateway.workers.run(caller.user, partial(_read_accounts, gateway.client, caller))
+        return await gateway.workers.run(caller.user, partial(reader, Cluster(gateway.client), caller))
     except QuotaError as error:
         raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
 
 
-def _read_accounts(client: Client, caller: Caller) -> tuple[dict[str, Any], date]:
-    """The caller's own and their projects', if this credential may see their pools, and the cluster's date."""
-    cluster = Cluster(client)
+def _page(cluster: Cluster, caller: Caller) -> str:
+    return markup.page(caller.user, _accounts(cluster, caller), cluster.today)
+
+
+def _accounts(cluster: Cluster, caller: Caller) -> dict[str, Any]:
+    """The caller's own and their projects', if this credential may see their pools."""
     quotas = quotas_for(cluster, None)
     theirs = {caller.user}
     for project in quotas.projects:
@@ -77,4 +80,4 @@ def _read_accounts(client: Client, caller: Caller) -> tuple[dict[str, Any], date
             if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
                 theirs.add(project)
     visible = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    return accounts_info(cluster, quotas, visible), cluster.today
+    return accounts_info(cluster, quotas, visible)
