@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.live.api import RefusedError
-from tests.live.operations import CASES, flat, limits_around, one_guest, perform, rise
+from tests.live.operations import CASES, flat, limits_around, one_guest, perform, request, rise
 from tests.live.sandbox import skip_if_unsupported
 
 
@@ -208,7 +208,7 @@ def test_whoever_may_not_create_causes_no_hold(box, new_sandbox, gateway, browse
 def test_a_pipeline_that_goes_through_the_gateway_pays_once(box, gateway):
     box.provision(cores=1)
     address = {"api_host": "127.0.0.1", "api_port": gateway.port, "ca_path": gateway.ca_path}
-    wish = {"operation": "create", "type": "qemu", "node": box.node, "vmid": box.new_vmid(), "params": box.vm_config()}
+    wish = request(box, "create", box.new_vmid(), **box.vm_config())
     admission = box.admit(request=wish, **address)
     assert admission["admitted"], admission["msg"]
     perform(box, wish, box.pipeline.api.through(gateway))

@@ -202,7 +202,7 @@ def test_twenty_at_once(host, users, admitted):
         ({"resources": {"cpus": 0, "memory_mib": 1}}, "cpus must be above 0"),
         ({"resources": {"cpus": -1, "memory_mib": 1}}, "negative"),
         ({"resources": {"cpus": "nan", "memory_mib": 1}}, "must be a number"),
-        ({"resources": {"cpus": 1, "memory_mib": "4 sticks"}}, "memory_mib"),
+        ({"resources": {"cpus": 1, "memory_mib": "4 sticks"}}, "memory_mib must be a number, not .4 sticks."),
         ({"resources": {"cpu": 1, "memory_mib": 1}}, "did you mean `cpus`"),
         ({"request": {"operation": "clone"}}, "create or start, not clone"),
         ({"request": {"operation": "start"}}, "takes request.name"),
