@@ -16,16 +16,17 @@ from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
 from ..plugins.module_utils._pve.api.client import Client
-from . import pages, payers
-from .callers import Caller, Credential, confirm
-from .metrics import Metrics
-from .proxy import Proxy, read_body, request_headers
-from .reading import Target
-from .replies import HttpError, data_reply, error_reply
+from .admission import payers
+from .admission.callers import Caller, Credential, confirm
+from .admission.workers import Workers
+from .admission.writes import Writes
+from .portal import pages
+from .proxy.metrics import Metrics
+from .proxy.reading import Target
+from .proxy.relay import Proxy, read_body, request_headers
+from .proxy.replies import HttpError, data_reply, error_reply
+from .proxy.upstream import Upstream
 from .settings import Settings
-from .upstream import Upstream
-from .workers import Workers
-from .writes import Writes
 
 _T = TypeVar("_T")
 log = logging.getLogger(__name__)

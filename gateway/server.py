@@ -16,11 +16,11 @@ import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 from ..plugins.module_utils._core.errors import QuotaError
+from .admission.workers import THREADS
 from .app import Gateway
-from .connections import Connections
-from .pages import check_health
+from .portal.pages import check_health
+from .proxy.connections import Connections
 from .settings import Address, Settings
-from .workers import THREADS
 
 HANDSHAKE_SECONDS = 10
 _BACKLOG = 1024

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ansible_collections.userquota.core.gateway.proxy.caller_limit import MOST_UNDER_WAY
 from ansible_collections.userquota.core.gateway.settings import read_settings
-from ansible_collections.userquota.core.gateway.turns import MOST_UNDER_WAY
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from tests.gateway.campus import ALICE, BOB, CREATE, OWN_TOKEN, PASSWORD, Stall
 from tests.pvesim import Server

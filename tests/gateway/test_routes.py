@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ansible_collections.userquota.core.gateway.routes import UNKNOWN, RouteTable
+from ansible_collections.userquota.core.gateway.admission.routes import UNKNOWN, RouteTable
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from tests.support.reference import reference
 

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
-from ..plugins.module_utils._core.errors import BadRequestError, RefusedError
-from ..plugins.module_utils._policy.model import Quotas
-from ..plugins.module_utils._pve.admission.holds import Round, begin_round
-from ..plugins.module_utils._pve.admission.question import Purpose
-from ..plugins.module_utils._pve.admission.vmids import free_vmids
-from ..plugins.module_utils._pve.api import formats
-from ..plugins.module_utils._pve.api.client import Client
-from ..plugins.module_utils._pve.api.guests import QEMU
-from ..plugins.module_utils._pve.api.quotas import quotas_for
-from ..plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
+from ...plugins.module_utils._policy.model import Quotas
+from ...plugins.module_utils._pve.admission.holds import Round, begin_round
+from ...plugins.module_utils._pve.admission.question import Purpose
+from ...plugins.module_utils._pve.admission.vmids import free_vmids
+from ...plugins.module_utils._pve.api import formats
+from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._pve.api.guests import QEMU
+from ...plugins.module_utils._pve.api.quotas import quotas_for
+from ...plugins.module_utils._pve.pricing.request import Request
+from ..proxy.reading import Params
+from ..proxy.replies import HttpError
 from .callers import Caller
-from .reading import Params
-from .replies import HttpError
 from .translate import Translation, on_guest
 
 _MOST_REASONS = 5

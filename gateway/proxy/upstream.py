@@ -16,12 +16,12 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from ..plugins.module_utils._core.errors import QuotaError
-from ..plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ..settings import Address, Proxmox
 from .metrics import Metrics
 from .reading import FORM
 from .replies import HttpError, document_in
-from .settings import Address, Proxmox
 
 CONNECT_SECONDS = 5
 # pveproxy gives up on a node after 30 s, and says so.

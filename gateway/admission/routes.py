@@ -10,7 +10,7 @@ from enum import StrEnum
 from itertools import product
 from typing import NamedTuple
 
-from ..plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._core.errors import QuotaError
 from . import translate
 
 

@@ -19,8 +19,8 @@ from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.quotas import group_members, quotas_for
 from ...plugins.module_utils._pve.audit.info import accounts_info
-from ..callers import Caller
-from ..replies import HttpError
+from ..admission.callers import Caller
+from ..proxy.replies import HttpError
 from . import markup
 
 if TYPE_CHECKING:

@@ -10,7 +10,15 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admi
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
-from tests.integration.test_interleavings import FAULTS, GROUP_LIMIT, OWN_LIMIT, PROJECT, STATE, History, Mishap
+from tests.integration.admission.test_interleavings import (
+    FAULTS,
+    GROUP_LIMIT,
+    OWN_LIMIT,
+    PROJECT,
+    STATE,
+    History,
+    Mishap,
+)
 from tests.pvesim import Cluster
 from tests.support.lab import ALICE, BOB, guest
 

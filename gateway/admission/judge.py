@@ -11,23 +11,23 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from ..plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError
-from ..plugins.module_utils._core.scopes import TOTAL
-from ..plugins.module_utils._policy import accounts
-from ..plugins.module_utils._policy.model import DamagedRecordError, Quotas
-from ..plugins.module_utils._pve.accounting.usage import Accountant, Depth
-from ..plugins.module_utils._pve.admission.admit import admit
-from ..plugins.module_utils._pve.admission.holds import Round, begin_round
-from ..plugins.module_utils._pve.admission.question import Purpose, Question
-from ..plugins.module_utils._pve.admission.release import release
-from ..plugins.module_utils._pve.api.client import ApiError, Client
-from ..plugins.module_utils._pve.api.quotas import quotas_for
-from ..plugins.module_utils._pve.pricing.price import price_requests
-from ..plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError
+from ...plugins.module_utils._core.scopes import TOTAL
+from ...plugins.module_utils._policy import accounts
+from ...plugins.module_utils._policy.model import DamagedRecordError, Quotas
+from ...plugins.module_utils._pve.accounting.usage import Accountant, Depth
+from ...plugins.module_utils._pve.admission.admit import admit
+from ...plugins.module_utils._pve.admission.holds import Round, begin_round
+from ...plugins.module_utils._pve.admission.question import Purpose, Question
+from ...plugins.module_utils._pve.admission.release import release
+from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.api.quotas import quotas_for
+from ...plugins.module_utils._pve.pricing.price import price_requests
+from ...plugins.module_utils._pve.pricing.request import Request
+from ..proxy.reading import Params
+from ..proxy.replies import HttpError
 from .callers import Caller
 from .payers import Billing, VmidInUseError
-from .reading import Params
-from .replies import HttpError
 from .translate import Translation
 
 # How long a write waits for another on the same guest. Clients give up after about 30 s.

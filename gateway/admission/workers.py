@@ -9,8 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from .metrics import Metrics
-from .turns import Turns
+from ..proxy.caller_limit import Turns
+from ..proxy.metrics import Metrics
 
 THREADS = 64
 # More would only make one user's admissions collide with one another.

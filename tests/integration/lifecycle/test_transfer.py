@@ -9,7 +9,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admi
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from ansible_collections.userquota.core.plugins.modules import pve_transfer
-from tests.integration.test_provision_faults import OUTCOMES, faulty
+from tests.integration.provisioning.test_provision_faults import OUTCOMES, faulty
 from tests.support.lab import ALICE, BOB, check, decide, denied_on, guest, holds_in, operation, usage_of
 from tests.support.provisioning import PRIVATE, QUOTA, Site
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
-from ..plugins.module_utils._core.errors import BadRequestError
-from ..plugins.module_utils._pve.api import formats
-from ..plugins.module_utils._pve.api.guests import LXC, QEMU, Drive, drives
-from ..plugins.module_utils._pve.pricing.request import Request
-from .reading import Params
+from ...plugins.module_utils._core.errors import BadRequestError
+from ...plugins.module_utils._pve.api import formats
+from ...plugins.module_utils._pve.api.guests import LXC, QEMU, Drive, drives
+from ...plugins.module_utils._pve.pricing.request import Request
+from ..proxy.reading import Params
 
 _CONFIG = "VM.Config.CPU VM.Config.Memory VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.HWType"
 _ANY_CONFIG = f"{_CONFIG} VM.Config.Options VM.Config.Cloudinit"

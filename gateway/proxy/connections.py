@@ -16,7 +16,7 @@ from typing import Any
 from aiohttp import web
 
 from .metrics import Metrics
-from .proxy import LARGEST_BODY
+from .relay import LARGEST_BODY
 
 MOST_CONNECTIONS = 4096
 # For a request's head, counted from the connection's start or its last reply.

@@ -12,10 +12,10 @@ from urllib.parse import quote, unquote
 
 from aiohttp import web
 
-from ..plugins.module_utils._pve.api.client import ApiError, Client
-from .replies import HttpError
+from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ..proxy.replies import HttpError
+from ..proxy.upstream import Upstream
 from .translate import Need
-from .upstream import Upstream
 
 ROOT = "root@pam"
 CSRF = "CSRFPreventionToken"

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from ..plugins.module_utils._core.errors import QuotaError
-from ..plugins.module_utils._pve.admission import holds
-from ..plugins.module_utils._pve.api.client import ApiError, Client
-from ..plugins.module_utils._pve.api.cluster import Cluster
-from .my_quota import handlers
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.admission import holds
+from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from . import handlers
 
 if TYPE_CHECKING:
-    from .app import Gateway
+    from ..app import Gateway
 
 PREFIX = "/userquota"
 

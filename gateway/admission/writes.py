@@ -18,21 +18,21 @@ from typing import Any
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ..plugins.module_utils._core.errors import QuotaError
-from ..plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
-from ..plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
+from ...plugins.module_utils._pve.api.client import Client
+from ..proxy.caller_limit import Turns
+from ..proxy.metrics import Metrics
+from ..proxy.reading import FORM, Params, Target, encode, read_params
+from ..proxy.relay import Proxy, read_body, request_headers, whole_reply
+from ..proxy.replies import HttpError, document_in
+from ..proxy.upstream import Upstream, UpstreamError
+from ..settings import Settings
 from .callers import CSRF, ROOT, Caller, Credential, confirm
 from .judge import Judge, Ruling, cannot_price, give_back
-from .metrics import Metrics
-from .proxy import Proxy, read_body, request_headers, whole_reply
-from .reading import FORM, Params, Target, encode, read_params
-from .replies import HttpError, document_in
 from .routes import UNKNOWN, Route, RouteClass, RouteTable
-from .settings import Settings
 from .tasks import Tasks
 from .translate import Call, Translation
-from .turns import Turns
-from .upstream import Upstream, UpstreamError
 from .workers import Workers
 
 AT_ONCE = 8

@@ -12,10 +12,10 @@ import contextlib
 import time
 from dataclasses import dataclass
 
-from ..plugins.module_utils._core.errors import QuotaError
-from ..plugins.module_utils._pve.api.client import Client, path_of
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.api.client import Client, path_of
+from ..proxy.metrics import Metrics
 from .judge import give_back
-from .metrics import Metrics
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # A task can leave another running, as a create with `start` does. After this long, a later admission removes the hold.
