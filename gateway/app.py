@@ -4,23 +4,22 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import traceback
-from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar
 
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
-from ..plugins.module_utils._pve.api.client import Client
 from .admission import payers
-from .admission.callers import Caller, Credential, confirm
+from .admission.callers import Credential, confirm
 from .admission.workers import Workers
 from .admission.writes import Writes
-from .portal import pages
+from .portal.health import Health
+from .portal.my_quota import with_button
+from .portal.router import Portal
+from .portal.visit import PREFIX
 from .proxy.metrics import Metrics
 from .proxy.reading import Target
 from .proxy.relay import Proxy, read_body, request_headers
@@ -28,7 +27,6 @@ from .proxy.replies import HttpError, data_reply, error_reply
 from .proxy.upstream import Upstream
 from .settings import Settings
 
-_T = TypeVar("_T")
 log = logging.getLogger(__name__)
 
 
@@ -43,7 +41,10 @@ class Gateway:
         own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
         self.client = self.upstream.client(own.headers)  # with the gateway's own rights; it blocks
         self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers, self.metrics)
-        self._shared: dict[object, asyncio.Future[Any]] = {}
+        self.health = Health(self.client, settings.mode)
+        self.portal = Portal(self.upstream, self.client, self.workers)
+        self.portal.add_public("/health", self.health.reply)
+        self.portal.add_public("/metrics", self._metrics)
 
     async def aclose(self) -> None:
         await self.writes.close()
@@ -65,26 +66,22 @@ class Gateway:
             failure = HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "The quota gateway failed. Its log says where")
         return error_reply(failure, target.format if target else None)
 
-    async def caller(self, request: web.BaseRequest) -> Caller:
-        """Raises a 401 unless Proxmox accepts the request's credential."""
-        return await confirm(self.upstream, Credential.of(request))
-
-    def shared(self, work: Callable[[Client], _T]) -> asyncio.Future[_T]:
-        """For work that anyone can ask for: those who ask while it runs all get that one run's result."""
-        if work not in self._shared or self._shared[work].done():
-            self._shared[work] = asyncio.ensure_future(asyncio.to_thread(work, self.client))
-        return self._shared[work]
+    async def _metrics(self, _request: web.BaseRequest) -> web.Response:
+        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return web.Response(body=self.metrics.text().encode(), headers=headers)
 
     async def _dispatch(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+        if f"{target.path}/".startswith(f"{PREFIX}/"):
+            self.metrics.add("requests_total", route="page")
+            return await self.portal.handle(request)
         if request.method in ("POST", "PUT", "DELETE"):
             return await self.writes.handle(request, target)
-        if request.method in ("GET", "HEAD") and (page := pages.PAGES.get(target.path)):
+        if request.method in ("GET", "HEAD") and target.path == "/":
             self.metrics.add("requests_total", route="page")
-            return await page(self, request)
+            wanted = self.settings.button and "console" not in request.query  # a console is this page with a query
+            return await self.proxy.rewritten(request, with_button if wanted else bytes)
         if request.method != "GET":
             raise HttpError(HTTPStatus.NOT_IMPLEMENTED, f"method '{request.method}' not available")
-        if f"{target.path}/".startswith(f"{pages.PREFIX}/"):
-            raise HttpError(HTTPStatus.NOT_FOUND, f"no such page: try {pages.PREFIX}/")
         if "Upgrade" in request.headers and target.path.endswith("websocket"):
             self.metrics.add("requests_total", route="console")
             return await self.proxy.console(request)
@@ -97,7 +94,7 @@ class Gateway:
         """None leaves the answer to Proxmox: for a caller with no range, and when the range cannot be read."""
         if target.format not in ("json", "extjs") or request.query.keys() - {"_dc"}:
             return None
-        caller = await self.caller(request)
+        caller = await confirm(self.upstream, Credential.of(request))
         try:
             vmid = await self.workers.run(caller.user, partial(payers.next_vmid, self.client, caller.user))
         except HttpError:

@@ -18,7 +18,6 @@ from concurrent.futures import ThreadPoolExecutor
 from ..plugins.module_utils._core.errors import QuotaError
 from .admission.workers import THREADS
 from .app import Gateway
-from .portal.pages import check_health
 from .proxy.connections import Connections
 from .settings import Address, Settings
 
@@ -91,7 +90,7 @@ async def serve(settings: Settings) -> None:
 
 async def _status(gateway: Gateway) -> str:
     """For an upgrade, which lets the old instance go only once the new one can admit requests."""
-    faults = [text for text in (await gateway.shared(check_health)).values() if text != "ok"]
+    faults = [text for text in (await gateway.health.checks()).values() if text != "ok"]
     return " ".join(faults[0].split()) if faults else "ready"
 
 

@@ -21,6 +21,7 @@ _TITLES = {
     "cpu-types": "Guests with CPU type {}",
     "pci": "PCI device {}",
 }
+_BADGES = {"ok": "Room left", "near": "Nearly full", "over": "Over quota", "unknown": "Not known"}
 _SHRINKS = (CORES.name, MEMORY.name)
 _MOST_NAMED = 3
 
@@ -60,6 +61,11 @@ def left(meter: Meter) -> str:
 
 def has_expired(account: Owner, today: date) -> bool:
     return bool(account.expires) and date.fromisoformat(account.expires) < today
+
+
+def badge(account: Owner, today: date) -> str:
+    full = account.state == "near" and account.pressure == 1
+    return "Expired" if has_expired(account, today) else "Full" if full else _BADGES[account.state]
 
 
 def notices(account: Owner, today: date) -> Iterator[str]:

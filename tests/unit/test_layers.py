@@ -97,12 +97,19 @@ def test_hard_caps_need_only_the_standard_library(package):
     assert imports(UTILS / package) - {"_core", "_hard_caps", "_host"} <= sys.stdlib_module_names
 
 
-def test_the_gateway_needs_only_aiohttp_and_nothing_of_ansible():
-    assert imports(ROOT / "gateway") - sys.stdlib_module_names == {"aiohttp", "multidict", "yarl", "plugins"}
+def test_the_gateway_needs_only_debians_packages_and_nothing_of_ansible():
+    assert imports(ROOT / "gateway") - sys.stdlib_module_names == {"aiohttp", "jinja2", "multidict", "yarl", "plugins"}
 
     program = "import sys, ansible_collections.userquota.core.gateway.__main__; print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", program], cwd=ROOT / ".collections", capture_output=True, check=True)
-    assert not {"ansible", "proxmoxer", "requests", "yaml", "jinja2"} & set(run.stdout.decode().split())
+    assert not {"ansible", "proxmoxer", "requests", "yaml"} & set(run.stdout.decode().split())
+
+
+@pytest.mark.parametrize(
+    ("room", "above"), [("proxy", {"admission", "portal"}), ("admission", {"portal"}), ("portal", set())]
+)
+def test_a_room_of_the_gateway_imports_only_those_beneath_it(room, above):
+    assert not imports(ROOT / "gateway" / room) & {"app", "server", *above}
 
 
 def test_the_simulator_shares_no_code_with_the_product():

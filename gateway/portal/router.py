@@ -1,0 +1,67 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The requests that the gateway answers itself. Each of `ROUTES` passes the one check of login and CSRF token."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from http import HTTPStatus
+from typing import Any, Final
+
+from aiohttp import web
+
+from ...plugins.module_utils._pve.api.client import Client
+from ..admission.callers import Credential, confirm
+from ..admission.workers import Workers
+from ..proxy.relay import LARGEST_BODY, read_body
+from ..proxy.replies import HttpError
+from ..proxy.upstream import Upstream
+from . import my_quota
+from .visit import PREFIX, Route, Visit, page_reply, read_file
+
+ROUTES: Final = (*my_quota.ROUTES,)
+_ASSETS: Final = {"page.css": "text/css", "button.js": "text/javascript"}
+_READS: Final = ("GET", "HEAD")
+
+
+class Portal:
+    def __init__(self, upstream: Upstream, client: Client, workers: Workers, routes: Iterable[Route] = ROUTES) -> None:
+        self._upstream = upstream
+        self._client = client
+        self._workers = workers
+        # aiohttp's types assume an Application, which would route Proxmox's paths too.
+        self._router: Any = web.UrlDispatcher()
+        for route in routes:
+            self._add(route.method, route.path, partial(self._after_login, route))
+        for name, content_type in _ASSETS.items():
+            self.add_public(f"/{name}", partial(_asset, read_file(name), content_type))
+
+    def add_public(self, path: str, handler: Callable[[web.BaseRequest], Awaitable[web.Response]]) -> None:
+        """Serve a GET to anyone, with no login."""
+        self._add("GET", path, handler)
+
+    def _add(self, method: str, path: str, handler: Callable[..., Awaitable[web.Response]]) -> None:
+        self._router.add_routes([web.route(method, PREFIX + path, handler)])
+
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        match = await self._router.resolve(request)
+        if match.http_exception:
+            raise HttpError(HTTPStatus.NOT_FOUND, f"no such page: try {PREFIX}/")
+        reply: web.Response = await match.handler(request, **match)
+        return reply
+
+    async def _after_login(self, route: Route, request: web.BaseRequest, /, **in_path: str) -> web.Response:
+        try:
+            if (body := await read_body(request)) is None:
+                raise HttpError(HTTPStatus.BAD_REQUEST, f"The request's body is larger than {LARGEST_BODY} bytes")
+            caller = await confirm(self._upstream, Credential.of(request), writing=request.method not in _READS)
+            return await route.handler(Visit(request, in_path, body, caller, self._client, self._workers))
+        except HttpError as error:
+            if route.path.startswith("/api/"):
+                raise
+            return page_reply("failure.html.j2", error.status, error=error)
+
+
+async def _asset(text: str, content_type: str, _request: web.BaseRequest) -> web.Response:
+    return web.Response(text=text, content_type=content_type)
