@@ -6,16 +6,17 @@ from __future__ import annotations
 
 import contextlib
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 from aiohttp import web
 
 from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.quotas import group_members, quotas_for
-from ...plugins.module_utils._pve.audit.info import accounts_info
-from ...plugins.plugin_utils.report.model import read_report
-from ...plugins.plugin_utils.report.text import visible
+from ...plugins.module_utils._pve.audit.info import accounts_in
+from ...plugins.module_utils._pve.audit.view import View
+from ...plugins.module_utils._report.document import by_kind
+from ...plugins.module_utils._report.model import Owner, Report
 from ..admission.callers import Caller
 from .visit import PREFIX, Route, Visit, json_reply, page_reply
 
@@ -29,15 +30,15 @@ async def page(visit: Visit) -> web.Response:
 
 
 async def me(visit: Visit) -> web.Response:
-    return json_reply(await visit.run(_accounts))
+    return json_reply(by_kind(await visit.run(_accounts), ("user", "project")))
 
 
 def _page(cluster: Cluster, caller: Caller) -> web.Response:
-    accounts = read_report({**_accounts(cluster, caller), "findings": []}).accounts
-    return page_reply("my_quota.html.j2", user=visible(caller.user), accounts=accounts, today=cluster.today)
+    accounts = Report(_accounts(cluster, caller), []).accounts
+    return page_reply("my_quota.html.j2", user=caller.user, accounts=accounts, today=cluster.today)
 
 
-def _accounts(cluster: Cluster, caller: Caller) -> dict[str, Any]:
+def _accounts(cluster: Cluster, caller: Caller) -> list[Owner]:
     """The caller's own and their projects', if this credential may see their pools."""
     quotas = quotas_for(cluster, None)
     theirs = {caller.user}
@@ -46,7 +47,7 @@ def _accounts(cluster: Cluster, caller: Caller) -> dict[str, Any]:
             if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
                 theirs.add(project)
     seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    return accounts_info(cluster, quotas, seen)
+    return accounts_in(View(cluster, quotas, seen))
 
 
 ROUTES: Final = (Route("GET", "", page), Route("GET", "/", page), Route("GET", "/api/me", me))

@@ -16,6 +16,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._report.text import visible
 from ..admission.callers import Caller
 from ..admission.workers import Workers
 from ..proxy.replies import HttpError
@@ -62,6 +63,7 @@ def read_file(name: str) -> str:
 _JINJA: Final = Environment(
     loader=FunctionLoader(lambda name: read_file(f"templates/{name}")),
     autoescape=True,
+    finalize=lambda value: value if hasattr(value, "__html__") else visible(value),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

@@ -10,8 +10,8 @@ from datetime import date
 
 from ...plugins.module_utils._core.dimensions import CORES, DISK, INSTANCES, MEMORY
 from ...plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, Scope
-from ...plugins.plugin_utils.report.model import Guest, Meter, Owner
-from ...plugins.plugin_utils.report.text import figure
+from ...plugins.module_utils._report.model import GuestRow, MeterRow, Owner
+from ...plugins.module_utils._report.text import figure
 
 _TITLES = {
     "cores": "CPU cores",
@@ -26,7 +26,7 @@ _SHRINKS = (CORES.name, MEMORY.name)
 _MOST_NAMED = 3
 
 
-def title(meter: Meter) -> str:
+def title(meter: MeterRow) -> str:
     text = _TITLES.get(meter.family, meter.family.capitalize())
     text = text.format(meter.item) if meter.item else text.removesuffix(" on {}")
     scope = Scope.parse(meter.within)
@@ -38,7 +38,7 @@ def amount(value: float | None, unit: str) -> str:
     return " ".join(filter(None, _in_unit_of(value, value or 0, unit)))
 
 
-def share(meter: Meter) -> tuple[str, str]:
+def share(meter: MeterRow) -> tuple[str, str]:
     """The figure in use, and what follows it: `10` and `of 16 GiB`."""
     limited = meter.limit != math.inf
     used, unit = _in_unit_of(meter.used, meter.limit if limited else meter.used or 0, meter.unit)
@@ -50,7 +50,7 @@ def _in_unit_of(value: float | None, scale: float, unit: str) -> tuple[str, str]
     return ("?" if value is None else figure(value / divisor)), unit
 
 
-def left(meter: Meter) -> str:
+def left(meter: MeterRow) -> str:
     if meter.used is None:
         return "not known right now"
     if meter.limit == math.inf:
@@ -105,16 +105,16 @@ def advice(account: Owner) -> Iterator[str]:
             yield f"{title(meter)}: remove what you no longer need, or ask an administrator for more."
 
 
-def _runs(guest: Guest) -> bool:
+def _runs(guest: GuestRow) -> bool:
     return guest.status == "running"
 
 
-def _taken(guest: Guest, meter: Meter) -> float:
+def _taken(guest: GuestRow, meter: MeterRow) -> float:
     shares = {CORES.name: guest.cores, MEMORY.name: guest.memory_mib, DISK.name: guest.disk_gib, INSTANCES.name: 1}
     return shares.get(meter.family) or 0
 
 
-def _described(guest: Guest, meter: Meter) -> str:
+def _described(guest: GuestRow, meter: MeterRow) -> str:
     taken = _taken(guest, meter)
     facts = [] if meter.family == INSTANCES.name else [amount(taken, meter.unit or CORES.nouns[taken != 1])]
     if meter.family == DISK.name:

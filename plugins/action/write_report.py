@@ -14,9 +14,10 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.report_options import REPORT_OPTIONS
+from ..module_utils._report.document import read_report
+from ..module_utils._report.model import Report
 from ..plugin_utils.report import files, table
 from ..plugin_utils.report.metrics import usage_metrics
-from ..plugin_utils.report.model import Report, read_report
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

@@ -43,9 +43,9 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..module_utils._report.document import read_findings
 from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import table
-from ..plugin_utils.report.model import read_findings
 
 
 @filter_errors()

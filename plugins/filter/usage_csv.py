@@ -45,9 +45,9 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
+from ..module_utils._report.document import read_report
 from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import spreadsheet
-from ..plugin_utils.report.model import read_report
 
 
 @filter_errors()

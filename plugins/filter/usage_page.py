@@ -44,9 +44,9 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from ..module_utils._report.document import read_report
 from ..plugin_utils.inventory import filter_errors
 from ..plugin_utils.report import page
-from ..plugin_utils.report.model import read_report
 
 
 @filter_errors()

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 SEVERITIES: Final = ("error", "warning", "info")
 _MOST_NAMED = 10
@@ -28,17 +28,13 @@ class Finding(NamedTuple):
     def accounts(self) -> tuple[str, ...]:
         return (self.user,) if self.user else self.merged
 
-    def document(self) -> dict[str, Any]:
-        shown = ("code", "severity", "user", "message", "about", "accepted")
-        return {key: getattr(self, key) for key in shown} | {"accounts": list(self.accounts)}
+
+# From what the checks found to what is reported.
+Review: TypeAlias = Callable[[list[Finding]], list[Finding]]
 
 
-# From what the checks found to what `quota_info` returns.
-Review: TypeAlias = Callable[[list[Finding]], list[dict[str, Any]]]
-
-
-def as_documents(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [finding.document() for finding in in_order(one_per_cause(findings))]
+def summarised(findings: Iterable[Finding]) -> list[Finding]:
+    return in_order(one_per_cause(findings))
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -10,7 +10,7 @@ from datetime import date
 from typing import Any
 
 from .._core.errors import QuotaError
-from .._core.findings import Finding, Review, as_documents
+from .._core.findings import Finding, Review, summarised
 from .._policy import accounts
 
 UNUSED = "unused_acceptance"
@@ -50,9 +50,9 @@ def review_with(entries: Iterable[Mapping[str, Any]], today: date, *, whole: boo
     """Only an audit of the `whole` cluster or host can tell that an entry matches nothing."""
     acceptances = [Acceptance.parse(entry) for entry in entries]
 
-    def review(findings: list[Finding]) -> list[dict[str, Any]]:
+    def review(findings: list[Finding]) -> list[Finding]:
         findings = [*findings, *(_unused(findings, acceptances) if whole else ())]
-        return as_documents(_marked(each, [one for one in acceptances if one.covers(each)], today) for each in findings)
+        return summarised(_marked(each, [one for one in acceptances if one.covers(each)], today) for each in findings)
 
     return review
 

@@ -12,10 +12,11 @@ from typing import Any
 from .._core.amounts import add
 from .._core.dimensions import MEMORY
 from .._core.errors import QuotaError
-from .._core.findings import Finding, Review, as_documents
+from .._core.findings import Finding, Review, summarised
 from .._core.meters import Amounts, Limits, Meter
-from .._core.rows import meter_rows
 from .._core.rule import overruns
+from .._report.document import as_document
+from .._report.model import GuestRow, Owner, Report, meter_rows
 from . import findings
 from .client import Host, Podman
 from .dimensions import CPUS, STORAGE, amounts, usage_document
@@ -28,7 +29,7 @@ from .workspaces import Workspace, observe
 
 
 def read_host(
-    podman: Podman, state_path: str, only_users: Collection[str] | None, review: Review = as_documents
+    podman: Podman, state_path: str, only_users: Collection[str] | None, review: Review = summarised
 ) -> dict[str, Any]:
     named = [user_name(user) for user in only_users or ()]
     with open_store(state_path, write=False) as store:
@@ -47,15 +48,12 @@ def read_host(
 
     capacity, used = settings.limits(host), _used(workspaces, host)
     found += findings.about_host(host, settings, used, workspaces)
+    node = Owner("node", host.name, meter_rows(capacity.listed, capacity, used))
     return {
         "changed": False,
-        "users": users,
-        "projects": {},
-        "groups": {},
+        **as_document(Report([*users.values(), node], review(found))),
         "host": _host(host, settings, capacity, used),
-        "nodes": {host.name: {"online": True, "error": None, "meters": meter_rows(capacity.listed, capacity, used)}},
         "audit_events": [event for event in events if not named or event["user"] in (None, *named)],
-        "findings": review(found),
     }
 
 
@@ -65,8 +63,8 @@ def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
 
 def _user(
     user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: Settings
-) -> tuple[dict[str, Any], list[Finding]]:
-    used, disks, unknown = _used(own, host), {}, None
+) -> tuple[Owner, list[Finding]]:
+    used, disks, unknown = _used(own, host), {}, ""
     try:
         disks = measure(podman, [workspace.container for workspace in own], settings.mount_root)
         used[Meter(STORAGE)] = sum(disks.values())
@@ -74,36 +72,29 @@ def _user(
         unknown = str(error)
     over = any(overruns(user, record.limits, used))
     could_be_over = unknown and record.limits.bind({Meter(STORAGE): 0})
-    document = {
-        "pool": None,
-        "admin": record.admin,
-        "disabled": record.disabled,
-        "limits": record.quota or {},
-        "usage": usage_document(used),
-        "guests": [_guest(workspace, host, disks) for workspace in own],
-        "error": unknown,
-        "over_quota": None if could_be_over and not over else over,
-        "meters": meter_rows(record.limits.listed, record.limits, used, [Meter(STORAGE)] if unknown else ()),
-    }
+    owner = Owner(
+        "user",
+        user,
+        meter_rows(record.limits.listed, record.limits, used, [Meter(STORAGE)] if unknown else ()),
+        admin=record.admin,
+        disabled=record.disabled,
+        limits=record.quota or {},
+        usage=usage_document(used),
+        guests=[_guest(workspace, host, disks) for workspace in own],
+        error=unknown,
+        over_quota=None if could_be_over and not over else over,
+    )
     found = list(findings.about_user(user, record, used, own))
-    return document, [*found, findings.unmeasured(user, record, unknown)] if unknown else found
+    return owner, [*found, findings.unmeasured(user, record, unknown)] if unknown else found
 
 
-def _guest(workspace: Workspace, host: Host, disks: Mapping[str, int]) -> dict[str, Any]:
+def _guest(workspace: Workspace, host: Host, disks: Mapping[str, int]) -> GuestRow:
     container = workspace.container
-    return {
-        "id": container.id[:12],
-        "name": container.name,
-        "type": "container",
-        "node": host.name,
-        "status": container.status,
-        "comment": "",
-        "usage": {
-            "cores": CPUS.figure(workspace.footprint.cores),
-            "memory_mib": MEMORY.figure(workspace.footprint.memory),
-            "disk_gib": STORAGE.figure(disks[container.id]) if container.id in disks else None,
-        },
-    }
+    cores, memory = CPUS.figure(workspace.footprint.cores), MEMORY.figure(workspace.footprint.memory)
+    disk = STORAGE.figure(disks[container.id]) if container.id in disks else None
+    return GuestRow(
+        container.id[:12], container.name, "container", host.name, container.status, "", cores, memory, disk
+    )
 
 
 def _host(host: Host, settings: Settings, capacity: Limits, used: Amounts) -> dict[str, Any]:

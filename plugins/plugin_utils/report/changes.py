@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 from ansible.errors import AnsibleError
 
 from ...module_utils._core.findings import Finding
-from .model import Report
+from ...module_utils._report.model import Report
 from .table import counting, finding_line
 
 FORMAT_VERSION: Final = 1
@@ -58,7 +58,7 @@ def _keys(findings: Iterable[Seen]) -> set[tuple[str, str, str]]:
 
 def _out_of_sight(finding: Seen, report: Report) -> bool:
     """A finding has not cleared just because its account's usage, or its node, cannot be read."""
-    unknown = [owner for owners in report.owners.values() for owner in owners if not owner.known]
+    unknown = [owner for owner in report.listed if not owner.known]
     return any(
         owner.account in finding.accounts
         or re.search(rf"\b{owner.kind} {re.escape(owner.name)}(?![\w-])", finding.line)

@@ -15,8 +15,8 @@ from typing import Final
 
 from ansible.errors import AnsibleError
 
+from ...module_utils._report.model import Report
 from .changes import changes
-from .model import Report
 from .page import usage_page
 from .spreadsheet import usage_csv
 

@@ -12,8 +12,8 @@ from typing import Final, NamedTuple
 
 from ...module_utils._core.amounts import GIB, MIB
 from ...module_utils._core.findings import SEVERITIES
-from .model import Owner, Report
-from .text import visible
+from ...module_utils._report.model import Owner, Report
+from ...module_utils._report.text import visible
 
 # A meter's unit -> the ending of the metric's name, and the factor to its base unit.
 _UNITS: Final = {"": ("", 1), "MiB": ("_bytes", MIB), "GiB": ("_bytes", GIB), "MB/s": ("_bytes_per_second", 10**6)}
@@ -46,7 +46,7 @@ def _samples(report: Report) -> Iterator[_Sample]:
             yield from _meters(kind, owner)
     for account in report.accounts:
         yield from _account(account)
-    for node in report.nodes:
+    for node in report.owners["node"]:
         yield _Sample("node_online", "1 if the node is online.", {"node": node.name}, node.online)
         yield _Sample("node_maintenance", "1 if the node is in maintenance.", {"node": node.name}, node.maintenance)
         checked = node.capacity_check if node.meters else None
@@ -71,7 +71,7 @@ def _account(account: Owner) -> Iterator[_Sample]:
     if account.tier or account.policy:
         origin = {**labels, "tier": account.tier, "policy": account.policy}
         yield _Sample(f"{kind}_info", f"The tier and the policy of a {kind}.", origin, 1)
-    boost = min((boost.last for boost in account.boosts if not boost.first), default="")
+    boost = min((boost.until for boost in account.boosts if boost.active), default="")
     yield _Sample(f"{kind}_expiry_timestamp_seconds", "When the record expires.", labels, _end_of(account.expires))
     yield _Sample(f"{kind}_boost_end_timestamp_seconds", "When the next active boost ends.", labels, _end_of(boost))
 

@@ -13,8 +13,8 @@ from typing import Final
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from .model import NEAR, Report
-from .text import figure, percent, visible
+from ...module_utils._report.model import NEAR, Report
+from ...module_utils._report.text import figure, percent, visible
 
 _HERE: Final = Path(__file__).parent
 
@@ -27,6 +27,7 @@ def usage_page(report: Report, source: str, made: datetime) -> str:
     script = (_HERE / "page.js").read_text(encoding="utf-8")
     return jinja.get_template("page.html.j2").render(
         report=report,
+        **{f"{kind}s": owners for kind, owners in report.owners.items()},
         source=visible(source),
         made=made,
         near=NEAR,

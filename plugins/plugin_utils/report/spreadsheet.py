@@ -8,11 +8,12 @@ import csv
 import io
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ansible.errors import AnsibleFilterError
 
-from .model import Report
-from .text import UNKNOWN, UNLIMITED
+from ...module_utils._report.model import Report
+from ...module_utils._report.text import UNKNOWN, UNLIMITED
 
 
 def usage_csv(report: Report, rows: str) -> str:
@@ -27,22 +28,12 @@ def usage_csv(report: Report, rows: str) -> str:
 
 def _meters(report: Report) -> Iterator[Sequence[object]]:
     yield "kind", "name", "pool", "dimension", "scope", "unit", "used", "limit", "state"
-    for kind, owners in report.owners.items():
-        for owner in owners:
-            for m in owner.meters:
-                yield kind, owner.name, owner.pool, m.dimension, m.scope, m.unit, m.used, m.limit, m.state
-            if owner.maintenance or not owner.meters:
-                yield (
-                    kind,
-                    owner.name,
-                    owner.pool,
-                    "",
-                    "",
-                    "",
-                    "",
-                    "",
-                    "maintenance" if owner.maintenance else owner.state,
-                )
+    for owner in chain(*report.owners.values()):
+        whose = owner.kind, owner.name, owner.pool
+        for m in owner.meters:
+            yield *whose, m.dimension, m.scope, m.unit, m.used, m.limit, m.state
+        if owner.maintenance or not owner.meters:
+            yield *whose, "", "", "", "", "", "maintenance" if owner.maintenance else owner.state
 
 
 def _guests(report: Report) -> Iterator[Sequence[object]]:

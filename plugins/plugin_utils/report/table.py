@@ -12,8 +12,8 @@ from ansible.errors import AnsibleFilterError
 
 from ...module_utils._core.findings import SEVERITIES, Finding
 from ...module_utils._core.scopes import TOTAL
-from .model import Meter, Owner, Report
-from .text import figure, percent
+from ...module_utils._report.model import MeterRow, Owner, Report
+from ...module_utils._report.text import figure, percent
 
 # The dimensions that get a column, on either platform. Any other shows when it is the fullest, or a group limits it.
 _COLUMNS = ("cores", "cpus", "memory", "instances", "workspaces", "running_workspaces", "disk", "storage", "pci")
@@ -36,7 +36,7 @@ def usage_table(report: Report, rows: int) -> str:
 
 def account_details(report: Report) -> str:
     """All that is known of each account, for a report on one or a few."""
-    groups = [_table("group", report.groups, 0)] if report.groups else []
+    groups = [_table("group", report.owners["group"], 0)] if report.owners["group"] else []
     findings = ["\n".join(map(finding_line, report.findings))] if report.findings else []
     return "\n\n".join(
         [*(part for each in report.accounts for part in _details(each)), *groups, *findings, *_denials(report)]
@@ -81,11 +81,11 @@ def _rows(owner: Owner, families: list[str], facts: list[str]) -> Iterator[tuple
 
 
 def _state(owner: Owner) -> str:
-    state = "OVER" if owner.state == "over" else owner.state if owner.capacity_check else "unchecked"
+    state = "OVER" if owner.state == "over" else owner.state if owner.capacity_check is not False else "unchecked"
     return (state if owner.online else "offline") + (" (maintenance)" if owner.maintenance else "")
 
 
-def _cell(meter: Meter) -> str:
+def _cell(meter: MeterRow) -> str:
     within = "" if meter.within == str(TOTAL) else f"({meter.within})"
     return " ".join(filter(None, [f"{figure(meter.used)}/{figure(meter.limit)}", meter.item, within]))
 
@@ -111,7 +111,7 @@ def _details(owner: Owner) -> Iterator[str]:
 
 
 def _denials(report: Report) -> list[str]:
-    rows = [(each.time, each.user or "-", each.operation or "-", each.message) for each in report.denials]
+    rows = [(each.minute, each.user or "-", each.operation or "-", each.message) for each in report.denials]
     return _listing(("DENIED (UTC)", "USER", "OPERATION", "WHY"), rows[:_MOST_DENIALS])
 
 

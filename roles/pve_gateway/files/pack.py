@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 COLLECTION = Path(__file__).resolve().parents[3]
 PACKAGE = PurePosixPath("ansible_collections/userquota/core")
-FOLDERS = ("gateway", "plugins/module_utils", "plugins/plugin_utils/report")
+FOLDERS = ("gateway", "plugins/module_utils")
 CACHE = Path.home() / ".cache" / "userquota"
 
 

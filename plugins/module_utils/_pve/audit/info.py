@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -12,13 +13,14 @@ from ..._core.amounts import UNLIMITED
 from ..._core.capacity import HostSettings
 from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, usage_document
 from ..._core.errors import QuotaError
-from ..._core.findings import Review, as_documents
+from ..._core.findings import Review, summarised
 from ..._core.meters import ANY, WHOLE, Amounts, Limits, Meter
-from ..._core.rows import meter_rows
 from ..._core.scopes import PER_GUEST, TOTAL, on_node
-from ..._policy.accounts import policy_keys
+from ..._policy.accounts import project_of
 from ..._policy.keys import BOOSTS
 from ..._policy.model import Boost, Quotas
+from ..._report.document import as_document
+from ..._report.model import BoostRow, GuestRow, Owner, Report, meter_rows
 from ..accounting.allocation import Allocation
 from ..accounting.budgets import capacity, node_budget
 from ..accounting.maintenance import in_maintenance
@@ -33,88 +35,75 @@ _ALWAYS_SHOWN = (Meter(CORES), Meter(MEMORY), Meter(INSTANCES))
 
 
 def quota_info(
-    cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None, review: Review = as_documents
+    cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None, review: Review = summarised
 ) -> dict[str, Any]:
     """For the whole cluster, or for these accounts and their groups."""
     view = View(cluster, quotas, accounts)
-    return {
-        **_accounts(view),
-        "groups": {
-            group.name: {"members": list(group.members), **_status(view.group_statuses[group.name])}
-            for group in view.groups
-        },
-        "nodes": {node: _node(cluster, node) for node in sorted(cluster.nodes) if view.whole},
-        "findings": review(audit(view)),
-    }
+    groups = [
+        replace(_owner("group", group.name, view.group_statuses[group.name]), members=list(group.members))
+        for group in view.groups
+    ]
+    nodes = [_node(cluster, node) for node in sorted(cluster.nodes) if view.whole]
+    return as_document(Report([*accounts_in(view), *groups, *nodes], review(audit(view))))
 
 
-def accounts_info(cluster: Cluster, quotas: Quotas, accounts: Collection[str]) -> dict[str, Any]:
-    """The part of `quota_info` that describes these accounts. It runs no checks, and describes nobody else."""
-    return _accounts(View(cluster, quotas, accounts))
+def accounts_in(view: View) -> list[Owner]:
+    return [_account(view, status) for status in view.statuses.values()]
 
 
-def _accounts(view: View) -> dict[str, Any]:
-    kinds: dict[str, Any] = {"users": {}, "projects": {}}
-    for account, status in view.statuses.items():
-        kind, name = policy_keys(account)
-        kinds[kind][name] = _account(view, status)
-    return kinds
+def _account(view: View, status: QuotaStatus) -> Owner:
+    project, record = project_of(status.name), status.record
+    guests = [
+        _guest(each.guest, _guest_status(view.cluster, vmid, each), status.guests[vmid])
+        for vmid, each in status.allocations.items()
+        if each.guest
+    ]
+    owner = _owner("project" if project else "user", project or status.name, status)
+    owner = replace(owner, pool=view.pools.get(status.name, ""), guests=guests)
+    if record is None:
+        return owner
+    return replace(
+        owner,
+        tier=record.tier or "",
+        policy=record.policy or "",
+        expires=str(record.expires or ""),
+        locked=record.locked,
+        boosts=[_boost(each, view.cluster.today) for each in record.boosts if each.last >= view.cluster.today],
+    )
 
 
-def _account(view: View, status: QuotaStatus) -> dict[str, Any]:
-    record = status.record
-    return {
-        "pool": view.pools.get(status.name),
-        "tier": record and record.tier,
-        "policy": record and record.policy,
-        "expires": record and record.expires and str(record.expires),
-        "locked": bool(record and record.locked),
-        "boosts": [_boost(each, view.cluster.today) for each in record.boosts if each.last >= view.cluster.today]
-        if record
-        else [],
-        **_status(status),
-        "guests": [
-            _guest(each.guest, _guest_status(view.cluster, vmid, each), status.guests[vmid])
-            for vmid, each in status.allocations.items()
-            if each.guest
-        ],
-    }
+def _boost(boost: Boost, today: date) -> BoostRow:
+    adds = {meter.name: meter.dimension.figure(amount) for meter, amount in boost.amounts.items()}
+    first = "" if boost.first == date.min else str(boost.first)
+    return BoostRow(adds, first, str(boost.last), boost.first <= today, boost.reason)
 
 
-def _boost(boost: Boost, today: date) -> dict[str, Any]:
-    return {
-        "from": None if boost.first == date.min else str(boost.first),
-        "until": str(boost.last),
-        "active": boost.first <= today,
-        "reason": boost.reason,
-        "adds": {meter.name: meter.dimension.figure(amount) for meter, amount in boost.amounts.items()},
-    }
-
-
-def _status(status: QuotaStatus) -> dict[str, Any]:
+def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
     """What was not counted is None, which is not the same as 0."""
     meters = _shown_meters(status.limits, status.used, _ALWAYS_SHOWN) if status.quota else []
     unknown = [meter for meter in meters if status.failure or meter.dimension in status.unknown]
     uncounted = dict.fromkeys(dimension.usage_key for dimension in (*status.uncounted, *status.unknown))
-    return {
-        "limits": _limits(status.document),
-        "usage": None if status.failure else usage_document(status.summed) | uncounted,
-        "error": status.error or (str(status.backups_failure) if status.unknown else None),
-        "over_quota": status.over_quota or (None if status.failure or status.unknown else False),
-        "meters": meter_rows(meters, status.limits, status.used, unknown, status.group),
-    }
+    return Owner(
+        kind,
+        name,
+        meter_rows(meters, status.limits, status.used, unknown, status.group),
+        limits=_limits(status.document),
+        usage=None if status.failure else usage_document(status.summed) | uncounted,
+        error=status.error or (str(status.backups_failure) if status.unknown else ""),
+        over_quota=status.over_quota or (None if status.failure or status.unknown else False),
+    )
 
 
-def _node(cluster: Cluster, node: str) -> dict[str, Any]:
+def _node(cluster: Cluster, name: str) -> Owner:
     """A node whose size or load cannot be read has no meters, and an `error`."""
-    state = {"online": cluster.nodes[node].online, **({"maintenance": True} if node in in_maintenance(cluster) else {})}
+    node = Owner("node", name, online=cluster.nodes[name].online, maintenance=name in in_maintenance(cluster))
     try:
-        checked = capacity(cluster, node)
-        budget = checked or node_budget(cluster, node, HostSettings())
+        checked = capacity(cluster, name)
+        budget = checked or node_budget(cluster, name, HostSettings())
     except QuotaError as error:
-        return {**state, "meters": [], "error": str(error)}
+        return replace(node, error=str(error))
     meters = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used)
-    return {**state, "meters": meters, "error": None, "capacity_check": checked is not None}
+    return replace(node, meters=meters, capacity_check=checked is not None)
 
 
 def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ()) -> list[Meter]:
@@ -148,17 +137,9 @@ def _guest_status(cluster: Cluster, vmid: int, allocation: Allocation) -> str:
     return "template" if cluster.listed[vmid].template else "running" if allocation.running else "stopped"
 
 
-def _guest(guest: Guest, status: str, amounts: Amounts) -> dict[str, Any]:
-    return {
-        "id": str(guest.vmid),
-        "vmid": guest.vmid,
-        "name": guest.name,
-        "type": guest.type,
-        "node": guest.node,
-        "status": status,
-        "comment": guest.config.get("description", "").strip(),
-        "usage": {
-            dimension.usage_key: dimension.figure(amounts.get(Meter(dimension, WHOLE, PER_GUEST), 0))
-            for dimension in (CORES, MEMORY, DISK)
-        },
-    }
+def _guest(guest: Guest, status: str, amounts: Amounts) -> GuestRow:
+    cores, memory, disk = (each.figure(amounts.get(Meter(each, WHOLE, PER_GUEST), 0)) for each in (CORES, MEMORY, DISK))
+    comment = guest.config.get("description", "").strip()
+    return GuestRow(
+        str(guest.vmid), guest.name, guest.type, guest.node, status, comment, cores, memory, disk, guest.vmid
+    )

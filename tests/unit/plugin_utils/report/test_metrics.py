@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from ansible_collections.userquota.core.plugins.filter.usage_metrics import usage_metrics
-from ansible_collections.userquota.core.plugins.plugin_utils.report.text import visible
+from ansible_collections.userquota.core.plugins.module_utils._report.text import visible
 from tests.support.reference import ROOT
 from tests.support.sample_info import AWKWARD, awkward, small
 
