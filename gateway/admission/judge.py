@@ -21,9 +21,9 @@ from ...plugins.module_utils._pve.admission.holds import Round, begin_round
 from ...plugins.module_utils._pve.admission.question import Purpose, Question
 from ...plugins.module_utils._pve.admission.release import release
 from ...plugins.module_utils._pve.api.client import ApiError, Client
-from ...plugins.module_utils._pve.api.quotas import quotas_for
 from ...plugins.module_utils._pve.pricing.price import price_requests
 from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
 from .callers import Caller

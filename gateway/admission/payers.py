@@ -16,8 +16,8 @@ from ...plugins.module_utils._pve.admission.vmids import free_vmids
 from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.guests import QEMU
-from ...plugins.module_utils._pve.api.quotas import quotas_for
 from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
 from .callers import Caller

@@ -12,9 +12,9 @@ from aiohttp import web
 
 from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.api.cluster import Cluster
-from ...plugins.module_utils._pve.api.quotas import group_members, quotas_for
 from ...plugins.module_utils._pve.audit.info import accounts_in
 from ...plugins.module_utils._pve.audit.view import View
+from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from ...plugins.module_utils._report.document import by_kind
 from ...plugins.module_utils._report.model import Owner, Report
 from ..admission.callers import Caller

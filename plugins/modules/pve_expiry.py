@@ -82,9 +82,9 @@ from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
-from ..module_utils._policy.selection import Selection
 from ..module_utils._pve.api.cluster import Cluster
-from ..module_utils._pve.provisioning.expiry import expire
+from ..module_utils._pve.lifecycle.expiry import expire
+from ..module_utils._pve.store.selection import Selection
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,

@@ -82,7 +82,7 @@ from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
 from ..module_utils._pve.accounting.maintenance import Maintenance
-from ..module_utils._pve.provisioning.maintenance import begin, end
+from ..module_utils._pve.lifecycle.maintenance import begin, end
 
 ARGUMENT_SPEC = {
     "node": {"type": "str", "required": True},

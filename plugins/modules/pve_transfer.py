@@ -102,7 +102,7 @@ from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, i
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._policy.accounts import of_project
-from ..module_utils._pve.provisioning.transfer import transfer
+from ..module_utils._pve.lifecycle.transfer import transfer
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,

@@ -244,8 +244,8 @@ from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.pve_provision import provision_quotas
 from ..module_utils._module.runner import run
-from ..module_utils._policy.selection import SELECTORS
 from ..module_utils._pve.api.cluster import Cluster
+from ..module_utils._pve.store.selection import SELECTORS
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,

@@ -309,7 +309,7 @@ from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
-from ..module_utils._policy.selection import SELECTORS, Selection
+from ..module_utils._pve.store.selection import SELECTORS, Selection
 
 
 def read(module: AnsibleModule) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import usage_document
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import (
-    Published,
-    cluster_line,
-    record_line,
-)
 from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import (
+    Published,
+    cluster_line,
+    record_line,
+)
 from tests.support.harness import client_for
 
 ALICE, BOB = "alice@ldap", "bob@ldap"

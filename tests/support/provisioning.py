@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import Published
 from ansible_collections.userquota.core.plugins.modules import pve_pipeline_account, pve_user_quota
 from tests.pvesim import Cluster
 from tests.support.harness import ADMIN, client_for, run_module

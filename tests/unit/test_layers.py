@@ -13,16 +13,8 @@ from tests.support.reference import ROOT
 UTILS = ROOT / "plugins" / "module_utils"
 PURE = {"__future__", "collections", "dataclasses", "decimal", "enum", "re", "typing"}
 PLATFORMS = {"_pve", "_podman", "_zfs", "_ceph"}
-LAYER = {
-    "api": 0,
-    "access": 1,
-    "accounting": 2,
-    "pricing": 3,
-    "admission": 4,
-    "gated": 5,
-    "provisioning": 5,
-    "audit": 5,
-}
+LAYERS = ["api", "store", "access", "accounting", "pricing", "admission", "gated provisioning audit", "lifecycle"]
+LAYER = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 
 
 def folders_in(folder):
@@ -67,7 +59,7 @@ def test_every_file_is_in_a_layer():
 WITHOUT_ANSIBLE = """
 import json, sys
 sys.modules["ansible"] = None  # importing it now fails
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import Published
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.api import connection

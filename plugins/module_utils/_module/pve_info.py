@@ -9,10 +9,10 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from .._core.findings import Review
-from .._policy.selection import Selection
 from .._pve.api.cluster import Cluster
-from .._pve.api.quotas import quotas_for
 from .._pve.audit.info import quota_info
+from .._pve.store.quotas import quotas_for
+from .._pve.store.selection import Selection
 from .pve_connection import connect
 
 

@@ -255,7 +255,7 @@ def test_a_password_works_in_place_of_a_token(lab):
 
 
 @pytest.mark.parametrize(
-    ("line", "why"), [('userquota/1 alice@ldap {"cores":1', "damaged"), ("userquota/2 alice@ldap {}", "newer")]
+    ("line", "why"), [('userquota/1 alice@ldap {"cores":1', "damaged"), ("userquota/4 alice@ldap {}", "newer")]
 )
 def test_a_record_that_cannot_be_read_denies_that_user_alone(lab, line, why):
     policy = {"admins": [ALICE], "groups": {"lab": {"members": [ALICE, BOB], "cores": 15}}}

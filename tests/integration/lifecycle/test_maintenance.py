@@ -14,8 +14,8 @@ from ansible_collections.userquota.core.plugins.filter.usage_table import usage_
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
+from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle.maintenance import begin
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
-from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.maintenance import begin
 from ansible_collections.userquota.core.plugins.modules import pve_maintenance
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
@@ -32,7 +32,6 @@ from tests.support.lab import (
     usage_of,
 )
 from tests.support.reference import ROOT
-from tests.support.released import released_module
 
 NODES = {"node1": {"cpus": 4}, "node2": {}}
 LIMITS = {"cores": 16, "memory-mib": 8192, "instances": 4, "disk-gib": {"tank": 50}, "backups": 5}
@@ -278,21 +277,3 @@ def test_the_modules_examples_begin_and_end_it(start_pve):
     tasks = yaml.safe_load(pve_maintenance.EXAMPLES)
     results = [pve.module("pve_maintenance", **task["userquota.core.pve_maintenance"]) for task in tasks]
     assert [(result["changed"], result["maintenance"]) for result in results] == [(True, True), (True, False)]
-
-
-def test_release_1_0_works_beside_it_and_leaves_it_alone(start_pve):
-    pve = start_pve({"nodes": NODES, "guests": GUESTS})
-    policy = {"users": {ALICE: LIMITS, BOB: LIMITS}, "admins": ["root@pam"]}
-    assert released_module(pve, "pve_user_quota", policy=policy)["changed"]
-    findings = released_module(pve, "quota_info")["findings"]
-    assert maintain(pve)["changed"]
-    for user in (ALICE, "root@pam"):
-        assert released_module(pve, "quota_admit", user=user, state="checked", request=creation(node="node2"))[
-            "admitted"
-        ]
-    assert released_module(pve, "quota_info")["findings"] == findings
-    assert not released_module(pve, "pve_user_quota", policy=policy, exclusive=True)["changed"]
-    assert not pve.module("pve_user_quota", policy=policy, exclusive=True)["failed"]
-    assert not maintain(pve)["changed"]
-    pve.cluster.set_online("node1", False)
-    assert "is offline" in released_module(pve, "quota_admit", user=ALICE, request=creation(node="node2"))["msg"]

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.capacity import HostSettings
 from ansible_collections.userquota.core.plugins.module_utils._podman.store import open_store
-from ansible_collections.userquota.core.plugins.module_utils._pve.api import host_settings
+from ansible_collections.userquota.core.plugins.module_utils._pve.store import host_settings
 from tests.support.harness import client_for, run_module
 
 
@@ -127,7 +127,7 @@ def test_an_administrators_text_is_kept(pve):
     assert comments(pve)["uq/nodes/node-node1"] == "Rack 4"
 
 
-@pytest.mark.parametrize("damage", [("1.0", '"x"'), ("1.0", "0"), ("cpu_", "gpu_"), ("}", ""), ("quota/1", "quota/2")])
+@pytest.mark.parametrize("damage", [("1.0", '"x"'), ("1.0", "0"), ("cpu_", "gpu_"), ("}", ""), ("quota/3", "quota/4")])
 def test_damaged_settings_fail_closed_and_can_be_removed(pve, damage):
     on_node(pve)
     comment(pve, comments(pve)["uq/nodes/node-node1"].replace(*damage))

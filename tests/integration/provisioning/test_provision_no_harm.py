@@ -287,7 +287,7 @@ def test_a_storage_left_behind_is_not_granted_until_a_node_says_that_the_dataset
 def test_a_newer_format_is_never_overwritten(arguments, pool):
     site = Site()
     site.provision(policy=policy(ALICE))
-    site.cluster.call("PUT", "/pools", poolid=pool, comment=site.pools[pool].replace("userquota/1", "userquota/3"))
+    site.cluster.call("PUT", "/pools", poolid=pool, comment=site.pools[pool].replace("userquota/3", "userquota/4"))
     assert "upgrade userquota.core" in site.refusal(**arguments)
     assert site.provision(user="carol@ldap", quota=QUOTA)["changed"]
 

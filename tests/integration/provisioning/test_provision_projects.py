@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import record_line
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import record_line
 from tests.pvesim import Cluster
 from tests.support.provisioning import PRIVATE, QUOTA, Site, guest, policy
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import Published
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
 from tests.support.lab import ALICE, decide, guest

@@ -16,11 +16,11 @@ from ..._core.meters import Amounts, Limits
 from ..._core.rule import Budget
 from ..._core.scopes import CAPACITY
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
-from ..._policy.published import Published
-from ..api import host_settings
 from ..api.cluster import Cluster
 from ..api.guests import Guest
 from ..api.running import running_on
+from ..store import host_settings
+from ..store.published import Published
 from .status import QuotaStatus, combined, read_statuses
 from .usage import Depth
 

@@ -3,7 +3,7 @@
 """Nodes in planned maintenance, and the footprints that were published for their guests.
 
 They are in the comments of the pools `uq/nodes/maintenance-<part>-<node>`, which a pipeline can read and cannot
-change, and which release 1.0 ignores. A node is in maintenance for as long as it has such a pool, whatever that says.
+change. A node is in maintenance for as long as it has such a pool, whatever that says.
 """
 
 from __future__ import annotations
@@ -18,11 +18,11 @@ from urllib.parse import quote
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
-from ..._policy import comments
 from ..._policy.model import NODES_POOL
 from ..api.cluster import Cluster
 from ..api.guests import Guest, cores, hardware_settings
 from ..api.observation import once
+from ..store import comments
 from .allocation import Allocation
 
 SUBJECT = "maintenance"

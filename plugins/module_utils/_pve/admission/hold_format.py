@@ -17,8 +17,9 @@ from ..._core.dimensions import DIMENSIONS
 from ..._core.holds import Claim, GuestClaim
 from ..._core.meters import Amounts, Meter
 from ..._core.scopes import Scope
-from ..._policy import accounts, comments
+from ..._policy import accounts
 from ..._policy.model import HOLDS_POOL, DamagedRecordError
+from ..store import comments
 from .question import Purpose
 
 CLAIM_VERSION = 1

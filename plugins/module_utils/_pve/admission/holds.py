@@ -12,11 +12,12 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ..._core.errors import BadRequestError, UnknownUsageError
-from ..._policy import accounts, comments
+from ..._policy import accounts
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
 from ..api import ha
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
+from ..store import comments
 from .hold_format import Hold, decode, encode
 
 UNDECIDED_SECONDS = 60

@@ -15,8 +15,8 @@ from ..._policy import accounts
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..accounting.usage import Accountant, Depth
 from ..api.cluster import Cluster
-from ..api.quotas import group_members, quotas_for
 from ..pricing.request import Request
+from ..store.quotas import group_members, quotas_for
 from .question import Purpose, Question
 
 

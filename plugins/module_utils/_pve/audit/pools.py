@@ -7,9 +7,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.findings import Finding, some
-from ..._policy import comments, names
-from ..._policy.published import Published
+from ..._policy import names
 from ..access.directory import directory_of
+from ..store import comments
+from ..store.published import Published
 from .findings import finding
 from .view import View
 

@@ -10,9 +10,8 @@ from dataclasses import replace
 from ..._core.errors import BadRequestError, RefusedError
 from ..._core.meters import Limits
 from ..._core.verdict import Verdict, Violation
-from ..._policy import comments, names
+from ..._policy import names
 from ..._policy.model import Record
-from ..._policy.published import Published
 from ..admission.admit import admit
 from ..admission.holds import Round, begin_round
 from ..admission.payer import Payer, resolve_payer
@@ -20,9 +19,11 @@ from ..admission.question import Decision, Question
 from ..admission.vmids import candidates
 from ..api.client import Client
 from ..api.cluster import Cluster
-from ..api.quotas import quotas_for
 from ..pricing.changes import GuestChanges
 from ..pricing.price import perform
+from ..store import comments
+from ..store.published import Published
+from ..store.quotas import quotas_for
 from .guests import KnownGuests
 from .intent import Intent
 from .resolve import Resolved, resolve

@@ -6,9 +6,9 @@ from __future__ import annotations
 
 from ..._core.errors import BadRequestError, RefusedError
 from ..._policy.model import DamagedRecordError
-from ..._policy.published import Published
 from ..accounting.allocation import Allocation
 from ..api.guests import LXC
+from ..store.published import Published
 from .changes import GuestChanges
 from .request import Request
 

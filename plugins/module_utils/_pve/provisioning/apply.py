@@ -11,12 +11,13 @@ from typing import NamedTuple
 from ..._core.errors import QuotaError
 from ..._host.audit_log import AuditLogError, AuditWriter
 from ..._host.signals import Stopped, StopSignals
-from ..._policy import comments, names
+from ..._policy import names
 from ..access.size import require_room
 from ..access.snapshot import Snapshot
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
 from ..api.privileges import Permissions
+from ..store import comments, pools
 from .changes import CLUSTER, Changes
 from .request_size import require_small_requests
 from .steps import Step, steps_through
@@ -100,12 +101,12 @@ def write(client: Client, step: Step) -> None:
 
 def _settle_pool(client: Client, pool: str, line: str) -> None:
     """Grants follow, so a pool that has appeared since the snapshot must be this account's."""
-    comment = "".join(row.get("comment") or "" for row in client.rows("/pools", "poolid", poolid=pool))
+    comment = pools.fetch(client, pool)
     ours = names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)
     if comments.is_newer(comment) or not ours:
         raise QuotaError("someone else has just created it")
     if (wanted := comments.replace(comment, line)) != comment:
-        client.write("PUT", "/pools", {"poolid": pool, "comment": wanted}, repeatable=True)
+        pools.write_comment(client, pool, wanted)
 
 
 def _settle_storage(client: Client, name: str, dataset: str) -> None:

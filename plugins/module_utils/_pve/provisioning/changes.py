@@ -13,16 +13,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ..._policy import comments
 from ..._policy.model import POLICY_POOL, DamagedRecordError
-from ..._policy.published import Published
 from ..access.snapshot import Snapshot
+from ..store import comments
+from ..store.published import Published
 from .steps import Step
 
 CLUSTER = "cluster"
 
 _WIDTH = 110
-_UNSHOWN = ("created", "tier", "tier-of")  # a tier shows in the limits that it sets
+_UNSHOWN = ("created", "tier", "tier-of")  # a tier shows in the limits that it sets; release 1.1 stored its checksum
 
 
 @dataclass

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._policy.model import DamagedRecordError, Group
-from ..._policy.published import Published, cluster_line
-from ..._policy.sharing import policy_label, sets_admins
+from ..store.published import Published, cluster_line
+from ..store.sharing import policy_label, sets_admins
 from .desired import DesiredState
 
 

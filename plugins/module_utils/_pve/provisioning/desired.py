@@ -15,8 +15,8 @@ from ..._policy.files import load_document
 from ..._policy.model import GroupMembers, Policy
 from ..._policy.parser import parse_policy, parse_record, policy_warnings
 from ..._policy.places import Place
-from ..._policy.selection import SELECTORS, Selection
 from ..._policy.values import listed
+from ..store.selection import SELECTORS, Selection
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..._policy.model import DamagedRecordError, Record
-from ..._policy.published import Published
 from ..access.grants import zones_in
 from ..access.roles import TEMPLATE
 from ..access.snapshot import Snapshot, read_zones
 from ..access.spellings import Spellings, read_spellings
 from ..api.cluster import Cluster
+from ..store.published import Published
 from .desired import DesiredState
 from .removal import survey, vacated_pools
 

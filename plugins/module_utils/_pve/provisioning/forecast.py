@@ -8,8 +8,8 @@ import contextlib
 
 from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group
-from ..._policy.published import Published
 from ..accounting.status import account_statuses, group_status
+from ..store.published import Published
 from .reconcile import Run
 
 

@@ -4,17 +4,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from ..._core.capacity import HostSettings
 from ..._core.errors import QuotaError
-from ..._policy import comments as lines
-from ..._policy.model import NODES_POOL, POLICY_POOL
-from ..api.client import ApiError, Client
-from ..api.host_settings import SUBJECT, pool_of, read
+from ..api.client import Client
 from ..api.privileges import Permissions
+from ..store import comments as lines
+from ..store import pools
+from ..store.host_settings import SUBJECT, pool_of, read
 
 
 def update(
@@ -28,8 +28,7 @@ def update(
     old = read(comments, node)
     new = replace(old or HostSettings(), **given)
     if new != old and not check:
-        create_node_pool(client, comments, pool_of(node))
-        _put(client, node, lines.replace(comments.get(pool_of(node)), lines.encode(SUBJECT, asdict(new))))
+        pools.put(client, pool_of(node), lines.encode(SUBJECT, asdict(new)), existing=comments)
     return old, new
 
 
@@ -46,28 +45,13 @@ def remove(client: Client, node: str, *, check: bool) -> dict[str, Any] | None:
         return old
     rest = lines.replace(comments[pool], None)
     if rest or any(row["members"] for row in client.rows("/pools", "members", poolid=pool)):
-        _put(client, node, rest)
+        pools.write_comment(client, pool, rest)
     else:
-        client.write("DELETE", "/pools", {"poolid": pool})
+        pools.delete(client, pool)
     return old
-
-
-def create_node_pool(client: Client, existing: Collection[str], name: str) -> None:
-    """A pool beneath `uq/nodes`, and those above it."""
-    for pool in (POLICY_POOL, NODES_POOL, name):
-        try:
-            if pool not in existing:
-                client.write("POST", "/pools", {"poolid": pool}, repeatable=True)
-        except ApiError as error:
-            if not error.duplicate:  # the runs for several nodes make the same parents
-                raise
 
 
 def _comments(client: Client, node: str) -> dict[str, str]:
     needs = {f"/pool/{pool_of(node)}": ("Pool.Audit", "Pool.Allocate")}
     Permissions(client).require(needs, f"manage the host settings of node {node}")
     return {row["poolid"]: row.get("comment", "") for row in client.rows("/pools", "poolid")}
-
-
-def _put(client: Client, node: str, comment: str) -> None:
-    client.write("PUT", "/pools", {"poolid": pool_of(node), "comment": comment}, repeatable=True)

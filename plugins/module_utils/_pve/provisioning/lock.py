@@ -14,11 +14,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 from ..._core.errors import QuotaError
-from ..._policy import comments
 from ..._policy.model import POLICY_POOL, DamagedRecordError
-from ..._policy.published import cluster_line
-from ..api.client import ApiError
 from ..api.cluster import Cluster
+from ..store import comments
+from ..store.pools import create, delete, write_comment
+from ..store.published import cluster_line
 from .desired import DesiredState
 
 LOCK_POOL = f"{POLICY_POOL}/lock"
@@ -50,20 +50,19 @@ class PolicyLock:
         # A plan from the middle of another run may rest on half of what that run writes, even if it has ended since.
         if LOCK_POOL in self._cluster.comments and not self.left_over:
             self._break_if_lapsed()
-        if POLICY_POOL not in self._cluster.comments:
-            self._create(POLICY_POOL, "")
-        self._create(LOCK_POOL, comments.encode("lock", {"run": self._run, "since": self._cluster.now}))
+        line = comments.encode("lock", {"run": self._run, "since": self._cluster.now})
+        create(self._client, LOCK_POOL, line, existing=self._cluster.comments)
         self._check(self._read(), changed_is_error=True)
 
     def publish(self, comment: str) -> None:
         self._check(self._read())
-        self._client.write("PUT", "/pools", {"poolid": POLICY_POOL, "comment": comment}, repeatable=True)
+        write_comment(self._client, POLICY_POOL, comment)
 
     def release(self) -> None:
         """Fails if the lock lapsed and another run has written since."""
         pools = self._read()
         if self._is_mine(pools):
-            self._remove()
+            delete(self._client, LOCK_POOL)
         elif pools.get(POLICY_POOL, "") not in self._expected:
             raise _changed()
 
@@ -79,27 +78,13 @@ class PolicyLock:
         if isinstance(since, int) and (left := since + LAPSE_SECONDS - self._cluster.now) > 0:
             raise _busy(left)
         if self._read().get(LOCK_POOL) == self._cluster.comments[LOCK_POOL]:
-            self._remove()
+            delete(self._client, LOCK_POOL)
 
     def _is_mine(self, pools: Mapping[str, str]) -> bool:
         return _lock_in(pools).get("run") == self._run
 
     def _read(self) -> Mapping[str, str]:
         return Cluster(self._client, self._cluster.permissions).comments
-
-    def _create(self, pool: str, comment: str) -> None:
-        try:
-            self._client.write("POST", "/pools", {"poolid": pool, "comment": comment}, repeatable=True)
-        except ApiError as error:
-            if not error.duplicate:
-                raise
-
-    def _remove(self) -> None:
-        try:
-            self._client.write("DELETE", "/pools", {"poolid": LOCK_POOL}, repeatable=True)
-        except ApiError as error:
-            if not error.missing:
-                raise
 
 
 def _lock_in(pools: Mapping[str, str]) -> Mapping[str, object]:

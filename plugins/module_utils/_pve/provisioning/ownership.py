@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._core.errors import QuotaError
-from ..._policy.published import Published
-from ..._policy.sharing import own_part
+from ..store.published import Published
+from ..store.sharing import own_part
 from .desired import DesiredState
 
 _MOST_NAMED = 5

@@ -13,13 +13,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TypeAlias
 
-from ..._policy import comments
 from ..._policy.accounts import project_of
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
-from ..._policy.published import Published, record_line
 from ..access.roles import OPTIONAL_ROLES, supported_roles
 from ..access.snapshot import USER, Acl, Snapshot
 from ..api.cluster import Storage
+from ..store import comments
+from ..store.published import Published, record_line
 from .acl import plan_acl
 from .cluster_policy import cluster_lines
 from .desired import DesiredState

@@ -12,12 +12,12 @@ from ..._core.errors import QuotaError
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
 from ..._policy.model import POLICY_POOL, PolicyError
-from ..._policy.published import Published
 from ..access.directory import directory_of
 from ..access.size import require_room_at_all
 from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
+from ..store.published import Published
 from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of

@@ -6,11 +6,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from ..._policy import comments
 from ..._policy.conflicts import place_of, report_conflicts
 from ..._policy.places import Place
-from ..._policy.published import Published
 from ..access.snapshot import Snapshot
+from ..store import comments
+from ..store.published import Published
 from .desired import DesiredState
 from .facts import readable
 from .storages import dataset_order, private_backings, system_for

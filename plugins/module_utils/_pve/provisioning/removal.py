@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..._core.errors import QuotaError
-from ..._policy import comments
-from ..._policy.published import Published, kept_line
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster
+from ..store import comments
+from ..store.published import Published, kept_line
 from .desired import DesiredState
 
 _ARRIVING = ("create", "clone")

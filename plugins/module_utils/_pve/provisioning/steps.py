@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from ..._policy.published import Published
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
 from ..api.cluster import Storage
 from ..api.private_storage import system_of
+from ..store.published import Published
 
 # Proxmox VE 8.1 to 8.3 refuse a request of more than 64 KiB. A character outside ASCII takes up to 12 bytes there.
 USERS_PER_REQUEST = 300

@@ -12,10 +12,10 @@ from ..._core.dimensions import DISK
 from ..._core.meters import Meter
 from ..._policy.boosts import highest
 from ..._policy.model import CEPH, ZFS, Record
-from ..._policy.published import Published
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster, Storage
 from ..api.private_storage import SYSTEMS, System, system_of
+from ..store.published import Published
 from .desired import DesiredState
 
 CONTENT = frozenset({"images", "rootdir"})

@@ -8,11 +8,16 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._core.amounts import GIB, MILLI, UNLIMITED
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import BACKUPS, CORES, DISK, SWAP
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import Meter
-from ansible_collections.userquota.core.plugins.module_utils._policy import boosts, comments
+from ansible_collections.userquota.core.plugins.module_utils._policy import boosts
 from ansible_collections.userquota.core.plugins.module_utils._policy.exports import proxy_document, resolved_document
-from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError, PolicyError
+from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy, parse_record
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published, kept_line, record_line
+from ansible_collections.userquota.core.plugins.module_utils._pve.store import comments
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import (
+    Published,
+    kept_line,
+    record_line,
+)
 
 GROUPS = {"vision": ["bob@ldap", "guest@ldap"]}
 BOOSTS = [
@@ -60,16 +65,14 @@ def test_a_resolved_document_means_the_same():
     assert (again.private_storage, again.record("bob@ldap").formerly) == (POLICY.private_storage, "rob@ldap")
 
 
-@pytest.mark.parametrize(("record", "version"), [(ALICE, 2), (BOB, 1), (LAB, 2)])
-def test_only_what_changes_a_verdict_is_version_2(record, version):
+@pytest.mark.parametrize("record", [ALICE, BOB, LAB])
+def test_a_record_is_written_in_a_format_at_which_earlier_releases_stop(record):
     line = record_line(record)
     stored = published(record).record(record.account)
-    assert line.startswith(f"userquota/{version} ")
+    assert line.startswith("userquota/3 ")
     assert (stored, stored.tier, stored.policy) == (record, record.tier, "physics 101")
     assert comments.replace(f"before {line} after", line) == f"before {line} after"
     assert comments.replace(f"note\n{line}", None) == "note"
-    with pytest.raises(DamagedRecordError):
-        Published({record.pool: line.replace(f"/{version}", f"/{3 - version}", 1)}).record(record.account)
 
 
 def test_notes_outlive_damage_and_never_cause_it():

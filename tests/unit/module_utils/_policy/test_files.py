@@ -9,6 +9,7 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._policy import files
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
+from ansible_collections.userquota.core.plugins.module_utils._pve.store import published
 from tests.support.reference import ROOT
 
 CLEAN = (ROOT / "examples" / "quotas.yaml").read_text()
@@ -121,5 +122,5 @@ def test_a_missing_pyyaml(monkeypatch):
 
 
 def test_yaml_is_not_imported_until_a_file_is_read():
-    code = f"import sys, {files.__name__}, {files.__package__}.published; sys.exit('yaml' in sys.modules)"
+    code = f"import sys, {files.__name__}, {published.__name__}; sys.exit('yaml' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / ".collections", check=True)

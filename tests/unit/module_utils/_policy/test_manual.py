@@ -8,7 +8,7 @@ import yaml
 from ansible_collections.userquota.core.plugins.module_utils._policy.keys import record_keys
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy, top_level_keys
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import Published
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import Published
 from tests.support.pages import code_blocks
 from tests.support.reference import ROOT
 

@@ -21,7 +21,7 @@ from ansible_collections.userquota.core.plugins.module_utils._policy.parser impo
     parse_record,
     top_level_keys,
 )
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import (
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import (
     Published,
     cluster_line,
     record_line,

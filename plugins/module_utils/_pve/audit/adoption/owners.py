@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...._core.findings import some
-from ...._policy import accounts, comments, names
+from ...._policy import accounts, names
 from ...._policy.keys import GATED, MEMBER_GROUPS, MEMBERS
-from ...._policy.published import Published
 from ...access.directory import USE_GUESTS, Directory
 from ...access.snapshot import GROUP
 from ...api.cluster import Cluster
+from ...store import comments
+from ...store.published import Published
 
 _LONGEST_PROJECT = 45  # leaves room for a number
 

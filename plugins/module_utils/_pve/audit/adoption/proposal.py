@@ -18,13 +18,13 @@ from ...._policy.accounts import policy_keys
 from ...._policy.boosts import on_day
 from ...._policy.model import Group, PolicyError
 from ...._policy.parser import parse_policy, parse_record
-from ...._policy.published import Published
 from ...._policy.records import resolve_group
 from ...._policy.values import NO_LIMIT
 from ...access.directory import directory_of, hidden_paths
 from ...accounting.status import QuotaStatus, depth_for, group_status, read_statuses
 from ...api.cluster import Cluster
 from ...api.listings import Listed, Storage
+from ...store.published import Published
 from ..view import View
 from .notes import remarks
 from .owners import NewAccount, find_owners

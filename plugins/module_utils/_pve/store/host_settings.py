@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 from ..._core.capacity import HostSettings
 from ..._core.errors import QuotaError
-from ..._policy import comments as lines
 from ..._policy.model import NODES_POOL
+from . import comments as lines
 
 SUBJECT = "host"
 
@@ -25,14 +26,15 @@ def pool_of(node: str) -> str:
 def read(comments: Mapping[str, str], node: str) -> HostSettings | None:
     """None while the node's capacity is off. `comments` maps each pool to its comment."""
     try:
-        stored = lines.decode(comments.get(pool_of(node)))
-        if stored is None:
-            return None
-        if stored.subject != SUBJECT or stored.payload.keys() != asdict(HostSettings()).keys():
-            raise QuotaError("The stored line holds something else")
-        return HostSettings(**stored.payload)
-    except (QuotaError, TypeError) as error:
+        return lines.read(comments.get(pool_of(node)), SUBJECT, _parse)
+    except QuotaError as error:
         raise QuotaError(
             f"Cannot read the host settings of node {node} in pool {pool_of(node)}: {error}. To start afresh, "
             "run cows_host_settings with `state: absent`, then set them again"
         ) from error
+
+
+def _parse(payload: Mapping[str, Any]) -> HostSettings:
+    if payload.keys() != asdict(HostSettings()).keys():
+        raise QuotaError("The stored line holds something else")
+    return HostSettings(**payload)

@@ -8,7 +8,7 @@ from ansible_collections.userquota.core.plugins.module_utils._core.dimensions im
 from ansible_collections.userquota.core.plugins.module_utils._core.meters import Meter
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import on_node
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError, Pins
-from ansible_collections.userquota.core.plugins.module_utils._policy.published import (
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import (
     Published,
     cluster_line,
     kept_line,
@@ -42,14 +42,14 @@ def test_version_1_lines_load_for_ever():
     assert record.limits.of(Meter(PCI, "0000:01:00.0", on_node("n1"))) == 1
     assert (group.members, group.limits.listed) == (("alice@ldap", "bob@ldap"), {Meter(CORES): 24000})
     assert (published.owners, list(published.users)) == ({"uq-alice": "alice@ldap"}, ["alice@ldap"])
-    assert record_line(record, published.created("uq-alice")) == VERSION_1_RECORD
-    assert cluster_line(published.admins, published.groups) == VERSION_1_CLUSTER
+    assert record_line(record, published.created("uq-alice")) == VERSION_1_RECORD.replace("/1", "/3")
+    assert cluster_line(published.admins, published.groups) == VERSION_1_CLUSTER.replace("/1", "/3")
 
 
 def test_a_kept_pool_is_neither_a_record_nor_damage():
     published = Published({**HEALTHY, "uq-root": VERSION_1_KEPT})
     assert (published.kept, published.record("root@pam")) == ({"uq-root": "root@pam"}, None)
-    assert kept_line("root@pam", published.created("uq-root")) == VERSION_1_KEPT
+    assert kept_line("root@pam", published.created("uq-root")) == VERSION_1_KEPT.replace("/1", "/3")
 
 
 def test_an_empty_cluster():
@@ -62,7 +62,7 @@ def test_an_empty_cluster():
     ("comments", "words"),
     [
         ({"p": ROOT_LINE[:-2]}, "Pool p: .* is damaged"),
-        ({"p": ROOT_LINE.replace("/1", "/2")}, "newer release"),
+        ({"p": ROOT_LINE.replace("/1", "/4")}, "newer release"),
         ({"p": ROOT_LINE.replace("cores", "gpus")}, "gpus: unknown key"),
         ({"p": ROOT_LINE.replace(":1", ":NaN")}, "cores: must be"),
         ({"p": ROOT_LINE.replace('"cores":1', '"headroom-percent":-1')}, "headroom-percent: "),

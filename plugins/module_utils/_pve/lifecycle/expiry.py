@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 from ..._host.audit_log import AuditLogError, AuditWriter
 from ..._policy.model import DamagedRecordError, Policy, Record
-from ..._policy.published import Published
-from ..._policy.selection import Selection
 from ..access.grants import holder_of, holders_of, is_ours
 from ..api.cluster import Cluster
-from .apply import Outcome
-from .changes import Changes, PlannedChange
-from .desired import DesiredState
-from .reconcile import Run, prepare, reconcile
+from ..provisioning.apply import Outcome
+from ..provisioning.changes import Changes, PlannedChange
+from ..provisioning.desired import DesiredState
+from ..provisioning.reconcile import Run, prepare, reconcile
+from ..store.published import Published
+from ..store.selection import Selection
 from .shutdown import Shutdown, plan_shutdowns, shut_down
 
 _EVENT = "expiry"

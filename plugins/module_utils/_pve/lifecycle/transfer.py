@@ -14,7 +14,6 @@ from ..._core.verdict import Verdict
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
 from ..._policy.accounts import project_of
-from ..._policy.published import Published
 from ..access.directory import Directory, directory_of
 from ..access.grants import holder_of, is_ours, union_of_grants
 from ..access.roles import AUDITOR, PIPELINE_ROLES, TEMPLATE
@@ -26,10 +25,11 @@ from ..admission.release import release
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
 from ..pricing.request import Request
-from .apply import Outcome, apply, require_log_room, require_privileges, write
-from .changes import Changes, PlannedChange
-from .facts import readable
-from .steps import Step, acl_steps
+from ..provisioning.apply import Outcome, apply, require_log_room, require_privileges, write
+from ..provisioning.changes import Changes, PlannedChange
+from ..provisioning.facts import readable
+from ..provisioning.steps import Step, acl_steps
+from ..store.published import Published
 
 HOLD_SECONDS = 300
 

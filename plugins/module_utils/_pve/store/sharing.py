@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from .model import DamagedRecordError, Group, Origin, Policy, Quotas, Record
-from .parser import with_headroom
+from ..._policy.model import DamagedRecordError, Group, Origin, Policy, Quotas, Record
+from ..._policy.parser import with_headroom
 from .published import Published
 
 

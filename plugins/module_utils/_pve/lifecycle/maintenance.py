@@ -15,17 +15,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core.errors import QuotaError
-from ..._policy import comments
 from ..._policy.model import NODES_POOL, DamagedRecordError, Record
-from ..._policy.published import Published
 from ..access.size import require_room
 from ..access.snapshot import read_snapshot
 from ..accounting.maintenance import Maintenance, footprint_of, in_maintenance
 from ..accounting.usage import Accountant, Depth
 from ..admission.holds import read_holds
-from ..api.client import ApiError, Client
+from ..api.client import Client
 from ..api.cluster import Cluster
-from .host_settings import create_node_pool
+from ..store import comments, pools
+from ..store.published import Published
 
 POLL_SECONDS = 2
 
@@ -70,7 +69,7 @@ def end(client: Client, node: str, *, check: bool, announce: Callable[[str], Non
         cluster.online(node)  # fails, and names the nodes
     if before and not check:
         for pool in reversed(before.pools):
-            _delete(client, pool)
+            pools.delete(client, pool)
         announce("ended")
     return Outcome(before, None, before is not None, warnings=_unknown_guests(cluster, node, ()) if before else ())
 
@@ -133,18 +132,9 @@ def _store(cluster: Cluster, maintenance: Maintenance) -> None:
     wanted = {pool: comments.replace(now.pools.get(pool), line) for pool, line in maintenance.lines().items()}
     pooled = [vmid for vmid, guest in cluster.listed.items() if guest.pool]
     require_room([now, replace(now, pools={**now.pools, **wanted})], pooled)
-    for pool, comment in wanted.items():
-        create_node_pool(client, now.pools, pool)
-        client.write("PUT", "/pools", {"poolid": pool, "comment": comment}, repeatable=True)
+    for pool, line in maintenance.lines().items():
+        pools.put(client, pool, line, existing=now.pools)
     stored = in_maintenance(cluster).get(maintenance.node)
     for pool in stored.pools if stored else ():
         if pool not in wanted:
-            _delete(client, pool)
-
-
-def _delete(client: Client, pool: str) -> None:
-    try:
-        client.write("DELETE", "/pools", {"poolid": pool}, repeatable=True)
-    except ApiError as error:
-        if not error.missing:
-            raise
+            pools.delete(client, pool)

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ansible_collections.userquota.core.plugins.module_utils._policy.comments import (
+from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.comments import (
     Stored,
     decode,
     encode,
     replace,
     subject,
 )
-from ansible_collections.userquota.core.plugins.module_utils._policy.model import DamagedRecordError
 
 LINE = 'userquota/1 alice@ldap {"cores":16}'
 NEW = 'userquota/1 alice@ldap {"cores":4}'
@@ -19,7 +19,7 @@ PIECES = st.lists(st.sampled_from([LINE, "userquota/", "1", "2", " ", "\n", "{",
 
 
 def test_a_line_is_compact_and_sorted():
-    assert encode("hold", {"b": [1], "a": {"c": 0.5}}) == 'userquota/1 hold {"a":{"c":0.5},"b":[1]}'
+    assert encode("hold", {"b": [1], "a": {"c": 0.5}}) == 'userquota/3 hold {"a":{"c":0.5},"b":[1]}'
 
 
 @pytest.mark.parametrize("comment", [None, "", "Alice's pool", "see https://example.com/userquota/1 for more"])
@@ -52,7 +52,7 @@ def test_removing_a_line():
         (LINE + ',"expires":"2020-01-01"}', "is damaged"),
         ('userquota/1 alice@ldap {"a":' + "[" * 100_000, "is damaged"),
         (LINE.replace("/1", "/x"), "is damaged"),
-        (LINE.replace("/1", "/3"), "format 3, from a newer release"),
+        (LINE.replace("/1", "/4"), "format 4, from a newer release"),
         (f"{LINE}\n{NEW}", "one of 2"),
     ],
     ids=lambda value: value[-30:],
@@ -71,6 +71,11 @@ def test_any_payload_round_trips(payload, note):
     assert "\n" not in line
     assert decode(replace(note, line)) == Stored("hold", payload)
     assert replace(replace(note, line), None) == note.strip()
+
+
+@given(st.dictionaries(st.text() | PIECES, st.text() | PIECES))
+def test_a_line_needs_no_subject(payload):
+    assert decode(encode("", payload)) == Stored("", payload)
 
 
 @given(PIECES)

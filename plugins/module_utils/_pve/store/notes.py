@@ -4,22 +4,18 @@
 
 from __future__ import annotations
 
-import json
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from . import names, values
-from .keys import GRACE_DAYS, UPLOAD_STORAGES
-from .model import Record
-from .places import Place, Reader
+from ..._policy import names, values
+from ..._policy.keys import GRACE_DAYS, UPLOAD_STORAGES
+from ..._policy.model import Record
+from ..._policy.places import Place, Reader
 
 NOTED_KEYS = (GRACE_DAYS, UPLOAD_STORAGES)  # of a record's document
 _EXPIRED = "expired-after"
-# Release 1.0 rewrites a line and leaves its notes. The tier is then no longer where the limits came from.
-_CHECKSUM = "tier-of"
 
 
 @dataclass(frozen=True)
@@ -35,11 +31,10 @@ class Notes:
         return {GRACE_DAYS: self.grace_days, **uploads}
 
 
-def written_notes(record: Record, payload: Mapping[str, Any]) -> dict[str, Any]:
+def written_notes(record: Record) -> dict[str, Any]:
     notes = {
         "policy": record.policy,
         "tier": record.tier,
-        _CHECKSUM: record.tier and _checksum(payload),
         GRACE_DAYS: record.grace_days,
         UPLOAD_STORAGES: record.upload_storages,
         _EXPIRED: record.locked and str(record.expired_after),
@@ -47,19 +42,15 @@ def written_notes(record: Record, payload: Mapping[str, Any]) -> dict[str, Any]:
     return {key: note for key, note in notes.items() if note}
 
 
-def read_notes(notes: Mapping[str, Any], payload: Mapping[str, Any]) -> Notes:
+def read_notes(notes: Mapping[str, Any]) -> Notes:
     def read(key: str, reader: Reader) -> Any:
         return Place().read(reader, notes[key]) if key in notes else None
 
     expired = read(_EXPIRED, values.day)
     return Notes(
         policy=read("policy", names.POLICY),
-        tier=read("tier", names.TIER) if "tier" in notes and notes.get(_CHECKSUM) == _checksum(payload) else None,
+        tier=read("tier", names.TIER),
         grace_days=read(GRACE_DAYS, values.days) or 0,
         upload_storages=tuple(read(UPLOAD_STORAGES, values.listed(names.STORAGE)) or ()),
         expired_after=date.fromisoformat(expired) if expired else None,
     )
-
-
-def _checksum(payload: Mapping[str, Any]) -> str:
-    return f"{zlib.crc32(json.dumps(payload, sort_keys=True).encode()):08x}"

@@ -1,24 +1,27 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The line that we keep in a pool's comment: `userquota/1 alice@ldap {"cores":16}`.
+"""The line that we keep in a pool's comment: `userquota/3 alice@ldap {"cores":16}`.
 
 The subject stands outside the JSON, so that a damaged line still says whose it is. The line is found anywhere in the
 comment, since an administrator may write around it, and a one-line input field joins it to their text.
 
-What changes no verdict follows the JSON as `userquota-notes/1 {"tier":"staff"}`, which release 1.0 takes for such text.
+What changes no verdict follows the JSON as `userquota-notes/1 {"tier":"staff"}`.
+
+One rule holds for every kind of line. It is written with `VERSION`, and read with any version up to that. One that is
+newer, or cannot be parsed, is a `DamagedRecordError` and never counts as absent. Raise `VERSION` whenever the last
+release would misread what is written now.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-from .model import DamagedRecordError
+from ..._policy.model import DamagedRecordError
 
-VERSION = 1
-EXTENDED = 2  # only for an account that release 1.0 would judge wrongly, and must therefore refuse
+VERSION = 3
 
 _HEAD = re.compile(
     r"""userquota/
@@ -33,24 +36,24 @@ _NOTES_VERSION = "1"
 _NOTES = re.compile(r"[ \t]*userquota-notes/([0-9]{1,9})[ \t]+(?=\{)")
 _MORE_JSON = re.compile(r'[}\]]|,?"[^"\n]*":')
 
+_T = TypeVar("_T")
+
 
 class Stored(NamedTuple):
-    subject: str
+    subject: str  # empty if the line has none
     payload: dict[str, Any]
-    version: int = VERSION
 
 
-def encode(
-    subject: str, payload: Mapping[str, Any], *, version: int = VERSION, notes: Mapping[str, Any] | None = None
-) -> str:
-    line = f"userquota/{version} {subject} {_json(payload)}"
+def encode(subject: str, payload: Mapping[str, Any], *, notes: Mapping[str, Any] | None = None) -> str:
+    """The line for a payload. `subject` is empty for one that belongs to no single account or kind."""
+    line = " ".join(filter(None, (f"userquota/{VERSION}", subject, _json(payload))))
     return f"{line} userquota-notes/{_NOTES_VERSION} {_json(notes)}" if notes else line
 
 
 def _json(payload: Mapping[str, Any]) -> str:
     text = json.dumps(dict(payload), separators=(",", ":"), sort_keys=True, allow_nan=False)
-    # JSON may escape a slash, which keeps a payload from ever looking like a second line.
-    return re.sub("(userquota|userquota-notes)/", r"\1\\/", text)
+    # These escapes keep text in a payload from ever looking like a second line, or like a subject.
+    return re.sub("(userquota|userquota-notes)/", r"\1\\/", text).replace(" {", r" \u007b")
 
 
 def decode(comment: str | None) -> Stored | None:
@@ -65,13 +68,29 @@ def decode(comment: str | None) -> Stored | None:
     if is_newer(comment):
         raise DamagedRecordError(f"{whose} has format {version}, from a newer release; upgrade userquota.core")
     payload, _end = _payload(heads[0])
-    if not name or payload is None or version not in (str(VERSION), str(_newest(name))):
+    if payload is None or version not in map(str, range(1, VERSION + 1)):
         raise DamagedRecordError(f"{whose} is damaged")
-    return Stored(name, payload, int(version))
+    return Stored(name or "", payload)
+
+
+def read(comment: str | None, subject: str, parse: Callable[[dict[str, Any]], _T]) -> _T | None:
+    """Decode a line that must have this subject, and parse its payload. None when the comment has no line of ours.
+
+    `parse` may index and convert freely: what it raises for a payload of the wrong shape is reported as damage.
+    """
+    stored = decode(comment)
+    if stored is None:
+        return None
+    if stored.subject != subject:
+        raise DamagedRecordError("The stored line holds something else")
+    try:
+        return parse(stored.payload)
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise DamagedRecordError("The stored line is damaged") from error
 
 
 def notes(comment: str | None) -> dict[str, Any]:
-    """Those after our line, even if that is damaged. Release 1.0 removes a line without them, so others are stale."""
+    """The notes after our line, even if that is damaged."""
     head = _HEAD.search(comment or "")
     found = _NOTES.search(head.string, head.end()) if head else None
     return (_payload(found)[0] or {}) if found and found[1] == _NOTES_VERSION else {}
@@ -83,7 +102,7 @@ def has_line(comment: str | None) -> bool:
 
 def is_newer(comment: str | None) -> bool:
     heads = _HEAD.findall(comment or "")
-    return any(re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > _newest(name) for version, name in heads)
+    return any(re.fullmatch("[1-9][0-9]{0,8}", version) and int(version) > VERSION for version, _name in heads)
 
 
 def subject(comment: str | None) -> str | None:
@@ -103,10 +122,6 @@ def replace(comment: str | None, line: str | None) -> str:
     while head := _HEAD.search(text):
         text = f"{text[: head.start()].rstrip()}\n{text[_payload(head)[1] :].lstrip()}"
     return f"{text.strip()}\n{line or ''}".strip()
-
-
-def _newest(subject: str) -> int:
-    return EXTENDED if "@" in subject else VERSION
 
 
 def _payload(head: re.Match[str]) -> tuple[dict[str, Any] | None, int]:

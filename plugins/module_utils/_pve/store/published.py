@@ -10,15 +10,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from . import accounts, names
+from ..._policy import accounts, names
+from ..._policy.keys import group_keys
+from ..._policy.model import POLICY_POOL, DamagedRecordError, Group, Origin, PolicyError, Quotas, Record
+from ..._policy.parser import HEADROOM, headroom, parse_record, with_headroom
+from ..._policy.places import Place, named, section
+from ..._policy.records import resolve_group
+from ..._policy.values import listed
 from . import comments as codec
-from .keys import group_keys
-from .model import POLICY_POOL, DamagedRecordError, Group, Origin, PolicyError, Quotas, Record
 from .notes import NOTED_KEYS, Notes, read_notes, written_notes
-from .parser import HEADROOM, headroom, parse_record, with_headroom
-from .places import Place, named, section
-from .records import resolve_group
-from .values import listed
 
 _CLUSTER = "cluster"
 _GROUP_POLICIES = "group-policies"
@@ -31,14 +31,10 @@ _FIX = "Provision the policy again, or fix the pool's comment."
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
     """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
     payload = {key: value for key, value in record.document.items() if key not in NOTED_KEYS}
-    notes = written_notes(record, payload)
+    notes = written_notes(record)
     extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
     payload |= {key: extra for key, extra in extras.items() if extra}
-    return codec.encode(accounts.to_subject(record.account), payload, version=_version(record), notes=notes)
-
-
-def _version(record: Record) -> int:
-    return codec.EXTENDED if record.project or record.boosts else codec.VERSION
+    return codec.encode(accounts.to_subject(record.account), payload, notes=notes)
 
 
 def kept_line(account: str, created: Iterable[str], origin: Origin | None = None) -> str:
@@ -144,11 +140,7 @@ class Published(Quotas):
         return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
 
     def _notes(self, pool: str) -> Notes:
-        try:
-            spec = {key: value for key, value in self._payload(pool).items() if key not in (_CREATED, HEADROOM)}
-        except DamagedRecordError:
-            spec = {}
-        return read_notes(codec.notes(self._comments[pool]), spec)
+        return read_notes(codec.notes(self._comments[pool]))
 
     def _parse(self, account: str) -> Record:
         pool, *others = sorted(self._pools[account])
@@ -163,8 +155,6 @@ class Published(Quotas):
         try:
             percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
             record = parse_record(account, {**spec, **notes.record_keys(), "pool": pool})
-            if stored.version != _version(record):
-                (top / "format").report(f"is {stored.version}, which is not that of such a record")
             top.raise_problems()
         except PolicyError as error:
             raise _damaged(f"The record of {account}", pool, error) from None

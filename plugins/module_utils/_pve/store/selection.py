@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from . import accounts
-from .model import DamagedRecordError, Origin, Quotas
+from ..._policy import accounts
+from ..._policy.model import DamagedRecordError, Origin, Quotas
 from .published import Published
 
 SELECTORS = ("users", "projects", "tiers", "policies")

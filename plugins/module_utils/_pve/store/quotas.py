@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from ..._policy.boosts import Boosted
 from ..._policy.model import Quotas
-from ..._policy.published import Published
-from . import formats
-from .cluster import Cluster
-from .listings import text
-from .observation import once
+from ..api import formats
+from ..api.cluster import Cluster
+from ..api.listings import text
+from ..api.observation import once
+from .published import Published
 
 
 def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Quotas:
@@ -25,7 +25,7 @@ def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quo
         return Published(cluster.comments)
     from ..._policy.files import load_document
     from ..._policy.parser import parse_policy
-    from ..._policy.sharing import Preview
+    from .sharing import Preview
 
     policy = parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
     return Preview(policy, Published(cluster.comments)) if preview else policy
