@@ -3,6 +3,7 @@
 from .cluster import Cluster, Reply
 from .errors import ApiError
 from .faults import Fault
+from .members import Balancer, Member
 from .server import Server
 
-__all__ = ["ApiError", "Cluster", "Fault", "Reply", "Server"]
+__all__ = ["ApiError", "Balancer", "Cluster", "Fault", "Member", "Reply", "Server"]

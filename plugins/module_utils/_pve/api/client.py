@@ -52,6 +52,10 @@ class ApiError(QuotaError):
         return self.status == 500 and "lock" in self.reason and "timeout" in self.reason
 
     @property
+    def no_quorum(self) -> bool:
+        return self.status == 500 and "no quorum" in self.reason
+
+    @property
     def uncertain(self) -> bool:
         """Whether a write may have been applied all the same."""
         return self.status is None or self.status > 501

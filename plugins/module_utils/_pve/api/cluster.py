@@ -12,7 +12,7 @@ from datetime import UTC, date, datetime
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
-from . import formats
+from . import consistency, formats
 from .client import ApiError, Client, Row, path_of
 from .guests import X86_64, Config, Guest
 from .listings import (
@@ -44,8 +44,10 @@ class InactiveStorageError(QuotaError):
 
 
 class Cluster(Observation):
-    def __init__(self, client: Client, permissions: Permissions | None = None) -> None:
+    def __init__(self, client: Client, permissions: Permissions | None = None, after: str | None = None) -> None:
+        """`after` is a pool that was just created. Whichever nodes answer, all that was written before it is seen."""
         super().__init__()
+        self._after = after
         self.client = client
         self._permissions = permissions
         self._readers: dict[str, str] = {}
@@ -80,13 +82,17 @@ class Cluster(Observation):
     def comments(self) -> Mapping[str, str]:
         """Each pool's comment: records, cluster-wide policy, host settings and holds, all as of one moment."""
         self.permissions.require_beneath("/pool", ["Pool.Audit"], "read records and holds")
-        return {text(row, "poolid"): text(row, "comment") for row in self.client.rows("/pools", "poolid")}
+        return self._listings_after(self._after).comments if self._after else consistency.read_comments(self.client)
+
+    @once
+    def _listings_after(self, poolid: str) -> consistency.Listings:
+        return consistency.read_after(self.client, poolid)
 
     @property
     @once
     def _resources(self) -> tuple[Mapping[int, Listed], Mapping[str, Node]]:
         self.permissions.require({"/vms/*": ["VM.Audit"], "/pool/*": ["Pool.Audit"]}, "list guests")
-        rows = self.client.rows("/cluster/resources", "type")
+        rows = self._listings_after(self._after).resources if self._after else consistency.read_resources(self.client)
         nodes = nodes_in(rows)
         if not nodes:
             raise QuotaError("Proxmox lists no node at all, so its list of guests cannot be trusted")
@@ -157,7 +163,7 @@ class Cluster(Observation):
         if guest := self._read_if_there(listed):
             return guest
         # It may as well have migrated, so ask where it is now.
-        moved = guests_in(self.client.rows("/cluster/resources", "type", type="vm")).get(vmid)
+        moved = Cluster(self.client, self.permissions, self._after).listed.get(vmid)
         return self._read_guest(moved) if moved else None
 
     def _read_if_there(self, listed: Listed) -> Guest | None:
