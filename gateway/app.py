@@ -14,6 +14,7 @@ from aiohttp import web
 from ..plugins.module_utils._core.errors import QuotaError
 from .admission import payers
 from .admission.callers import Credential, confirm
+from .admission.guards import Guards
 from .admission.workers import Workers
 from .admission.writes import Writes
 from .portal.health import Health
@@ -22,7 +23,7 @@ from .portal.router import Portal
 from .portal.visit import PREFIX
 from .proxy.metrics import Metrics
 from .proxy.reading import Target
-from .proxy.relay import Proxy, read_body, request_headers
+from .proxy.relay import Proxy, request_headers
 from .proxy.replies import HttpError, data_reply, error_reply
 from .proxy.upstream import Upstream
 from .settings import Settings
@@ -41,6 +42,14 @@ class Gateway:
         own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
         self.client = self.upstream.client(own.headers)  # with the gateway's own rights; it blocks
         self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers, self.metrics)
+        self.guards = Guards(
+            self.client,
+            self.upstream,
+            self.workers,
+            self.metrics,
+            self.writes.log_refusal,
+            enforcing=settings.enforcing,
+        )
         self.health = Health(self.client, settings.mode)
         self.portal = Portal(self.upstream, self.client, self.workers)
         self.portal.add_public("/health", self.health.reply)
@@ -75,7 +84,7 @@ class Gateway:
             self.metrics.add("requests_total", route="page")
             return await self.portal.handle(request)
         if request.method in ("POST", "PUT", "DELETE"):
-            return await self.writes.handle(request, target)
+            return await self.guards.handle(request, target, partial(self.writes.handle, request, target))
         if request.method in ("GET", "HEAD") and target.path == "/":
             self.metrics.add("requests_total", route="page")
             wanted = self.settings.button and "console" not in request.query  # a console is this page with a query
@@ -88,7 +97,8 @@ class Gateway:
         self.metrics.add("requests_total", route="read")
         if target.segments == ("cluster", "nextid") and (reply := await self._next_vmid(request, target)) is not None:
             return reply
-        return await self.proxy.relay(request, request.raw_path, request_headers(request), await read_body(request))
+        relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
+        return await self.guards.handle(request, target, lambda body, _params: relay(body))
 
     async def _next_vmid(self, request: web.BaseRequest, target: Target) -> web.Response | None:
         """None leaves the answer to Proxmox: for a caller with no range, and when the range cannot be read."""

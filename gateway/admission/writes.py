@@ -24,7 +24,7 @@ from ...plugins.module_utils._pve.api.client import Client
 from ..proxy.caller_limit import Turns
 from ..proxy.metrics import Metrics
 from ..proxy.reading import FORM, Params, Target, encode, read_params
-from ..proxy.relay import Proxy, read_body, request_headers, whole_reply
+from ..proxy.relay import Proxy, request_headers, whole_reply
 from ..proxy.replies import HttpError, document_in
 from ..proxy.upstream import Upstream, UpstreamError
 from ..settings import Settings
@@ -87,10 +87,13 @@ class Writes:
     async def close(self) -> None:
         await self._tasks.close()
 
-    async def handle(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+    async def handle(
+        self, request: web.BaseRequest, target: Target, body: bytes | None, params: Params | None
+    ) -> web.StreamResponse:
+        """`params` are given if a guard has read them."""
         route, in_path = self._routes.find(request.method, target.segments) if target.routable else (UNKNOWN, {})
         self._metrics.add("requests_total", route=route.route_class)
-        write = Write(request, target, await read_body(request), Credential.of(request))
+        write = Write(request, target, body, Credential.of(request), params)
         if route.route_class is RouteClass.LOGIN:
             return await self._pass_on(write)
         if route.route_class is RouteClass.FREE:
@@ -104,6 +107,12 @@ class Writes:
             self.under_way.add(work)
             work.add_done_callback(self.under_way.discard)
             return await asyncio.shield(work)
+
+    async def log_refusal(self, request: web.BaseRequest, target: Target, caller: Caller, message: str) -> None:
+        """For a call that a guard refused."""
+        self._metrics.add("decisions_total", verdict="refused")
+        facts = {"mode": self._settings.mode, "user": caller.user, "verdict": "refused", "message": message}
+        await self._note("decision", Write(request, target, None, None), caller.identity, **facts)
 
     async def _pass_on(self, write: Write) -> web.StreamResponse:
         """As it came or, if it was read, as it was read."""

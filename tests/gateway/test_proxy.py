@@ -63,7 +63,7 @@ def test_proxmox_cannot_take_a_body_for_a_request_of_its_own(campus):
     assert (first.status, [name for name in odd if name in first.headers]) == (200, [])
     assert (first.headers["Connection"], second.headers["Connection"]) == (None, "close")
     assert campus.boss.get("/api2/html/version", data="a body").status_code == 501
-    assert len(campus.pve.server.requests) == 2
+    assert campus.pve.server.requests[-1] is second
 
 
 def test_half_a_long_reply_does_not_pass_for_a_whole_one(campus):

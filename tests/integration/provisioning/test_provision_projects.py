@@ -76,12 +76,15 @@ def test_removing_a_member_removes_their_access_and_no_guest(before):
     site.provision(policy=before)
     grant(site, "/vms/100", "UQ-VMUser", users=ALICE)
     grant(site, "/vms/101", "PVETemplateUser", users=f"{ALICE},{BOB}")
+    site.cluster.call("POST", f"/access/users/{ALICE}/token/own")
+    site.cluster.call("POST", "/access/users", userid=CAROL)
+    grant(site, "/vms/101", "PVETemplateUser", tokens=f"{ALICE}!own", users=CAROL)
 
     (warning,) = site.provision(policy=lab(BOB))["warnings"]
 
-    assert (site.grants(ALICE), site.grants("vision")) == ({("PVETemplateUser", "/vms/101")}, set())
-    assert site.privileges(ALICE, "/vms/100") == set()
-    assert warning.endswith("pveum acl delete /vms/101 --roles PVETemplateUser --users alice@ldap")
+    assert (site.grants(ALICE), site.grants("vision")) == (set(), set())
+    assert {holder for holder, _role, path, _flag in site.acl if path == "/vms/101"} == {BOB, CAROL}
+    assert warning.endswith("pveum acl delete /vms/101 --roles PVETemplateUser --users carol@ldap")
     assert site.grants(BOB) >= IN_LAB
     assert len(site.get("/pools/uq-lab")["members"]) == 2
 

@@ -15,7 +15,7 @@ from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_gra
 from ..access.inheritance import DueGrants, Loss, due_grants
 from ..access.permissions import ROOT
 from ..access.roles import AUDITOR, MEDIA, TEMPLATE
-from ..access.snapshot import GROUP, USER, Acl, Grant
+from ..access.snapshot import GROUP, TOKEN, USER, Acl, Grant
 from .desired import DesiredState
 from .facts import Facts, readable
 
@@ -102,19 +102,25 @@ def _unexplained(
 def _on_guests(
     facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]], stale: set[Grant], warnings: list[str]
 ) -> set[Grant]:
-    """What people who lose an account have on its guests' own paths. Our roles are revoked, and others reported."""
+    """Find the grants to revoke on the guests of accounts that someone loses, and warn about those that stay.
+
+    Our roles are always revoked. Someone who is removed from a project loses every role.
+    """
     records = {record.pool: record for record in desired.policy.records.values()}
+    members = {pool: _people(facts, holders_of(record, facts.spellings)) for pool, record in records.items()}
+    removed = _removed_members(facts, desired, before)
     revoked = set()
     for grant in facts.snapshot.acl:
         pool = facts.guest_pools.get(grant.path)
         if pool is None or pool not in before or grant.role == "NoAccess" or grant in stale:
             continue
         record = records.get(pool)
-        staying = _people(facts, holders_of(record, facts.spellings)) if record and not record.locked else set()
+        staying = members[pool] if record and not record.locked else set()
+        user = grant.who.rpartition("!")[0] if grant.kind == TOKEN else grant.who
         # Whoever has left one of its member groups is known only by not being a member.
         outsider = record and record.project and grant.kind == USER and grant.who not in staying
         for_use = is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR)
-        if outsider and for_use:
+        if (outsider and for_use) or (grant.kind != GROUP and user in removed.get(pool, ())):
             revoked.add(grant)
         elif leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
             # A role that they gave to a group of theirs must not get them round an expiry or a removal.
@@ -125,7 +131,23 @@ def _on_guests(
                     f"{', '.join(sorted(leavers))}: keeps the role {grant.role} on {grant.path} in pool {pool}. "
                     f"To end that: {grant.removal}"
                 )
+        elif removed.get(pool) and user not in members.get(pool, ()) and not is_ours(grant):
+            warnings.append(
+                f"{grant.who}: has the role {grant.role} on {grant.path} in pool {pool}, which a removed member may "
+                f"have given. To end that: {grant.removal}"
+            )
     return revoked
+
+
+def _removed_members(facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]]) -> dict[str, set[str]]:
+    """For each project's pool, the people whom this run takes out of that project."""
+    removed = {}
+    for pool, account in facts.published.holders.items():
+        if pool in before and project_of(account):
+            record = desired.policy.records.get(desired.renamed.get(account, account))
+            after = holders_of(record, facts.spellings) if record else ()
+            removed[pool] = _people(facts, before[pool]) - _people(facts, after)
+    return removed
 
 
 def _granted_on(facts: Facts, pool: str) -> set[Holder]:

@@ -1,0 +1,148 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The routes on which the gateway checks more than Proxmox does, although they cost no quota."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from http import HTTPStatus
+from typing import NamedTuple, Protocol, TypeAlias
+
+from aiohttp import web
+
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._policy.model import POLICY_POOL
+from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ..proxy.caller_limit import Turns
+from ..proxy.metrics import Metrics
+from ..proxy.reading import Params, Target, read_params
+from ..proxy.relay import read_body
+from ..proxy.replies import HttpError
+from ..proxy.upstream import Upstream
+from . import private_reads, user_cfg
+from .callers import Caller, Credential, confirm
+from .guarded_call import GuardedCall, Recheck
+from .workers import Workers
+
+
+class Guard(NamedTuple):
+    route: str  # a regular expression for `METHOD /path`, whose named groups are the path's variables
+    check: Callable[[GuardedCall], Recheck | None]  # blocks, and raises HttpError to refuse
+    applies: Callable[[Params], object] = lambda _params: True  # a call to which it does not costs nothing more
+
+
+def _outside_our_pools(params: Params) -> bool:
+    """Pipelines keep their holds beneath `uq`, and admission bounds those."""
+    return not f"{params.get('poolid')}/".startswith(f"{POLICY_POOL}/")
+
+
+_TOKEN = "/access/users/(?P<userid>[^/]+)/token/(?P<tokenid>[^/]+)"
+_STORAGE = "/nodes/[^/]+/storage/(?P<storage>[^/]+)"
+# Those on writes do not bind admins.
+GUARDS = (
+    Guard("GET /pools", private_reads.read_pool, lambda params: params.get("poolid")),
+    Guard(f"GET {_STORAGE}/prunebackups", private_reads.preview_pruning),
+    Guard(f"POST {_TOKEN}", user_cfg.add_token),
+    Guard(f"PUT {_TOKEN}", user_cfg.change_token),
+    Guard("PUT /access/acl", user_cfg.grant, lambda params: params.get("delete") != "1"),
+    Guard("(POST|PUT) /access/(users|groups|roles)(/(?P<id>[^/]+))?", user_cfg.add_entry),
+    Guard("POST /pools", user_cfg.add_entry, _outside_our_pools),
+    Guard(
+        "PUT /pools(/(?P<poolid>[^/]+))?",
+        user_cfg.add_entry,
+        lambda params: params.get("comment") and _outside_our_pools(params),
+    ),
+)
+
+# Sends the call on. It takes the body and, unless they could not be read, the parameters to write it anew from.
+Send: TypeAlias = Callable[[bytes | None, Params | None], Awaitable[web.StreamResponse]]
+
+
+class LogRefusal(Protocol):
+    async def __call__(self, request: web.BaseRequest, target: Target, caller: Caller, message: str) -> None: ...
+
+
+class Guards:
+    def __init__(
+        self,
+        client: Client,
+        upstream: Upstream,
+        workers: Workers,
+        metrics: Metrics,
+        log: LogRefusal,
+        *,
+        enforcing: bool,
+    ) -> None:
+        self._client = client
+        self._upstream = upstream
+        self._workers = workers
+        self._log = log
+        self._enforcing = enforcing
+        self._one_at_a_time = Turns("changes to permissions", 1, metrics)
+
+    async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
+        """Check the call if its route has a guard, and send on what was checked."""
+        body, (guard, in_path) = await read_body(request), _find(request.method, target)
+        if guard is None:
+            return await send(body, None)
+        params = _read(request, target, body, in_path)
+        if not isinstance(params, HttpError) and not guard.applies({**params, **in_path}):
+            return await send(body, params)
+        writing = request.method != "GET"
+        caller = await confirm(self._upstream, Credential.of(request), writing=writing)
+        readable = None if isinstance(params, HttpError) else params
+        call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client))
+
+        def check() -> Recheck | None:
+            if writing and call.by_admin:
+                return None
+            if isinstance(params, HttpError):
+                raise params
+            return guard.check(call)
+
+        async def check_and_send() -> web.StreamResponse:
+            run = partial(self._run, request, target, caller)
+            async with self._one_at_a_time.take(caller.user) if writing else contextlib.nullcontext():
+                recheck = await run(check)
+                reply = await send(body, readable)
+                if recheck and self._enforcing:  # whatever the reply, as some formats fail after the write
+                    await run(recheck)
+                return reply
+
+        # A client that hangs up must not get past the recheck.
+        return await asyncio.shield(check_and_send())
+
+    async def _run(
+        self, request: web.BaseRequest, target: Target, caller: Caller, check: Callable[[], Recheck | None]
+    ) -> Recheck | None:
+        try:
+            return await self._workers.run(caller.user, check)
+        except (HttpError, QuotaError) as error:
+            await self._log(request, target, caller, str(error))
+            if self._enforcing:
+                raise
+            return None
+
+
+def _find(method: str, target: Target) -> tuple[Guard | None, dict[str, str]]:
+    # To Proxmox, a path that ends in a line break is the same path without it.
+    call = f"{method} /{'/'.join(target.segments)}".removesuffix("\n").removesuffix("/")
+    for guard in GUARDS:
+        if match := re.fullmatch(guard.route, call):
+            return guard, {name: value for name, value in match.groupdict().items() if value}
+    return None, {}
+
+
+def _read(request: web.BaseRequest, target: Target, body: bytes | None, in_path: dict[str, str]) -> Params | HttpError:
+    """An error is returned and not raised, since an admin's write goes on all the same."""
+    if body is None:
+        return HttpError(HTTPStatus.NOT_IMPLEMENTED, "for data too large")
+    try:
+        return read_params(target, request.headers.get("Content-Type", ""), body, in_path)
+    except HttpError as error:
+        return error
