@@ -81,8 +81,8 @@ from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
-from ..module_utils._pve.accounting.maintenance import Maintenance
 from ..module_utils._pve.lifecycle.maintenance import begin, end
+from ..module_utils._pve.store.maintenance import Maintenance
 
 ARGUMENT_SPEC = {
     "node": {"type": "str", "required": True},

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
 
@@ -50,6 +51,13 @@ def test_no_package_imports_ansible_or_another_platform(package):
 @pytest.mark.parametrize("layer", sorted(folders_in(UTILS / "_pve")))
 def test_a_layer_of_proxmox_imports_only_those_beneath_it(layer):
     assert imports(UTILS / "_pve" / layer) & LAYER.keys() <= {name for name in LAYER if LAYER[name] < LAYER[layer]}
+
+
+def test_only_the_store_encodes_and_decodes_pool_comments():
+    sources = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "gateway").rglob("*.py")]
+    calls = re.compile(r"\b(comments|codec|lines)\.(encode|decode|read|notes)\(")
+    users = {path for path in sources if calls.search(path.read_text()) and path.name != "hold_format.py"}
+    assert {path.parent.name for path in users} == {"store"}
 
 
 def test_every_file_is_in_a_layer():

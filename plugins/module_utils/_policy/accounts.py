@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 _PROJECT = "project "
-# Release 1.0 takes a stored line whose subject is no user id for damage that may be any admin's.
+# A project is stored under a user id in this realm, so that all records have one kind of subject.
 PROJECT_REALM = "@uq-project"
 
 

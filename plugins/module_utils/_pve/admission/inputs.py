@@ -15,11 +15,11 @@ from ..._core.holds import Claim
 from ..._core.rule import Budget
 from ..._core.scopes import RUNNING
 from ..accounting import budgets
-from ..accounting.maintenance import in_maintenance
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
 from ..pricing.claims import claim_for, must_hold
 from ..pricing.price import Price
+from ..store.maintenance import in_maintenance
 from .holds import Round, StoredHolds
 from .payer import Payer
 from .private_space import PrivateSpace, read_private_space

@@ -23,10 +23,10 @@ from ..._report.document import as_document
 from ..._report.model import BoostRow, GuestRow, Owner, Report, meter_rows
 from ..accounting.allocation import Allocation
 from ..accounting.budgets import capacity, node_budget
-from ..accounting.maintenance import in_maintenance
 from ..accounting.status import QuotaStatus
 from ..api.cluster import Cluster
 from ..api.guests import Guest
+from ..store.maintenance import in_maintenance
 from .checks import audit
 from .view import View
 

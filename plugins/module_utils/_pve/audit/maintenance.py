@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from ..._core.findings import Finding
-from ..accounting.maintenance import in_maintenance
+from ..store.maintenance import in_maintenance
 from .findings import finding, shared
 from .view import View
 

@@ -18,12 +18,13 @@ from ..._core.errors import QuotaError
 from ..._policy.model import NODES_POOL, DamagedRecordError, Record
 from ..access.size import require_room
 from ..access.snapshot import read_snapshot
-from ..accounting.maintenance import Maintenance, footprint_of, in_maintenance
+from ..accounting.maintenance import footprint_of
 from ..accounting.usage import Accountant, Depth
 from ..admission.holds import read_holds
 from ..api.client import Client
 from ..api.cluster import Cluster
 from ..store import comments, pools
+from ..store.maintenance import Maintenance, in_maintenance
 from ..store.published import Published
 
 POLL_SECONDS = 2

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import textwrap
@@ -13,16 +12,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ..._policy.model import POLICY_POOL, DamagedRecordError
+from ..._policy.model import POLICY_POOL
 from ..access.snapshot import Snapshot
-from ..store import comments
-from ..store.published import Published
+from ..store.published import Published, shown
 from .steps import Step
 
 CLUSTER = "cluster"
 
 _WIDTH = 110
-_UNSHOWN = ("created", "tier", "tier-of")  # a tier shows in the limits that it sets; release 1.1 stored its checksum
 
 
 @dataclass
@@ -50,13 +47,13 @@ def changes_of(before: Snapshot, after: Snapshot, steps: Iterable[Step]) -> Chan
         for subject in step.subjects or [CLUSTER]:
             if subject not in changes:
                 changes[subject] = PlannedChange(
-                    subject, _stored(before, old.get(subject)), _stored(after, new.get(subject))
+                    subject, shown(before.pools, old.get(subject)), shown(after.pools, new.get(subject))
                 )
             changes[subject].actions.append(step.words)
     holders = Published(before.pools).holders if changes else {}
     for account, change in changes.items():
         if (pool := new.get(account)) and (former := holders.get(pool, account)) != account:
-            change.before = _stored(before, old.get(former))
+            change.before = shown(before.pools, old.get(former))
             change.actions.append(f"take pool {pool} over from {former}")
     return changes
 
@@ -79,19 +76,6 @@ def render(changes: Changes, notes: Iterable[str] = ()) -> str:
 
 def _pools(snapshot: Snapshot) -> dict[str, str]:
     return {CLUSTER: POLICY_POOL, **{user: pool for pool, user in Published(snapshot.pools).owners.items()}}
-
-
-def _stored(snapshot: Snapshot, pool: str | None) -> dict[str, Any]:
-    with contextlib.suppress(DamagedRecordError):
-        if pool and (stored := comments.decode(snapshot.pools.get(pool))):
-            if pool == POLICY_POOL:
-                return {key: value for key, value in stored.payload.items() if value}
-            notes = comments.notes(snapshot.pools[pool])
-            return {
-                "pool": pool,
-                **{key: value for key, value in (stored.payload | notes).items() if key not in _UNSHOWN},
-            }
-    return {}
 
 
 def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:

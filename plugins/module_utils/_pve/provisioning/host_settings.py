@@ -14,7 +14,7 @@ from ..api.client import Client
 from ..api.privileges import Permissions
 from ..store import comments as lines
 from ..store import pools
-from ..store.host_settings import SUBJECT, pool_of, read
+from ..store.host_settings import line_of, pool_of, read
 
 
 def update(
@@ -28,7 +28,7 @@ def update(
     old = read(comments, node)
     new = replace(old or HostSettings(), **given)
     if new != old and not check:
-        pools.put(client, pool_of(node), lines.encode(SUBJECT, asdict(new)), existing=comments)
+        pools.put(client, pool_of(node), line_of(new), existing=comments)
     return old, new
 
 

@@ -5,8 +5,10 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from ..._core.errors import QuotaError
 from ..._host.audit_log import AuditWriter
@@ -17,13 +19,13 @@ from ..access.size import require_room_at_all
 from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
-from ..store.published import Published
+from ..store.lock import OverlapError, PolicyLock
+from ..store.published import Published, cluster_line
 from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of
 from .desired import DesiredState
 from .facts import read_facts
-from .lock import OverlapError, PolicyLock, run_id
 from .ownership import narrow
 from .plan import Plan, make_plan
 from .removal import vacated_pools
@@ -75,10 +77,16 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
         desired = replace(desired, today=cluster.today)
     plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
     steps = checked_steps(cluster, plan, will_write=will_write)
-    lock = PolicyLock(cluster, run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
+    lock = PolicyLock(cluster, _run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
     needs_lock = lock.left_over or any(map(_publishes_policy, steps))
     changes = changes_of(snapshot, plan[-1], steps)
     return Run(cluster, desired, plan, steps, changes, warnings, lock if needs_lock else None)
+
+
+def _run_id(desired: DesiredState) -> str:
+    policy = desired.policy
+    asked = [policy.name, sorted(policy.records), cluster_line(policy.admins, policy.groups), asdict(desired.selection)]
+    return hashlib.sha256(json.dumps([*asked, desired.present, desired.exclusive]).encode()).hexdigest()[:16]
 
 
 def _carry_out(run: Run, audit: AuditWriter) -> Outcome:

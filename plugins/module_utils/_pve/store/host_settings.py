@@ -23,6 +23,10 @@ def pool_of(node: str) -> str:
     return f"{NODES_POOL}/node-{node}"  # a node's name may start with a digit, and a pool's may not
 
 
+def line_of(settings: HostSettings) -> str:
+    return lines.encode(SUBJECT, asdict(settings))
+
+
 def read(comments: Mapping[str, str], node: str) -> HostSettings | None:
     """None while the node's capacity is off. `comments` maps each pool to its comment."""
     try:

@@ -25,6 +25,7 @@ _GROUP_POLICIES = "group-policies"
 _KEPT = "kept"
 _CREATED = "created"
 _CREATABLE = ("pool", "storage")
+_UNSHOWN = (_CREATED, "tier", "tier-of")  # a tier shows in the limits that it sets; release 1.1 stored a checksum
 _FIX = "Provision the policy again, or fix the pool's comment."
 
 
@@ -49,6 +50,17 @@ def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
     budgets = {group.name: {"members": sorted(group.members), **group.document} for group in groups}
     notes = {_GROUP_POLICIES: policies} if policies else None
     return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets}, notes=notes)
+
+
+def shown(comments: Mapping[str, str], pool: str | None) -> dict[str, Any]:
+    """What a pool's line says, for a diff or the audit log. Empty if there is none that can be read."""
+    with contextlib.suppress(DamagedRecordError):
+        if pool and (stored := codec.decode(comments.get(pool))):
+            if pool == POLICY_POOL:
+                return {key: value for key, value in stored.payload.items() if value}
+            said = stored.payload | codec.notes(comments[pool])
+            return {"pool": pool, **{key: value for key, value in said.items() if key not in _UNSHOWN}}
+    return {}
 
 
 class Published(Quotas):

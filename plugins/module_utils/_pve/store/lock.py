@@ -8,18 +8,13 @@ The lock is a pool. Runs that ask for the same thing share it, so a run that was
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
 
 from ..._core.errors import QuotaError
 from ..._policy.model import POLICY_POOL, DamagedRecordError
 from ..api.cluster import Cluster
-from ..store import comments
-from ..store.pools import create, delete, write_comment
-from ..store.published import cluster_line
-from .desired import DesiredState
+from . import comments
+from .pools import create, delete, write_comment
 
 LOCK_POOL = f"{POLICY_POOL}/lock"
 LAPSE_SECONDS = 600
@@ -27,12 +22,6 @@ LAPSE_SECONDS = 600
 
 class OverlapError(QuotaError):
     """Another run is changing the admins and groups, or has changed them since this run read them."""
-
-
-def run_id(desired: DesiredState) -> str:
-    policy = desired.policy
-    asked = [policy.name, sorted(policy.records), cluster_line(policy.admins, policy.groups), asdict(desired.selection)]
-    return hashlib.sha256(json.dumps([*asked, desired.present, desired.exclusive]).encode()).hexdigest()[:16]
 
 
 class PolicyLock:
@@ -89,8 +78,7 @@ class PolicyLock:
 
 def _lock_in(pools: Mapping[str, str]) -> Mapping[str, object]:
     with contextlib.suppress(DamagedRecordError):
-        if stored := comments.decode(pools.get(LOCK_POOL)):
-            return stored.payload
+        return comments.read(pools.get(LOCK_POOL), "lock", dict) or {}
     return {}
 
 
