@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final
 
-from .._core.amounts import GIB, MIB, UNLIMITED
-from .._core.dimensions import NET_RATE, PCI
+from .._core.amounts import UNLIMITED
+from .._core.dimensions import PCI
 from .._core.findings import Finding
 from .._core.meters import Amounts, Limits, Meter
 from .._core.scopes import PER_GUEST, TOTAL
 from .._core.verdict import scope_name
 from .._policy.accounts import of_project
 from .text import UNKNOWN, figure, visible
+from .units import UNITS
 
 KINDS: Final = ("user", "project", "group", "node")
 NEAR: Final = 0.8
-_UNITS: Final = {MIB: "MiB", GIB: "GiB", NET_RATE.unit: "MB/s"}
 
 
 def _state(ratio: float) -> str:
@@ -87,7 +87,7 @@ def meter_rows(
         MeterRow(
             meter.name,
             scope_name(meter, group),
-            _UNITS.get(meter.dimension.unit, ""),
+            UNITS.get(meter.dimension.unit, ""),
             None if meter in unknown else meter.dimension.figure(used.get(meter, 0)),
             math.inf if (limit := limits.of(meter)) is UNLIMITED else meter.dimension.figure(limit),
         )
