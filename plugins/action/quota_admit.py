@@ -32,7 +32,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         options = {name: value for name, value in self._task.args.items() if _is_given(name, value)}
         if "task" not in options and "tasks" not in options:
             return self._execute(ADMIT, options, wrap_async=self._async)
-        reader = TaskReader(self._task, self._templar, self._shared_loader_obj.module_loader, self._variables)
+        reader = TaskReader(self._task, self._templar, self._variables)
         try:
             gate = Gate.of(options, reader, self._known_environment(), local=self._connection.transport == "local")
         except QuotaError as error:

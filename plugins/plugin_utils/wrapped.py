@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible.executor import module_common, task_executor
 from ansible.parsing.splitter import parse_kv
+from ansible.plugins.loader import module_loader
 
 from ..module_utils._core.errors import QuotaError
 from . import podman
@@ -43,7 +44,6 @@ class TaskReader:
 
     task: Any
     templar: Any
-    module_loader: Any
     variables: Mapping[str, Any]
 
     def read(self, written: object, platform: str | None, index: int | None) -> WrappedTask:
@@ -108,7 +108,7 @@ class TaskReader:
     def _resolve(self, name: str, platform: str | None) -> str:
         """Ansible follows redirects and the `collections` keyword. What is priced and run is what it arrives at."""
         supported = PLATFORMS[platform] if platform else [module for each in PLATFORMS.values() for module in each]
-        found = self.module_loader.find_plugin_with_context(name, collection_list=self.task.collections)
+        found = module_loader.find_plugin_with_context(name, collection_list=self.task.collections)
         if found.resolved and found.resolved_fqcn in supported:
             return str(found.resolved_fqcn)
         namesake = next((module for module in supported if module.split(".")[-1] == name.split(".")[-1]), None)
@@ -116,7 +116,7 @@ class TaskReader:
             raise QuotaError(
                 f"{name} is {found.plugin_resolved_path} here, which the gate cannot price. Use {namesake}"
             )
-        if namesake and self.module_loader.has_plugin(namesake):
+        if namesake and module_loader.has_plugin(namesake):
             raise QuotaError(f"Ansible finds no module {name}. Use its full name, {namesake}")
         if namesake:
             collection = namesake.rpartition(".")[0]

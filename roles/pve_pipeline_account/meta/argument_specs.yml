@@ -25,6 +25,11 @@ argument_specs:
         description: Whether the account may create and change guests in pools. With V(false) it can only check and hold.
         type: bool
         default: true
+      pve_pipeline_account_read_backups:
+        description: Whether an account that does not manage guests can still price a restore and count backups, as a gateway must.
+        type: bool
+        default: false
+        version_added: 1.2.0
       pve_pipeline_account_regenerate:
         description: Replace the token. The old secret stops working at once.
         type: bool

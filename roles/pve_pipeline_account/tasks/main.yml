@@ -13,6 +13,7 @@
         token_name: "{{ pve_pipeline_account_token_name }}"
         secret_file: "{{ __pve_pipeline_account_file }}"
         manage_guests: "{{ pve_pipeline_account_manage_guests }}"
+        read_backups: "{{ pve_pipeline_account_read_backups }}"
         regenerate: "{{ pve_pipeline_account_regenerate }}"
       delegate_to: localhost
       vars:

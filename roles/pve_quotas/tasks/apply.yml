@@ -4,13 +4,7 @@
   module_defaults:
     userquota.core.pve_user_quota: "{{ pve_quotas_connection }}"
   vars:
-    __pve_quotas_ceph_done: "{{ __pve_quotas_ceph.results | selectattr('pools', 'defined') | list }}"
-    __pve_quotas_reports: >-
-      {{ __pve_quotas_datasets.results | selectattr('datasets', 'defined') | items2dict(key_name='item', value_name='datasets')
-      | combine(__pve_quotas_ceph_done | items2dict(key_name='item', value_name='pools')) }}
-    __pve_quotas_troubles: >-
-      {{ (__pve_quotas_datasets.results + (__pve_quotas_ceph_done or __pve_quotas_ceph.results))
-      | selectattr('msg', 'defined') | list }}
+    __pve_quotas_caps: "{{ (__pve_quotas_datasets.results + __pve_quotas_ceph.results) | userquota.core.hard_cap_results }}"
   block:
     - name: Refuse to offboard an account that the policy names
       ansible.builtin.fail:
@@ -61,12 +55,12 @@
         max_removals: "{{ omit if pve_quotas_max_removals is none else pve_quotas_max_removals }}"
         create_users: "{{ pve_quotas_create_users }}"
         disable_users: "{{ pve_quotas_disable_users }}"
-        dataset_nodes: "{{ __pve_quotas_reports }}"
+        dataset_nodes: "{{ __pve_quotas_caps.accounts }}"
       delegate_to: localhost
       vars:
         ansible_become: false
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
-      when: __pve_quotas_check.pending or __pve_quotas_troubles is truthy
+      when: __pve_quotas_check.pending or __pve_quotas_caps.failures is truthy
       register: __pve_quotas_result
 
     - name: Remove the datasets of storages that have gone
@@ -74,5 +68,5 @@
 
     - name: Fail for the datasets that could not be set, or the Ceph pools
       ansible.builtin.fail:
-        msg: "{{ __pve_quotas_troubles | items2dict(key_name='item', value_name='msg') }}"
-      when: __pve_quotas_troubles is truthy
+        msg: "{{ __pve_quotas_caps.failures }}"
+      when: __pve_quotas_caps.failures is truthy

@@ -26,7 +26,7 @@
 
 - name: Fail for the Ceph pools that could not be removed
   ansible.builtin.fail:
-    msg: "{{ __pve_quotas_last_try | items2dict(key_name='item', value_name='msg') }}"
+    msg: "{{ __pve_quotas_failures }}"
   vars:
-    __pve_quotas_last_try: "{{ (__pve_quotas_freed.results | reject('skipped') | list)[-1:] }}"
-  when: __pve_quotas_last_try | selectattr('msg', 'defined') | list is truthy
+    __pve_quotas_failures: "{{ (__pve_quotas_freed.results | userquota.core.hard_cap_results).failures }}"
+  when: __pve_quotas_failures is truthy

@@ -119,6 +119,14 @@ def test_the_connection_comes_from_module_defaults_and_options_from_strings(star
     assert {role for role, _path in site.grants("ci@pve")} == {"UQ-Admit", "UQ-Holds"}
 
 
+def test_the_playbook_makes_a_gateways_account(start_pve):
+    pve = start_pve()
+    given = {"user": "gw@pve", "secret_file": "gw.secret", "manage_guests": "false", "read_backups": "true"}
+    variables = " ".join(f"pve_pipeline_account_{name}={value}" for name, value in given.items())
+    succeeded(pve.playbook("userquota.core.pipeline_account", "-e", variables))
+    assert "UQ-Backups" in {role for role, _path in Site(cluster=pve.cluster).grants("gw@pve")}
+
+
 def test_a_relative_audit_log_does_not_land_in_the_collection(start_pve):
     pve = start_pve()
     run = pve.playbook(OFFBOARD, "-e", f"pve_quotas_absent={ALICE}", env={"USERQUOTA_AUDIT_LOG": "audit.jsonl"})
