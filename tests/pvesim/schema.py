@@ -17,6 +17,7 @@ UNDESCRIBED = {
     *(f"/cluster/bulk-action/guest/{action}" for action in ("start", "suspend", "migrate")),
     *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
     "/cluster/ha/resources",
+    "/cluster/mapping/pci",
     "/cluster/replication",
     "/cluster/sdn/vnets",
     "/cluster/sdn/zones",

@@ -11,7 +11,7 @@ from .storage import FILE_TYPES, GUEST_CONTENT, Storage, Store
 from .usercfg import MAX_READABLE_BYTES, ROOT, Group, Pool, Token, User
 
 KEYS = {"acl", "bridges", "datasets", "groups", "guests", "nodes", "pools", "realms", "roles", "storages", "users"}
-KEYS |= {"version", "vnets", "volumes"}
+KEYS |= {"mappings", "version", "vnets", "volumes"}
 REALMS = {
     "pam": {"type": "pam", "comment": "Linux PAM standard authentication"},
     "pve": {"type": "pve", "comment": "Proxmox VE authentication server"},
@@ -39,6 +39,7 @@ def load(cluster, state):
     cluster.nodes = {name: Node(**spec) for name, spec in (state.get("nodes") or {"node1": {}}).items()}
     cluster.realms = {name: dict(spec) for name, spec in (REALMS | state.get("realms", {})).items() if spec}
     cluster.bridges = list(state.get("bridges", ["vmbr0", "vmbr1"]))
+    cluster.mappings = dict(state.get("mappings", {}))
     cluster.vnets = dict(state.get("vnets", {}))
     for name, spec in ({"local": LOCAL} | state.get("storages", {"tank": {}})).items():
         _add_storage(cluster, name, spec)

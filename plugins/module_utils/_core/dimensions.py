@@ -81,6 +81,7 @@ PCI: Final = Dimension(
     lambda guest: Counter(guest.devices),
     itemised=True,
     canonical=pci_device,
+    scopes=(NODE, RUNNING),
     cumulative=True,
 )
 BACKUPS: Final = Dimension(

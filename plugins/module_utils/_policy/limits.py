@@ -33,7 +33,7 @@ def record_limits(document: Mapping[str, Any]) -> Limits:
             limits.setdefault(rest, 0)
     if isinstance(document.get(PCI.key, {}), Mapping):
         # A device sits in one node, so naming it there is the grant: on those nodes, and on no other.
-        for device in [meter.item for meter in limits if meter.dimension is PCI]:
+        for device in [meter.item for meter in limits if meter.dimension is PCI and meter.scope.is_a(NODE)]:
             if Meter(PCI, device) not in limits:
                 limits[Meter(PCI, device)] = UNLIMITED
                 limits[Meter(PCI, device, on_node(ANY))] = 0

@@ -61,7 +61,7 @@ USER_ROLES = {
 
 PIPELINE_ROLES = {
     # Without VM.Config.Disk a storage lists no guest's disks.
-    ADMIT: frozenset({"Datastore.Audit", "Pool.Audit", "Sys.Audit", "VM.Audit", "VM.Config.Disk"}),
+    ADMIT: frozenset({"Datastore.Audit", "Mapping.Audit", "Pool.Audit", "Sys.Audit", "VM.Audit", "VM.Config.Disk"}),
     HOLDS: frozenset({"Pool.Allocate", "Pool.Audit"}),
     # Proxmox has no privilege for only reading backups.
     BACKUPS: frozenset({"Datastore.AllocateSpace", "VM.Backup"}),

@@ -14,12 +14,14 @@ from ..._core.errors import QuotaError, UnknownUsageError
 from ..._core.holds import Claim
 from ..._core.rule import Budget
 from ..._core.scopes import RUNNING
+from ..._core.verdict import Violation
 from ..accounting import budgets
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
 from ..pricing.claims import claim_for, must_hold
 from ..pricing.price import Price
 from ..store.maintenance import in_maintenance
+from .devices import devices_in_use
 from .holds import Round, StoredHolds
 from .payer import Payer
 from .private_space import PrivateSpace, read_private_space
@@ -42,6 +44,7 @@ class DecisionInputs:
     now: int | None  # read only for a record that expires
     free_vmid: int | None  # the first in the payer's range
     closed_nodes: Collection[str] = ()  # those in maintenance
+    devices_in_use: Sequence[Violation] = ()
 
     @property
     def budgets(self) -> list[Budget]:
@@ -73,6 +76,7 @@ def read_inputs(round_: Round, question: Question, payer: Payer, price: Price) -
         now=cluster.now if growth and record and record.expires else None,
         free_vmid=next(free_vmids(round_, payer.vmids), None) if payer.vmids and price.steps else None,
         closed_nodes=in_maintenance(cluster).keys(),
+        devices_in_use=list(devices_in_use(cluster, payer, price)),
     )
     _fail_on_damaged_holds(inputs)
     return inputs

@@ -1,0 +1,106 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Denying a start whose PCI device another running VM has.
+
+Proxmox never gives a device to two VMs, so this takes no hold. But it says so only in the log of a failed task.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from ..._core.devices import pci_device
+from ..._core.dimensions import PCI
+from ..._core.meters import Meter
+from ..._core.scopes import capacity_of
+from ..._core.verdict import Violation
+from ..api import formats
+from ..api.cluster import Cluster
+from ..api.guests import QEMU, Config, Guest
+from ..api.observation import once
+from ..api.running import running_on
+from ..pricing.price import Price
+from .payer import Payer
+
+
+class _Use(NamedTuple):
+    vmid: int
+    device: str
+    choices: list[frozenset[str]]  # it takes all the PCI functions of any one of these
+
+
+def devices_in_use(cluster: Cluster, payer: Payer, price: Price) -> Iterator[Violation]:
+    """Guests count as the requests leave them, so a list can stop one VM and start the next."""
+    changed = {key: guest.states[-1] for key, guest in price.guests.items() if guest.states}
+    for key, state in changed.items():
+        before = price.guests[key].before
+        starts = state.running and not (before and before.running)
+        if not (starts and state.guest and (wanted := list(_uses(cluster, state.guest, state.guest.config)))):
+            continue
+        beside = [each.guest for other, each in changed.items() if other != key and each.running]
+        beside += _running_vms(cluster, state.node, changed)
+        taken = [use for vm in beside if vm and vm.node == state.node for use in _uses(cluster, vm, vm.current)]
+        for use in {use.device: use for use in wanted}.values():
+            rivals = [other for other in taken if _overlap(use, other)]
+            if rivals and not _all_served([*rivals, *(own for own in wanted if _overlap(use, own))]):
+                yield _in_use(cluster, payer, state.node, use.device, rivals)
+
+
+def _running_vms(cluster: Cluster, node: str, without: Iterable[int | str]) -> list[Guest | None]:
+    vmids = sorted(vmid for vmid in running_on(cluster, node).difference(without) if vmid in cluster.listed)
+    reads = [partial(cluster.guest, vmid) for vmid in vmids if cluster.listed[vmid].type == QEMU]
+    cluster.prefetch(reads)
+    return [read() for read in reads]
+
+
+def _uses(cluster: Cluster, guest: Guest, config: Config) -> Iterator[_Use]:
+    """A mediated device is shared. A mapping that the node lacks, or the token cannot see, is left to Proxmox."""
+    for slot, text in config.items():
+        if slot.startswith("hostpci") and "mdev" not in (options := formats.properties(text, "host")):
+            mapping, host = options.get("mapping"), options.get("host", "")
+            paths = _mappings(cluster).get((mapping, guest.node), []) if mapping else [host]
+            if paths:
+                yield _Use(guest.vmid, mapping or pci_device(host), [_functions(path) for path in paths])
+
+
+@once
+def _mappings(cluster: Cluster) -> Mapping[tuple[str, str], list[str]]:
+    """(Mapping, node) -> the address of each of its devices there."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for row in cluster.client.rows("/cluster/mapping/pci", "id"):
+        for entry in (formats.properties(text, "id") for text in row.get("map", ())):
+            found.setdefault((str(row["id"]), entry.get("node", "")), []).append(entry.get("path", ""))
+    return found
+
+
+def _functions(addresses: str) -> frozenset[str]:
+    """An address without a function stands for all eight."""
+    named = map(pci_device, formats.names(addresses))
+    return frozenset(each if "." in each else f"{each}.{number}" for each in named for number in range(8))
+
+
+def _overlap(one: _Use, other: _Use) -> bool:
+    return any(mine & theirs for mine in one.choices for theirs in other.choices)
+
+
+def _all_served(uses: list[_Use]) -> bool:
+    taken: set[str] = set()
+    for use in sorted(uses, key=lambda use: len(use.choices)):
+        free = next((choice for choice in use.choices if not choice & taken), None)
+        if free is None:
+            return False
+        taken |= free
+    return True
+
+
+def _in_use(cluster: Cluster, payer: Payer, node: str, device: str, rivals: list[_Use]) -> Violation:
+    """Only the account's own guests are named."""
+    own = sorted({use.vmid for use in rivals}.intersection(cluster.members(payer.pool) if payer.pool else ()))
+    fix = f"guest {own[0]}. Shut that down first" if own else "another guest. Try again when that has stopped"
+    return Violation(
+        dimension=Meter(PCI, device).name,
+        scope=str(capacity_of(node)),
+        message=f"{payer.account}: PCI device {device} on node {node} is in use by {fix}",
+    )
