@@ -197,9 +197,9 @@ changes:
     alice@ldap: [publish on pool uq-alice, "~ cores: 16 -> 8"]
 over_quota:
   description:
-    - The users who already use more than their changed limits allow, and by what. A shared budget is listed as
+    - The users who already use more than their limits allow, and by what. A shared budget is listed as
       C(group NAME).
-    - Usage is read only in check mode or diff mode. Otherwise this is empty.
+    - Check mode reads the usage of the whole policy, and diff mode alone that of what changes. Otherwise this is empty.
   returned: success, unless O(state=checked)
   type: dict
   sample:

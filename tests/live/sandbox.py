@@ -146,19 +146,28 @@ class Sandbox:
         for vmid in self._vmids:
             for node in self.target.nodes:
                 attempt(self.api.wait_until_idle, node, vmid)
-        for vmid in reversed(self._vmids):  # clones before their templates
+        configs = {vmid: attempt(self._config, vmid) or {} for vmid in reversed(self._vmids)}
+        for vmid in sorted(configs, key=lambda vmid: bool(configs[vmid].get("template"))):  # clones go first
             attempt(self._remove_guest, vmid)
         for step in (self._remove_user, self._remove_pools):
             attempt(step)
         assert not problems, f"Remove what is left of {self.name}, with VMIDs {self._vmids}, by hand: {problems}"
 
+    def _config(self, vmid):
+        guest = self.api.guests().get(vmid)
+        return guest and self.api.get(f"{_path(guest)}/config")
+
     def _remove_guest(self, vmid):
         if guest := self.api.guests().get(vmid):
             path = _path(guest)
-            if guest.get("pool") != self.pool and self.api.get(f"{path}/config").get("name") != self.name:
+            config = self.api.get(f"{path}/config", current=1)
+            if guest.get("pool") != self.pool and config.get("name") != self.name:
                 raise RefusedError(f"guest {vmid} is not known to be the suite's, and was left alone")
             if self.api.get(f"{path}/status/current")["status"] != "stopped":
                 self.api.run("POST", f"{path}/status/stop")
+            if config.get("protection"):
+                with contextlib.suppress(RefusedError):  # it is written, even if another pending change then fails
+                    self.api.run("PUT", f"{path}/config", protection=0)
             self.api.run("DELETE", path)
         for node, storage, volid in self.cluster.volumes(
             vmid, [*self.target.disk_storages, self.target.backup_storage]

@@ -71,11 +71,11 @@ def failure(outcome: Outcome | None) -> dict[str, Any]:
 
 
 def _changes_and_forecast(module: AnsibleModule, run: Run, *, foresee: bool) -> dict[str, Any]:
-    over = over_quota(run) if foresee else {}
-    run.warnings.extend(f"Over quota under the new limits: {'; '.join(lines)}" for lines in over.values())
+    over = over_quota(run, whole_policy=module.check_mode) if foresee else {}
+    run.warnings.extend(f"Over quota under this policy: {'; '.join(lines)}" for lines in over.values())
     notes = [f"    {line}" for lines in over.values() for line in lines]
     return {
-        **summary(module, run.changes, ["Over quota under the new limits:", *notes] if notes else []),
+        **summary(module, run.changes, ["Over quota under this policy:", *notes] if notes else []),
         "over_quota": over,
         **freed(run.cluster, run.plan[0], run.plan[-1]),
     }

@@ -152,7 +152,7 @@ def test_a_class_of_300_is_cheap_to_keep_and_readable_to_move():
     assert rest.splitlines() == [
         "    publish on pool <pool>",
         "    ~ cores: 8 -> 2",
-        "Over quota under the new limits:",
+        "Over quota under this policy:",
         "    s007@ldap: uses 4 cores, over the limit of 2",
     ]
     assert list(result["over_quota"]) == ["s007@ldap"]
@@ -171,7 +171,9 @@ def test_the_forecast_covers_single_guests_and_shared_budgets():
     assert over[ALICE][0].endswith("(guest 100)")
     assert over["group lab"] == ["group lab: uses 5 cores, over the limit of 4"]
     site.provision(policy=document)
-    assert site.provision(policy=document, check_mode=True)["over_quota"] == {}
+    again = site.provision(policy=document, check_mode=True)
+    assert (again["changed"], again["over_quota"]) == (False, over)
+    assert site.provision(policy=document, diff=True)["over_quota"] == {}
 
 
 def test_the_headroom_is_published_until_a_policy_with_private_storage_changes_it():

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Warn about accounts and groups that the new limits put over quota."""
+"""Warn about accounts and groups that a policy puts over quota."""
 
 from __future__ import annotations
 
@@ -13,12 +13,19 @@ from ..store.published import Published
 from .reconcile import Run
 
 
-def over_quota(run: Run) -> dict[str, list[str]]:
-    """Only for the accounts and groups that change. Unknown usage is a warning: a limit can be lowered all the same."""
+def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
+    """For the accounts and groups that change, or for all of the policy's, which an upgrade may count anew.
+
+    Unknown usage is a warning: a limit can be lowered all the same.
+    """
     cluster, new = run.cluster, Published(run.plan[-1].pools)
     changed = {account for account, change in run.changes.items() if change.before != change.after}
     old_groups = _groups(Published(run.plan[0].pools))
-    groups = [group for group in _groups(new) if group not in old_groups]
+    named = set()
+    if whole_policy and run.desired.present:
+        changed |= run.desired.policy.records.keys()
+        named = {group.name for group in run.desired.policy.groups}
+    groups = [group for group in _groups(new) if group not in old_groups or group.name in named]
     wanted = changed.union(*(group.members for group in groups))
     busy = {user for pool, user in new.owners.items() if user in wanted and cluster.members(pool)}
     if not busy:
@@ -27,7 +34,7 @@ def over_quota(run: Run) -> dict[str, list[str]]:
     judged = {account: status for account, status in statuses.items() if account in changed}
     judged |= {f"group {group.name}": group_status(group, statuses, busy) for group in groups}
     run.warnings.extend(
-        f"{name}: it is not known whether the new limits are exceeded. {status.error}"
+        f"{name}: it is not known whether the limits are exceeded. {status.error}"
         for name, status in judged.items()
         if status.error
     )
