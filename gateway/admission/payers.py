@@ -15,7 +15,10 @@ from ...plugins.module_utils._pve.admission.question import Purpose
 from ...plugins.module_utils._pve.admission.vmids import free_vmids
 from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.client import Client
-from ...plugins.module_utils._pve.api.guests import QEMU
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.guests import LXC, QEMU
+from ...plugins.module_utils._pve.api.volume_names import is_unlisted
+from ...plugins.module_utils._pve.pricing.imports import image_size
 from ...plugins.module_utils._pve.pricing.request import Request
 from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.reading import Params
@@ -52,13 +55,21 @@ class Billing:
             self._caller.require(need)
         for vmid in translation.leaving:
             self._refuse_leaving(vmid)
-        for request in self._carried_out(translation):
+        for request in map(self._with_sizes, self._carried_out(translation)):
             pool = self._paying_pool(request)
             if pool and pool in self._quotas.owners:
                 self._bill.by_pool.setdefault(pool, []).append(request)
             elif request.operation != "transfer":
                 self._bill.unpaid.append(request)
         return self._bill
+
+    def _with_sizes(self, request: Request) -> Request:
+        """Read with the caller's rights the images that are no guest's, since the gateway's own token may not."""
+        unlisted = (volume for volume, _only_read in request.sources() if is_unlisted(volume))
+        cluster = Cluster(self._caller.client)
+        return replace(
+            request, sizes={name: image_size(cluster, name, request.node or "localhost") for name in unlisted}
+        )
 
     def _carried_out(self, translation: Translation) -> list[Request]:
         """Of a list of guests, Proxmox skips some. The call then names only the others, in case that changes."""
@@ -121,6 +132,8 @@ class Billing:
                 self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
             self._refuse_vmid_in_use(request.target)
             self._check_tags(request)
+            if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
+                self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
             return pool
         if request.operation == "allocate":
             storage = request.params["storage"]  # a private one is named after its pool

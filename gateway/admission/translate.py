@@ -4,21 +4,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from ...plugins.module_utils._core.errors import BadRequestError
 from ...plugins.module_utils._pve.api import formats
-from ...plugins.module_utils._pve.api.guests import LXC, QEMU, Drive, drives
+from ...plugins.module_utils._pve.api.guests import LXC, QEMU
+from ...plugins.module_utils._pve.api.volume_names import is_disk, owner_of
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.reading import Params
 
 _CONFIG = "VM.Config.CPU VM.Config.Memory VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.HWType"
 _ANY_CONFIG = f"{_CONFIG} VM.Config.Options VM.Config.Cloudinit"
 _RESTART_SECONDS = 3
-_OWNER = re.compile(r"(?:\b(?:vm|base|subvol|basevol|vzdump-qemu|vzdump-lxc|vzdump-openvz)-|backup/(?:vm|ct)/)(\d+)")
 
 
 class Call(NamedTuple):
@@ -82,16 +81,12 @@ def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = Fals
 
 def _sources(request: Request) -> Iterator[Need]:
     """Pricing reads these with the gateway's token, and a denial would tell their size."""
-    named = [request.params.get("archive", ""), request.params.get("ostemplate", "")]
-    for drive in (*drives(request.params), Drive.parse("ide2", request.params.get("cdrom", ""))):
-        named.append(drive.options.get("import-from", "") if drive.new_disk else drive.source)
-    for volume in filter(None, map(formats.volume_id, named)):
-        owners = _OWNER.findall(volume.name)
-        if not owners:
+    for volume, _only_read in request.sources():
+        if (owner := owner_of(volume)) is None:
             yield {f"/storage/{volume.storage}": "Datastore.Audit Datastore.AllocateSpace Datastore.Allocate"}
-        elif volume.name.startswith("backup/") or int(owners[-1]) != request.target:
+        elif owner != request.target or not is_disk(volume):
             yield {
-                **on_guest(int(owners[-1]), "VM.Backup VM.Clone VM.Config.Disk"),
+                **on_guest(owner, "VM.Backup VM.Clone VM.Config.Disk"),
                 f"/storage/{volume.storage}": "Datastore.Allocate",
             }
 

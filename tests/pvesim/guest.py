@@ -44,7 +44,8 @@ class Disk:
 
     @property
     def is_cloudinit(self):
-        return bool(re.search(r"(:|vm-\d+-)cloudinit(\.\w+)?$", self.volid))
+        named = re.search(r"[:/](vm-\d+-)?cloudinit(\.(raw|qcow|qcow2|qed|vmdk|cloop))?$", self.volid)
+        return self.kind == "qemu" and bool(named)
 
     @property
     def is_cdrom(self):

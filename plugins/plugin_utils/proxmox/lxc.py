@@ -74,7 +74,8 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
     own = given(arguments, "cores", "hostname", "memory", "swap")
     volumes = flattened("mounts", {name: mount.text for name, mount in mounts.items()})
     force = {"force": 1} if arguments["force"] else {}
-    create = Call("create", own | given(arguments, "ostemplate", "storage") | force | volumes | netif)
+    privileged = {} if arguments["unprivileged"] else {"unprivileged": 0}
+    create = Call("create", own | given(arguments, "ostemplate", "storage") | force | privileged | volumes | netif)
     if_absent = [create] if arguments["ostemplate"] else []
     if force:  # the module then sends a create, whether or not the container exists
         return if_absent, if_absent
@@ -142,11 +143,12 @@ LXC = Translator(
         },
         "state": {**STR, "default": "present", "choices": _STATES},
         "storage": {**STR, "default": "local"},
+        "unprivileged": {**BOOL, "default": True},
         "update": {**BOOL, "default": True},
     },
     free="""
         cmode cpuunits description destroy_unreferenced_disks features hookscript ip_address mount_devices nameserver
-        onboot ostype password pubkey purge searchdomain startup tags timeout timezone unprivileged
+        onboot ostype password pubkey purge searchdomain startup tags timeout timezone
     """,
     intent=_intent,
     pins=lambda _arguments: {"vmid": "vmid", "pool": "pool"},

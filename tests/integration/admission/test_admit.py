@@ -89,14 +89,14 @@ def test_create_grows_a_filled_slot_by_the_difference_and_update_adds_a_whole_di
     assert check(pve, request=operation("update", scsi0="tank:12"))["growth"]["disk_gib"] == {"tank": 12}
 
 
-@pytest.mark.parametrize(("snapshot", "growth"), [(False, 2), (True, 10)])
-def test_a_disk_that_a_snapshot_may_keep_does_not_pay_for_a_new_one(lab, snapshot, growth):
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_disk_that_is_deleted_by_force_does_not_pay_for_a_new_one(lab, snapshot):
     pve = lab()
     if snapshot:
         pve.cluster.call("POST", "/nodes/node1/qemu/100/snapshot", snapname="kept")
         pve.cluster.finish_tasks()
     swap = operation("update", delete="scsi0", force=1, scsi1="tank:10")
-    assert check(pve, request=swap)["growth"]["disk_gib"] == {"tank": growth}
+    assert check(pve, request=swap)["growth"]["disk_gib"] == {"tank": 10}
 
 
 def test_force_does_not_make_a_create_replace_a_container(lab):

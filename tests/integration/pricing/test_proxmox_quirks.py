@@ -52,7 +52,14 @@ def test_a_containers_volume_is_rounded_down_and_under_one_mib_is_no_bound():
 
 def test_a_backup_that_claims_under_one_mib_would_come_back_without_a_bound():
     archive = "nas:backup/vzdump-lxc-500-2026_01_01-00_00_00.tar"
-    cluster = lab(volumes={archive: {"size": 1, "config": {"cores": 1, "rootfs": "tank:subvol-500-disk-0,size=900K"}}})
+    cluster = lab(
+        volumes={
+            archive: {
+                "size": 1,
+                "config": {"cores": 1, "unprivileged": 1, "rootfs": "tank:subvol-500-disk-0,size=900K"},
+            }
+        }
+    )
     found = verdict(cluster, "restore", kind="lxc", ostemplate=archive, storage="tank")
     assert "size 0" in found.message
 
@@ -129,14 +136,14 @@ def test_a_snapshot_from_before_a_volume_had_a_bound_takes_the_bound_away():
 
 
 @pytest.mark.parametrize(("snapshot", "growth"), [(True, {"tank": 10}), (False, {})])
-def test_deleting_an_unused_volume_is_no_credit_while_a_snapshot_keeps_it(snapshot, growth):
+def test_deleting_a_containers_unused_volume_is_no_credit_since_it_may_stay(snapshot, growth):
     cluster, container = lab(), "/nodes/node1/lxc/200"
     create(cluster, "lxc", ostemplate=TEMPLATE, cores=1, rootfs="tank:1", mp0="tank:10,mp=/a")
     if snapshot:
         cluster.call("POST", f"{container}/snapshot", snapname="old")
     cluster.call("PUT", f"{container}/config", delete="mp0")
     swap = {"delete": "unused0", "mp1": "tank:10,mp=/b"}
-    assert verdict(cluster, "update", **swap).growth["disk_gib"] == growth
+    assert verdict(cluster, "update", **swap).growth["disk_gib"] == {"tank": 10}
     cluster.call("PUT", f"{container}/config", **swap)
     assert usage_of(cluster)["disk_gib"] == {"tank": 11 + growth.get("tank", 0)}
 

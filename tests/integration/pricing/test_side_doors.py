@@ -21,7 +21,12 @@ SAVED_VM = {
     "scsi0": "tank:vm-500-disk-0,size=20G",
     "scsi1": "tank:vm-500-disk-1,size=9G,backup=0",
 }
-SAVED_CT = {"cores": 3, "rootfs": "tank:subvol-501-disk-0,size=5G", "mp0": "tank:subvol-501-disk-1,mp=/a,size=2G"}
+SAVED_CT = {
+    "cores": 3,
+    "unprivileged": 1,
+    "rootfs": "tank:subvol-501-disk-0,size=5G",
+    "mp0": "tank:subvol-501-disk-1,mp=/a,size=2G",
+}
 VOLUMES = {
     VM_BACKUP: {"size": 1000, "config": SAVED_VM},
     CT_BACKUP: {"size": 1000, "config": SAVED_CT},

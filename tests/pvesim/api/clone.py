@@ -43,6 +43,8 @@ def convert_to_template(call):
 )
 def clone(call):
     require_pool(call)
+    if call.get("target") == "localhost":
+        del call.params["target"]
     source, newid = call.guest(), call["newid"]
     source.check_unlocked()
     config = source.snapshot(call["snapname"]).config if call.get("snapname") else source.config

@@ -155,6 +155,10 @@ def _apply(call, guest, options, deleted):
         _forget_pending(guest, key)
     guest.deleting |= {key: bool(call.get("force")) for key in deleted if key in guest.config}
     guest.pending |= {key: value for key, value in options.items() if value != guest.config.get(key)}
+    for device in boot_order(options):  # what was written before it stays pending
+        if device in deleted or device not in guest.config | guest.pending:
+            guest.pending.pop("boot", None)
+            raise ApiError(f"invalid bootorder: device '{device}' does not exist'")
     order = boot_order(guest.config)
     new_drives = [disk.key for disk in disks(guest.kind, options) if disk.is_cdrom and disk.key not in guest.config]
     if order and new_drives and "boot" not in options:

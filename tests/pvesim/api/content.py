@@ -63,7 +63,7 @@ def list_volumes(call):
     store = call.storages.open(call["storage"], call["node"])
     storage = store.storage
     wanted = {kind for kind in storage.content if call.get("content", kind) == kind}
-    volumes = [volume for volume in store.volumes(call.get("vmid")) if volume.content in wanted]
+    volumes = [volume for volume in store.volumes(call.get("vmid")) if volume.content in wanted and volume.owner != 0]
     listing = Listing(_describe(call, storage, volume) for volume in volumes if _may_see(call, storage, volume))
     if storage.holds_files or storage.chains_snapshots:
         images = [volume for volume in volumes if volume.content in GUEST_CONTENT and volume.format != "subvol"]

@@ -47,7 +47,7 @@ def require_volume(call, storage, volume, vmid=None):
     elif volume.content == "backup" and volume.owner:
         call.require(path, "Datastore.AllocateSpace")
         call.require(f"/vms/{volume.owner}", "VM.Backup")
-    elif volume.content in GUEST_CONTENT:
+    elif volume.content in GUEST_CONTENT and volume.owner != 0:
         call.require(path, "Datastore.Audit")
         call.require(f"/vms/{volume.owner}", "VM.Config.Disk")
     else:

@@ -13,7 +13,7 @@ from ..api.client import ApiError
 from ..api.cluster import Cluster
 from ..api.guests import CLOUD_INIT_SIZE
 from ..api.listings import Volume
-from ..api.volumes import is_proxmoxs_own
+from ..api.volume_names import is_proxmoxs_own
 
 # LVM rounds an image and its qcow2 tables up to whole extents. The tables take a 6,000th of the image.
 _EXTENTS = 8 * MIB
@@ -48,7 +48,7 @@ def size_of(cluster: Cluster, name: VolumeId, volume: Volume, node: str, claimed
 def _owners_claim(cluster: Cluster, name: VolumeId, volume: Volume) -> int | None:
     owner = cluster.guest(volume.owner) if volume.owner else None
     drives = [drive for drive in (owner.drives if owner else ()) if drive.volume == name]
-    return max((CLOUD_INIT_SIZE if drive.cloud_init else drive.claimed_size or 0 for drive in drives), default=None)
+    return max((drive.claimed_size or CLOUD_INIT_SIZE * drive.cloud_init for drive in drives), default=None)
 
 
 def _asked(cluster: Cluster, name: VolumeId, node: str) -> int:

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"\+?(?:\d{1,24}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][+-]?\d{1
 _SIZE = re.compile(r"(?P<number>[\d.]+)(?:(?P<suffix>[KMGT])(?:iB)?)?", re.ASCII)
 _VOLUME = re.compile(r"(?P<storage>[A-Za-z][\w.-]*):(?P<name>.+)", re.ASCII)
 # A linked clone is written `base-9-disk-0/vm-7-disk-0`, or `9/base-9-disk-0.qcow2/7/vm-7-disk-0.qcow2`.
-_BASE_IMAGE = re.compile(r"^(?:\d+/)?base(?:vol)?-[^/]+/(?=.)")
+_BASE_IMAGE = re.compile(r"^\d+/\S+/(?=\d+/[^/]+$)|^base(?:vol)?-\d+-\S+/(?=.)")
 _CONFIG_LINE = re.compile(r"(?P<key>[a-z][\w-]*):\s*(?P<value>.*?)\s*")
 
 

@@ -17,6 +17,7 @@ from ..._core.dimensions import NET_RATE
 from ..._core.footprint import Footprint, Nic, VolumeId
 from . import formats
 from .client import Row
+from .volume_names import is_cloud_init, is_disk
 
 QEMU = "qemu"
 LXC = "lxc"
@@ -29,7 +30,6 @@ DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+
 _NIC_SLOT = re.compile(r"net\d+")
 _PCI_SLOT = re.compile(r"hostpci\d+")
 _HARDWARE = ("arch", "cores", "cpu", "cpulimit", "kvm", "memory", "smp", "sockets", "swap")
-_NO_GUEST_VOLUME = ("iso/", "vztmpl/", "import/", "snippets/", "backup/")
 _NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)
 _PENDING = "<pending>"  # begins the name of a volume that Proxmox will make; no real name has these characters
 
@@ -107,13 +107,15 @@ class Drive(NamedTuple):
     @classmethod
     def parse(cls, slot: str, text: str) -> Drive:
         options = formats.properties(text, "file")
+        if options.keys() >= {"file", "volume"}:  # Proxmox VE 8 takes the later one, and 9 neither
+            raise formats.FormatError(f"{slot} names its volume twice, in {text!r}: leave `volume=` out")
         return cls(slot, options.get("file") or options.get("volume", ""), options)
 
     @property
     def volume(self) -> VolumeId | None:
         """The guest volume behind it. `media=` is no guide: a user can relabel a disk as a CD."""
         volume = formats.volume_id(self.source)
-        return None if volume is None or volume.name.startswith(_NO_GUEST_VOLUME) else volume
+        return volume if volume and is_disk(volume) else None
 
     @property
     def new_disk(self) -> NewDisk | None:
@@ -127,7 +129,8 @@ class Drive(NamedTuple):
 
     @property
     def cloud_init(self) -> bool:
-        return re.search(r"[:/](?:vm-\d+-)?cloudinit(?:\.\w+)?$", self.source) is not None
+        """A container has no such drive, whatever its volumes are called."""
+        return self.volume is not None and is_cloud_init(self.volume) and not self.slot.startswith(("rootfs", "mp"))
 
     @property
     def cdrom(self) -> bool:
@@ -173,11 +176,13 @@ def _rate(slot: str, text: str) -> int:
     return rate if float(text) * MIB >= 1 else 0  # Proxmox rounds down to bytes a second
 
 
-def _devices(config: Config) -> Iterator[str]:
-    for slot, text in config.items():
-        if _PCI_SLOT.fullmatch(slot):
-            options = formats.properties(text, "host")
-            yield from map(pci_device, formats.names(options.get("mapping") or options.get("host", "")))
+def pci_devices(config: Config) -> dict[str, list[str]]:
+    """The devices that are passed through, by slot."""
+    options = {slot: formats.properties(text, "host") for slot, text in config.items() if _PCI_SLOT.fullmatch(slot)}
+    return {
+        slot: [pci_device(name) for name in formats.names(each.get("mapping") or each.get("host", ""))]
+        for slot, each in options.items()
+    }
 
 
 def _cpu_model(config: Config, host_arch: str) -> str:
@@ -207,5 +212,5 @@ def hardware(kind: str, config: Config, host_arch: str = X86_64) -> Footprint:
         swap=formats.whole(config.get("swap", "512"), "swap") * MIB if kind == LXC else 0,
         cpu_model=_cpu_model(config, host_arch) if kind == QEMU else None,
         nics=tuple(nics(config).values()),
-        devices=tuple(_devices(config)),
+        devices=tuple(device for devices in pci_devices(config).values() for device in devices),
     )

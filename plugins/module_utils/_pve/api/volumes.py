@@ -8,7 +8,6 @@ volumes are asked for by its VMID. Other storages cost the same either way, and 
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,25 +18,12 @@ from ..._core.footprint import VolumeId
 from .cluster import Cluster
 from .listings import Volume, volumes_in
 from .observation import once
+from .volume_names import is_unlisted, owner_of
 
 # As many images as a file storage can list well within its 30 s.
 MOST_IMAGES = 250
 
 ByOwner: TypeAlias = Mapping[int | None, Mapping[VolumeId, Volume]]
-
-_OWNER = re.compile(r"(\d+)/|(?:vm|base|subvol|basevol)-(\d+)-")
-_PROXMOXS_OWN = re.compile(r"(?:^|/)vm-\d+-(?:state-|fleece-\d+(?:\.\w+)?$)")
-
-
-def owner_of(name: VolumeId) -> int | None:
-    """The VMID that a volume is named for."""
-    match = _OWNER.match(name.name)
-    return int(match[1] or match[2]) if match else None
-
-
-def is_proxmoxs_own(name: str) -> bool:
-    """A snapshot's saved RAM, or the fleecing image that a disk has during a backup."""
-    return _PROXMOXS_OWN.search(name) is not None
 
 
 class Listing(NamedTuple):
@@ -65,6 +51,8 @@ def named_for(
 
 
 def find(cluster: Cluster, name: VolumeId, node: str, *, survey: bool = False) -> Volume | None:
+    if is_unlisted(name):
+        return None
     owner = owner_of(name)
     if owner is None:  # a LUN, or one of a storage that names its volumes in its own way
         return cluster.volumes(name.storage, node).get(name)

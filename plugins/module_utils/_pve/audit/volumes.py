@@ -19,6 +19,7 @@ from ..api import volumes
 from ..api.client import ApiError
 from ..api.cluster import Cluster, Volume
 from ..api.observation import once
+from ..api.volume_names import is_proxmoxs_own
 from .findings import Skipped, checked, finding
 from .guests import tool
 from .view import View
@@ -100,7 +101,7 @@ def _orphans_in(view: View, storage: str, node: str, referenced: set[_InUse]) ->
     for owner, found in contents.items():
         account = view.owners.get(storage) or view.owner_of(owner)
         for name, volume in found.items():
-            if (name, place) not in referenced and volume.of_a_guest and not volumes.is_proxmoxs_own(name.name):
+            if (name, place) not in referenced and volume.of_a_guest and not is_proxmoxs_own(name.name):
                 yield from checked(f"the volumes of guest {owner}", _orphan(view, account, name, volume, node))
 
 

@@ -4,21 +4,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..._core.errors import RefusedError
 from ..._policy.model import Record
-from ..api import formats
 from ..api.cluster import Cluster
-from ..api.guests import drives
+from ..api.volume_names import is_disk, owner_of
 from ..api.volumes import find
 from ..pricing.changes import GuestChanges
 from ..pricing.request import Request
-
-# Media, and a disk that is yet to be made.
-_OF_NO_GUEST = re.compile(r"(?:iso|vztmpl|import)/|(?:[\d.]+|cloudinit)$")
 
 
 class _Source(NamedTuple):
@@ -49,13 +44,10 @@ def _sources(request: Request, changes: GuestChanges) -> Iterator[_Source]:
     cluster = changes.cluster
     if request.operation == "clone" and request.vmid:
         yield _Source(request.vmid, "clone it", only_read=True)
-    volumes = [(request.params.get(name), True) for name in ("archive", "ostemplate")]
-    for drive in drives(request.params):
-        volumes += [(drive.source, False), (drive.options.get("import-from"), True)]
-    for text, only_read in volumes:
-        name = formats.volume_id(text or "")
-        if name and request.vmid and not _OF_NO_GUEST.match(name.name):
-            node = request.node or changes.existing(request.vmid, request).node
-            volume = find(cluster, name, node)
-            if volume and volume.owner and volume.owner != request.vmid and volume.owner in cluster.listed:
-                yield _Source(volume.owner, f"use its volume {name}", only_read)
+    for name, only_read in request.sources():
+        owner = owner_of(name)
+        if owner is None and is_disk(name) and request.vmid:  # its storage names volumes in a way of its own
+            volume = find(cluster, name, request.node or changes.existing(request.vmid, request).node)
+            owner = volume.owner if volume else None
+        if owner and owner != request.vmid and owner in cluster.listed:
+            yield _Source(owner, f"use its volume {name}", only_read)

@@ -14,7 +14,7 @@ from ..._core.footprint import VolumeId
 from ..accounting.allocation import NEW, Allocation
 from ..accounting.usage import Accountant
 from ..api.client import ApiError
-from ..api.guests import Config
+from ..api.guests import Config, drives
 from .request import Request
 
 GuestKey: TypeAlias = int | str  # a VMID, or a name for a new guest that has none
@@ -34,6 +34,7 @@ class GuestChanges:
         self.linked: set[str] = set()  # the storages that linked clones stay on
         self.transferred: set[GuestKey] = set()  # those that exist, and are new only to this account
         self.snapshots: dict[tuple[int | None, str], Config | None] = {}  # those taken, or with None removed
+        self.known_sizes: dict[VolumeId, int] = {}  # those that the requests bring
         self._under_way = under_way
         self._new_volumes = 0
         self._requests = 0
@@ -84,6 +85,12 @@ class GuestChanges:
             raise _no_guest(vmid, request)
         return allocation
 
+    def subject(self, request: Request) -> Allocation:
+        """The existing guest that a request acts on. This also checks the request's parameters."""
+        allocation = self.existing(request.vmid, request)
+        request.kind(allocation)
+        return allocation
+
     def source(self, vmid: int | None, request: Request) -> Allocation:
         """A guest that is only read, such as a template. Proxmox's own ACLs say who may read it."""
         if vmid in self.after:
@@ -105,6 +112,19 @@ class GuestChanges:
             if not error.missing and error.status != 400:
                 raise
         raise BadRequestError(f"Guest {vmid} has no snapshot {name}")
+
+    def in_snapshots(self, vmid: int | None) -> set[VolumeId]:
+        """The volumes that a guest's snapshots refer to."""
+        saved = self.cluster.snapshots(vmid) if vmid and vmid in self.cluster.listed else []
+        configs = [self.snapshot(vmid, name) for name in saved]
+        configs += [config for (owner, _name), config in self.snapshots.items() if owner == vmid and config]
+        return {drive.volume for config in configs for drive in drives(config) if drive.volume}
+
+    def in_other_guests(self, vmid: int | None) -> set[VolumeId]:
+        """The volumes that the account's other guests refer to."""
+        online = (each for each in self.accountant.members if self.cluster.nodes[self.cluster.listed[each].node].online)
+        others = filter(None, (self.cluster.guest(each) for each in online if each != vmid))
+        return {drive.volume for guest in others for drive in guest.drives if drive.volume}
 
     def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:
         """Where a new guest goes. Volumes that are already named for its VMID become its own."""

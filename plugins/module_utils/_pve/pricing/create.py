@@ -7,7 +7,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._core.errors import BadRequestError
+from ..._core.errors import BadRequestError, RefusedError
 from ..accounting.allocation import Allocation
 from ..api import formats
 from ..api.guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, allocated, drives
@@ -32,6 +32,8 @@ def create(changes: GuestChanges, request: Request) -> None:
         draft = DraftGuest(changes, old)
         draft.apply(settings, storage, desired=True)
         return draft.done(running=old.running or request.flag("start"))
+    if kind == LXC and not request.flag("unprivileged", default=True):
+        _refuse_privileged(changes, "Leave `unprivileged` on")
     draft = DraftGuest(changes, changes.vacancy(request.vmid, request.node, request), kind)
     draft.apply({"rootfs": _DEFAULT_ROOTFS_GIB, **settings} if kind == LXC else settings, storage)
     return draft.done(running=request.flag("start") or request.flag("live-restore"))
@@ -47,7 +49,8 @@ def clone(changes: GuestChanges, request: Request) -> None:
     snapshot = request.params.get("snapname")
     config = changes.snapshot(source.vmid, snapshot) if snapshot else current
     refuse_unpriceable(config, f"a clone of guest {source.vmid}")
-    vacancy = changes.vacancy(request.target, request.params.get("target", source.node), request)
+    node = request.params.get("target", "localhost")
+    vacancy = changes.vacancy(request.target, source.node if node == "localhost" else node, request)
     copied = {key: value for key, value in _without_drives(config).items() if key not in ("name", "template")}
     named = {key: value for key, value in request.params.items() if key in ("name", "hostname")}
     draft = DraftGuest(changes, vacancy, kind, copied | named)
@@ -87,9 +90,20 @@ def restore(changes: GuestChanges, request: Request) -> None:
     if kind == QEMU:
         _restore_disks(draft, saved, dict(_IN_ARCHIVE.findall(text)), storage, old)
     else:  # with a `rootfs`, the request's mount points replace all of the backup's
+        was_privileged = old and old.guest and not formats.flag(old.guest.current.get("unprivileged"))
+        if not (was_privileged or request.flag("unprivileged", formats.flag(saved.get("unprivileged")))):
+            _refuse_privileged(changes, "Restore it with `unprivileged` on")
         _restore_mounts(draft, {} if "rootfs" in overrides else saved, storage, old)
     draft.apply(overrides, storage or _DEFAULT_STORAGE)
     draft.done(running=request.flag("start") or request.flag("live-restore"))
+
+
+def _refuse_privileged(changes: GuestChanges, fix: str) -> None:
+    """Proxmox VE 9 asks for Sys.Modify, and 8 for nothing."""
+    if record := changes.accountant.record:
+        raise RefusedError(
+            f"{record.account}: only an admin may make a privileged container, as its root is root on the node. {fix}"
+        )
 
 
 def _restore_disks(
@@ -100,13 +114,9 @@ def _restore_disks(
     for drive in drives(saved):
         if drive.slot in in_archive or drive.cloud_init:
             if drive.slot in replaced:
-                draft.destroy(Drive.parse(drive.slot, replaced[drive.slot]))
+                draft.overwrite(Drive.parse(drive.slot, replaced[drive.slot]))
             origin = drive.volume.storage if drive.cloud_init and drive.volume else in_archive.get(drive.slot)
-            size = (
-                fixed_size(drive, draft.arch)
-                if drive.cloud_init
-                else drive.claimed_size or fixed_size(drive, draft.arch)
-            )
+            size = (drive.slot in in_archive and drive.claimed_size) or fixed_size(drive, draft.arch)
             draft.allocate(drive, storage or origin or _DEFAULT_STORAGE, _known(size, drive, "the backup"))
         elif drive.volume and not drive.slot.startswith("unused") and formats.flag(drive.options.get("backup"), True):
             draft.attach(drive)  # the line is restored as it is, and so refers to the same volume
@@ -115,7 +125,7 @@ def _restore_disks(
 def _restore_mounts(draft: DraftGuest, saved: Config, storage: str | None, old: Allocation | None) -> None:
     """A container that is replaced loses all its volumes."""
     for drive in old.guest.drives if old and old.guest else ():
-        draft.destroy(drive)
+        draft.overwrite(drive)
     for drive in _copied(saved):
         if drive.volume:
             size = allocated(LXC, _known(drive.claimed_size, drive, "the backup"))

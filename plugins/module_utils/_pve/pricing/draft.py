@@ -11,7 +11,7 @@ from dataclasses import replace
 from ..._core.amounts import GIB, KIB, MIB
 from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
-from ..accounting.allocation import NEW, Allocation
+from ..accounting.allocation import Allocation, is_new
 from ..api import formats
 from ..api.guests import (
     AARCH64,
@@ -26,10 +26,14 @@ from ..api.guests import (
     drives,
     is_pending,
 )
+from ..api.volume_names import is_base, owner_of
 from .changes import GuestChanges
 from .imports import import_size, is_import
+from .stored_sizes import refuse_understated
 
 _TPM_SIZE = 4 * MIB
+# Proxmox turns the path of a file on a storage into that volume. ISO images are harmless, and devices are root's.
+_PATH_OF_A_DISK = re.compile(r"(?!/dev/|[^:/]+:).*/.*(?<!\.iso)(?<!\.img)", re.IGNORECASE)
 _SIZE_WITH_UNIT = re.compile(r"\d+(?:\.\d+)?[KMGT](?:i?B)?", re.ASCII | re.IGNORECASE)
 
 
@@ -85,26 +89,28 @@ class DraftGuest:
         if size > self.volumes.get(name, 0):
             self.volumes[name] = self.changes.rounded(name.storage, size, self.kind)
 
-    def destroy(self, drive: Drive | None) -> None:
-        """Proxmox frees only a volume that is named for the guest."""
-        vmid = self.start.vmid
-        if drive and drive.volume and re.search(rf"(?:^|/)(?:{NEW}|\w+-{vmid}-|{vmid}/)", drive.volume.name):
-            self.volumes.pop(drive.volume, None)
+    def destroy(self, drive: Drive) -> None:
+        """Take away a drive's volume if Proxmox frees it: never another guest's, nor one that is labelled as a CD."""
+        name = drive.volume
+        if name and not drive.cdrom and (is_new(name) or is_pending(name) or owner_of(name) == self.start.vmid):
+            self.volumes.pop(name, None)
 
-    def free(self, drive: Drive | None) -> None:
-        """Take away a volume that the config has let go of, unless another slot or a snapshot keeps it."""
-        if drive is None or drive.volume not in self.volumes:
-            return
-        cluster, vmid = self.changes.cluster, self.start.vmid
-        saved = cluster.snapshots(vmid) if vmid and vmid in cluster.listed else []
-        configs = [self.config, self._present, *(cluster.snapshot(vmid, name) for name in saved if vmid)]
-        configs += [config for (owner, _name), config in self.changes.snapshots.items() if owner == vmid and config]
-        if all(other.volume != drive.volume for config in configs for other in drives(config)):
+    def overwrite(self, drive: Drive) -> None:
+        """Destroy a volume for a restore, which only warns if the volume is busy or linked clones depend on it."""
+        name = drive.volume
+        if name and not is_base(name) and name not in self.changes.in_other_guests(self.start.vmid):
             self.destroy(drive)
 
-    def forget_pending(self, slot: str) -> None:
+    def free(self, drive: Drive) -> None:
+        """Take away a volume that the config has let go of, unless another slot or a snapshot keeps it."""
+        in_slots = {other.volume for config in (self.config, self._present) for other in drives(config)}
+        unused = drive.volume in self.volumes and drive.volume not in in_slots
+        if unused and drive.volume not in self.changes.in_snapshots(self.start.vmid):
+            self.destroy(drive)
+
+    def forget_pending(self, drive: Drive | None) -> None:
         """A volume that is not made yet goes with the pending change that asked for it."""
-        if (drive := self.drive(slot)) and drive.volume and is_pending(drive.volume):
+        if drive and drive.volume and is_pending(drive.volume):
             self.volumes.pop(drive.volume, None)
 
     def apply(self, settings: Mapping[str, str], storage: str | None, *, desired: bool = False) -> None:
@@ -115,10 +121,19 @@ class DraftGuest:
             drive = Drive.parse(slot, text)
             if new := drive.new_disk:
                 self._new_disk(drive, new._replace(storage=new.storage or storage), desired)
-            else:
-                self.forget_pending(slot)
-                self.attach(drive)
+            elif text != self.config.get(slot):
+                self._existing_disk(drive)
                 self.config[slot] = text
+
+    def _existing_disk(self, drive: Drive) -> None:
+        if self.kind != LXC and _PATH_OF_A_DISK.fullmatch(drive.source):
+            raise BadRequestError(f"{drive.slot} names its disk by a path: write it as `storage:volume`")
+        old = self.drive(drive.slot)
+        self.forget_pending(old)
+        self.attach(drive)
+        unchanged = old and (old.volume, old.claimed_size) == (drive.volume, drive.claimed_size)
+        if self.kind == LXC and not unchanged:  # a VM's `size=` is overwritten
+            refuse_understated(self.changes, self._allocation(self.config), [drive])
 
     def attach(self, drive: Drive) -> None:
         if drive.volume and drive.volume not in self.volumes:
@@ -135,7 +150,7 @@ class DraftGuest:
             return
         if source and not size:
             size = self._size_of(source, f"{drive.slot} imports from")
-        self.forget_pending(drive.slot)
+        self.forget_pending(self.drive(drive.slot))
         self.allocate(drive, new.storage, size or new.size(self.kind))
 
     def _size_of(self, source: str, who: str) -> int:
@@ -144,6 +159,8 @@ class DraftGuest:
             raise BadRequestError(
                 f"Cannot price it: {who} {source}, whose size the API does not tell. Put it on a storage"
             )
+        if name in self.changes.known_sizes:
+            return self.changes.known_sizes[name]
         if is_import(self.changes.cluster, name):
             return import_size(self.changes.cluster, name, self.node)
         size = self.changes.size(name, self.node)
@@ -165,11 +182,19 @@ class DraftGuest:
         self.attach(drive)
         return drive, drive.volume
 
+    def pass_through(self, settings: Config | None = None) -> None:
+        """Charge for the guest as it is now, with these settings, since the request can stop there."""
+        self.changes.put(self._allocation({**self.config, **(settings or {})}))
+        self.changes.end_request()
+
     def done(self, *, running: bool | None = None) -> None:
+        allocation = self._allocation(self.config)
+        self.changes.put(allocation if running is None else replace(allocation, running=running))
+
+    def _allocation(self, config: Config) -> Allocation:
         """What stays pending needs no care: the larger value counts, and the guest before has the current one."""
         start = self.start
-        config = self.config if start.running else as_saved(self.config)
+        config = dict(config) if start.running else as_saved(config)
         current = config | self._present if start.running else config
         guest = Guest(start.vmid or 0, self.kind, self.node, config, current, self.changes.cluster.arch_of(self.node))
-        running = start.running if running is None else running
-        self.changes.put(replace(start, guest=guest, volumes=self.volumes, running=running))
+        return replace(start, guest=guest, volumes=dict(self.volumes))

@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..api import formats
-from ..api.guests import DRIVE_SLOT, drives
+from ..api.guests import DRIVE_SLOT
+from ..api.volume_names import is_disk, owner_of
 from .request import Request
 
 SIZE, DEVICES, NODE, RUNNING = "size", "devices", "node", "running"
@@ -25,8 +26,6 @@ EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
 _SIZE_SETTINGS = CPU_FACTORS | {"memory", "swap", "cpu", "arch", "kvm"}
 _OF_A_RETRY = ("delete", "disk", "revert", "size", "snapname", "start", "target")
 _DEVICE_SLOT = re.compile(rf"{DRIVE_SLOT.pattern}|(?:net|hostpci)\d+|cdrom")
-_NEW_DISK = re.compile(r"(?:[^/:\s]+:)?[\d.]+")
-_VOLUME_OWNER = re.compile(r"(?:^|/)(?:vm|base|subvol|basevol)-(\d+)-[^/]*$")
 
 
 class Effect(NamedTuple):
@@ -60,13 +59,12 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
     if request.target:
         yield request.target, _on_target(request)
     if request.vmid and request.vmid != request.target:
-        stays_on_node = request.operation == "clone" and "target" not in request.params
+        stays_on_node = request.operation == "clone" and request.params.get("target", "localhost") == "localhost"
         facts = {SIZE: True, NODE: stays_on_node, SNAPSHOTS: "snapname" in request.params}
         yield request.vmid, _effect(relies_on=(fact for fact, matters in facts.items() if matters))
-    for drive in drives(request.params):
-        for source in (drive.source, drive.options.get("import-from", "")):
-            if (owner := _VOLUME_OWNER.search(source.partition(":")[2])) and int(owner[1]) != request.target:
-                yield int(owner[1]), _READ
+    for volume, _only_read in request.sources():
+        if is_disk(volume) and (owner := owner_of(volume)) and owner != request.target:
+            yield owner, _READ
 
 
 def _on_target(request: Request) -> Effect:
@@ -111,5 +109,5 @@ def repeatable(request: Request) -> bool:
     if request.operation == "resize":
         return not request.params.get("size", "").startswith("+")
     if request.operation == "update":
-        return not any(_NEW_DISK.fullmatch(drive.source) for drive in drives(request.params))
+        return not any(drive.new_disk and not drive.cloud_init for drive in request.drives)
     return request.operation in ("create", "clone", "start", "stop", "destroy", "migrate", "rollback", "transfer")

@@ -9,17 +9,18 @@ from pathlib import PurePosixPath
 
 from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
-from ..api.client import path_of
+from ..api.client import ApiError, path_of
 from ..api.cluster import Cluster
 from ..api.listings import number
 from ..api.observation import once
+from ..api.volume_names import is_unlisted
 
 # Nothing says which VM an ESXi disk belongs to, and asking one takes the host seconds.
 _MOST_VMS_ASKED = 16
 
 
 def is_import(cluster: Cluster, name: VolumeId) -> bool:
-    return name.name.startswith("import/") or cluster.storage(name.storage).type == "esxi"
+    return name.name.startswith("import/") or is_unlisted(name) or cluster.storage(name.storage).type == "esxi"
 
 
 def import_size(cluster: Cluster, name: VolumeId, node: str) -> int:
@@ -28,7 +29,7 @@ def import_size(cluster: Cluster, name: VolumeId, node: str) -> int:
     elif ".ova/" in name.name:
         appliances = [name.name.rpartition("/")[0]]
     else:
-        return cluster.virtual_size(name, node)
+        return image_size(cluster, name, node)
     for appliance in appliances:
         if size := _disks(cluster, VolumeId(name.storage, appliance), node).get(str(name)):
             return size
@@ -36,6 +37,18 @@ def import_size(cluster: Cluster, name: VolumeId, node: str) -> int:
         f"Cannot price the import of {name}: {' or '.join(appliances[:3]) or f'storage {name.storage}'} describes "
         "no such disk with a size. Check its name. A pipeline can hold with `resources`"
     )
+
+
+def image_size(cluster: Cluster, name: VolumeId, node: str) -> int:
+    try:
+        return cluster.virtual_size(name, node)
+    except ApiError as error:
+        if is_unlisted(name) and "missing privileges" in error.reason:
+            raise BadRequestError(
+                f"{name} is no guest's, so Proxmox lets nobody read it without Datastore.Allocate on {name.storage}. "
+                "Put it among the storage's `import` content"
+            ) from error
+        raise
 
 
 def _nearest_vms(cluster: Cluster, disk: VolumeId, node: str) -> list[str]:

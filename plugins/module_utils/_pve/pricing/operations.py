@@ -8,67 +8,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..._core.amounts import KIB
-from ..._core.errors import BadRequestError
-from ..accounting.allocation import Allocation
+from ..._core.errors import BadRequestError, RefusedError
+from ..accounting.allocation import Allocation, is_new
 from ..api import formats
-from ..api.guests import LXC, QEMU, cores, drives
-from ..api.volumes import is_proxmoxs_own
+from ..api.guests import LXC, QEMU, drives
+from ..api.volume_names import is_proxmoxs_own
 from .changes import GuestChanges
 from .create import clone, create, restore
 from .draft import DraftGuest
-from .effects import CPU_FACTORS
 from .request import Request
 from .saved_ram import hibernate, snapshot
+from .stored_sizes import refuse_understated, refuse_unknown_sizes
 from .transfer import transfer
-
-# Once Proxmox has checked these, writing them cannot fail.
-_SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "vcpus"}
-
-
-def _subject(changes: GuestChanges, request: Request) -> Allocation:
-    allocation = changes.existing(request.vmid, request)
-    request.kind(allocation)
-    return allocation
-
-
-def update(changes: GuestChanges, request: Request) -> None:
-    old = _subject(changes, request)
-    draft = DraftGuest(changes, old)
-    current = old.guest.current if old.guest else {}
-    for key in formats.names(request.params.get("revert", "")):
-        draft.forget_pending(key)
-        draft.config.pop(key, None)
-        draft.config |= {key: current[key]} if key in current else {}
-    # A deleted disk only becomes unused. `force` frees it last of all, and may fail to if the guest runs or has a
-    # snapshot (its `parent`), by when the request's new disks exist.
-    frees = request.flag("force") and not old.running and "parent" not in current
-    deleted = []
-    for key in formats.names(request.params.get("delete", "")):
-        draft.forget_pending(key)
-        deleted.append(draft.drive(key) if frees or key.startswith("unused") else None)
-        draft.config.pop(key, None)
-    draft.apply(request.settings(draft.kind), None)
-    for drive in deleted:
-        draft.free(drive)
-    if request.literal and draft.kind == QEMU and request.settings(QEMU).keys() - _SURE_TO_APPLY:
-        _stop_halfway(changes, old, draft)
-    draft.done()
-
-
-def _stop_halfway(changes: GuestChanges, old: Allocation, finished: DraftGuest) -> None:
-    """Proxmox writes the options in any order until one fails: more sockets may be set, and fewer cores not."""
-    halfway = DraftGuest(changes, old)
-    configs = (halfway.config, finished.config)
-    counts = [formats.whole(config.get("cores", "1"), "cores", 1) for config in configs]
-    sockets = [cores(QEMU, {**config, "cores": "1"}) or 1 for config in configs]
-    if (counts[1] - counts[0]) * (sockets[1] - sockets[0]) < 0:
-        halfway.config |= {"cores": str(max(counts)), "sockets": str(max(sockets))}
-        halfway.done()
-        changes.end_request()
+from .update import update
 
 
 def resize(changes: GuestChanges, request: Request) -> None:
-    draft = DraftGuest(changes, _subject(changes, request))
+    draft = DraftGuest(changes, changes.subject(request))
     _drive, volume = draft.filled(request.need("disk"))
     wanted = request.need("size")
     size = formats.size(wanted.removeprefix("+"), "params.size")
@@ -81,9 +37,11 @@ def rollback(changes: GuestChanges, request: Request) -> None:
 
     Each disk gets back the size that it had then: a larger one after an earlier rollback, or no bound at all.
     """
-    old = _subject(changes, request)
+    old = changes.subject(request)
     saved = dict(changes.snapshot(old.vmid, request.need("snapname")))
     resumes = saved.pop("vmstate", None) is not None
+    if old.kind == LXC:
+        refuse_unknown_sizes(changes, old, request.need("snapname"), saved)
     draft = DraftGuest(changes, old, config=saved)
     for drive in drives(saved):
         draft.attach(drive)
@@ -97,10 +55,12 @@ def rollback(changes: GuestChanges, request: Request) -> None:
 def move_disk(changes: GuestChanges, request: Request) -> None:
     if "target-vmid" in request.params:
         return _hand_over(changes, request)
-    draft = DraftGuest(changes, _subject(changes, request))
+    draft = DraftGuest(changes, changes.subject(request))
     drive, volume = draft.filled(request.need("disk", "volume"))
     draft.allocate(drive, request.need("storage"), draft.volumes[volume])
     if request.flag("delete"):
+        if request.need("storage") == volume.storage:  # the copy is made first, and the original may then stay
+            draft.pass_through()
         draft.free(drive)
     return draft.done()
 
@@ -157,10 +117,11 @@ def _why_no_owner(request: Request, owner: Allocation | None) -> str:
 
 
 def migrate(changes: GuestChanges, request: Request) -> None:
-    old = _subject(changes, request)
+    old = changes.subject(request)
     node = changes.cluster.online(request.need("target"), ", so no guest can migrate to it").name
     if node == old.node:
         return
+    _refuse_leaving_volumes(changes, old)
     mapping = _storage_mapping(request.params.get("targetstorage") or request.params.get("target-storage", ""))
     volumes = {}
     for name, size in old.volumes.items():
@@ -172,6 +133,21 @@ def migrate(changes: GuestChanges, request: Request) -> None:
     changes.put(replace(old, node=node, volumes=volumes))
 
 
+def _refuse_leaving_volumes(changes: GuestChanges, old: Allocation) -> None:
+    """Proxmox moves only the volumes that a config refers to. Any other would stay behind, and count for nobody."""
+    accountant, in_config = changes.accountant, {drive.volume for drive in old.guest.drives} if old.guest else set()
+    local = {
+        name
+        for name in old.volumes.keys() - in_config
+        if not is_new(name) and name.storage != accountant.private and not changes.cluster.storage(name.storage).shared
+    }
+    if accountant.record and local and (left := local - changes.in_snapshots(old.vmid)):
+        raise RefusedError(
+            f"Guest {old.vmid} would leave {', '.join(sorted(map(str, left)))} on node {old.node}, since its config "
+            "does not refer to that. Attach it as a disk, and then keep it or remove it"
+        )
+
+
 def _storage_mapping(text: str) -> dict[str | None, str]:
     """`a:b,c` moves what is on a to b, and the rest (None) to c. `1` keeps each where it is."""
     pairs = (entry.rpartition(":") for entry in formats.names(text) if entry != "1")
@@ -179,16 +155,16 @@ def _storage_mapping(text: str) -> dict[str | None, str]:
 
 
 def start(changes: GuestChanges, request: Request) -> None:
-    changes.put(replace(_subject(changes, request), running=True))
+    changes.put(replace(changes.subject(request), running=True))
 
 
 def stop(changes: GuestChanges, request: Request) -> None:
-    changes.put(replace(_subject(changes, request), running=False))
+    changes.put(replace(changes.subject(request), running=False))
 
 
 def destroy(changes: GuestChanges, request: Request) -> None:
     """Volumes that are not in the config stay behind, for the next guest with this VMID."""
-    old = _subject(changes, request)
+    old = changes.subject(request)
     draft = DraftGuest(changes, old)
     for drive in old.guest.drives if old.guest else ():
         draft.destroy(drive)
@@ -207,6 +183,8 @@ def backup(changes: GuestChanges, request: Request) -> None:
     request.refuse_unknown(QEMU)
     for vmid in sorted(vmids):
         old = changes.existing(vmid, request)
+        if old.guest and old.kind == QEMU:  # a container is restored at the size that its config says
+            refuse_understated(changes, old, drives(old.guest.current))
         changes.put(replace(old, backups=old.backups + 1))
 
 

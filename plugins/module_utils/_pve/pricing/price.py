@@ -71,6 +71,7 @@ def perform(changes: GuestChanges, request: Request) -> None:
     record, pool = changes.accountant.record, request.params.get("pool")
     if record and pool not in (None, record.pool):
         raise RefusedError(f"{record.account}: the request names pool {pool}, but must use {record.pool}")
+    changes.known_sizes |= request.sizes
     if request.bulk:
         changes.nodes.update(name for name, node in changes.cluster.nodes.items() if node.online)
     try:

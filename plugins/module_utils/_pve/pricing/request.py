@@ -5,14 +5,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..._core.errors import BadRequestError
+from ..._core.footprint import VolumeId
 from ..accounting.allocation import Allocation
 from ..api import formats
-from ..api.guests import LXC, QEMU
+from ..api.guests import LXC, QEMU, Drive, drives
 
 # Every parameter is one that pricing reads or one that is known to take nothing; a `#` stands for a slot's number.
 # Anything else is refused, or `memory_mib: 8192` would be priced as the default 512.
@@ -76,6 +77,7 @@ class Request:
     retry_key: str | None = None
     literal: bool = False  # it goes to Proxmox just so: it is no desired state, and may be carried out in part
     bulk: bool = False  # one task, on any node, does this for several guests and is filed under none
+    sizes: Mapping[VolumeId, int] = field(default_factory=dict)  # of its sources, where only the caller may read them
 
     def __post_init__(self) -> None:
         """From here on the parameters are text, as they would be on the wire."""
@@ -130,10 +132,26 @@ class Request:
     def settings(self, kind: str) -> dict[str, str]:
         """The parameters that end up in the guest's config."""
         known = _CONFIG[kind].split()
-        settings = {name: value for name, value in self.params.items() if _is_one_of(name, known)}
-        if "cdrom" in settings:
-            settings["ide2"] = settings.pop("cdrom") + ",media=cdrom"
-        return settings
+        return {name: value for name, value in self._resolved.items() if _is_one_of(name, known)}
+
+    @property
+    def drives(self) -> list[Drive]:
+        return list(drives(self._resolved))
+
+    @property
+    def _resolved(self) -> dict[str, str]:
+        """The parameters, with `cdrom` written as the `ide2` that it stands for."""
+        params = dict(self.params)
+        if cdrom := params.pop("cdrom", None):
+            params["ide2"] = cdrom if "media=" in cdrom else f"{cdrom},media=cdrom"
+        return params
+
+    def sources(self) -> Iterator[tuple[VolumeId, bool]]:
+        """The existing volumes that it names, each with whether it is only read."""
+        named = [(self.params.get(name, ""), True) for name in ("archive", "ostemplate")]
+        for drive in self.drives:
+            named.append((drive.options.get("import-from", ""), True) if drive.new_disk else (drive.source, False))
+        return ((volume, only_read) for text, only_read in named if (volume := formats.volume_id(text)))
 
     def refuse_unknown(self, kind: str) -> None:
         known = ["node", "vmid", "pool", *_OWN[self.operation].split()]

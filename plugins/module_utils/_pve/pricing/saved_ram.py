@@ -11,6 +11,7 @@ from ..accounting.allocation import Allocation
 from ..api.guests import QEMU, drives, hardware
 from .changes import GuestChanges
 from .request import Request
+from .stored_sizes import refuse_understated
 
 # Proxmox reserves twice the memory, and this much for the state of the devices.
 _DEVICE_STATE = 500 * MIB
@@ -28,6 +29,8 @@ def snapshot(changes: GuestChanges, request: Request) -> None:
     guest = changes.existing(request.vmid, request)
     if request.kind(guest) == QEMU and request.flag("vmstate"):
         _save_ram(changes, guest, None)
+    if guest.guest and "parent" in guest.guest.current:  # only a rollback to an earlier one can make a disk smaller
+        refuse_understated(changes, guest, drives(guest.guest.current))
     if guest.guest and (name := request.params.get("snapname")):  # for the later requests of a list
         config = {key: value for key, value in guest.guest.current.items() if not key.startswith("unused")}
         may_resume = {"vmstate": name} if guest.running and guest.kind == QEMU else {}

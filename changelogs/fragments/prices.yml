@@ -1,0 +1,17 @@
+security_fixes:
+  - A forced delete, a container's deleted volume and a dropped pending volume no longer pay for a new disk in the same
+    update, since Proxmox may keep them. A restore over a guest gets no credit for a CD drive, a template's disk or a
+    volume that another guest uses.
+  - An update of a VM is charged for the worst state in which it can stop halfway, for network rates and PCI devices too.
+  - A volume counts as a cloud-init drive only if Proxmox takes it for one.
+  - A drive that names its volume twice, as in ``tank:1,volume=tank:500``, or by a file's path is refused.
+  - A ``size=`` below the volume's real size is refused in a container's config, and in a snapshot or a VM's backup.
+  - A migration that would leave an unreferenced volume behind, where nothing counts it, is refused.
+breaking_changes:
+  - Only admins can make a privileged container, also on Proxmox VE 8. The gateway makes a new one unprivileged. Remove
+    a false ``unprivileged`` from gated tasks and requests, or have an admin make that container.
+  - Where an account has no room for both, delete the old disk in one update and add the new one in the next. A VM's
+    unused disk can still be swapped in one.
+bugfixes:
+  - An ISO image or a container template with a name such as ``ci-vm-1.iso`` is no longer taken for a guest's volume.
+  - Admission accepts ``import-from=nas:0/cloud.qcow2``, ``cdrom=none,media=cdrom`` and a clone with ``target=localhost``.

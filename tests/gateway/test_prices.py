@@ -1,0 +1,47 @@
+"""Calls that work without the gateway work through it, however their names and parameters are spelt."""
+
+import pytest
+
+from tests.gateway.campus import ALICE, CREATE
+from tests.support.lab import GIB, guest, usage_of
+
+ISO, IMAGE, OS = "nas:iso/tf-ci-vm-1.iso", "nas:0/cloud.qcow2", "nas:vztmpl/base-12-1.tar.zst"
+STATE = {
+    "storages": {"tank": {"type": "zfspool"}, "nas": {"type": "nfs", "content": "images,iso,vztmpl"}},
+    "volumes": {ISO: 1000, IMAGE: 3 * GIB, OS: 1000},
+    "guests": [guest(100, cores=1, scsi0="tank:vm-100-disk-0,size=1G")],
+}
+
+
+def with_role(campus, role):
+    return campus.open(**STATE, acl=[{"path": "/storage/nas", "user": ALICE, "role": role}])
+
+
+@pytest.mark.parametrize(
+    ("path", "params"),
+    [
+        (CREATE, {"vmid": 200, "ide2": f"{ISO},media=cdrom"}),
+        (CREATE, {"vmid": 200, "cdrom": "none,media=cdrom"}),
+        (f"{CREATE}/100/clone", {"newid": 200, "target": "localhost"}),
+    ],
+)
+def test_what_only_looks_like_another_guest_or_node_passes(campus, path, params):
+    with_role(campus, "PVEDatastoreUser").alice.data("POST", path, **params)
+    assert campus.cluster.guests[200].node == "node1"
+
+
+def test_an_image_of_no_guest_is_imported_at_its_size_by_whoever_may_read_it(campus):
+    params = {"vmid": 200, "scsi0": f"tank:0,import-from={IMAGE}"}
+    assert "Datastore.Allocate on nas" in with_role(campus, "PVEDatastoreUser").alice.api("POST", CREATE, **params).text
+    with_role(campus, "PVEDatastoreAdmin").alice.data("POST", CREATE, **params)
+    assert usage_of(campus.cluster, ALICE)["disk_gib"] == {"tank": 4}
+    assert campus.gateway.audit[0]["growth"]["disk_gib"] == {"tank": 3}
+
+
+def test_a_new_container_is_unprivileged_whatever_the_versions_default(campus):
+    params = {"vmid": 200, "ostemplate": OS, "cores": 1, "rootfs": "tank:1"}
+    refused = with_role(campus, "PVEDatastoreUser").alice.api("POST", "/nodes/node1/lxc", unprivileged=0, **params)
+    assert "only an admin may make a privileged container" in refused.text
+    campus.alice.data("POST", "/nodes/node1/lxc", **params)
+    (sent,) = (request for request in campus.pve.writes if request.path.endswith("/lxc"))
+    assert sent.params["unprivileged"] == "1"
