@@ -8,6 +8,7 @@ import json
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import DISK
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL
 from ansible_collections.userquota.core.plugins.module_utils._policy import (
+    grants,
     keys,
     names,
     parser,
@@ -20,6 +21,7 @@ from tests.support.reference import ROOT
 PATH = ROOT / "schemas" / "policy.schema.json"
 NATURAL = {"type": "integer", "minimum": 0}
 NULL = {"type": "null"}
+BOOLEAN = {"enum": [True, False, "true", "false", "yes", "no"]}
 UNLIMITED = {"const": "unlimited"}
 DAY = {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}
 
@@ -134,12 +136,6 @@ def key_schemas():
         "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),
         "allowed-bridges": ("The only bridges and VNets to use. They are also granted.", listed(name(names.BRIDGE))),
         "vmid-range": ("The lowest and the highest VMID to use.", liftable(pair)),
-        "media-storages": ("Storages to read ISO images and container templates from.", listed(name(names.STORAGE))),
-        "upload-storages": (
-            "Storages to upload ISO images and container templates to. Uploads count toward no limit.",
-            listed(name(names.STORAGE)),
-        ),
-        "templates": ("VMIDs that may be cloned.", listed(vmid)),
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),
         keys.GRACE_DAYS: (
@@ -151,6 +147,9 @@ def key_schemas():
         keys.MEMBERS: ("The users who share it.", listed(ref("user"))),
         keys.MEMBER_GROUPS: ("Proxmox groups whose members share it.", listed(either(name(names.GROUP), NATURAL))),
     }
+    for key in filter(None, (kind.key for kind in grants.GRANTS)):
+        item = name(key.item) if isinstance(key.item, names.Name) else vmid
+        table[key.name] = (key.meaning, listed(item) if key.item else BOOLEAN)
     return {**dimension_schemas(TOTAL), **{key: described(*entry) for key, entry in table.items()}}
 
 
@@ -173,7 +172,7 @@ def build():
         "parent": name(names.DATASET),
         "nodes": ref("allowed-nodes"),
         "headroom-percent": number("number", most=parser.MOST_HEADROOM),
-        "sparse": {"enum": [True, False, "true", "false", "yes", "no"]},
+        "sparse": BOOLEAN,
     }
     roster = {
         "file": described("A CSV file, relative to the policy file.", name(names.PATH)),

@@ -45,6 +45,7 @@ pve_quotas_tiers:
     instances: 12
     private-disk-gib: 200G
     backups: {total: 10, per-guest: 2}
+    backup-storages: [local]
 
 lab_template: 9000
 lab_node: node1

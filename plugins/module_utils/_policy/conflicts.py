@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from . import accounts, names
+from .grants import named_storages
 from .keys import FORMERLY, MEMBERS
 from .model import Group, Record
 from .places import Place, suggestion
@@ -44,7 +45,7 @@ def _shared_pools(records: Iterable[Record], top: Place) -> None:
 def _shared_private_storages(records: Collection[Record], top: Place) -> None:
     owners = {record.private_storage: record.account for record in records}
     for record in records:
-        for storage in (*record.storages, *record.media_storages, *record.upload_storages):
+        for storage in named_storages(record):
             if storage in owners and storage != record.pool:
                 place_of(record.account, top).report(
                     f"{storage} is the private storage of {owners[storage]}; name another"

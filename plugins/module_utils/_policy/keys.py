@@ -13,6 +13,7 @@ from .._core.dimensions import DIMENSIONS, DISK, PCI
 from .._core.meters import Dimension
 from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
 from . import names, values
+from .grants import grant_keys
 from .places import BadValueError, Place, Reader, named, numbered, section, shown
 from .values import NO_LIMIT, listed, or_unlimited
 
@@ -160,9 +161,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "allowed-storages": or_unlimited(listed(names.STORAGE)),
         "allowed-bridges": or_unlimited(listed(names.BRIDGE)),
         "vmid-range": or_unlimited(values.vmid_range),
-        "media-storages": listed(names.STORAGE),
-        UPLOAD_STORAGES: listed(names.STORAGE),
-        "templates": listed(values.vmid),
+        **grant_keys(),
         "expires": values.last_day,
         GRACE_DAYS: values.days,
         BOOSTS: numbered(_boost),

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from ..._policy.grants import BRIDGES, GRANTS
 from ..._policy.model import Record
 from . import roles
 from .snapshot import GROUP, TOKEN, USER, Acl, Grant
@@ -29,7 +30,7 @@ def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings
     # A bridge's VLAN tags lie beneath it. A pool's sub-pools do too, but would escape accounting.
     return {
         Grant(path, name, role, kind): role == roles.NET
-        for path, role in _roles(record, zones)
+        for path, role in roles_of(record, zones)
         for kind, name in sorted(holders)
     }
 
@@ -62,16 +63,14 @@ def zones_in(acl: Acl) -> dict[str, str]:
     return {parts[-1]: parts[-2] for parts in paths}
 
 
-def _roles(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def roles_of(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each path and role that the record calls for."""
     pool = f"/pool/{record.pool}"
     if record.locked or record.gated:
         yield pool, roles.VIEWER if record.locked else roles.GATED
         return
-    storages = [record.private_storage] if record.private_storage else record.storages
     yield pool, roles.VM_USER
-    yield from ((f"/storage/{name}", roles.MEDIA) for name in record.media_storages if name not in storages)
-    yield from ((f"/storage/{name}", roles.STORAGE) for name in storages)
-    yield from ((f"/storage/{name}", roles.UPLOAD) for name in record.upload_storages)
-    yield from ((f"/vms/{vmid}", roles.TEMPLATE) for vmid in record.templates)
-    for bridge in record.pins.bridges or ():
-        yield f"/sdn/zones/{zones.get(bridge, _PLAIN_BRIDGES)}/{bridge}", roles.NET
+    for kind in GRANTS:
+        for target in kind.targets_of(record):
+            zone = f"/{zones.get(target.partition('/')[0], _PLAIN_BRIDGES)}" if kind.root == BRIDGES else ""
+            yield f"{kind.root}{zone}/{target}", kind.role

@@ -14,7 +14,7 @@ from .roles import AUDITOR, USER_ROLES, supported_roles
 from .snapshot import GROUP, USER, Acl, Grant, Snapshot
 
 # The privileges that Proxmox checks on each kind of path, besides Permissions.Modify.
-_FAMILIES = {"pool": "Pool", "vms": "VM", "storage": "Datastore", "sdn": "SDN"}
+_FAMILIES = {"pool": "Pool", "vms": "VM", "storage": "Datastore", "sdn": "SDN", "mapping": "Mapping"}
 # A pool's privileges are added to those on its guests and storages.
 _POOL_MEMBERS = {"VM": "/vms/*", "Datastore": "/storage/*"}
 

@@ -6,16 +6,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._policy import grants
+
 VM_USER = "UQ-VMUser"
 GATED = "UQ-Gated"
-STORAGE = "UQ-Storage"
-MEDIA = "UQ-Media"
-UPLOAD = "UQ-Upload"
-NET = "UQ-Net"
-TEMPLATE = "UQ-Template"
+MEDIA, NET, TEMPLATE = grants.MEDIA.role, grants.NETWORKS.role, grants.TEMPLATES.role
 VIEWER = "UQ-Viewer"
 AUDITOR = "UQ-Auditor"
-OPTIONAL_ROLES = frozenset({UPLOAD, VIEWER, AUDITOR})  # created when they are first granted
 
 ADMIT = "UQ-Admit"
 HOLDS = "UQ-Holds"
@@ -49,15 +46,14 @@ _CHANGE_GUESTS = frozenset(
 USER_ROLES = {
     VM_USER: _USE_GUESTS | _CHANGE_GUESTS | {_AGENT_AUDIT},
     GATED: _USE_GUESTS,
-    STORAGE: frozenset({"Datastore.AllocateSpace", "Datastore.Audit"}),
-    MEDIA: frozenset({"Datastore.Audit"}),
-    UPLOAD: frozenset({"Datastore.AllocateTemplate", "Datastore.Audit"}),
-    NET: frozenset({"SDN.Use"}),
-    TEMPLATE: frozenset({"VM.Audit", "VM.Clone"}),
+    **{kind.role: frozenset(kind.privileges.split()) for kind in grants.GRANTS},
     VIEWER: frozenset({"Pool.Audit", "VM.Audit"}),
     # Granted beside another role, to those who inherit one of these privileges and would lose it.
     AUDITOR: frozenset({"Datastore.Audit", "SDN.Audit", _AGENT_AUDIT}),
 }
+
+# These are created when they are first granted.
+OPTIONAL_ROLES = frozenset(USER_ROLES) - {VM_USER, GATED, grants.DISKS.role, MEDIA, NET, TEMPLATE}
 
 PIPELINE_ROLES = {
     # Without VM.Config.Disk a storage lists no guest's disks.

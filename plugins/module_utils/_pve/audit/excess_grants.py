@@ -14,8 +14,9 @@ from ..._core.meters import Meter
 from ..._policy.model import DamagedRecordError, Record
 from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
-from ..access.grants import holders_of, is_ours
+from ..access.grants import holders_of, is_ours, roles_of
 from ..access.permissions import ROOT
+from ..access.roles import USER_ROLES
 from ..access.snapshot import GROUP, TOKEN, Grant
 from ..access.spellings import read_spellings
 from ..api.cluster import Cluster
@@ -106,7 +107,7 @@ def _findings(
 ) -> Iterator[Finding]:
     dormant = []
     found: dict[str, str] = {}
-    given = directory.gives(grant)
+    given = directory.gives(grant) - _due(records, grant)
     for path in (grant.path, *(_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ())):
         for code, privileges, words in _excesses(cluster, records, path, given):
             if not (privileges := privileges & given):
@@ -123,6 +124,12 @@ def _findings(
     if dormant and not found:
         message = f"{user}: {_named(grant)} would let it {dormant[0]}, as soon as its user may. {fix}"
         yield finding("wide_token_grant", user, message, grant.path)
+
+
+def _due(records: list[Record], grant: Grant) -> frozenset[str]:
+    """The privileges that a grant is meant to give, if one of the records calls for it."""
+    called_for = is_ours(grant) and any((grant.path, grant.role) in roles_of(record, {}) for record in records)
+    return USER_ROLES[grant.role] if called_for else frozenset()
 
 
 def _beneath(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[str]:

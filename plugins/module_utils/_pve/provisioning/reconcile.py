@@ -30,7 +30,7 @@ from .ownership import narrow
 from .plan import Plan, make_plan
 from .removal import vacated_pools
 from .steps import Step
-from .storages import private_backings
+from .storages import backup_warnings, private_backings
 from .users import named_users
 
 # The pauses between attempts while another run changes the admins and groups.
@@ -76,6 +76,7 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     if any(record.boosts for record, _backing in private_backings(desired)):
         desired = replace(desired, today=cluster.today)
     plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
+    warnings += backup_warnings(desired, snapshot.storages)
     steps = checked_steps(cluster, plan, will_write=will_write)
     lock = PolicyLock(cluster, _run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
     needs_lock = lock.left_over or any(map(_publishes_policy, steps))

@@ -4,13 +4,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ..._core.amounts import UNLIMITED
-from ..._core.dimensions import DISK
+from ..._core.dimensions import BACKUPS, DISK
+from ..._core.findings import some
 from ..._core.meters import Meter
 from ..._policy.boosts import highest
+from ..._policy.grants import BACKUP_STORAGES, DISKS
 from ..._policy.model import CEPH, ZFS, Record
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster, Storage
@@ -51,6 +53,20 @@ def wanted_storage(desired: DesiredState, record: Record, backing: str, current:
     if current:
         return current._replace(content=CONTENT, nodes=nodes, sparse=sparse)
     return Storage(record.pool, system.storage_type, CONTENT, nodes, system.shared, False, sparse, backing)
+
+
+def backup_warnings(desired: DesiredState, storages: Mapping[str, Storage]) -> Iterator[str]:
+    """Warn about self-service records that allow backups and give them nowhere to go."""
+    usable = {name for name, storage in storages.items() if "backup" in storage.content}
+    accounts = [
+        record.account
+        for record in desired.policy.records.values()
+        if record.limits.of(Meter(BACKUPS)) != 0 and not (record.gated or record.locked)
+        if usable.isdisjoint((*DISKS.targets_of(record), *BACKUP_STORAGES.targets_of(record)))
+    ]
+    if accounts:
+        fix = "Name one in `backup-storages`"
+        yield f"{some(accounts)}: the record allows `backups`, and grants no storage that takes them. {fix}"
 
 
 def dataset_order(desired: DesiredState) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ...._core.errors import QuotaError
 from ...._core.findings import some
 from ...._policy.accounts import policy_keys
 from ...._policy.boosts import on_day
+from ...._policy.grants import named_storages
 from ...._policy.model import Group, PolicyError
 from ...._policy.parser import parse_policy, parse_record
 from ...._policy.records import resolve_group
@@ -163,7 +164,7 @@ def _usable(view: View, statuses: Mapping[str, QuotaStatus], notes: list[str]) -
     records = [status.record for status in statuses.values() if status.record]
     private = {record.private_storage: record.account for record in records}
     for record in records:
-        for storage in (*record.storages, *record.media_storages):
+        for storage in named_storages(record):
             if (owner := private.get(storage, record.account)) == record.account:
                 continue
             if owner in view.accounts:
