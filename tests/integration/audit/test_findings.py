@@ -202,7 +202,7 @@ def test_an_oidc_realm_with_unfit_user_names(lab, claim):
         ),
         ("DELETE", f"/access/users/{ALICE}", {}, "missing_acl", ALICE, "no user of Proxmox"),
         ("PUT", "/access/roles/UQ-Net", {"privs": "SDN.Audit"}, "edited_role", None, "gained SDN.Audit and has lost"),
-        ("PUT", "/pools", {"poolid": "uq-alice", "comment": ""}, "pool_without_record", None, "uq-alice"),
+        ("PUT", "/pools", {"poolid": "uq-alice", "comment": ""}, "damaged_record", None, "uq-alice"),
         ("PUT", "/pools", {"poolid": "uq-bob", "comment": f"userquota/1 {BOB} {{"}, "damaged_record", BOB, "uq-bob"),
         ("PUT", "/pools", {"poolid": "uq", "comment": "userquota/1 cluster {"}, "damaged_record", None, "Pool uq"),
     ],

@@ -189,7 +189,7 @@ def test_the_hard_cap_allows_for_the_highest_sum_of_boosts_still_to_come(month, 
     assert result["datasets"]["users"] == {ALICE: cap}
 
 
-def test_uploading_is_granted_only_on_request_and_in_a_way_that_release_1_0_can_read():
+def test_uploading_is_granted_only_on_request():
     site = Site()
     site.provision(user=ALICE, quota=FULL)
     assert ("UQ-Upload" in site.state["roles"], site.privileges(ALICE, "/storage/local")) == (
@@ -202,7 +202,7 @@ def test_uploading_is_granted_only_on_request_and_in_a_way_that_release_1_0_can_
     site.provision(policy=lab(ALICE))
 
     assert site.privileges(ALICE, "/storage/local") == {"Datastore.AllocateTemplate", "Datastore.Audit"}
-    assert site.pools["uq-alice"] == line + ' userquota-notes/1 {"upload-storages":["local"]}'
+    assert site.pools["uq-alice"] == line[:-1] + ',"upload-storages":["local"]}'
     site.provision(user=ALICE, quota=FULL)
     assert site.privileges(ALICE, "/storage/local") == {"Datastore.Audit"}
 

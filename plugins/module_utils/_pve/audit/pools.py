@@ -10,6 +10,7 @@ from ..._core.findings import Finding, some
 from ..._policy import names
 from ..access.directory import directory_of
 from ..store import comments
+from ..store.lost import lost_record, lost_records
 from ..store.published import Published
 from .findings import finding
 from .view import View
@@ -30,9 +31,9 @@ def guests_without_pool(view: View) -> Iterator[Finding]:
 
 def pools_without_record(view: View) -> Iterator[Finding]:
     """Pools that were an account's, to judge by their name or comment."""
-    kept = Published(view.cluster.comments).kept
+    kept, lost = Published(view.cluster.comments).kept, lost_records(view.cluster)
     for pool, comment in view.cluster.comments.items():
-        if pool in view.owners or names.is_reserved(pool) or ("/" in pool and pool not in kept):
+        if pool in view.owners or names.is_reserved(pool) or ("/" in pool and pool not in {*kept, *lost}):
             continue
         if comments.has_line(comment) and comments.subject(comment) is None:
             message = (
@@ -40,6 +41,10 @@ def pools_without_record(view: View) -> Iterator[Finding]:
                 "and provision again"
             )
             yield finding("damaged_record", None, message, pool)
+        elif pool in lost:
+            yield finding(
+                "damaged_record", None, f"{lost_record(pool)} If it is no account's, revoke its UQ roles", pool
+            )
         elif pool in kept:
             yield _no_record(
                 view, pool, f"was left by {kept[pool]}", f"Move or remove them, and offboard {kept[pool]} again"
@@ -57,7 +62,7 @@ def pools_in_use_without_record(view: View) -> Iterator[Finding]:
     for pool, users in directory.users_on("/pool/").items():
         if pool in view.owners or _was_an_accounts(pool, view.cluster.comments.get(pool, "")):
             continue
-        if view.cluster.members(pool) and (unbound := sorted(users - known)):
+        if pool not in lost_records(view.cluster) and view.cluster.members(pool) and (unbound := sorted(users - known)):
             fix = "Give it to a user or a project with `pool`, or list administrators in `admins`"
             yield _no_record(view, pool, f"is used by {some(unbound)} and has no record", fix)
 

@@ -23,7 +23,8 @@ class Lines(NamedTuple):
 
 def cluster_lines(published: Published, desired: DesiredState, warnings: list[str]) -> Lines:
     partial = not (desired.present and desired.whole)
-    if partial and desired.present and not desired.renamed:
+    untouched = partial and desired.present and not desired.renamed
+    if untouched and published.has_cluster_line:
         return Lines()
     try:
         old_admins, old_groups = set(published.admins), {group.name: group for group in published.groups}
@@ -31,12 +32,17 @@ def cluster_lines(published: Published, desired: DesiredState, warnings: list[st
         if partial:
             warnings.append(f"Admins and groups were left as they are. {error}")
             return Lines()
-        warnings.append("The list of admins and groups on pool uq was damaged, and is replaced by this policy's")
+        warnings.append(
+            "The list of admins and groups on pool uq was damaged, and is replaced by "
+            "this policy's. Provision any other policies again"
+        )
         old_admins, old_groups = set(), {}
 
+    if untouched:  # an empty line from the start, so that a missing one is known to be lost
+        return Lines(cluster_line((), ()))
     admins = _admins(old_admins, desired, warnings)
     groups = _groups(old_groups, published, desired, warnings)
-    if partial and (admins, groups) == (old_admins, old_groups):
+    if partial and (published.has_cluster_line or not desired.present) and (admins, groups) == (old_admins, old_groups):
         return Lines()
     # An admin is unlimited for as long as they have no record.
     awaiting = set(desired.policy.users).difference(published.users, old_admins)

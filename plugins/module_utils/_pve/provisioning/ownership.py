@@ -24,8 +24,14 @@ def narrow(desired: DesiredState, published: Published, warnings: list[str]) -> 
         holders = set(published.holders.values())
         renamed = {record.formerly: account for account, record in own.records.items() if record.formerly in holders}
         listed = {*policy.accounts, *(record.formerly for record in policy.records.values())}
-        unlisted = (account for account in published.accounts if desired.exclusive and account not in listed)
-        leaving = frozenset(account for account in unlisted if published.notes(account).policy == policy.name)
+        unlisted = {
+            name: published.labels(name) for name in published.accounts if desired.exclusive and name not in listed
+        }
+        unknown = [account for account, labels in unlisted.items() if labels.policy_lost]
+        warnings += (f"{account}: left alone, as the record is too damaged to name its policy" for account in unknown)
+        leaving = frozenset(account for account, labels in unlisted.items() if labels.policy == policy.name) - {
+            *unknown
+        }
     else:
         warnings += desired.selection.warnings(published, offboarding=True)
         leaving = desired.selection.accounts(published, offboarding=True).union(own.records)

@@ -1,11 +1,10 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The line that we keep in a pool's comment: `userquota/3 alice@ldap {"cores":16}`.
+"""The line that we keep in a pool's comment: `Quota of al@ldap. Do not edit. userquota/3 al@ldap {"cores":16}`.
 
-The subject stands outside the JSON, so that a damaged line still says whose it is. The line is found anywhere in the
-comment, since an administrator may write around it, and a one-line input field joins it to their text.
-
-What changes no verdict follows the JSON as `userquota-notes/1 {"tier":"staff"}`.
+The sentence is for people, since Proxmox shows comments wherever one picks a pool. The subject stands outside the
+JSON, so that a damaged line still says whose it is. The line is found anywhere in the comment, since an administrator
+may write around it, and a one-line input field joins it to their text.
 
 One rule holds for every kind of line. It is written with `VERSION`, and read with any version up to that. One that is
 newer, or cannot be parsed, is a `DamagedRecordError` and never counts as absent. Raise `VERSION` whenever the last
@@ -14,11 +13,13 @@ release would misread what is written now.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from ..._policy import accounts
 from ..._policy.model import DamagedRecordError
 
 VERSION = 3
@@ -32,8 +33,9 @@ _HEAD = re.compile(
     [ \t]*""",
     re.VERBOSE,
 )
-_NOTES_VERSION = "1"
-_NOTES = re.compile(r"[ \t]*userquota-notes/([0-9]{1,9})[ \t]+(?=\{)")
+_SENTENCE = re.compile(r"Quota (of (project )?\S+|bookkeeping)\. Do not edit\. ?")
+# Release 1.1 kept some keys in a second JSON object after the first.
+_NOTES = re.compile(r"[ \t]*userquota-notes(?:/(\d*)[ \t]*)?")
 _MORE_JSON = re.compile(r'[}\]]|,?"[^"\n]*":')
 
 _T = TypeVar("_T")
@@ -44,16 +46,16 @@ class Stored(NamedTuple):
     payload: dict[str, Any]
 
 
-def encode(subject: str, payload: Mapping[str, Any], *, notes: Mapping[str, Any] | None = None) -> str:
+def encode(subject: str, payload: Mapping[str, Any]) -> str:
     """The line for a payload. `subject` is empty for one that belongs to no single account or kind."""
-    line = " ".join(filter(None, (f"userquota/{VERSION}", subject, _json(payload))))
-    return f"{line} userquota-notes/{_NOTES_VERSION} {_json(notes)}" if notes else line
+    what = f"of {accounts.from_subject(subject)}" if "@" in subject else "bookkeeping"
+    return " ".join(filter(None, (f"Quota {what}. Do not edit.", f"userquota/{VERSION}", subject, _json(payload))))
 
 
 def _json(payload: Mapping[str, Any]) -> str:
     text = json.dumps(dict(payload), separators=(",", ":"), sort_keys=True, allow_nan=False)
-    # These escapes keep text in a payload from ever looking like a second line, or like a subject.
-    return re.sub("(userquota|userquota-notes)/", r"\1\\/", text).replace(" {", r" \u007b")
+    # These escapes keep text in a payload from ever looking like a part of a line.
+    return text.replace("userquota", r"\u0075serquota").replace(" {", r" \u007b").replace(". Do", r". \u0044o")
 
 
 def decode(comment: str | None) -> Stored | None:
@@ -67,10 +69,13 @@ def decode(comment: str | None) -> Stored | None:
         raise DamagedRecordError(f"{whose} is one of {len(heads)} in the same comment")
     if is_newer(comment):
         raise DamagedRecordError(f"{whose} has format {version}, from a newer release; upgrade userquota.core")
-    payload, _end = _payload(heads[0])
-    if payload is None or version not in map(str, range(1, VERSION + 1)):
+    payload, end = _payload(heads[0])
+    notes: dict[str, Any] | None = {}
+    if found := _NOTES.search(heads[0].string, end):
+        notes = _payload(found)[0] if found[1] == "1" else None
+    if payload is None or notes is None or version not in map(str, range(1, VERSION + 1)):
         raise DamagedRecordError(f"{whose} is damaged")
-    return Stored(name or "", payload)
+    return Stored(name or "", payload | {key: note for key, note in notes.items() if key != "tier-of"})
 
 
 def read(comment: str | None, subject: str, parse: Callable[[dict[str, Any]], _T]) -> _T | None:
@@ -89,15 +94,22 @@ def read(comment: str | None, subject: str, parse: Callable[[dict[str, Any]], _T
         raise DamagedRecordError("The stored line is damaged") from error
 
 
-def notes(comment: str | None) -> dict[str, Any]:
-    """The notes after our line, even if that is damaged."""
-    head = _HEAD.search(comment or "")
-    found = _NOTES.search(head.string, head.end()) if head else None
-    return (_payload(found)[0] or {}) if found and found[1] == _NOTES_VERSION else {}
+def salvage(comment: str, keys: Iterable[str]) -> dict[str, str | None]:
+    """The values of these keys that can still be read in a damaged line, if they are strings or null."""
+    found = {}
+    for key in keys:
+        if match := re.search(rf'[{{,]"{key}":(null|"(?:[^"\\]|\\.)*"(?=[,}}\s]|$))', comment):
+            with contextlib.suppress(ValueError):
+                found[key] = json.loads(match[1])
+    return found
 
 
 def has_line(comment: str | None) -> bool:
     return _HEAD.search(comment or "") is not None
+
+
+def is_current(comment: str) -> bool:
+    return any(version == str(VERSION) for version, _name in _HEAD.findall(comment))
 
 
 def is_newer(comment: str | None) -> bool:
@@ -113,7 +125,7 @@ def subject(comment: str | None) -> str | None:
 
 def replace(comment: str | None, line: str | None) -> str:
     """The comment with this line for ours, or with none. Proxmox trims a comment, so this does too."""
-    text = comment or ""
+    text = _SENTENCE.sub("", comment or "")
     while found := _NOTES.search(text):
         text = text[: found.start()] + text[_payload(found)[1] :]
     heads = list(_HEAD.finditer(text))

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -18,24 +18,24 @@ from ..._policy.places import Place, named, section
 from ..._policy.records import resolve_group
 from ..._policy.values import listed
 from . import comments as codec
-from .notes import NOTED_KEYS, Notes, read_notes, written_notes
+from . import labels
+from .labels import Labels, labels_of, read_labels
+from .lost import lost_record
 
 _CLUSTER = "cluster"
 _GROUP_POLICIES = "group-policies"
 _KEPT = "kept"
 _CREATED = "created"
 _CREATABLE = ("pool", "storage")
-_UNSHOWN = (_CREATED, "tier", "tier-of")  # a tier shows in the limits that it sets; release 1.1 stored a checksum
+_UNSHOWN = (_CREATED, _GROUP_POLICIES, labels.TIER)  # a tier shows in the limits that it sets
 _FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
     """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
-    payload = {key: value for key, value in record.document.items() if key not in NOTED_KEYS}
-    notes = written_notes(record)
     extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
-    payload |= {key: extra for key, extra in extras.items() if extra}
-    return codec.encode(accounts.to_subject(record.account), payload, notes=notes)
+    payload = {**record.document, **labels_of(record), **{key: extra for key, extra in extras.items() if extra}}
+    return codec.encode(accounts.to_subject(record.account), payload)
 
 
 def kept_line(account: str, created: Iterable[str], origin: Origin | None = None) -> str:
@@ -48,26 +48,28 @@ def kept_line(account: str, created: Iterable[str], origin: Origin | None = None
 def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
     policies = {group.name: group.policy for group in groups if group.policy}
     budgets = {group.name: {"members": sorted(group.members), **group.document} for group in groups}
-    notes = {_GROUP_POLICIES: policies} if policies else None
-    return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets}, notes=notes)
+    owned = {_GROUP_POLICIES: policies} if policies else {}
+    return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets, **owned})
 
 
 def shown(comments: Mapping[str, str], pool: str | None) -> dict[str, Any]:
     """What a pool's line says, for a diff or the audit log. Empty if there is none that can be read."""
     with contextlib.suppress(DamagedRecordError):
         if pool and (stored := codec.decode(comments.get(pool))):
-            if pool == POLICY_POOL:
-                return {key: value for key, value in stored.payload.items() if value}
-            said = stored.payload | codec.notes(comments[pool])
-            return {"pool": pool, **{key: value for key, value in said.items() if key not in _UNSHOWN}}
+            said = {key: value for key, value in stored.payload.items() if value is not None and key not in _UNSHOWN}
+            return (
+                {key: value for key, value in said.items() if value} if pool == POLICY_POOL else {"pool": pool, **said}
+            )
     return {}
 
 
 class Published(Quotas):
     """Reads a record only when it is asked for, so that one account's damage, and cost, are its alone."""
 
-    def __init__(self, comments: Mapping[str, str]) -> None:
+    def __init__(self, comments: Mapping[str, str], lost: Callable[[], Mapping[str, Collection[str]]] = dict) -> None:
+        """`lost` gives `lost_records`. It is asked only about an account that seems to have no record."""
         self._comments = comments
+        self._lost = lost
         self._records: dict[str, Record] = {}
         self._pools: dict[str, list[str]] = {}
         self._owners: dict[str, str] = {}
@@ -87,8 +89,7 @@ class Published(Quotas):
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:
-        noted = codec.notes(self._comments.get(POLICY_POOL)).get(_GROUP_POLICIES, {})
-        policies = Place().read(named(names.GROUP, names.POLICY), noted) or {}
+        policies = self._cluster.get(_GROUP_POLICIES, {})
         layers = self._cluster.get("groups", {})
         return tuple(replace(resolve_group(name, layer), policy=policies.get(name)) for name, layer in layers.items())
 
@@ -124,24 +125,21 @@ class Published(Quotas):
             self._records[account] = self._parse(account)
         return self._records[account]
 
-    def notes(self, account: str) -> Notes:
-        """Its tier, its policy's name and so on. They can be read when its record cannot."""
+    def labels(self, account: str) -> Labels:
+        """Of a damaged record, those that can still be read."""
         pool = min(self._pools.get(account, ()), default=None)
-        return self._notes(pool) if pool else Notes()
+        return self._labels(pool) if pool else Labels()
 
     def origin(self, account: str) -> Origin:
-        notes = self.notes(account)
-        return Origin(notes.policy, notes.tier)
+        return Origin(*self.labels(account)[:2])
 
     def origin_of_pool(self, pool: str) -> Origin:
-        """That of the account that has this pool, or for which it was kept."""
-        if pool not in self.kept:
-            notes = self._notes(pool)
-            return Origin(notes.policy, notes.tier)
-        payload = self._payload(pool)
-        readers = {"policy": names.POLICY, "tier": names.TIER}
-        policy, tier = (Place().read(read, payload[key]) if key in payload else None for key, read in readers.items())
-        return Origin(policy, tier)
+        """The origin of the account that has this pool, or for which it was kept."""
+        return Origin(*self._labels(pool)[:2])
+
+    @property
+    def has_cluster_line(self) -> bool:
+        return codec.has_line(self._comments.get(POLICY_POOL))
 
     def created(self, pool: str) -> frozenset[str]:
         """Empty when in doubt, so that nothing is removed on the word of a damaged line."""
@@ -151,8 +149,13 @@ class Published(Quotas):
             return frozenset()
         return frozenset(kind for kind in _CREATABLE if isinstance(made, list) and kind in made)
 
-    def _notes(self, pool: str) -> Notes:
-        return read_notes(codec.notes(self._comments[pool]))
+    def _labels(self, pool: str) -> Labels:
+        try:
+            return read_labels(self._payload(pool), Place())
+        except DamagedRecordError:
+            left = codec.salvage(self._comments[pool], labels.KEYS)
+            found = read_labels(left, Place())
+            return found if labels.POLICY in left else found._replace(policy_lost=True)
 
     def _parse(self, account: str) -> Record:
         pool, *others = sorted(self._pools[account])
@@ -161,34 +164,42 @@ class Published(Quotas):
                 f"{account} has a record on more than one pool: {', '.join([pool, *others])}. "
                 "Remove the userquota line from the comments of all but one."
             )
-        stored, notes = self._stored(pool), self._notes(pool)
-        spec = {key: value for key, value in stored.payload.items() if key != _CREATED}
+        payload = self._payload(pool)
+        spec = {key: value for key, value in payload.items() if key not in (_CREATED, *labels.KEYS)}
         top = Place()
         try:
             percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
-            record = parse_record(account, {**spec, **notes.record_keys(), "pool": pool})
+            record = parse_record(account, {**spec, "pool": pool})
+            found = read_labels(payload, top)
             top.raise_problems()
         except PolicyError as error:
             raise _damaged(f"The record of {account}", pool, error) from None
-        noted = replace(record, tier=notes.tier, policy=notes.policy, expired_after=notes.expired_after)
-        return with_headroom(noted, percent)
+        labelled = replace(record, tier=found.tier, policy=found.policy, expired_after=found.expired_after)
+        return with_headroom(labelled, percent)
 
     def _payload(self, pool: str) -> dict[str, Any]:
-        return self._stored(pool).payload
-
-    def _stored(self, pool: str) -> codec.Stored:
         try:
             stored = codec.decode(self._comments.get(pool))
         except DamagedRecordError as error:
             raise DamagedRecordError(f"Pool {pool}: {error}. {_FIX}") from None
         if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
             raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_FIX}")
-        return stored or codec.Stored("", {})
+        return stored.payload if stored else {}
 
     @cached_property
     def _cluster(self) -> dict[str, Any]:
+        # Since format 3, this line is written before the first record.
+        if not self.has_cluster_line and any(codec.is_current(self._comments[pool]) for pool in self.owners):
+            raise DamagedRecordError(
+                f"Pool {POLICY_POOL} has lost the list of admins and groups, because its comment was replaced. "
+                "An administrator repairs that by provisioning every policy again."
+            )
         top = Place()
-        keys = {"admins": listed(names.USER), "groups": named(names.GROUP, section(group_keys()))}
+        keys = {
+            "admins": listed(names.USER),
+            "groups": named(names.GROUP, section(group_keys())),
+            _GROUP_POLICIES: named(names.GROUP, names.POLICY),
+        }
         try:
             parts = top.read(section(keys), self._payload(POLICY_POOL)) or {}
             top.raise_problems()
@@ -201,6 +212,9 @@ class Published(Quotas):
         for pool in (*self._nameless, *self._remnants(accounts.to_subject(account))):
             if pool == names.default_pool(account) or account in self.admins:
                 raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {account}. {_FIX}")
+        for pool, users in self._lost().items():
+            if account in users or pool == names.default_pool(account):
+                raise lost_record(pool)
 
     def _remnants(self, subject: str) -> Iterator[str]:
         """Pools with what is left of this subject's line, after it lost its head or was cut within the subject."""

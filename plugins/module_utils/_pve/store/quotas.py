@@ -12,6 +12,7 @@ from ..api import formats
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
+from .lost import lost_records
 from .published import Published
 
 
@@ -22,7 +23,7 @@ def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = Fal
 
 def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quotas:
     if policy_file is None:
-        return Published(cluster.comments)
+        return Published(cluster.comments, lambda: lost_records(cluster))
     from ..._policy.files import load_document
     from ..._policy.parser import parse_policy
     from .sharing import Preview

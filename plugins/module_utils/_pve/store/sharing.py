@@ -26,7 +26,7 @@ class Preview(Quotas):
     @cached_property
     def owners(self) -> Mapping[str, str]:
         listed = self.published.owners.items()
-        others = {pool: account for pool, account in listed if self.published.notes(account).policy != self.own.name}
+        others = {pool: account for pool, account in listed if self.published.labels(account).policy != self.own.name}
         return {**others, **self.own.owners}
 
     @property
@@ -81,8 +81,10 @@ def _foreign_groups(policy: Policy, published: Published) -> dict[str, Group]:
 
 def _why_foreign(record: Record, policy: Policy, published: Published) -> str | None:
     for account, whose in ((record.account, "the record"), (record.formerly, f"the record of {record.formerly}")):
-        if account and account in published.accounts and (owner := published.notes(account).policy) != policy.name:
-            return f"{whose} belongs to {policy_label(owner)}"
+        if account and account in published.accounts:
+            labels = published.labels(account)
+            if labels.policy != policy.name and not labels.policy_lost:
+                return f"{whose} belongs to {policy_label(labels.policy)}"
     if record.account not in published.accounts and not sets_admins(policy):
         with contextlib.suppress(DamagedRecordError):
             if record.account in published.admins:
@@ -94,7 +96,7 @@ def _carry_over(record: Record, policy: Policy, published: Published) -> Record:
     """Keep what only the cluster knows: the mark of expiry, and the headroom if the policy has no `private-storage`."""
     account = record.formerly if record.formerly and record.formerly in published.accounts else record.account
     if record.expires and not record.expired_after:
-        record = replace(record, expired_after=published.notes(account).expired_after)
+        record = replace(record, expired_after=published.labels(account).expired_after)
     with contextlib.suppress(DamagedRecordError):
         if record.private_storage and not policy.private_storage:
             old = published.record(account)

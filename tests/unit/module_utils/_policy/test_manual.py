@@ -43,7 +43,7 @@ def test_the_error_and_the_stored_lines():
     assert str(caught.value) == error.strip()
     published = Published(dict(zip(("uq-alice", "uq-vision-lab", "uq"), stored.splitlines(), strict=True)))
     assert (published.record("alice@ldap").storages, published.admins) == (("tank",), ("root@pam",))
-    assert (published.notes("alice@ldap").policy, published.record("project vision-lab").users) == (
+    assert (published.labels("alice@ldap").policy, published.record("project vision-lab").users) == (
         "staff",
         ("alice@ldap",),
     )

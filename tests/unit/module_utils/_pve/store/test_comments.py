@@ -13,13 +13,32 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.store.comments
 
 LINE = 'userquota/1 alice@ldap {"cores":16}'
 NEW = 'userquota/1 alice@ldap {"cores":4}'
-PIECES = st.lists(st.sampled_from([LINE, "userquota/", "1", "2", " ", "\n", "{", "}", '"', "a@pve", "note"])).map(
-    "".join
-)
+PIECES = st.lists(
+    st.sampled_from(
+        [
+            LINE,
+            "userquota/",
+            "1",
+            "2",
+            " ",
+            "\n",
+            "{",
+            "}",
+            '"',
+            "a@pve",
+            "note",
+            "userquota-notes",
+            "Quota bookkeeping. Do not edit.",
+        ]
+    )
+).map("".join)
 
 
 def test_a_line_is_compact_and_sorted():
-    assert encode("hold", {"b": [1], "a": {"c": 0.5}}) == 'userquota/3 hold {"a":{"c":0.5},"b":[1]}'
+    assert (
+        encode("hold", {"b": [1], "a": {"c": 0.5}})
+        == 'Quota bookkeeping. Do not edit. userquota/3 hold {"a":{"c":0.5},"b":[1]}'
+    )
 
 
 @pytest.mark.parametrize("comment", [None, "", "Alice's pool", "see https://example.com/userquota/1 for more"])

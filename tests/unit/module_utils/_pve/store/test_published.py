@@ -42,14 +42,14 @@ def test_version_1_lines_load_for_ever():
     assert record.limits.of(Meter(PCI, "0000:01:00.0", on_node("n1"))) == 1
     assert (group.members, group.limits.listed) == (("alice@ldap", "bob@ldap"), {Meter(CORES): 24000})
     assert (published.owners, list(published.users)) == ({"uq-alice": "alice@ldap"}, ["alice@ldap"])
-    assert record_line(record, published.created("uq-alice")) == VERSION_1_RECORD.replace("/1", "/3")
-    assert cluster_line(published.admins, published.groups) == VERSION_1_CLUSTER.replace("/1", "/3")
+    again = Published({"uq": cluster_line(published.admins, published.groups), "uq-alice": record_line(record)})
+    assert (again.record("alice@ldap"), again.admins, again.groups) == (record, ("root@pam",), (group,))
 
 
 def test_a_kept_pool_is_neither_a_record_nor_damage():
     published = Published({**HEALTHY, "uq-root": VERSION_1_KEPT})
     assert (published.kept, published.record("root@pam")) == ({"uq-root": "root@pam"}, None)
-    assert kept_line("root@pam", published.created("uq-root")) == VERSION_1_KEPT.replace("/1", "/3")
+    assert kept_line("root@pam", published.created("uq-root")).endswith(VERSION_1_KEPT.replace("/1", "/3"))
 
 
 def test_an_empty_cluster():

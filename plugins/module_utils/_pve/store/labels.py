@@ -1,0 +1,37 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What is stored beside a record's limits: its policy's name, its tier, and the mark that `expire` leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any, NamedTuple
+
+from ..._policy import names, values
+from ..._policy.model import Record
+from ..._policy.places import Place, Reader
+
+POLICY, TIER, EXPIRED_AFTER = KEYS = ("policy", "tier", "expired-after")
+_READERS: dict[str, Reader] = {POLICY: names.POLICY, TIER: names.TIER, EXPIRED_AFTER: values.day}
+
+
+class Labels(NamedTuple):
+    policy: str | None = None
+    tier: str | None = None
+    expired_after: date | None = None
+    policy_lost: bool = False  # the record is too damaged to say which policy it belongs to
+
+
+def labels_of(record: Record) -> dict[str, Any]:
+    """A policy without a name is stored as null, so that it can be told from a name that damage has cut off."""
+    optional = {TIER: record.tier, EXPIRED_AFTER: record.locked and str(record.expired_after)}
+    return {POLICY: record.policy} | {key: label for key, label in optional.items() if label}
+
+
+def read_labels(payload: Mapping[str, Any], at: Place) -> Labels:
+    """A label that is not valid is reported to `at`, and comes out as None."""
+    policy, tier, day = (
+        None if payload.get(key) is None else (at / key).read(reader, payload[key]) for key, reader in _READERS.items()
+    )
+    return Labels(policy, tier, day and date.fromisoformat(day), policy is None and payload.get(POLICY) is not None)
