@@ -8,3 +8,4 @@ minor_changes:
     the device themselves. Their limit binds only through the gateway. Use ``access: gated`` to leave that to pipelines.
 bugfixes:
   - quota_info - the audit no longer reports a grant that a record calls for, such as ``UQ-Upload``, as an error.
+  - quota_info - one role with the same fault on many pools is one finding, ``about`` that role.

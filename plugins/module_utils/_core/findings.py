@@ -10,6 +10,16 @@ from typing import Final, NamedTuple, TypeAlias
 
 SEVERITIES: Final = ("error", "warning", "info")
 _MOST_NAMED = 10
+_MOST_REPEATS = 3
+
+
+class Repeat(NamedTuple):
+    """How to word a finding if it recurs in many places, as when one role is granted on many pools."""
+
+    about: str  # what they have in common
+    place: str  # this one's
+    before: str  # the words before the list of places
+    after: str
 
 
 class Finding(NamedTuple):
@@ -23,6 +33,7 @@ class Finding(NamedTuple):
     cause: str = ""  # the message in words that hold for every account which has the same cause
     merged: tuple[str, ...] = ()  # the accounts whose findings this one stands for
     accepted: str | None = None  # why, and until when
+    repeat: Repeat | None = None
 
     @property
     def accounts(self) -> tuple[str, ...]:
@@ -34,12 +45,30 @@ Review: TypeAlias = Callable[[list[Finding]], list[Finding]]
 
 
 def summarised(findings: Iterable[Finding]) -> list[Finding]:
-    return in_order(one_per_cause(findings))
+    return in_order(one_per_cause(_one_for_many_places(findings)))
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Each once, the most severe first."""
     return sorted(set(findings), key=lambda f: (SEVERITIES.index(f.severity), f.code, f.user or "", f.message))
+
+
+def _one_for_many_places(findings: Iterable[Finding]) -> Iterator[Finding]:
+    alike = defaultdict(list)
+    for each in findings:
+        if each.repeat:
+            alike[each.code, each.accepted, each.repeat._replace(place="")].append(each)
+        else:
+            yield each
+    for (_code, _accepted, repeat), group in alike.items():
+        places = sorted({each.repeat.place for each in group if each.repeat})
+        if len(places) <= _MOST_REPEATS:
+            yield from group
+            continue
+        accounts = sorted({account for each in group for account in each.accounts})
+        message = f"{f'{some(accounts)}: ' if accounts else ''}{repeat.before} {some(places)} {repeat.after}"
+        user, merged = (accounts[0], ()) if len(accounts) == 1 else (None, tuple(accounts))
+        yield group[0]._replace(user=user, merged=merged, message=message, about=repeat.about, cause="", repeat=None)
 
 
 def one_per_cause(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -36,9 +36,8 @@ class Acceptance:
         return cls(code, account or None, entry["about"], entry["reason"], last_day)
 
     def covers(self, finding: Finding) -> bool:
-        return (
-            self.code == finding.code and self.account in (None, finding.user) and self.about in (None, finding.about)
-        )
+        abouts = (None, finding.about, finding.repeat and finding.repeat.about)
+        return self.code == finding.code and self.account in (None, finding.user) and self.about in abouts
 
     def __str__(self) -> str:
         return " ".join(
@@ -63,7 +62,9 @@ def _marked(finding: Finding, covering: list[Acceptance], today: date) -> Findin
     entry = max(covering, key=lambda entry: entry.until or date.max)
     if entry.until and entry.until < today:
         lapsed = f" (accepted until {entry.until})"
-        return finding._replace(message=finding.message + lapsed, cause=finding.cause and finding.cause + lapsed)
+        cause, repeat = finding.cause and finding.cause + lapsed, finding.repeat
+        repeat = repeat and repeat._replace(after=repeat.after + lapsed)
+        return finding._replace(message=finding.message + lapsed, cause=cause, repeat=repeat)
     return finding._replace(
         accepted=(entry.reason or "no reason given") + (f", until {entry.until}" if entry.until else "")
     )

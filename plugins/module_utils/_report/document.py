@@ -71,6 +71,7 @@ def read_findings(info: Any) -> list[Finding]:
         Finding(
             **{key: visible(each.get(key)) for key in ("code", "severity", "user", "message", "about", "accepted")},
             merged=tuple(map(visible, each.get("accounts", ()))),
+            repeat=None,
         )
         for each in info["findings"]
     ]

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.amounts import KIB
-from ..._core.findings import Finding, some
+from ..._core.findings import Finding, Repeat, some
 from ..._policy.model import Record
 from ..access import size
 from ..access.directory import Directory, directory_of, hidden_paths
@@ -67,8 +67,9 @@ def _named(record: Record, grant: Grant) -> str:
 
 def _wrong_propagation(snapshot: Snapshot, record: Record, grant: Grant, propagates: bool) -> Iterator[Finding]:
     if snapshot.acl[grant] != propagates:
-        words = f"{_named(record, grant)} must {'' if propagates else 'not '}propagate. {PROVISION}"
-        yield shared("missing_acl", record.account, words, grant.path)
+        fix = f"must {'' if propagates else 'not '}propagate. {PROVISION}"
+        one = shared("missing_acl", record.account, f"{_named(record, grant)} {fix}", grant.path)
+        yield one._replace(repeat=Repeat(grant.role, grant.path, f"the role {grant.role} on", fix))
 
 
 def _lacks(directory: Directory, user: str, grant: Grant) -> frozenset[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._core.dimensions import BACKUPS, DISK
-from ..._core.findings import Finding, some
+from ..._core.findings import Finding, Repeat, some
 from ..._core.meters import Meter
 from ..._policy.model import DamagedRecordError, Record
 from ..._policy.names import is_reserved
@@ -70,13 +70,11 @@ def allocators_without_record(view: View) -> Iterator[Finding]:
     for grant in directory.snapshot.acl:
         allocates = grant.kind != TOKEN and directory.gives(grant) & _ALLOCATE and not _is_on_damaged_pool(view, grant)
         if allocates and (users := [user for user in directory.reached_by(grant) if user not in known]):
-            yield finding(
-                "unlimited_user",
-                None,
-                f"{some(users)}: can create guests through {_named(grant)}, with no record. "
-                "Give each a record, or list administrators in `admins`",
-                about=f"{grant.who} {grant.path}",
-            )
+            fix = "with no record. Give each a record, or list administrators in `admins`"
+            message = f"{some(users)}: can create guests through {_named(grant)}, {fix}"
+            before = f"{some(users)}: can create guests through {_role(grant)} on"
+            repeat = Repeat(f"{grant.who} {grant.role}", grant.path, before, fix)
+            yield finding("unlimited_user", None, message, f"{grant.who} {grant.path}")._replace(repeat=repeat)
 
 
 def _records_by_person(view: View, directory: Directory) -> dict[str, list[Record]]:
@@ -119,11 +117,18 @@ def _findings(
             elif grant.kind == TOKEN:
                 dormant.append(words)
     fix = PROVISION if is_ours(grant) and grant.kind != GROUP else _removal(directory, grant)
+
+    def repeat(words: str) -> Repeat:
+        fix_all = PROVISION if fix == PROVISION else "Narrow or remove each, or list administrators in `admins`"
+        return Repeat(grant.role, grant.path, f"{_role(grant)} on", f"{words}. {fix_all}")
+
     for code, words in found.items():
-        yield shared(code, user, f"{_named(grant)} lets them {words}. {fix}", grant.path)
+        one = shared(code, user, f"{_named(grant)} lets them {words}. {fix}", grant.path)
+        yield one._replace(repeat=repeat(f"lets them {words}"))
     if dormant and not found:
-        message = f"{user}: {_named(grant)} would let it {dormant[0]}, as soon as its user may. {fix}"
-        yield finding("wide_token_grant", user, message, grant.path)
+        words = f"would let it {dormant[0]}, as soon as its user may"
+        one = finding("wide_token_grant", user, f"{user}: {_named(grant)} {words}. {fix}", grant.path)
+        yield one._replace(repeat=repeat(words))
 
 
 def _due(records: list[Record], grant: Grant) -> frozenset[str]:
@@ -217,8 +222,15 @@ def _sub_pools(cluster: Cluster) -> dict[str, list[str]]:
 
 
 def _named(grant: Grant) -> str:
-    through = f" for {grant.kind} {grant.who}" if grant.kind in (GROUP, TOKEN) else ""
-    return f"the role {grant.role} on {grant.path}{through}"
+    return f"the role {grant.role} on {grant.path}{_through(grant)}"
+
+
+def _role(grant: Grant) -> str:
+    return f"the role {grant.role}{_through(grant)}"
+
+
+def _through(grant: Grant) -> str:
+    return f" for {grant.kind} {grant.who}" if grant.kind in (GROUP, TOKEN) else ""
 
 
 def _removal(directory: Directory, grant: Grant) -> str:
