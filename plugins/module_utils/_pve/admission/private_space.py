@@ -78,6 +78,15 @@ def out_of_space(account: str, found: Iterable[PrivateSpace]) -> Iterator[Violat
             yield _too_full(account, meter, node, space, needed)
 
 
+def largest_new_disk(cluster: Cluster, record: Record, node: str) -> int | None:
+    """What the free space lets a VM's new disk on the private storage be. None if it sets no bound."""
+    storage, space = cluster.storage(record.pool), cluster.space(record.pool, node)
+    system = system_of(storage.type)
+    if system and system.can_reserve and not storage.sparse:
+        return max(int((space.free - _RESERVED_PER_VOLUME) / _RESERVED_PER_BYTE), 0)
+    return None if (_within_cap(space, record) if system and system.shared else space).free > 0 else 0
+
+
 def _within_cap(space: Space, record: Record) -> Space:
     """Proxmox gives a Ceph pool's size as if it had no quota. Past the quota, `free` is negative."""
     limit = record.limits.of(Meter(DISK, record.pool))

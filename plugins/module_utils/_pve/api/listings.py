@@ -81,6 +81,8 @@ class Volume(NamedTuple):
     owner: int | None
     content: str
     approximate_size: int | None = None  # given in place of `size`, and a little more than that
+    created: int = 0  # of a backup
+    protected: bool = False  # a backup that cannot be removed
 
     @property
     def of_a_guest(self) -> bool:
@@ -164,4 +166,6 @@ def volumes_in(rows: Iterable[Row]) -> dict[VolumeId, Volume]:
 
 def _volume(row: Row) -> Volume:
     size, approximate = (None if row.get(key) is None else number(row, key) for key in ("size", "approximate-size"))
-    return Volume(size, number(row, "vmid", 0) or None, text(row, "content"), approximate)
+    owner, content = number(row, "vmid", 0) or None, text(row, "content")
+    created = number(row, "ctime", 0) if content == "backup" else 0
+    return Volume(size, owner, content, approximate, created, bool(row.get("protected")))
