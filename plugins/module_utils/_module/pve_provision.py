@@ -20,7 +20,7 @@ from .._pve.provisioning.changes import Changes, render
 from .._pve.provisioning.desired import read_desired_state
 from .._pve.provisioning.forecast import over_quota
 from .._pve.provisioning.reconcile import Run, prepare, reconcile
-from .._pve.provisioning.storages import freed, orders
+from .._pve.provisioning.storages import hard_caps_to_remove, hard_caps_to_set
 
 
 def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audit: AuditWriter) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audi
     result = {
         "pending": run.pending,
         "pools": {account: record.pool for account, record in run.desired.policy.records.items()},
-        **orders(run.desired),
+        **hard_caps_to_set(run.desired),
     }
     if module.params["state"] != "checked":
         failed = failure(outcome)
@@ -77,5 +77,5 @@ def _changes_and_forecast(module: AnsibleModule, run: Run, *, foresee: bool) -> 
     return {
         **summary(module, run.changes, ["Over quota under this policy:", *notes] if notes else []),
         "over_quota": over,
-        **freed(run.cluster, run.plan[0], run.plan[-1]),
+        **hard_caps_to_remove(run.cluster, run.plan[0], run.plan[-1]),
     }

@@ -17,7 +17,7 @@ from ..access.permissions import ROOT
 from ..access.roles import AUDITOR, MEDIA, TEMPLATE
 from ..access.snapshot import GROUP, TOKEN, USER, Acl, Grant
 from .desired import DesiredState
-from .facts import Facts, readable
+from .facts import Facts, readable_records
 
 
 class AclPlan(NamedTuple):
@@ -35,16 +35,16 @@ def plan_acl(facts: Facts, desired: DesiredState, warnings: list[str]) -> AclPla
     wanted = union_of_grants([*others, *own], facts.zones, facts.spellings)
 
     stale = {grant for grant in facts.snapshot.acl if is_ours(grant) and holder_of(grant) in managed}
-    stale -= _unexplained(facts, stale, damaged, before, warnings)
-    stale |= _on_guests(facts, desired, before, stale, warnings)
+    stale -= _kept_for_damaged_records(facts, stale, damaged, before, warnings)
+    stale |= _revoked_on_guests(facts, desired, before, stale, warnings)
     remaining = {grant: flag for grant, flag in facts.snapshot.acl.items() if grant in wanted or grant not in stale}
     due = due_grants(replace(facts.snapshot, acl=remaining), wanted)
     revoked = stale.difference(due.granted) | due.needless
 
     ours = union_of_grants(own, facts.zones, facts.spellings)
     places = {(grant.path, holder_of(grant)) for grant in ours}
-    warnings += _skipped(due, ours)
-    warnings += _still_members(desired, others)
+    warnings += _skip_warnings(due, ours)
+    warnings += _membership_warnings(desired, others)
     return AclPlan(
         kept={grant: flag for grant, flag in facts.snapshot.acl.items() if grant not in revoked},
         # Another account's UQ-Media falls due when the group grant that made it needless goes.
@@ -54,11 +54,13 @@ def plan_acl(facts: Facts, desired: DesiredState, warnings: list[str]) -> AclPla
 
 
 def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set[Holder]]:
-    """Pool -> who had its account's grants until now. A user who has no pool is listed under their id."""
+    """Find who had each account's grants until now, by pool. A user who has no pool is listed under their id."""
     published = facts.published
     pools = {pool: account for pool, account in published.holders.items() if account in accounts}
     pools |= {account: account for account in set(accounts).difference(pools.values())}
-    projects = {record.account: record for record in readable(published, set(published.projects) & set(accounts))}
+    projects = {
+        record.account: record for record in readable_records(published, set(published.projects) & set(accounts))
+    }
     holders = {}
     for pool, account in pools.items():
         if not project_of(account):
@@ -73,19 +75,19 @@ def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set
 def _other_accounts(
     facts: Facts, accounts: Collection[str], people: Collection[str]
 ) -> tuple[list[Record], dict[str, str]]:
-    """Those outside this run that may call for grants to these people: the records, and the pools of damaged ones."""
+    """Find other runs' accounts that may grant these people something: their records, and damaged ones' pools."""
     published = facts.published
     users = (user for user in published.users if facts.spellings.get(user, user) in people)
     wanted = {*published.projects, *users}.difference(accounts)
-    records = readable(published, sorted(wanted))
+    records = readable_records(published, sorted(wanted))
     damaged = wanted.difference(record.account for record in records)
     return records, {pool: account for pool, account in published.owners.items() if account in damaged}
 
 
-def _unexplained(
+def _kept_for_damaged_records(
     facts: Facts, grants: Collection[Grant], damaged: Mapping[str, str], pools: Collection[str], warnings: list[str]
 ) -> set[Grant]:
-    """The grants that a record which cannot be read may call for. Those on this run's `pools` are not among them."""
+    """Keep the grants that a damaged record may call for, except those on this run's `pools`."""
     paths = {f"/{kind}/{pool}" for pool in pools for kind in ("pool", "storage")}
     spared = set()
     for pool, account in damaged.items():
@@ -99,7 +101,7 @@ def _unexplained(
     return spared
 
 
-def _on_guests(
+def _revoked_on_guests(
     facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]], stale: set[Grant], warnings: list[str]
 ) -> set[Grant]:
     """Find the grants to revoke on the guests of accounts that someone loses, and warn about those that stay.
@@ -159,14 +161,14 @@ def _people(facts: Facts, holders: Iterable[Holder]) -> set[str]:
     return {user for kind, name in set(holders) for user in (groups.get(name, ()) if kind == GROUP else [name])}
 
 
-def _still_members(desired: DesiredState, others: Iterable[Record]) -> Iterator[str]:
+def _membership_warnings(desired: DesiredState, others: Iterable[Record]) -> Iterator[str]:
     for record in others:
         if users := sorted(user for user in record.members if user in desired.leaving or user in desired.renamed):
             yield f"{', '.join(users)}: still in the `members` of {record.account}, and keeps that access"
 
 
-def _skipped(due: DueGrants, ours: Acl) -> Iterator[str]:
-    """Nobody needs to hear about a storage, bridge or template that the user can use anyway."""
+def _skip_warnings(due: DueGrants, ours: Acl) -> Iterator[str]:
+    """Warn about skipped grants, except on a storage, bridge or template that the user can use anyway."""
     by_holder: dict[tuple[Holder, str], dict[Grant, Loss]] = defaultdict(dict)
     for grant, loss in due.skipped.items():
         if grant in ours and grant.role != AUDITOR and (grant.path.startswith("/pool/") or grant not in due.needless):

@@ -55,7 +55,7 @@ def require_log_room(audit: AuditWriter, changes: Changes) -> None:
 def apply(
     steps: Sequence[Step], send: Callable[[Step], None], changes: Changes, audit: AuditWriter, signals: StopSignals
 ) -> Outcome:
-    """Stop at the first failure or signal, since later steps rest on earlier ones. Log every change that was begun."""
+    """Send the steps in order, and log each change that was begun. Stop at the first failure or signal."""
     last = {subject: index for index, step in enumerate(steps) for subject in step.subjects or [CLUSTER]}
     begun: set[str] = set()
 
@@ -94,13 +94,13 @@ def write(client: Client, step: Step) -> None:
         if step.method != "POST" or not (error.duplicate or "already defined" in error.reason):
             raise
         if step.path == "/pools" and "comment" in step.params:
-            _settle_pool(client, step.params["poolid"], step.params["comment"])
+            _check_existing_pool(client, step.params["poolid"], step.params["comment"])
         elif step.path == "/storage":
-            _settle_storage(client, step.params["storage"], step.params["pool"])
+            _check_existing_storage(client, step.params["storage"], step.params["pool"])
 
 
-def _settle_pool(client: Client, pool: str, line: str) -> None:
-    """Grants follow, so a pool that has appeared since the snapshot must be this account's."""
+def _check_existing_pool(client: Client, pool: str, line: str) -> None:
+    """Fail unless a pool that has appeared since the snapshot is this account's, as its grants come next."""
     comment = pools.fetch(client, pool)
     ours = names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)
     if comments.is_newer(comment) or not ours:
@@ -109,6 +109,6 @@ def _settle_pool(client: Client, pool: str, line: str) -> None:
         pools.write_comment(client, pool, wanted)
 
 
-def _settle_storage(client: Client, name: str, dataset: str) -> None:
+def _check_existing_storage(client: Client, name: str, dataset: str) -> None:
     if not any(row["storage"] == name and row.get("pool") == dataset for row in client.rows("/storage", "storage")):
         raise QuotaError("someone else has just created it, on another dataset")

@@ -32,7 +32,7 @@ class DesiredState:
     disable_users: bool = False
     dataset_nodes: Mapping[str, Collection[str]] | None = None  # node -> the accounts whose dataset it has
     datasets_promised: bool = False  # they are yet to be made there
-    # `ownership.narrow` fills these in from the cluster.
+    # `ownership.limit_to_own_accounts` fills these in from the cluster.
     leaving: frozenset[str] = frozenset()  # the accounts to remove
     renamed: Mapping[str, str] = field(default_factory=dict)  # old account -> new account
     today: date | None = None  # read only if a hard cap depends on it

@@ -16,7 +16,7 @@ from ..access.spellings import Spellings, read_spellings
 from ..api.cluster import Cluster
 from ..store.published import Published
 from .desired import DesiredState
-from .removal import survey, vacated_pools
+from .removal import find_occupied, vacated_pools
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Facts:
 
 def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:
     records = desired.policy.records.values()
-    named = (user for record in (*records, *readable(published, published.projects)) for user in record.users)
+    named = (user for record in (*records, *readable_records(published, published.projects)) for user in record.users)
     bridged = any(record.pins.bridges and not (record.gated or record.locked) for record in records)
     shared = any(grant.path.startswith("/vms/") and grant.role != TEMPLATE for grant in snapshot.acl)
     return Facts(
@@ -39,12 +39,12 @@ def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desir
         published,
         spellings=read_spellings(cluster, snapshot.users, {*named, *published.users}),
         zones=read_zones(cluster) if bridged else zones_in(snapshot.acl),
-        occupied=survey(cluster, snapshot, vacated_pools(published, desired)),
+        occupied=find_occupied(cluster, snapshot, vacated_pools(published, desired)),
         guest_pools={f"/vms/{vmid}": guest.pool for vmid, guest in cluster.listed.items()} if shared else {},
     )
 
 
-def readable(published: Published, accounts: Collection[str]) -> list[Record]:
+def readable_records(published: Published, accounts: Collection[str]) -> list[Record]:
     """The records of these accounts, without those that are missing or damaged."""
     records = []
     for account in accounts:

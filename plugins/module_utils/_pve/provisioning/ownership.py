@@ -15,7 +15,7 @@ from .desired import DesiredState
 _MOST_NAMED = 5
 
 
-def narrow(desired: DesiredState, published: Published, warnings: list[str]) -> DesiredState:
+def limit_to_own_accounts(desired: DesiredState, published: Published, warnings: list[str]) -> DesiredState:
     """Drop other policies' accounts from the desired state, and work out who leaves and who is renamed."""
     policy = desired.policy
     own = own_part(policy, published, take_over=desired.take_over)

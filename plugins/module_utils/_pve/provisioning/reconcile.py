@@ -26,7 +26,7 @@ from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of
 from .desired import DesiredState
 from .facts import read_facts
-from .ownership import narrow
+from .ownership import limit_to_own_accounts
 from .plan import Plan, make_plan
 from .removal import vacated_pools
 from .steps import Step
@@ -69,7 +69,7 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     snapshot = directory_of(cluster).snapshot
     published = Published(snapshot.pools)
     warnings: list[str] = []
-    desired = narrow(asked, published, warnings)
+    desired = limit_to_own_accounts(asked, published, warnings)
     require_room_at_all(snapshot, desired.policy.records.values())
     if problems := list(_problems(cluster, snapshot, published, desired)):
         raise PolicyError(problems)
@@ -91,7 +91,7 @@ def _run_id(desired: DesiredState) -> str:
 
 
 def _carry_out(run: Run, audit: AuditWriter) -> Outcome:
-    """Raises OverlapError only before the first change, so that the run can start again."""
+    """Apply the run's steps. OverlapError comes only before the first change, so that the run can start again."""
     lock = run.lock
 
     def send(step: Step) -> None:

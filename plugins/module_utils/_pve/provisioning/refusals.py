@@ -12,8 +12,8 @@ from ..access.snapshot import Snapshot
 from ..store import comments
 from ..store.published import Published
 from .desired import DesiredState
-from .facts import readable
-from .storages import dataset_order, private_backings, system_for
+from .facts import readable_records
+from .storages import hard_cap_arguments, private_backings, system_for
 
 
 def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
@@ -58,10 +58,12 @@ def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState)
 
 
 def conflicts_with_others(published: Published, desired: DesiredState) -> list[str]:
-    """What the parser checks within a policy must hold against the records that stay published, too."""
+    """Check the policy against the records that stay published, as the parser checks it against itself."""
     records = desired.policy.records
     replaced = {*records, *desired.leaving, *desired.renamed}
-    staying = readable(published, [account for account in published.accounts if records and account not in replaced])
+    staying = readable_records(
+        published, [account for account in published.accounts if records and account not in replaced]
+    )
     others = {record.account: record for record in staying if record.pool not in desired.policy.owners}
     top = Place()
     if others:
@@ -71,14 +73,14 @@ def conflicts_with_others(published: Published, desired: DesiredState) -> list[s
 
 
 def unknown_realms(new_users: Iterable[str], realms: Collection[str]) -> Iterator[str]:
-    """Proxmox would create such a user, who could never log in."""
+    """Refuse users of a realm that the cluster lacks. Proxmox would create them, and they could never log in."""
     for realm, user in {user.rpartition("@")[2]: user for user in sorted(new_users, reverse=True)}.items():
         if realm not in realms:
             yield f"{user}: the cluster has no realm {realm}, only {', '.join(sorted(realms))}; add it, or fix the id"
 
 
 def unknown_nodes(desired: DesiredState, nodes: Collection[str]) -> Iterator[str]:
-    wanted = dataset_order(desired)["nodes"]
+    wanted = hard_cap_arguments(desired)["nodes"]
     if not wanted and desired.datasets_promised:
         yield (
             f"private-storage: there is no node to make the {system_for(desired).noun}s on; put the nodes in the "

@@ -18,7 +18,7 @@ _ARRIVING = ("create", "clone")
 
 
 def vacated_pools(published: Published, desired: DesiredState) -> dict[str, str]:
-    """Pool -> account, for those that leave and those whose pool changes."""
+    """Find the pools that lose their record, because their account leaves or moves to another pool."""
     records = desired.policy.records
     return {pool: account for pool, account in published.kept.items() if account in desired.leaving} | {
         pool: account
@@ -27,21 +27,21 @@ def vacated_pools(published: Published, desired: DesiredState) -> dict[str, str]
     }
 
 
-def survey(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) -> dict[str, str]:
-    """Why each of these pools, and its storage, is not known to be empty, by ACL path."""
+def find_occupied(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) -> dict[str, str]:
+    """Find which of these pools and their storages may not be empty. Returns the reason for each, by ACL path."""
     published = Published(snapshot.pools)
     reasons = {}
     for pool in pools:
-        reasons[f"/pool/{pool}"] = _first(_in_pool, cluster, pool)
-        if _made_storage(snapshot, published, pool):
-            reasons[f"/storage/{pool}"] = _first(_on_storage, cluster, pool)
+        reasons[f"/pool/{pool}"] = _first_reason(_in_pool, cluster, pool)
+        if _storage_is_ours(snapshot, published, pool):
+            reasons[f"/storage/{pool}"] = _first_reason(_on_storage, cluster, pool)
     return {path: reason for path, reason in reasons.items() if reason}
 
 
 def vacate(
     state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str], *, offboarding: bool
 ) -> Snapshot:
-    """Call this after revoking. Offboarding marks a pool that must stay, so that a later run can still remove it."""
+    """Remove these pools' records, after revoking. Offboarding marks a pool that must stay, for a later run."""
     published = Published(state.pools)
     # Proxmox deletes the ACLs on a pool or storage with it.
     keep = {grant.path: f"{grant.who} has the role {grant.role} on it" for grant in state.acl} | dict(occupied)
@@ -50,7 +50,7 @@ def vacate(
         text = comments.replace(after[pool], None)
         ours = {"pool"} if "pool" in published.created(pool) and not text else set()
         reasons = {"pool": keep.get(f"/pool/{pool}") or _sub_pool(after, pool)}
-        if _made_storage(state, published, pool):
+        if _storage_is_ours(state, published, pool):
             if reason := keep.get(f"/storage/{pool}"):
                 reasons = {"storage": reason, **reasons}
                 ours.add("storage")
@@ -77,12 +77,12 @@ def _sub_pool(pools: Collection[str], pool: str) -> str | None:
     return next((f"it holds the pool {other}" for other in pools if other.startswith(f"{pool}/")), None)
 
 
-def _made_storage(snapshot: Snapshot, published: Published, pool: str) -> bool:
+def _storage_is_ours(snapshot: Snapshot, published: Published, pool: str) -> bool:
     storage = snapshot.storages.get(pool)
     return bool(storage and f"/{storage.backing}".endswith(f"/{pool}") and "storage" in published.created(pool))
 
 
-def _first(look: Callable[[Cluster, str], Iterator[str]], cluster: Cluster, name: str) -> str | None:
+def _first_reason(look: Callable[[Cluster, str], Iterator[str]], cluster: Cluster, name: str) -> str | None:
     try:
         return next(look(cluster, name), None)
     except QuotaError as error:

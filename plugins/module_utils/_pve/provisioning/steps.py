@@ -76,7 +76,7 @@ def acl_steps(acl: Acl, *, revoke: bool) -> Iterator[Step]:
             who = tuple(everyone[start : start + most])
             subjects = tuple(f"@{name}" for name in who) if kind == GROUP else who
             params = {"path": path, "roles": role, f"{kind}s": ",".join(who), **how}
-            yield Step(words, "PUT", "/access/acl", params, ((_beside(path), "Permissions.Modify"),), subjects)
+            yield Step(words, "PUT", "/access/acl", params, ((_with_siblings(path), "Permissions.Modify"),), subjects)
 
 
 def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> Step:
@@ -150,11 +150,11 @@ def _drop_pool(pool: str, subjects: tuple[str, ...]) -> Step:
 
 
 def _pool_needs(pool: str) -> tuple[tuple[str, str], ...]:
-    return ((_beside(f"/pool/{pool}"), "Pool.Allocate"),)
+    return ((_with_siblings(f"/pool/{pool}"), "Pool.Allocate"),)
 
 
-def _beside(path: str) -> str:
-    """So that what is lacking for 300 pools is named once."""
+def _with_siblings(path: str) -> str:
+    """Turn `/pool/x` into `/pool/*`, so that a privilege that is lacking for 300 pools is named once."""
     return f"{path.rpartition('/')[0]}/*"
 
 

@@ -29,7 +29,7 @@ def system_for(desired: DesiredState) -> System:
 
 
 def private_backings(desired: DesiredState) -> Iterator[tuple[Record, str]]:
-    """Without `private-storage`, a storage that is named after a pool is the administrator's to make."""
+    """Name each account's dataset or Ceph pool. Without `private-storage`, those are the administrator's to make."""
     if place := desired.policy.private_storage:
         for record in desired.policy.records.values():
             if record.private_storage:
@@ -37,16 +37,16 @@ def private_backings(desired: DesiredState) -> Iterator[tuple[Record, str]]:
 
 
 def wanted_storage(desired: DesiredState, record: Record, backing: str, current: Storage | None) -> Storage | None:
-    """None when no node has the dataset or Ceph pool: Proxmox would accept the storage all the same."""
+    """Define a private storage, unless no node has its dataset or Ceph pool. Proxmox would not check that."""
     place, system, reports = desired.policy.private_storage, system_for(desired), desired.dataset_nodes
     having = {node for node, users in (reports or {}).items() if record.account in users}
-    if reports is not None and not _allowed(desired, having):
+    if reports is not None and not _allowed_nodes(desired, having):
         return None
     nodes = current.nodes if current else None
     if reports is not None and not system.shared:
         # A node that did not report may only be down, and its guests still need their storage.
         silent = (nodes or frozenset()).difference(reports)
-        nodes = frozenset(_allowed(desired, silent | having))
+        nodes = frozenset(_allowed_nodes(desired, silent | having))
     elif place and place.nodes:
         nodes = frozenset(place.nodes)
     sparse = bool(place and place.sparse)
@@ -69,13 +69,13 @@ def backup_warnings(desired: DesiredState, storages: Mapping[str, Storage]) -> I
         yield f"{some(accounts)}: the record allows `backups`, and grants no storage that takes them. {fix}"
 
 
-def dataset_order(desired: DesiredState) -> dict[str, Any]:
+def hard_cap_arguments(desired: DesiredState) -> dict[str, Any]:
     """The arguments for zfs_user_dataset or ceph_user_pool, and the nodes to run it on."""
     place = desired.policy.private_storage
     records = [record for record, _backing in private_backings(desired)]
     if not place or not records:
         return {"nodes": []}
-    nodes = (place.nodes or ()) if desired.dataset_nodes is None else _allowed(desired, desired.dataset_nodes)
+    nodes = (place.nodes or ()) if desired.dataset_nodes is None else _allowed_nodes(desired, desired.dataset_nodes)
     formerly = {record.account: record.formerly for record in records if record.formerly}
     # When a boost ends, its account may be left with more than its limit. That fails no run.
     boosted = [record.account for record in records if record.boosts]
@@ -89,13 +89,13 @@ def dataset_order(desired: DesiredState) -> dict[str, Any]:
     }
 
 
-def orders(desired: DesiredState) -> dict[str, Any]:
+def hard_caps_to_set(desired: DesiredState) -> dict[str, Any]:
     """The module's return values `datasets` and `ceph_pools`, of which at most one has nodes."""
     key = "ceph_pools" if system_for(desired) is SYSTEMS[CEPH] else "datasets"
-    return {"datasets": {"nodes": []}, "ceph_pools": {"nodes": []}, key: dataset_order(desired)}
+    return {"datasets": {"nodes": []}, "ceph_pools": {"nodes": []}, key: hard_cap_arguments(desired)}
 
 
-def freed(cluster: Cluster, before: Snapshot, after: Snapshot) -> dict[str, Any]:
+def hard_caps_to_remove(cluster: Cluster, before: Snapshot, after: Snapshot) -> dict[str, Any]:
     """The module's return values for what lay beneath the storages that go. Datasets are by node and parent."""
     owners = Published(before.pools).holders
     datasets: dict[tuple[str, str], dict[str, str]] = {}
@@ -113,7 +113,7 @@ def freed(cluster: Cluster, before: Snapshot, after: Snapshot) -> dict[str, Any]
 
 
 def _hard_cap(record: Record, desired: DesiredState) -> float | str:
-    """In GiB, before headroom. A boost starts with no provisioning run, so the cap must already allow for it."""
+    """Give the cap in GiB, before headroom. It includes future boosts, which start with no provisioning run."""
     meter = Meter(DISK, record.pool)
     if (limit := record.limits.of(meter)) is UNLIMITED:
         return "unlimited"
@@ -123,6 +123,6 @@ def _hard_cap(record: Record, desired: DesiredState) -> float | str:
     return figure
 
 
-def _allowed(desired: DesiredState, nodes: Collection[str]) -> set[str]:
+def _allowed_nodes(desired: DesiredState, nodes: Collection[str]) -> set[str]:
     place = desired.policy.private_storage
     return set(nodes) & set(place.nodes) if place and place.nodes else set(nodes)
