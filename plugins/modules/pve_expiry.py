@@ -13,6 +13,7 @@ description:
   - Acts on each user and project whose published C(expires) plus C(grace-days) has passed, by the cluster's clock.
   - Replaces the account's grants with C(UQ-Viewer) on its pool, and revokes the C(UQ-) roles that its people have on
     its guests' own paths. Other roles there get a warning.
+  - Waits up to 5 minutes for the account's creates, clones, restores and starts that are under way.
   - Then turns C(onboot) off for the account's guests and shuts them down, paused ones too. Nothing is deleted.
   - Publishes a mark, so that provisioning gives no access back until C(expires) or C(grace-days) is put off.
   - A guest that cannot be reached or is locked does not stop the others. The task then fails and names it.

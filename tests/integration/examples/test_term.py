@@ -119,8 +119,14 @@ def test_a_term(start_pve):
     assert site.grants("bo@ldap") == {("UQ-Viewer", "/pool/uq-bo")}
 
     listed = course.play("teardown.yml", succeeds=False)
-    assert [pool for pool in guests if f"in pool {pool}" in listed] == ["uq-ann", "uq-bo", "uq-cy", "uq-dee"]
+    assert [pool for pool in guests if f"in pool {pool}" in listed] == ["uq-ann", "uq-bo", "uq-cy"]
     assert (course.guests, course.data, course.staff) == (guests, data, staff)
+    course.play("teardown.yml", "-e", "lab_confirm=physics-101")
+    assert course.guests == {None: 9000, "uq-lecturer": 100, "uq-dee": guests["uq-dee"]}
+    assert (course.running("uq-dee"), set(site.published.users)) == (True, {LECTURER, "dee@ldap"})
+
+    course.go_to("2099-10-08")
+    course.pve.module("pve_expiry")
     course.play("teardown.yml", "-e", "lab_confirm=physics-101")
     assert (course.guests, course.staff) == ({None: 9000, "uq-lecturer": 100}, staff)
     assert (set(site.pools), set(site.storages)) == ({"uq", "uq/holds", "uq-lecturer"}, {"local", "tank"})

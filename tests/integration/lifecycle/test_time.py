@@ -161,6 +161,24 @@ def test_a_role_that_someone_gave_their_group_on_a_guest_ends_with_their_access(
     assert [warning for warning in result["warnings"] if "keeps the role" in warning] == []
 
 
+@pytest.mark.parametrize("seconds", [40, 400])
+@pytest.mark.parametrize(("who", "pool"), [(ALICE, "uq-alice"), ("cy@ldap", "uq-lab"), ("root@pam", "uq-alice")])
+def test_a_create_that_is_under_way_is_waited_for_or_named(who, pool, seconds):
+    site = start(task_seconds=seconds)
+    if who == "root@pam":  # a pipeline, which is known by its hold
+        assert decide(site.client(), hold_seconds=9 * DAY, **creation(200)).admitted
+    site.cluster.advance(8 * DAY)
+    site.cluster.call("POST", "/nodes/node1/qemu", who, vmid=200, pool=pool, onboot=1, start=1)
+
+    result = expire(site, shutdown_timeout=600)
+    if seconds == 400:
+        assert (result["failed"], "guest 200: " in result["msg"]) == (True, True)
+        site.cluster.finish_tasks()
+        result = expire(site, shutdown_timeout=600)
+    site.cluster.finish_tasks()
+    assert (result["failed"], power(site)) == (False, {200: ("stopped", 0)})
+
+
 def test_the_modules_example():
     site = start([guest(100, status="running")])
     site.cluster.advance(8 * DAY)

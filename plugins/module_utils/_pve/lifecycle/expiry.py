@@ -18,6 +18,7 @@ from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store.published import Published
 from ..store.selection import Selection
 from .shutdown import Shutdown, plan_shutdowns, shut_down
+from .under_way import wait_for_new_guests
 
 _EVENT = "expiry"
 
@@ -44,12 +45,12 @@ def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWri
     if outcome and outcome.error:
         return Expiry(records, run.changes, warnings, outcome)
 
-    cluster = Cluster(cluster.client, cluster.permissions)
+    cluster, errors = wait_for_new_guests(cluster, records.values()) if write else (cluster, [])
     owners = {vmid: record for record in records.values() for vmid in cluster.members(record.pool)}
     shutdowns = plan_shutdowns(cluster, owners)
     if write:
         shut_down(cluster.client, shutdowns, timeout)
-    errors = [f"{owners[vmid].account}, guest {vmid}: {each.error}" for vmid, each in shutdowns.items() if each.error]
+    errors += [f"{owners[vmid].account}, guest {vmid}: {each.error}" for vmid, each in shutdowns.items() if each.error]
     changes = dict(run.changes)
     for vmid, each in shutdowns.items():
         if actions := each.done if write else each.planned:

@@ -1,0 +1,52 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Wait for the work that may still give an account a guest, or start one. A guest joins its pool only at the end."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from ..._policy.model import Record
+from ..access.directory import directory_of
+from ..admission.holds import read_holds
+from ..api.client import path_of
+from ..api.cluster import Cluster
+from ..api.listings import text
+
+PATIENCE_SECONDS = 300
+_POLL_SECONDS = 2
+_TASKS = {f"{kind}{action}" for kind in ("qm", "vz") for action in ("create", "clone", "restore", "start", "resume")}
+
+
+def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[Cluster, list[str]]:
+    """Call this once the accounts' access has ended. Returns a later observation, and what is still under way then."""
+    groups = directory_of(cluster).snapshot.groups
+    people = {
+        record.account: {*record.users, *(user for name in record.member_groups for user in groups.get(name, ()))}
+        for record in records
+    }
+    for _ in range(0, PATIENCE_SECONDS, _POLL_SECONDS):
+        now = Cluster(cluster.client, cluster.permissions)
+        if not (work := sorted(_under_way(now, records, people))):
+            break
+        cluster.client.sleep(_POLL_SECONDS)
+    return Cluster(cluster.client, cluster.permissions), work
+
+
+def _under_way(cluster: Cluster, records: Collection[Record], people: dict[str, set[str]]) -> Iterator[str]:
+    """Holds show what was admitted. Tasks also show what the account's people began past the gateway."""
+    holds = read_holds(cluster)
+    tasks = [
+        task
+        for node in cluster.nodes.values()
+        if node.online
+        for task in cluster.client.rows(path_of("nodes", node.name, "tasks"), "type", source="active", limit=10_000)
+        if task["type"] in _TASKS and not task.get("endtime")
+    ]
+    for record in records:
+        members, arriving = cluster.members(record.pool), holds.creating(record.account)
+        yield from (f"{record.account}, guest {vmid}: it is still being created" for vmid in arriving - {*members})
+        for task in tasks:
+            vmid, user = text(task, "id"), text(task, "user").partition("!")[0]
+            if user in people[record.account] or vmid in map(str, members):
+                yield f"{record.account}, guest {vmid}: the task {task['type']} of {user} still runs"
