@@ -7,10 +7,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.pricing.operations import GUEST, OPERATIONS, VM
 from . import translate
 
 
@@ -21,27 +23,13 @@ class RouteClass(StrEnum):
     REFUSED = "refused"  # can add something, and it cannot be known how much
 
 
-# `(a|b)` is either, `{name}` is one segment of the path, and `{name...}` is all the rest.
-_GUEST = "/nodes/{node}/(qemu|lxc)/{vmid}"
-_VM = "/nodes/{node}/qemu/{vmid}"
-
 _PRICED: Mapping[str, translate.Translator] = {
-    "POST /nodes/{node}/(qemu|lxc)": translate.create,
-    f"POST {_GUEST}/clone": translate.clone,
-    f"PUT {_GUEST}/config": translate.update,
-    f"POST {_VM}/config": translate.update,
-    f"PUT {_VM}/unlink": translate.unlink,
-    f"PUT {_GUEST}/resize": translate.resize,
-    f"POST {_VM}/move_disk": translate.move_disk,
-    "POST /nodes/{node}/lxc/{vmid}/move_volume": translate.move_disk,
-    f"POST {_GUEST}/migrate": translate.migrate,
-    f"POST {_GUEST}/snapshot": translate.snapshot,
-    f"POST {_GUEST}/snapshot/{{snapname}}/rollback": translate.rollback,
-    f"POST {_GUEST}/status/start": translate.start,
-    f"POST {_GUEST}/status/resume": translate.resume,
-    f"POST {_GUEST}/status/reboot": translate.reboot,
-    f"POST {_VM}/status/suspend": translate.suspend,
-    "POST /nodes/{node}/storage/{storage}/content": translate.allocate,
+    **{route: partial(translate.one_request, name) for name, each in OPERATIONS.items() for route in each.routes},
+    # These are an operation only under another name, with some parameters, or for several guests.
+    f"PUT {VM}/unlink": translate.unlink,
+    f"POST {GUEST}/status/resume": translate.resume,
+    f"POST {GUEST}/status/reboot": translate.reboot,
+    f"POST {VM}/status/suspend": translate.suspend,
     "POST /nodes/{node}/vzdump": translate.backup,
     "POST /nodes/{node}/startall": translate.bulk_start,
     "POST /nodes/{node}/migrateall": translate.bulk_migrate,
@@ -56,9 +44,9 @@ _PRICED: Mapping[str, translate.Translator] = {
 }
 
 _REFUSED = {
-    f"POST {_VM}/monitor": "a monitor command can plug in CPUs, memory and disks",
-    f"POST {_GUEST}/mtunnel": "it lets another cluster make a guest here",
-    f"POST {_GUEST}/remote_migrate": "it makes a guest on any cluster, this one included",
+    f"POST {VM}/monitor": "a monitor command can plug in CPUs, memory and disks",
+    f"POST {GUEST}/mtunnel": "it lets another cluster make a guest here",
+    f"POST {GUEST}/remote_migrate": "it makes a guest on any cluster, this one included",
     "POST /nodes/{node}/execute": "it runs any other calls",
     "POST /nodes/{node}/storage/{storage}/content/{volume...}": "it copies a volume to any guest",
     "POST /cluster/replication": "it copies a guest's disks to another node, where they are not counted",
@@ -67,18 +55,18 @@ _REFUSED = {
 _LOGINS = "POST /access/(ticket|vncticket|openid/auth-url|openid/login)"
 
 _FREE_ON_GUESTS = f"""
-    DELETE {_GUEST}(|/snapshot/{{snapname}})
-    PUT {_GUEST}/snapshot/{{snapname}}/config
-    POST {_GUEST}/(status/stop|status/shutdown|template|vncproxy|termproxy|spiceproxy)
+    DELETE {GUEST}(|/snapshot/{{snapname}})
+    PUT {GUEST}/snapshot/{{snapname}}/config
+    POST {GUEST}/(status/stop|status/shutdown|template|vncproxy|termproxy|spiceproxy)
     POST /nodes/{{node}}/lxc/{{vmid}}/status/suspend
-    POST {_VM}/(status/reset|dbus-vmstate|agent)
-    POST {_VM}/agent/(exec|file-write|fsfreeze-freeze|fsfreeze-status|fsfreeze-thaw|fstrim|ping|set-user-password)
-    POST {_VM}/agent/(shutdown|suspend-disk|suspend-hybrid|suspend-ram)
-    PUT {_VM}/(cloudinit|sendkey)
-    POST {_GUEST}/firewall/(aliases|ipset|rules)
-    PUT {_GUEST}/firewall/options
-    PUT,DELETE {_GUEST}/firewall/(aliases/{{name}}|ipset/{{name}}/{{cidr...}}|rules/{{pos}})
-    POST,DELETE {_GUEST}/firewall/ipset/{{name}}
+    POST {VM}/(status/reset|dbus-vmstate|agent)
+    POST {VM}/agent/(exec|file-write|fsfreeze-freeze|fsfreeze-status|fsfreeze-thaw|fstrim|ping|set-user-password)
+    POST {VM}/agent/(shutdown|suspend-disk|suspend-hybrid|suspend-ram)
+    PUT {VM}/(cloudinit|sendkey)
+    POST {GUEST}/firewall/(aliases|ipset|rules)
+    PUT {GUEST}/firewall/options
+    PUT,DELETE {GUEST}/firewall/(aliases/{{name}}|ipset/{{name}}/{{cidr...}}|rules/{{pos}})
+    POST,DELETE {GUEST}/firewall/ipset/{{name}}
 """
 _FREE = """
     PUT /access/(acl|password|users/{userid}/unlock-tfa)

@@ -15,8 +15,6 @@ from ...plugins.module_utils._pve.api.volume_names import is_disk, owner_of
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.reading import Params
 
-_CONFIG = "VM.Config.CPU VM.Config.Memory VM.Config.Disk VM.Config.CDROM VM.Config.Network VM.Config.HWType"
-_ANY_CONFIG = f"{_CONFIG} VM.Config.Options VM.Config.Cloudinit"
 _RESTART_SECONDS = 3
 
 
@@ -60,23 +58,33 @@ def on_guest(vmid: int | None, privileges: str) -> Need:
     return {f"/vms/{vmid}": privileges}
 
 
-def _request(operation: str, call: Call, params: Params | None = None) -> Request:
-    """`localhost` is whichever node answers. A guest that exists is where it is, or Proxmox will not find it."""
+def one_request(operation: str, call: Call, params: Params | None = None, privileges: str = "") -> Translation:
+    """Translate a call that is one operation. `params` and `privileges` replace the call's and the operation's."""
     kind = next((part for part in call.segments[2:3] if part in (QEMU, LXC)), None)
     vmid = formats.whole(call.in_path["vmid"], "vmid", 100) if "vmid" in call.in_path else None
+    # `localhost` is whichever node answers. A guest that exists is where it is, or Proxmox will not find it.
     node = None if vmid and call.text("node") == "localhost" else _node(call)
-    return Request(operation, kind, node, vmid, call.params if params is None else params, literal=True)
+    in_path = {name: value for name, value in call.in_path.items() if name not in ("node", "vmid")}
+    request = Request(
+        operation, kind, node, vmid, {**call.params, **in_path} if params is None else params, literal=True
+    )
+    definition = request.definition
+    if request.clones:
+        request.need(definition.charged)
+    elif definition.makes_guest and request.vmid is None:
+        raise BadRequestError("it names no vmid")
+    # The right to make a guest depends on its pool and on whether it exists, and so is left to `payers`.
+    guests = {"digest": vmid, "target-digest": None if request.clones or request.target == vmid else request.target}
+    needs = [on_guest(each, privileges or definition.privileges) for each in guests.values() if vmid and each]
+    needs += [{f"/storage/{in_path['storage']}": "Datastore.AllocateSpace"}] if "storage" in in_path else []
+    digests = {name: each for name, each in guests.items() if each and name in definition.parameters.split()}
+    return Translation([request], [*needs, *_sources(request)], digests)
 
 
 def _node(call: Call) -> str | None:
     if call.in_path.get("node") == "localhost":
         raise BadRequestError("`localhost` could be any node. Name the node")
     return call.in_path.get("node")
-
-
-def _on_one_guest(request: Request, privileges: str, *, with_digest: bool = False) -> Translation:
-    digests = {"digest": request.vmid} if with_digest and request.vmid else {}
-    return Translation([request], [on_guest(request.vmid, privileges), *_sources(request)], digests)
 
 
 def _sources(request: Request) -> Iterator[Need]:
@@ -91,64 +99,15 @@ def _sources(request: Request) -> Iterator[Need]:
             }
 
 
-def create(call: Call) -> Translation:
-    """Which privilege it takes depends on whether the guest exists, and so is left to `payers`."""
-    request = _request("create", call)
-    if request.vmid is None:
-        raise BadRequestError("it names no vmid")
-    return Translation([request], list(_sources(request)))
-
-
-def clone(call: Call) -> Translation:
-    request = _request("clone", call)
-    request.need("newid")
-    return _on_one_guest(request, "VM.Clone")
-
-
-def update(call: Call) -> Translation:
-    return _on_one_guest(_request("update", call), _ANY_CONFIG, with_digest=True)
-
-
 def unlink(call: Call) -> Translation:
     """It deletes any option, not only a disk, and an option's default can be the larger."""
-    params = {"delete" if name == "idlist" else name: value for name, value in call.params.items()}
-    return _on_one_guest(_request("update", call, {**params, "delete": call.text("idlist")}), "VM.Config.Disk")
-
-
-def resize(call: Call) -> Translation:
-    return _on_one_guest(_request("resize", call), "VM.Config.Disk", with_digest=True)
-
-
-def move_disk(call: Call) -> Translation:
-    request = _request("move_disk", call)
-    translation = _on_one_guest(request, "VM.Config.Disk", with_digest=True)
-    if not request.target or request.target == request.vmid:
-        return translation
-    needs = [*translation.needs, on_guest(request.target, "VM.Config.Disk")]
-    return replace(translation, needs=needs, digests={**translation.digests, "target-digest": request.target})
-
-
-def migrate(call: Call) -> Translation:
-    return _on_one_guest(_request("migrate", call), "VM.Migrate")
-
-
-def snapshot(call: Call) -> Translation:
-    """Without RAM it adds nothing, but it could take the name of one that a clone was priced on."""
-    return _on_one_guest(_request("snapshot", call), "VM.Snapshot")
-
-
-def rollback(call: Call) -> Translation:
-    request = _request("rollback", call, {**call.params, "snapname": call.text("snapname")})
-    return _on_one_guest(request, "VM.Snapshot VM.Snapshot.Rollback")
-
-
-def start(call: Call) -> Translation:
-    return _on_one_guest(_request("start", call), "VM.PowerMgmt")
+    params = {name: value for name, value in call.params.items() if name != "idlist"}
+    return replace(one_request("update", call, {**params, "delete": call.text("idlist")}, "VM.Config.Disk"), digests={})
 
 
 def resume(call: Call) -> Translation:
     """It starts a guest that hibernates. One that is only paused counts as running already."""
-    return _on_one_guest(_request("start", call, {}), "VM.PowerMgmt")
+    return one_request("start", call, {})
 
 
 def reboot(call: Call) -> Translation:
@@ -160,12 +119,7 @@ def reboot(call: Call) -> Translation:
 
 
 def suspend(call: Call) -> Translation:
-    return _on_one_guest(_request("hibernate", call), "VM.PowerMgmt") if call.flag("todisk") else Translation()
-
-
-def allocate(call: Call) -> Translation:
-    request = _request("allocate", call, {**call.params, "storage": call.text("storage")})
-    return Translation([request], [{f"/storage/{call.text('storage')}": "Datastore.AllocateSpace"}])
+    return one_request("hibernate", call) if call.flag("todisk") else Translation()
 
 
 def backup(call: Call) -> Translation:
@@ -175,33 +129,33 @@ def backup(call: Call) -> Translation:
         return Translation([Request("backup", node=_node(call), params=options)])
     if "pool" in options:
         raise BadRequestError("it names both guests and a pool")
-    return _on_each([Request("backup", None, _node(call), vmid, options) for vmid in vmids], "VM.Backup")
+    return _on_each([Request("backup", None, _node(call), vmid, options) for vmid in vmids])
 
 
-def _on_each(requests: Sequence[Request], privileges: str) -> Translation:
-    return Translation(requests, [on_guest(request.vmid, privileges) for request in requests])
+def _on_each(requests: Sequence[Request]) -> Translation:
+    return Translation(requests, [on_guest(request.vmid, request.definition.privileges) for request in requests])
 
 
-def _in_bulk(operation: str, call: Call, privileges: str, *passed: str) -> Translation:
+def _in_bulk(operation: str, call: Call, *passed: str) -> Translation:
     if not (vmids := call.vmids("vms")):
         raise BadRequestError("it would act on every guest. Name the guests in `vms`")
     params = {name: call.params[name] for name in passed if name in call.params}
-    return _on_each([Request(operation, None, _node(call), vmid, params, bulk=True) for vmid in vmids], privileges)
+    return _on_each([Request(operation, None, _node(call), vmid, params, bulk=True) for vmid in vmids])
 
 
 def bulk_start(call: Call) -> Translation:
     only_onboot = "node" in call.in_path and not call.flag("force")
-    return replace(_in_bulk("start", call, "VM.PowerMgmt"), only_onboot=only_onboot)
+    return replace(_in_bulk("start", call), only_onboot=only_onboot)
 
 
 def bulk_migrate(call: Call) -> Translation:
-    return _in_bulk("migrate", call, "VM.Migrate", "target")
+    return _in_bulk("migrate", call, "target")
 
 
 def bulk_suspend(call: Call) -> Translation:
     """A node's `suspendall` always saves to disk."""
     to_disk = "node" in call.in_path or call.flag("to-disk")
-    return _in_bulk("hibernate", call, "VM.PowerMgmt", "statestorage") if to_disk else Translation()
+    return _in_bulk("hibernate", call, "statestorage") if to_disk else Translation()
 
 
 def _by_ha(operation: str, call: Call, **params: str) -> Translation:
@@ -227,7 +181,6 @@ def change_pool(call: Call) -> Translation:
     if not (vmids := call.vmids("vms")):
         return Translation()
     pool = call.text("poolid")
-    needs = [{f"/pool/{pool}": "Pool.Allocate"}, *(on_guest(vmid, "VM.Allocate Permissions.Modify") for vmid in vmids)]
-    if call.flag("delete"):
-        return Translation(needs=needs, leaving=vmids)
-    return Translation([Request("transfer", vmid=vmid, params={"pool": pool}) for vmid in vmids], needs)
+    moves = _on_each([Request("transfer", vmid=vmid, params={"pool": pool}) for vmid in vmids])
+    needs = [{f"/pool/{pool}": "Pool.Allocate"}, *moves.needs]
+    return Translation(needs=needs, leaving=vmids) if call.flag("delete") else replace(moves, needs=needs)

@@ -25,6 +25,23 @@ X86_64 = "x86_64"
 AARCH64 = "aarch64"
 Config: TypeAlias = Mapping[str, str]
 CLOUD_INIT_SIZE = 4 * MIB
+# The keys that a request may set in a config. A `#` stands for a slot's number.
+CONFIG_KEYS = {
+    QEMU: """
+        acpi affinity agent allow-ksm amd-sev arch audio0 autostart balloon bios boot bootdisk cdrom cicustom cipassword
+        citype ciupgrade ciuser cores cpu cpulimit cpuunits description efidisk0 force freeze hookscript hostpci#
+        hotplug hugepages ide# import-working-storage intel-tdx ipconfig# keephugepages keyboard kvm localtime lock
+        machine memory migrate_downtime migrate_speed name nameserver net# numa numa# onboot ostype parallel# protection
+        reboot rng0 sata# scsi# scsihw searchdomain serial# shares smbios1 smp sockets spice_enhancements sshkeys
+        startdate startup tablet tags tdf template tpmstate0 unused# usb# vcpus vga virtio# virtiofs# vmgenid
+        vmstatestorage watchdog
+    """,
+    LXC: """
+        arch cmode console cores cpulimit cpuunits debug description dev# entrypoint env features hookscript hostname
+        lock memory mp# nameserver net# onboot ostype protection rootfs searchdomain startup swap tags template timezone
+        tty unprivileged unused#
+    """,
+}
 
 DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+|rootfs|vmstate")
 _NIC_SLOT = re.compile(r"net\d+")

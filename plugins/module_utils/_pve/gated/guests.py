@@ -62,13 +62,6 @@ class KnownGuests:
     def is_running(self, vmid: int) -> bool:
         return self.changes.existing(vmid, Request("stop")).running
 
-    def has_snapshot(self, vmid: int, name: str) -> bool:
-        changes = self.changes
-        if (vmid, name) in changes.snapshots:
-            return changes.snapshots[vmid, name] is not None
-        was_there = vmid in changes.cluster.listed and vmid not in changes.replaced
-        return was_there and name in changes.cluster.snapshots(vmid)
-
     def _is_own(self, guest: Listed) -> bool:
         return self.pool in (None, guest.pool) or (guest.pool is None and guest.vmid in self._under_way)
 

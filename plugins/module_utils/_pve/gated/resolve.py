@@ -16,7 +16,7 @@ from .intent import Call, Intent
 _CONDITIONS: Mapping[str, Callable[[KnownGuests, int, Any], bool]] = {
     "filled": lambda guests, vmid, slot: slot in guests.config(vmid),
     "empty": lambda guests, vmid, slot: slot not in guests.config(vmid),
-    "no_snapshot": lambda guests, vmid, name: not guests.has_snapshot(vmid, name),
+    "no_snapshot": lambda guests, vmid, name: name not in guests.changes.snapshot_names(vmid),
     "off_storage": lambda guests, vmid, disk: not guests.config(vmid)[disk["slot"]].startswith(f"{disk['storage']}:"),
     "off_node": lambda guests, vmid, node: guests.listed[vmid].node != node,
     "running": lambda guests, vmid, wanted: guests.is_running(vmid) == wanted,

@@ -11,7 +11,6 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..pricing.effects import repeatable
 from ..pricing.request import Request
 from .intent import Intent
 from .resolve import Resolved
@@ -31,4 +30,4 @@ def marked_requests(intents: Sequence[Intent], tasks: Sequence[Resolved]) -> Ite
 
 def _is_idempotent(intent: Intent, task: Resolved) -> bool:
     fills_empty_slots = any(call.reuse or call.when.keys() & {"empty", "no_snapshot"} for call in intent.if_present)
-    return fills_empty_slots or all(map(repeatable, task.requests))
+    return fills_empty_slots or all(request.repeatable for request in task.requests)

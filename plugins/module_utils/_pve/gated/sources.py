@@ -42,7 +42,7 @@ def _shared(vmid: int, record: Record, cluster: Cluster) -> bool:
 def _sources(request: Request, changes: GuestChanges) -> Iterator[_Source]:
     """The guests, other than its target, whose data a request reaches."""
     cluster = changes.cluster
-    if request.operation == "clone" and request.vmid:
+    if request.clones and request.vmid:
         yield _Source(request.vmid, "clone it", only_read=True)
     for name, only_read in request.sources():
         owner = owner_of(name)

@@ -113,11 +113,16 @@ class GuestChanges:
                 raise
         raise BadRequestError(f"Guest {vmid} has no snapshot {name}")
 
+    def snapshot_names(self, vmid: int | None) -> list[str]:
+        """A guest's snapshots, as the earlier requests leave them."""
+        was_kept = vmid not in self.replaced
+        stored = self.cluster.snapshots(vmid) if vmid and vmid in self.cluster.listed and was_kept else []
+        changed = {name: config for (owner, name), config in self.snapshots.items() if owner == vmid}
+        return [name for name in {*stored, *changed} if changed.get(name, {}) is not None]
+
     def in_snapshots(self, vmid: int | None) -> set[VolumeId]:
         """The volumes that a guest's snapshots refer to."""
-        saved = self.cluster.snapshots(vmid) if vmid and vmid in self.cluster.listed else []
-        configs = [self.snapshot(vmid, name) for name in saved]
-        configs += [config for (owner, _name), config in self.snapshots.items() if owner == vmid and config]
+        configs = (self.snapshot(vmid, name) for name in self.snapshot_names(vmid))
         return {drive.volume for config in configs for drive in drives(config) if drive.volume}
 
     def in_other_guests(self, vmid: int | None) -> set[VolumeId]:

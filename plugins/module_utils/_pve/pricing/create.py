@@ -22,7 +22,7 @@ _IN_ARCHIVE = re.compile(r"^#qmdump#map:(\S+?):\S+?:(\S*?):\S*:$", re.MULTILINE)
 
 def create(changes: GuestChanges, request: Request) -> None:
     """On a guest that exists this is a desired state, so that a re-run costs nothing."""
-    if "archive" in request.params or request.flag("restore"):
+    if request.restores:
         return restore(changes, request)
     old = changes.find(request.vmid)
     kind = request.kind(old)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..api import formats
@@ -33,46 +33,36 @@ class Effect(NamedTuple):
     relies_on: frozenset[str] = frozenset()
 
 
-def _effect(changes: Iterable[str] = (), relies_on: Iterable[str] = ()) -> Effect:
-    return Effect(frozenset(changes), frozenset(relies_on))
+def effect(changes: Iterable[str] = (), relies_on: Iterable[str] = ()) -> Callable[[Request], Effect]:
+    """For an operation whose effect does not depend on its parameters."""
+    return lambda _request: Effect(frozenset(changes), frozenset(relies_on))
 
 
-_READ = _effect(relies_on=[SIZE])
-# On the guest that is charged. An operation that is not listed conflicts with every other.
-_EFFECTS = {
-    "allocate": _effect([SIZE, DEVICES]),
-    "backup": _effect(),
-    "clone": _effect(),
-    "destroy": _effect(),
-    "hibernate": _effect([SIZE], [SIZE, RUNNING]),
-    "migrate": _effect([NODE], [SIZE, RUNNING]),
-    "move_disk": _effect([SIZE, DEVICES], [DEVICES]),
-    "resize": _effect([SIZE, DEVICES]),
-    "snapshot": _effect([SIZE], [SIZE, RUNNING]),
-    "start": _effect([RUNNING], [SIZE, NODE]),
-    "stop": _effect(),
-}
+on_everything = effect(EVERYTHING, EVERYTHING)
 
 
 def effects(request: Request) -> Iterator[tuple[int, Effect]]:
     """By VMID: on the guest that is charged, and on those that the request copies from."""
     if request.target:
-        yield request.target, _on_target(request)
+        yield request.target, request.definition.effect(request)
     if request.vmid and request.vmid != request.target:
-        stays_on_node = request.operation == "clone" and request.params.get("target", "localhost") == "localhost"
+        stays_on_node = request.clones and request.params.get("target", "localhost") == "localhost"
         facts = {SIZE: True, NODE: stays_on_node, SNAPSHOTS: "snapname" in request.params}
-        yield request.vmid, _effect(relies_on=(fact for fact, matters in facts.items() if matters))
+        yield request.vmid, Effect(relies_on=frozenset(fact for fact, matters in facts.items() if matters))
     for volume, _only_read in request.sources():
         if is_disk(volume) and (owner := owner_of(volume)) and owner != request.target:
-            yield owner, _READ
+            yield owner, Effect(relies_on=frozenset([SIZE]))
 
 
-def _on_target(request: Request) -> Effect:
-    if request.operation == "snapshot" and not request.flag("vmstate"):
-        return _effect([SNAPSHOTS])
-    restores = "archive" in request.params or request.flag("restore")
-    if request.operation not in ("create", "update") or restores:
-        return _EFFECTS.get(request.operation, Effect(EVERYTHING, EVERYTHING))
+def of_snapshot(request: Request) -> Effect:
+    """Without RAM it adds nothing, but it could take the name of a snapshot that a clone was priced on."""
+    return (effect([SIZE], [SIZE, RUNNING]) if request.flag("vmstate") else effect([SNAPSHOTS]))(request)
+
+
+def of_settings(request: Request) -> Effect:
+    """Of a create or an update."""
+    if request.restores:
+        return on_everything(request)
     removed = {key for name in ("delete", "revert") for key in formats.names(request.params.get(name, ""))}
     keys = request.params.keys() | removed
     factors, slots = keys & CPU_FACTORS, {key for key in keys if _DEVICE_SLOT.fullmatch(key)}
@@ -82,8 +72,8 @@ def _on_target(request: Request) -> Effect:
         relies_on.add(DEVICES)  # what one slot frees may pay for another, and can be freed only once
     if request.flag("start"):
         changes.add(RUNNING)
-        relies_on |= _EFFECTS["start"].relies_on
-    return _effect(changes, relies_on)
+        relies_on |= {SIZE, NODE}
+    return Effect(frozenset(changes), frozenset(relies_on))
 
 
 def retry_key(requests: Sequence[Request], *, makes_guest: bool) -> str | None:
@@ -93,7 +83,7 @@ def retry_key(requests: Sequence[Request], *, makes_guest: bool) -> str | None:
     """
     if requests and requests[0].retry_key:
         return requests[0].retry_key
-    if not (makes_guest or all(map(repeatable, requests))):
+    if not (makes_guest or all(request.repeatable for request in requests)):
         return None
     # Any logged-in user can read a hold, so only what takes room goes in, and never a password.
     facts = [
@@ -103,11 +93,3 @@ def retry_key(requests: Sequence[Request], *, makes_guest: bool) -> str | None:
         if key in _SIZE_SETTINGS or key in _OF_A_RETRY or _DEVICE_SLOT.fullmatch(key)
     ]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
-
-
-def repeatable(request: Request) -> bool:
-    if request.operation == "resize":
-        return not request.params.get("size", "").startswith("+")
-    if request.operation == "update":
-        return not any(drive.new_disk and not drive.cloud_init for drive in request.drives)
-    return request.operation in ("create", "clone", "start", "stop", "destroy", "migrate", "rollback", "transfer")

@@ -1,211 +1,104 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What each operation of the API does to the guests that it touches."""
+"""The table of operations: each one's price, parameters, routes, privileges and effects."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ..._core.amounts import KIB
-from ..._core.errors import BadRequestError, RefusedError
-from ..accounting.allocation import Allocation, is_new
-from ..api import formats
-from ..api.guests import LXC, QEMU, drives
-from ..api.volume_names import is_proxmoxs_own
+from ..api.guests import CONFIG_KEYS, LXC, QEMU
+from . import create, disks, effects, guests, saved_ram, transfer, update
 from .changes import GuestChanges
-from .create import clone, create, restore
-from .draft import DraftGuest
+from .effects import DEVICES, NODE, RUNNING, SIZE, Effect, effect
 from .request import Request
-from .saved_ram import hibernate, snapshot
-from .stored_sizes import refuse_understated, refuse_unknown_sizes
-from .transfer import transfer
-from .update import update
 
+# In a route, `(a|b)` is either, `{name}` is one segment of the path, and `{name...}` is all the rest.
+GUEST, VM, CT = (f"/nodes/{{node}}/{kind}/{{vmid}}" for kind in ("(qemu|lxc)", QEMU, LXC))
 
-def resize(changes: GuestChanges, request: Request) -> None:
-    draft = DraftGuest(changes, changes.subject(request))
-    _drive, volume = draft.filled(request.need("disk"))
-    wanted = request.need("size")
-    size = formats.size(wanted.removeprefix("+"), "params.size")
-    draft.grow(volume, draft.volumes[volume] + size if wanted.startswith("+") else size)
-    draft.done()
-
-
-def rollback(changes: GuestChanges, request: Request) -> None:
-    """Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running.
-
-    Each disk gets back the size that it had then: a larger one after an earlier rollback, or no bound at all.
-    """
-    old = changes.subject(request)
-    saved = dict(changes.snapshot(old.vmid, request.need("snapname")))
-    resumes = saved.pop("vmstate", None) is not None
-    if old.kind == LXC:
-        refuse_unknown_sizes(changes, old, request.need("snapname"), saved)
-    draft = DraftGuest(changes, old, config=saved)
-    for drive in drives(saved):
-        draft.attach(drive)
-        if drive.volume and drive.claimed_size == 0:
-            draft.volumes[drive.volume] = 0
-        elif drive.volume and drive.claimed_size and draft.volumes[drive.volume]:
-            draft.grow(drive.volume, drive.claimed_size)
-    draft.done(running=resumes or request.flag("start"))
-
-
-def move_disk(changes: GuestChanges, request: Request) -> None:
-    if "target-vmid" in request.params:
-        return _hand_over(changes, request)
-    draft = DraftGuest(changes, changes.subject(request))
-    drive, volume = draft.filled(request.need("disk", "volume"))
-    draft.allocate(drive, request.need("storage"), draft.volumes[volume])
-    if request.flag("delete"):
-        if request.need("storage") == volume.storage:  # the copy is made first, and the original may then stay
-            draft.pass_through()
-        draft.free(drive)
-    return draft.done()
-
-
-def _hand_over(changes: GuestChanges, request: Request) -> None:
-    """The guest that receives the disk is charged, so the request is its owner's."""
-    receiver = DraftGuest(changes, changes.existing(request.target, request))
-    own = request.vmid is not None and changes.ours(request.vmid)
-    giver = DraftGuest(
-        changes, changes.existing(request.vmid, request) if own else changes.source(request.vmid, request)
-    )
-    request.kind(giver.start)
-    drive, volume = giver.filled(request.need("disk", "volume"))
-    slot = request.params.get("target-disk") or request.params.get("target-volume") or drive.slot
-    receiver.config[slot] = drive.on(volume)
-    receiver.volumes[volume] = giver.volumes.pop(volume)
-    giver.config.pop(drive.slot, None)
-    if own:
-        giver.done()
-    receiver.done()
-
-
-def allocate(changes: GuestChanges, request: Request) -> None:
-    storage = request.need("storage")
-    size = formats.size(request.need("size"), "params.size", bare_unit=KIB)
-    filename = request.params.get("filename", "")
-    kind = LXC if request.params.get("format") == "subvol" or filename.startswith("subvol-") else QEMU
-    request.refuse_unknown(kind)
-    owner = changes.find(request.vmid)
-    node = request.node or (owner.node if owner else None)
-    private = storage == changes.accountant.private
-    if is_proxmoxs_own(filename):
-        raise BadRequestError(
-            f"{filename} is named like a snapshot's saved RAM or a backup's fleecing image, and so would not be "
-            "counted: rename it"
-        )
-    if owner is None or changes.cluster.place(storage, node or "") != changes.cluster.place(storage, owner.node):
-        if changes.accountant.record and not private:
-            raise BadRequestError(
-                f"A volume on {storage} counts only for a guest of the pool that can reach it, and "
-                f"{_why_no_owner(request, owner)}"
-            )
-        owner = changes.vacancy(None, node, request)
-    volume = changes.new_volume(storage, "/subvol-" if kind == LXC else "")
-    changes.put(replace(owner, volumes={**owner.volumes, volume: changes.rounded(storage, size, kind)}))
-
-
-def _why_no_owner(request: Request, owner: Allocation | None) -> str:
-    if request.vmid is None:
-        return "the request names no guest. Give `vmid`"
-    if owner is None:
-        return f"there is no guest {request.vmid}. Create the guest first"
-    return f"guest {request.vmid} is on node {owner.node}, not on {request.node}. Allocate on its node"
-
-
-def migrate(changes: GuestChanges, request: Request) -> None:
-    old = changes.subject(request)
-    node = changes.cluster.online(request.need("target"), ", so no guest can migrate to it").name
-    if node == old.node:
-        return
-    _refuse_leaving_volumes(changes, old)
-    mapping = _storage_mapping(request.params.get("targetstorage") or request.params.get("target-storage", ""))
-    volumes = {}
-    for name, size in old.volumes.items():
-        storage = mapping.get(name.storage) or mapping.get(None, name.storage)
-        if storage == name.storage or changes.cluster.storage(name.storage).shared:
-            volumes[name] = size
-        else:
-            volumes[changes.new_volume(storage)] = changes.rounded(storage, size, old.kind)
-    changes.put(replace(old, node=node, volumes=volumes))
-
-
-def _refuse_leaving_volumes(changes: GuestChanges, old: Allocation) -> None:
-    """Proxmox moves only the volumes that a config refers to. Any other would stay behind, and count for nobody."""
-    accountant, in_config = changes.accountant, {drive.volume for drive in old.guest.drives} if old.guest else set()
-    local = {
-        name
-        for name in old.volumes.keys() - in_config
-        if not is_new(name) and name.storage != accountant.private and not changes.cluster.storage(name.storage).shared
-    }
-    if accountant.record and local and (left := local - changes.in_snapshots(old.vmid)):
-        raise RefusedError(
-            f"Guest {old.vmid} would leave {', '.join(sorted(map(str, left)))} on node {old.node}, since its config "
-            "does not refer to that. Attach it as a disk, and then keep it or remove it"
-        )
-
-
-def _storage_mapping(text: str) -> dict[str | None, str]:
-    """`a:b,c` moves what is on a to b, and the rest (None) to c. `1` keeps each where it is."""
-    pairs = (entry.rpartition(":") for entry in formats.names(text) if entry != "1")
-    return {source or None: target for source, _colon, target in pairs}
-
-
-def start(changes: GuestChanges, request: Request) -> None:
-    changes.put(replace(changes.subject(request), running=True))
-
-
-def stop(changes: GuestChanges, request: Request) -> None:
-    changes.put(replace(changes.subject(request), running=False))
-
-
-def destroy(changes: GuestChanges, request: Request) -> None:
-    """Volumes that are not in the config stay behind, for the next guest with this VMID."""
-    old = changes.subject(request)
-    draft = DraftGuest(changes, old)
-    for drive in old.guest.drives if old.guest else ():
-        draft.destroy(drive)
-    changes.put(replace(old, guest=None, volumes=draft.volumes, running=False))
-
-
-def backup(changes: GuestChanges, request: Request) -> None:
-    """The new backup is written before old ones are pruned, so pruning makes no room for it."""
-    named = [formats.whole(vmid, "params.vmid") for vmid in formats.names(request.params.get("vmid", ""))]
-    vmids = {*named, *([request.vmid] if request.vmid else [])}
-    if not vmids and "pool" in request.params:
-        members = (changes.cluster.listed[vmid] for vmid in changes.cluster.members(request.params["pool"]))
-        vmids = {guest.vmid for guest in members if request.node in (None, guest.node)}
-    elif not vmids:
-        raise BadRequestError("A request to backup needs `vmid`, or params.pool")
-    request.refuse_unknown(QEMU)
-    for vmid in sorted(vmids):
-        old = changes.existing(vmid, request)
-        if old.guest and old.kind == QEMU:  # a container is restored at the size that its config says
-            refuse_understated(changes, old, drives(old.guest.current))
-        changes.put(replace(old, backups=old.backups + 1))
-
-
-PERFORM: Mapping[str, Callable[[GuestChanges, Request], None]] = {
-    operation.__name__: operation
-    for operation in (
-        create,
-        update,
-        resize,
-        clone,
-        restore,
-        rollback,
-        move_disk,
-        allocate,
-        migrate,
-        start,
-        stop,
-        destroy,
-        backup,
-        transfer,
-        hibernate,
-        snapshot,
-    )
+_OF_A_NEW_GUEST = {
+    QEMU: f"{CONFIG_KEYS[QEMU]} archive live-restore",
+    LXC: f"{CONFIG_KEYS[LXC]} ignore-unpack-errors ostemplate password restore ssh-public-keys",
 }
+_ANY_CONFIG = " ".join(
+    f"VM.Config.{area}" for area in ("CPU", "Memory", "Disk", "CDROM", "Network", "HWType", "Options", "Cloudinit")
+)
+
+
+@dataclass(frozen=True)
+class Operation:
+    price: Callable[[GuestChanges, Request], None]  # does to copies of the guests what Proxmox will do
+    # Those that `price` reads or that take nothing. Any other is refused, or `memory_mib: 8192` would be priced as 512.
+    parameters: str = ""
+    by_type: Mapping[str, str] = field(default_factory=dict)  # more parameters, for a VM and for a container
+    routes: Sequence[str] = ()  # the calls that are just this operation, with the path's variables as parameters
+    privileges: str = ""  # the gateway asks for one of these on the guest before it tells a price
+    effect: Callable[[Request], Effect] = effects.on_everything  # on the guest that is charged
+    repeatable: bool | Callable[[Request], bool] = False  # doing it twice adds no more than doing it once
+    charged: str = ""  # the parameter that names the guest that is charged, if that is not `vmid`
+    makes_guest: bool = False
+    adds_backup: bool = False  # its `vmid` can be a list
+    changes_pool: bool = False
+
+
+# An entry has its price and parameters, then the gateway's routes and privileges, then how it bears on other requests.
+OPERATIONS: Mapping[str, Operation] = {
+    "create": Operation(
+        create.create, "bwlimit force ha-managed start storage unique", _OF_A_NEW_GUEST,
+        routes=["POST /nodes/{node}/(qemu|lxc)"],
+        effect=effects.of_settings, repeatable=True, makes_guest=True),
+    "restore": Operation(  # the API knows it as a create
+        create.restore, "archive bwlimit force ha-managed start storage unique", _OF_A_NEW_GUEST, makes_guest=True),
+    "clone": Operation(
+        create.clone, "bwlimit description format full hostname name newid snapname storage target",
+        routes=[f"POST {GUEST}/clone"], privileges="VM.Clone",
+        effect=effect(), repeatable=True, charged="newid", makes_guest=True),
+    "update": Operation(
+        update.update, "background_delay delete digest revert skiplock", CONFIG_KEYS,
+        routes=[f"PUT {GUEST}/config", f"POST {VM}/config"], privileges=_ANY_CONFIG,
+        effect=effects.of_settings,
+        repeatable=lambda request: all(drive.cloud_init or not drive.new_disk for drive in request.drives)),
+    "resize": Operation(
+        disks.resize, "digest disk size skiplock",
+        routes=[f"PUT {GUEST}/resize"], privileges="VM.Config.Disk",
+        effect=effect([SIZE, DEVICES]), repeatable=lambda request: not request.params.get("size", "").startswith("+")),
+    "move_disk": Operation(
+        disks.move_disk,
+        "bwlimit delete digest disk format storage target-digest target-disk target-vmid target-volume volume",
+        routes=[f"POST {VM}/move_disk", f"POST {CT}/move_volume"], privileges="VM.Config.Disk",
+        effect=effect([SIZE, DEVICES], [DEVICES]), charged="target-vmid"),
+    "allocate": Operation(
+        disks.allocate, "filename format size storage",
+        routes=["POST /nodes/{node}/storage/{storage}/content"], privileges="VM.Config.Disk",
+        effect=effect([SIZE, DEVICES])),
+    "migrate": Operation(
+        guests.migrate, """bwlimit force migration_network migration_type online restart target target-storage
+        targetstorage timeout with-conntrack-state with-local-disks""",
+        routes=[f"POST {GUEST}/migrate"], privileges="VM.Migrate",
+        effect=effect([NODE], [SIZE, RUNNING]), repeatable=True),
+    "snapshot": Operation(
+        saved_ram.snapshot, "description snapname vmstate",
+        routes=[f"POST {GUEST}/snapshot"], privileges="VM.Snapshot",
+        effect=effects.of_snapshot),
+    "rollback": Operation(
+        guests.rollback, "snapname start",
+        routes=[f"POST {GUEST}/snapshot/{{snapname}}/rollback"], privileges="VM.Snapshot VM.Snapshot.Rollback",
+        repeatable=True),
+    "start": Operation(
+        guests.start, "debug machine skiplock timeout",
+        routes=[f"POST {GUEST}/status/start"], privileges="VM.PowerMgmt",
+        effect=effect([RUNNING], [SIZE, NODE]), repeatable=True),
+    "hibernate": Operation(
+        saved_ram.hibernate, "skiplock statestorage todisk", privileges="VM.PowerMgmt",
+        effect=effect([SIZE], [SIZE, RUNNING])),
+    "backup": Operation(
+        guests.backup, """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
+        notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
+        pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",
+        privileges="VM.Backup", effect=effect(), adds_backup=True),
+    "transfer": Operation(
+        transfer.transfer, "allow-move", privileges="VM.Allocate Permissions.Modify",
+        repeatable=True, changes_pool=True),
+    "stop": Operation(guests.stop, effect=effect(), repeatable=True),
+    "destroy": Operation(guests.destroy, effect=effect(), repeatable=True),
+}  # fmt: skip

@@ -20,7 +20,6 @@ from ..accounting.usage import Accountant
 from ..api import volumes
 from ..api.formats import FormatError
 from .changes import GuestChanges, GuestKey
-from .operations import PERFORM
 from .request import Request
 
 
@@ -75,11 +74,11 @@ def perform(changes: GuestChanges, request: Request) -> None:
     if request.bulk:
         changes.nodes.update(name for name, node in changes.cluster.nodes.items() if node.online)
     try:
-        creates = request.operation in ("create", "clone", "restore") and not request.overwrites
+        creates = request.definition.makes_guest and not request.overwrites
         if request.literal and creates and request.target in changes.cluster.listed:
             # As a re-run it would cost nothing, and then make a whole guest if that one is deleted first.
             raise BadRequestError(f"VM {request.target} already exists")
-        PERFORM[request.operation](changes, request)
+        request.definition.price(changes, request)
         changes.end_request()
     except FormatError as error:
         raise BadRequestError(str(error)) from error

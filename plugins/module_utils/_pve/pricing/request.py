@@ -7,56 +7,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import BadRequestError
 from ..._core.footprint import VolumeId
 from ..accounting.allocation import Allocation
 from ..api import formats
-from ..api.guests import LXC, QEMU, Drive, drives
+from ..api.guests import CONFIG_KEYS, QEMU, Drive, drives
 
-# Every parameter is one that pricing reads or one that is known to take nothing; a `#` stands for a slot's number.
-# Anything else is refused, or `memory_mib: 8192` would be priced as the default 512.
-_QEMU_CONFIG = """
-    acpi affinity agent allow-ksm amd-sev arch audio0 autostart balloon bios boot bootdisk cdrom cicustom cipassword
-    citype ciupgrade ciuser cores cpu cpulimit cpuunits description efidisk0 force freeze hookscript hostpci# hotplug
-    hugepages ide# import-working-storage intel-tdx ipconfig# keephugepages keyboard kvm localtime lock machine memory
-    migrate_downtime migrate_speed name nameserver net# numa numa# onboot ostype parallel# protection reboot rng0 sata#
-    scsi# scsihw searchdomain serial# shares smbios1 smp sockets spice_enhancements sshkeys startdate startup tablet
-    tags tdf template tpmstate0 unused# usb# vcpus vga virtio# virtiofs# vmgenid vmstatestorage watchdog
-"""
-_LXC_CONFIG = """
-    arch cmode console cores cpulimit cpuunits debug description dev# entrypoint env features hookscript hostname lock
-    memory mp# nameserver net# onboot ostype protection rootfs searchdomain startup swap tags template timezone tty
-    unprivileged unused#
-"""
-_CONFIG = {QEMU: _QEMU_CONFIG, LXC: _LXC_CONFIG}
-_MAKING = {
-    QEMU: "archive bwlimit force ha-managed live-restore start storage unique",
-    LXC: """bwlimit force ha-managed ignore-unpack-errors ostemplate password restore ssh-public-keys start storage
-        unique""",
-}
-_OWN = {
-    "create": "",
-    "restore": "archive",
-    "update": "background_delay delete digest revert skiplock",
-    "resize": "digest disk size skiplock",
-    "clone": "bwlimit description format full hostname name newid snapname storage target",
-    "rollback": "snapname start",
-    "move_disk": "bwlimit delete digest disk format storage target-digest target-disk target-vmid target-volume volume",
-    "allocate": "filename format size storage",
-    "migrate": """bwlimit force migration_network migration_type online restart target target-storage targetstorage
-        timeout with-conntrack-state with-local-disks""",
-    "hibernate": "skiplock statestorage todisk",
-    "snapshot": "description snapname vmstate",
-    "start": "debug machine skiplock timeout",
-    "stop": "",
-    "destroy": "",
-    "transfer": "allow-move",
-    "backup": """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode
-        notes-template notification-mode notification-policy notification-target pbs-change-detection-mode performance
-        pigz protected prune-backups quiet remove stdexcludes stop stopwait storage zstd""",
-}
+if TYPE_CHECKING:
+    from .operations import Operation
+
 _UNPRICEABLE = {
     "args": "raw QEMU arguments can override the CPUs, memory and disks. An admin can set it outside the gate",
     "ivshmem": "shared memory comes on top of the guest's own. An admin can set it outside the gate",
@@ -85,7 +46,7 @@ class Request:
         object.__setattr__(self, "params", params)
         if "node" in params:
             self._adopt("node", params["node"])
-        if "vmid" in params and self.operation != "backup":  # vzdump takes a list
+        if "vmid" in params and not self.definition.adds_backup:
             self._adopt("vmid", formats.whole(params["vmid"], "vmid"))
         if self.vmid is not None and not 100 <= self.vmid <= 999_999_999:
             raise BadRequestError(f"{self.vmid} is no VMID: they go from 100 to 999999999")
@@ -98,18 +59,37 @@ class Request:
         object.__setattr__(self, name, value)
 
     @property
+    def definition(self) -> Operation:
+        from .operations import OPERATIONS  # not at the top, as the table's price functions import this file
+
+        return OPERATIONS[self.operation]
+
+    @property
     def target(self) -> int | None:
         """The guest that is charged."""
-        name = {"clone": "newid", "move_disk": "target-vmid"}.get(self.operation, "")
+        name = self.definition.charged
         if name in self.params:
             return formats.whole(self.params[name], name, 100)
-        return None if self.operation == "clone" else self.vmid
+        return None if self.clones else self.vmid
+
+    @property
+    def clones(self) -> bool:
+        """Whether `vmid` is only the source of a new guest."""
+        return self.definition.makes_guest and bool(self.definition.charged)
+
+    @property
+    def restores(self) -> bool:
+        return self.operation == "restore" or "archive" in self.params or self.flag("restore")
 
     @property
     def overwrites(self) -> bool:
         """Whether it may make a guest in the place of one that exists."""
-        restores = self.operation == "restore" or "archive" in self.params or self.flag("restore")
-        return restores and self.flag("force")
+        return self.restores and self.flag("force")
+
+    @property
+    def repeatable(self) -> bool:
+        rule = self.definition.repeatable
+        return rule(self) if callable(rule) else rule
 
     def kind(self, existing: Allocation | None, default: str = QEMU) -> str:
         """The type of the guest. Which parameters exist depends on it, so they are checked here."""
@@ -131,7 +111,7 @@ class Request:
 
     def settings(self, kind: str) -> dict[str, str]:
         """The parameters that end up in the guest's config."""
-        known = _CONFIG[kind].split()
+        known = CONFIG_KEYS[kind].split()
         return {name: value for name, value in self._resolved.items() if _is_one_of(name, known)}
 
     @property
@@ -154,11 +134,7 @@ class Request:
         return ((volume, only_read) for text, only_read in named if (volume := formats.volume_id(text)))
 
     def refuse_unknown(self, kind: str) -> None:
-        known = ["node", "vmid", "pool", *_OWN[self.operation].split()]
-        if self.operation in ("create", "restore", "update"):
-            known += _CONFIG[kind].split()
-        if self.operation in ("create", "restore"):
-            known += _MAKING[kind].split()
+        known = f"node vmid pool {self.definition.parameters} {self.definition.by_type.get(kind, '')}".split()
         for name in self.params:
             if reason := _UNPRICEABLE.get(name.partition(".")[0]):
                 raise BadRequestError(f"Cannot price the parameter {name}: {reason}")
