@@ -76,7 +76,7 @@ def test_every_key_of_a_record_is_shown(start_pve):
         ("cores", "running", "", 4, 4),
     ]
     assert alice["usage"]["disk_gib"] == {"tank": 10.5}
-    assert alice["usage"]["running"] == {"cores": 4, "memory_mib": 2048, "instances": 1}
+    assert alice["usage"]["running"] == {"cores": 4, "memory_mib": 2048, "instances": 1, "pci": {"big-gpu": 1}}
     assert [each["name"] for each in alice["guests"]] == ["web", "db"]
     assert alice["guests"][0] == {
         "id": "100",
