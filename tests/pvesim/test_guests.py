@@ -198,3 +198,18 @@ def test_a_bulk_job_ends_after_the_tasks_of_its_guests(cluster):
 
     assert [cluster.call("GET", f"{guest}/status/current")["status"] for guest in (VM, CT)] == ["running"] * 2
     assert cluster.call("GET", f"{NODE}/tasks", source="active") == []
+
+
+def test_an_unused_disk_is_freed_before_an_update_fails(cluster):
+    cluster.call("PUT", f"{VM}/config", delete="scsi0")
+    with pytest.raises(ApiError, match="invalid bootorder"):
+        cluster.call("PUT", f"{VM}/config", delete="unused0", boot="order=sata5")
+    assert volumes(cluster, vmid=100) == {}
+
+
+def test_a_copy_of_a_tpm_state_has_its_own_size(cluster):
+    cluster.call("PUT", f"{VM}/config", delete="scsi0", tpmstate0="tank:vm-100-disk-0")
+    assert run(cluster, "POST", f"{VM}/clone", newid=101) == "OK"
+    assert run(cluster, "POST", f"{VM}/move_disk", disk="tpmstate0", storage="fast") == "OK"
+    assert run(cluster, "POST", f"{NODE}/qemu", vmid=102, tpmstate0="fast:0,import-from=tank:vm-100-disk-0") == "OK"
+    assert [*volumes(cluster, vmid=101).values(), *volumes(cluster, "fast").values()] == [4 * MIB / GIB] * 3

@@ -96,8 +96,12 @@ def provide(call, allocation, disk, old=None):
     return str(disk)
 
 
-def efi_size(disk):
-    return (528 if disk.options.get("efitype") == "4m" else 128) * KIB
+def size_for(disk, size):
+    """PVE::QemuServer::clone_disk gives these drives their own size, whatever it copies."""
+    if disk.is_cloudinit:
+        return CLOUDINIT_SIZE
+    efi = (528 if disk.options.get("efitype") == "4m" else 128) * KIB
+    return {"efidisk0": efi, "tpmstate0": 4 * MIB}.get(disk.key, size)
 
 
 def _make(call, allocation, disk):
@@ -109,10 +113,7 @@ def _make(call, allocation, disk):
         if source.startswith("/"):
             raise ApiError(f"non-existent or non-regular file '{source}'")
         size = _imported_size(call, source)
-    elif disk.key == "efidisk0":
-        size = efi_size(disk)
-    elif disk.key == "tpmstate0":
-        size, wanted = 4 * MIB, "raw"
+    size, wanted = size_for(disk, size), "raw" if disk.key == "tpmstate0" else wanted
     allocation.make(disk, disk.storage, size, wanted)
     if disk.key != "efidisk0":
         # The config keeps the size that was asked for, though ZFS rounds it up.
@@ -177,6 +178,13 @@ def apply_pending(call, guest):
     for disk in guest.disks():
         if disk.is_unused and disk.volid in attached:
             del guest.config[disk.key]
+
+
+def delete_unused(call, guest, key):
+    disk = guest.disk(key)
+    del guest.config[key]
+    if owns(call, guest, disk):
+        _let_go(call, guest, disk, destroy=True)
 
 
 def _let_go(call, guest, disk, destroy):

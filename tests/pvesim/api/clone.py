@@ -5,7 +5,7 @@ from ..guest import NOUNS, Guest, disks, is_disk
 from ..permissions import perm
 from ..routing import GUEST, VMID, route
 from ..tasks import at_end
-from .changes import CLOUDINIT_SIZE, allocating, efi_size, join_pool, nic
+from .changes import CLOUDINIT_SIZE, allocating, join_pool, nic, size_for
 from .create import make_template
 from .disks import DRIVES
 from .rights import family, require_devices, require_pool, require_space
@@ -134,7 +134,7 @@ def _copy(call, allocation, disk, full):
     # A snapshot may be larger than its volume is now, after a rollback to an earlier one.
     saved = call.guest().snapshot(call["snapname"]).sizes.get(disk.volid) if call.get("snapname") else None
     if full:
-        size = efi_size(disk) if disk.key == "efidisk0" else max(volume.size, saved or 0)
+        size = size_for(disk, max(volume.size, saved or 0))
         allocation.make(disk, storage, size, call.get("format", volume.format))
     else:
         allocation.make(disk, storage, volume.size, "qcow2", base=volume.name)

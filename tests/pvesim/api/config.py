@@ -11,7 +11,7 @@ from ..params import NULL
 from ..permissions import any_perm, perm
 from ..routing import GUEST, LXC, QEMU, route
 from ..tasks import at_end
-from .changes import allocating, apply_pending, provide, tidy
+from .changes import allocating, apply_pending, delete_unused, provide, tidy
 from .rights import require_options
 
 AUDITOR = perm("/vms/{vmid}", "VM.Audit")
@@ -146,6 +146,9 @@ def _check_deletable(call, guest, key):
 
 
 def _apply(call, guest, options, deleted):
+    for key in deleted if guest.kind == "qemu" else ():  # at once, and so also if an option then fails
+        if key.startswith("unused") and key in guest.config:
+            delete_unused(call, guest, key)
     with allocating(call, guest.vmid) as allocation:
         for disk in disks(guest.kind, options):
             # A running container's mount point is replaced, and its new volume made, only at the next start.

@@ -7,7 +7,7 @@ from ..options import OPTIONS
 from ..permissions import any_perm
 from ..routing import LXC, QEMU, VMID, route
 from ..tasks import at_end
-from .changes import allocating
+from .changes import allocating, size_for
 from .config import DISK_ADMIN, check_unlocked
 from .rights import require_space
 
@@ -103,7 +103,7 @@ def _move(call, guest, disk):
     old = disk.volid
     with prefixed("storage migration failed:"), allocating(call, guest.vmid) as allocation:
         _, volume = call.storages.locate(old, guest.node)
-        allocation.make(disk, call["storage"], volume.size, call.get("format", volume.format))
+        allocation.make(disk, call["storage"], size_for(disk, volume.size), call.get("format", volume.format))
         yield
     guest.config[disk.key] = str(disk)
     if call.get("delete"):
