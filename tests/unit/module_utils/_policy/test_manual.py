@@ -37,7 +37,7 @@ def test_the_table_of_merges():
 
 
 def test_the_error_and_the_stored_lines():
-    error, stored = code_blocks(PAGE, "text")
+    (error,), (stored,) = code_blocks(PAGE, "text"), code_blocks("docs/records.md", "text")
     with pytest.raises(PolicyError) as caught:
         parse_policy({"users": {"alice@ldap": {"nodes": {"node1": {"core": 1}}}, "bob@ldap": {"cores": "yes"}}})
     assert str(caught.value) == error.strip()
