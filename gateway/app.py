@@ -12,9 +12,9 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
-from .admission import payers
-from .admission.callers import Credential, confirm
+from .admission.callers import Credential
 from .admission.guards import Guards
+from .admission.next_vmid import NextVmid
 from .admission.workers import Workers
 from .admission.writes import Writes
 from .portal.health import Health
@@ -24,7 +24,7 @@ from .portal.visit import PREFIX
 from .proxy.metrics import Metrics
 from .proxy.reading import Target
 from .proxy.relay import Proxy, request_headers
-from .proxy.replies import HttpError, data_reply, error_reply
+from .proxy.replies import HttpError, error_reply
 from .proxy.upstream import Upstream
 from .settings import Settings
 
@@ -50,6 +50,7 @@ class Gateway:
             self.writes.log_refusal,
             enforcing=settings.enforcing,
         )
+        self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
         self.health = Health(self.client, settings.mode)
         self.portal = Portal(self.upstream, self.client, self.workers)
         self.portal.add_public("/health", self.health.reply)
@@ -95,22 +96,7 @@ class Gateway:
             self.metrics.add("requests_total", route="console")
             return await self.proxy.console(request)
         self.metrics.add("requests_total", route="read")
-        if target.segments == ("cluster", "nextid") and (reply := await self._next_vmid(request, target)) is not None:
+        if (reply := await self.next_vmid.reply(request, target)) is not None:
             return reply
         relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
         return await self.guards.handle(request, target, lambda body, _params: relay(body))
-
-    async def _next_vmid(self, request: web.BaseRequest, target: Target) -> web.Response | None:
-        """None leaves the answer to Proxmox: for a caller with no range, and when the range cannot be read."""
-        if target.format not in ("json", "extjs") or request.query.keys() - {"_dc"}:
-            return None
-        caller = await confirm(self.upstream, Credential.of(request))
-        try:
-            vmid = await self.workers.run(caller.user, partial(payers.next_vmid, self.client, caller.user))
-        except HttpError:
-            if self.settings.enforcing:
-                raise
-            return None
-        except QuotaError:
-            return None
-        return None if vmid is None else data_reply(str(vmid), target.format)

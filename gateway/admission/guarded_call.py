@@ -23,6 +23,7 @@ class GuardedCall:
     caller: Caller
     params: Params  # with the path's variables
     cluster: Cluster  # read with the gateway's own rights
+    enforcing: bool
 
     def text(self, name: str) -> str:
         return str(self.params.get(name, ""))

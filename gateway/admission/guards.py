@@ -24,7 +24,7 @@ from ..proxy.reading import Params, Target, read_params
 from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import private_reads, user_cfg
+from . import deletes, private_reads, user_cfg
 from .callers import Caller, Credential, confirm
 from .guarded_call import GuardedCall, Recheck
 from .workers import Workers
@@ -34,6 +34,7 @@ class Guard(NamedTuple):
     route: str  # a regular expression for `METHOD /path`, whose named groups are the path's variables
     check: Callable[[GuardedCall], Recheck | None]  # blocks, and raises HttpError to refuse
     applies: Callable[[Params], object] = lambda _params: True  # a call to which it does not costs nothing more
+    on_guest: bool = False  # it is no change to permissions: it runs for admins too, and beside the caller's others
 
 
 def _outside_our_pools(params: Params) -> bool:
@@ -45,6 +46,7 @@ _TOKEN = "/access/users/(?P<userid>[^/]+)/token/(?P<tokenid>[^/]+)"
 _STORAGE = "/nodes/[^/]+/storage/(?P<storage>[^/]+)"
 # Those on writes do not bind admins.
 GUARDS = (
+    Guard("DELETE /nodes/[^/]+/(qemu|lxc)/(?P<vmid>[0-9]{3,9})", deletes.delete_guest, on_guest=True),
     Guard("GET /pools", private_reads.read_pool, lambda params: params.get("poolid")),
     Guard(f"GET {_STORAGE}/prunebackups", private_reads.preview_pruning),
     Guard(f"POST {_TOKEN}", user_cfg.add_token),
@@ -94,12 +96,13 @@ class Guards:
         if not isinstance(params, HttpError) and not guard.applies({**params, **in_path}):
             return await send(body, params)
         writing = request.method != "GET"
+        in_turn = writing and not guard.on_guest
         caller = await confirm(self._upstream, Credential.of(request), writing=writing)
         readable = None if isinstance(params, HttpError) else params
-        call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client))
+        call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client), self._enforcing)
 
         def check() -> Recheck | None:
-            if writing and call.by_admin:
+            if (in_turn or (writing and readable is None)) and call.by_admin:
                 return None
             if isinstance(params, HttpError):
                 raise params
@@ -107,9 +110,9 @@ class Guards:
 
         async def check_and_send() -> web.StreamResponse:
             run = partial(self._run, request, target, caller)
-            async with self._one_at_a_time.take(caller.user) if writing else contextlib.nullcontext():
+            async with self._one_at_a_time.take(caller.user) if in_turn else contextlib.nullcontext():
                 recheck = await run(check)
-                reply = await send(body, readable)
+                reply = await send(body, None if request.method == "DELETE" else readable)  # it takes no body
                 if recheck and self._enforcing:  # whatever the reply, as some formats fail after the write
                     await run(recheck)
                 return reply

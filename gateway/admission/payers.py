@@ -10,19 +10,17 @@ from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
 from ...plugins.module_utils._policy.model import Quotas
-from ...plugins.module_utils._pve.admission.holds import Round, begin_round
+from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Purpose
-from ...plugins.module_utils._pve.admission.vmids import free_vmids
 from ...plugins.module_utils._pve.api import formats
-from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_unlisted
 from ...plugins.module_utils._pve.pricing.imports import image_size
 from ...plugins.module_utils._pve.pricing.request import Request
-from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
+from . import new_guests
 from .callers import Caller
 from .translate import Translation, on_guest
 
@@ -52,7 +50,7 @@ class Billing:
 
     def bill(self, translation: Translation) -> Bill:
         for need in translation.needs:
-            self._caller.require(need)
+            self._caller.require(new_guests.through_retired(self._seen.cluster, need))
         for vmid in translation.leaving:
             self._refuse_leaving(vmid)
         for request in map(self._with_sizes, self._carried_out(translation)):
@@ -123,7 +121,7 @@ class Billing:
                     raise RefusedError(f"The restore would move guest {listed.vmid} to pool {named}. Leave `pool` out")
                 self._bill.params["pool"] = listed.pool or []  # for the guest may be deleted before the restore begins
                 return listed.pool
-            pool = self._bill.params["pool"] = self._pool_for_new(named)
+            pool = self._bill.params["pool"] = self._pool_for_new(named, request)
             if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
                 noun = "VM" if listed.type == QEMU else "CT"
                 message = f"unable to create guest: {noun} {listed.vmid} already exists on node '{listed.node}'"
@@ -131,6 +129,7 @@ class Billing:
             if request.overwrites:
                 self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
             self._refuse_vmid_in_use(request.target)
+            new_guests.check_backups(self._seen.cluster, self._caller, request)
             self._check_tags(request)
             if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
                 self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
@@ -138,7 +137,7 @@ class Billing:
         if request.operation == "allocate":
             storage = request.params["storage"]  # a private one is named after its pool
             if listed is None:
-                return self._pool_for_new(storage if storage in self._quotas.owners else None)
+                return self._pool_for_new(storage if storage in self._quotas.owners else None, request)
             self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))
         return listed.pool if listed else None
 
@@ -163,15 +162,8 @@ class Billing:
                 f"{request.target} without tags, and add the tags afterwards"
             )
 
-    def _pool_for_new(self, named: str | None) -> str:
-        user = self._caller.user
-        own = None if named else self._quotas.record(user)
-        pool = named or (own.pool if own else None)
-        if pool is None:
-            raise RefusedError(
-                f"{user}: there is no quota record, so a new guest has no pool to land in. Choose the pool of a "
-                "project, or ask for a quota"
-            )
+    def _pool_for_new(self, named: str | None, request: Request) -> str:
+        user, pool = self._caller.user, named or new_guests.pool_for(self._seen.cluster, self._caller, request)
         self._caller.require({f"/pool/{pool}": "VM.Allocate"})
         if pool not in self._quotas.owners:
             raise RefusedError(f"{user}: pool {pool} has no quota. Choose your own pool, or that of a project")
@@ -185,17 +177,3 @@ class Billing:
                 f"Guest {vmid} would no longer count against any quota. Move it to another account's pool, or have "
                 "an admin take it out"
             )
-
-
-def next_vmid(client: Client, user: str) -> int | None:
-    """The first free one in the user's range, if they have a range."""
-    seen = begin_round(client, holding=False)
-    record = quotas_for(seen.cluster, None).record(user)
-    if record is None or (vmids := record.pins.vmids) is None:
-        return None
-    if (free := next(free_vmids(seen, vmids), None)) is None:
-        message = (
-            f"{user}: no VMID from {vmids[0]} to {vmids[-1]} is free. Delete a guest, or ask for a wider vmid-range"
-        )
-        raise HttpError(HTTPStatus.FORBIDDEN, message)
-    return free

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import html
 import json
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -19,14 +20,15 @@ _LONGEST_REASON = 2000
 class HttpError(Exception):
     """The request goes no further. The message is for the caller."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, errors: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
+        self.errors = errors  # by parameter
 
 
 def error_reply(error: HttpError, api_format: str | None) -> web.Response:
-    document = {"data": None, "message": error.message + "\n"}
+    document = {"data": None, "message": error.message + "\n", **({"errors": error.errors} if error.errors else {})}
     # A 401 stays one in every format. The web interface takes it for the end of the session.
     if api_format in ("extjs", "htmljs") and error.status != HTTPStatus.UNAUTHORIZED:
         return _reply({**document, "success": 0, "status": error.status}, api_format)

@@ -154,7 +154,7 @@ def test_a_new_guest_lands_in_the_callers_own_pool_or_the_project_that_is_named(
     assert campus.cluster.config.pool_of == {200: "uq-alice", 201: "uq-alice", 202: "uq-lab"}
     assert campus.alice.api("POST", CREATE, vmid=203, cores=2, pool="uq-lab").reason.startswith("project lab: 2 more")
     assert (campus.gateway.audit[-1]["user"], campus.gateway.audit[-1]["project"]) == (ALICE, "lab")
-    assert "no quota record" in campus.visitor.api("POST", CREATE, vmid=203).reason
+    assert campus.visitor.api("POST", CREATE, vmid=203, cores=2).reason.startswith("project lab: 2 more")
     assert "VM 200 already exists" in campus.bob.api("POST", CREATE, vmid=200).reason
 
 
@@ -201,8 +201,8 @@ def test_the_next_vmid_is_in_the_callers_range_which_holds_in_a_project_too(camp
     campus.open({"vmid-range": [500, 502]}, policy=LAB, guests=[guest(500)], task_seconds=60)
     alice = campus.alice
 
-    assert (alice.data("GET", "/cluster/nextid"), campus.bob.data("GET", "/cluster/nextid")) == ("501", "100")
-    assert alice.data("GET", "/cluster/nextid", vmid=777) == "777"
+    assert alice.data("GET", "/cluster/nextid") == "501"
+    assert "outside the vmid-range 500 to 502" in alice.api("GET", "/cluster/nextid", vmid=777).reason
     assert "outside the vmid-range" in alice.api("POST", CREATE, vmid=777, pool="uq-lab").reason
     alice.data("POST", CREATE, vmid=501)
     assert alice.get("/api2/extjs/cluster/nextid?_dc=1").json() == {"data": "502", "success": 1}
@@ -230,10 +230,10 @@ def test_proxmoxer_works_and_shows_why_it_is_denied(campus, login):
     gateway = campus.open().gateway
     api = ProxmoxAPI("127.0.0.1", port=gateway.port, user=ALICE, verify_ssl=gateway.ca_path, timeout=120, **login)
 
-    api.nodes("node1").qemu.post(vmid=api.cluster.nextid.get(), cores=6)
+    api.nodes("node1").qemu.post(vmid=(vmid := api.cluster.nextid.get()), cores=6)
 
     with pytest.raises(ResourceException, match=f"403 Forbidden: {ALICE}: 3 more cores do not fit: 6 of 8 are in use"):
-        api.nodes("node1").qemu(100).config.put(cores=9)
+        api.nodes("node1").qemu(vmid).config.put(cores=9)
 
 
 def test_community_proxmox_works_by_itself_and_behind_quota_admit(campus, tmp_path):

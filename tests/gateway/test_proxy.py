@@ -112,7 +112,7 @@ def test_what_proxmox_would_not_take_is_refused_at_once(campus):
 @pytest.mark.parametrize(("failure", "cause"), [("token", "the gateway's own token"), ("node", "node2 is offline")])
 def test_when_usage_is_unknown_all_but_growth_goes_on(campus, failure, cause):
     guests = [guest(100, status="running"), guest(101, node="node2"), guest(102)]
-    cluster, gateway = campus.open({"vmid-range": [100, 200]}, guests=guests).cluster, campus.gateway
+    cluster, gateway = campus.open({"vmid-range": [100, 103]}, guests=guests).cluster, campus.gateway
     if failure == "token":
         cluster.call("DELETE", "/access/users/gateway@pve/token/pipeline")
     else:

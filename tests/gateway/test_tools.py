@@ -49,7 +49,7 @@ class Tool:
 def tool(campus):
     # The limits are just what the largest configuration takes, so a step that is charged twice is denied.
     limits = {"cores": 4, "memory-mib": 4096, "instances": 1, "disk-gib": {"tank": 21}}
-    places = {"templates": [9000], "media-storages": ["local"], "vmid-range": [1000, 1099]}
+    places = {"templates": [9000], "media-storages": ["local"], "vmid-range": [1000, 1000]}
     quota = {**limits, **places, "allowed-bridges": ["vmbr0"], "upload-storages": ["local"]}
     return Tool(campus.open(quota, guests=[TEMPLATE], volumes=VOLUMES, task_seconds=600))
 
@@ -200,6 +200,6 @@ def test_a_create_with_tags_is_refused_with_the_reason_unless_proxmox_would_take
     tool("PUT", f"{path}/1000/config", tags="lab")
     tool("DELETE", f"{path}/1000")
     cluster.call("POST", "/access/roles", roleid="Tagger", privs="VM.Config.Options")
-    cluster.call("PUT", "/access/acl", path="/vms/1001", users=ALICE, roles="Tagger")
-    tool("POST", path, vmid=1001, tags="lab", **more)
-    assert tool.campus.config(1001)["tags"] == "lab"
+    cluster.call("PUT", "/access/acl", path="/vms/1000", users=ALICE, roles="Tagger")
+    tool("POST", path, vmid=1000, tags="lab", **more)
+    assert tool.campus.config(1000)["tags"] == "lab"

@@ -40,6 +40,7 @@ class Cluster:
         self.tasks = Tasks(self)
         self.nodes, self.guests, self.realms, self.vnets, self.tickets = {}, {}, {}, {}, {}
         self.bridges = []
+        self.options = {}  # datacenter.cfg
         self.uploads = {}  # temporary file -> bytes
         self.published = {}
         self.published_storages = set()

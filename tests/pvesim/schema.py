@@ -14,6 +14,7 @@ from .routing import ROUTES, Tree
 # The reference leaves these out, so the simulator's own declarations stand in.
 UNDESCRIBED = {
     "/cluster/ceph/status",
+    "/cluster/options",
     *(f"/cluster/bulk-action/guest/{action}" for action in ("start", "suspend", "migrate")),
     *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
     "/cluster/ha/resources",

@@ -150,7 +150,13 @@ def cluster_status(call):
 def next_id(call):
     if call.get("vmid") in call.cluster.guests:
         raise invalid({"vmid": f"VM {call['vmid']} already exists"})
-    return str(call.get("vmid") or next(vmid for vmid in count(100) if vmid not in call.cluster.guests))
+    lower = int(call.cluster.options.get("next-id", {}).get("lower", 100))
+    return str(call.get("vmid") or next(vmid for vmid in count(lower) if vmid not in call.cluster.guests))
+
+
+@route("GET /cluster/options")
+def datacenter_options(call):
+    return {"allowed-tags": [], **(call.cluster.options if call.can("/", "Sys.Audit") else {})}
 
 
 def _pools(call):

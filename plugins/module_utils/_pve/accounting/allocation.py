@@ -32,7 +32,7 @@ class Unbounded(NamedTuple):
 class Allocation:
     vmid: int | None
     node: str
-    guest: Guest | None = None  # None: volumes that are named for a guest which is not in the pool
+    guest: Guest | None = None  # None: volumes or backups that are named for a guest which is not in the pool
     volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # 0 is no bound
     running: bool = False
     backups: int = 0
@@ -67,7 +67,7 @@ class Allocation:
         """
         volumes = {name: size or cluster.space(name.storage, self.node).total for name, size in self.volumes.items()}
         if self.guest is None:
-            return [Footprint(volumes=volumes)]
+            return [Footprint(volumes=volumes, backups=self.backups)]
         return [
             replace(
                 bare,

@@ -1,31 +1,115 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Counting a guest's backups, on every storage."""
+"""Finding backups, on every storage of every node."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from ..._core.amounts import add
 from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
 from ..api import volumes
 from ..api.cluster import Cluster
+from ..api.hurry import read_in_time
+from ..api.listings import volumes_in
 from ..api.observation import once
+from ..store.maintenance import in_maintenance
 
 
 class BackupsUnknownError(QuotaError):
     """All else about the guest can still be known."""
 
 
+class Place(NamedTuple):
+    storage: str
+    node: str
+
+
+class Survey(NamedTuple):
+    """What could be learned of all backups without a wait."""
+
+    storages: Mapping[int, set[str]]  # by VMID, those that have a backup of it
+    complete: bool  # if not, any VMID may have more
+
+
 def count(cluster: Cluster, vmid: int) -> int:
+    return len(find(cluster, vmid)) + sum(counts.get(vmid, 0) for counts in _published(cluster).values())
+
+
+def find(cluster: Cluster, vmid: int) -> dict[VolumeId, str]:
+    """Each backup of a VMID, and a node that can reach it. What cannot be listed is an error, and never none."""
     try:
         cluster.permissions.require({f"/vms/{vmid}": ["VM.Backup"]}, f"count the backups of guest {vmid}")
-        return len({name for place in _places(cluster) for name in volumes.backups(cluster, *place).get(vmid, {})})
+        places = (place for place in _places(cluster) if not _is_published(cluster, place))
+        return {name: place.node for place in places for name in _listed(cluster, place).get(vmid, {})}
     except QuotaError as error:
         raise BackupsUnknownError(str(error)) from error
 
 
+def on_own_storages(cluster: Cluster, node: str) -> dict[int, int] | None:
+    """By VMID, how many backups only this node can list. None if that is not known."""
+    own = (place for place in _places(cluster) if place.node == node and not cluster.storage(place.storage).shared)
+    try:
+        cluster.permissions.require({"/vms/*": ["VM.Backup"]}, "see backups")
+        return add({vmid: len(found) for vmid, found in _listed(cluster, place).items() if vmid} for place in own)
+    except QuotaError:
+        return None
+
+
 @once
-def _places(cluster: Cluster) -> list[tuple[str, str]]:
-    storages = [name for name, storage in cluster.storages.items() if "backup" in storage.content]
+def _published(cluster: Cluster) -> dict[str, Mapping[int, int]]:
+    """For each node that is offline for planned maintenance, what `on_own_storages` gave before it went down."""
+    return {
+        node: each.backups
+        for node, each in in_maintenance(cluster).items()
+        if each.backups is not None and node in cluster.nodes and not cluster.nodes[node].online
+    }
+
+
+def _is_published(cluster: Cluster, place: Place) -> bool:
+    return place.node in _published(cluster) and not cluster.storage(place.storage).shared
+
+
+@once
+def survey(cluster: Cluster) -> Survey:
+    """For creates and deletes, which a backup storage that is down must neither stop nor hold up."""
+    places = _places(cluster)
+    listings = read_in_time({place: partial(_vmids_in, cluster, place) for place in places})
+    storages: dict[int, set[str]] = {}
+    for place, vmids in listings.items():
+        for vmid in vmids:
+            storages.setdefault(vmid, set()).add(place.storage)
+    return Survey(storages, complete=len(listings) == len(places))
+
+
+@once
+def _places(cluster: Cluster) -> list[Place]:
+    """A node's own storage is among them even while that node is offline."""
+    places = []
+    for name, storage in cluster.storages.items():
+        nodes = [node for node in cluster.nodes if "backup" in storage.content and storage.on(node)]
+        if nodes and storage.shared:
+            nodes = (cluster.online_with(name) or nodes)[:1]
+        places += [Place(name, node) for node in nodes]
+    return places
+
+
+def _listed(cluster: Cluster, place: Place) -> volumes.ByOwner:
+    _require_sight(cluster, place)
+    return volumes.backups(cluster, *place)
+
+
+def _vmids_in(cluster: Cluster, place: Place) -> set[int]:
+    _require_sight(cluster, place)
+    cluster.permissions.require({"/vms/*": ["VM.Backup"]}, "see backups")
+    rows = cluster.client.rows_in_one_try(cluster.content_path(*place), "volid", "content", content="backup")
+    return {volume.owner for volume in volumes_in(rows).values() if volume.owner}
+
+
+def _require_sight(cluster: Cluster, place: Place) -> None:
+    cluster.online(place.node, f", so the backups on its storage {place.storage} cannot be counted")
     # Without this privilege the listing is a 200 with the backups left out.
-    needs = {f"/storage/{name}": ["Datastore.AllocateSpace"] for name in storages}
-    cluster.permissions.require(needs, "count backups")
-    return [(name, node) for name in storages for node in cluster.online_with(name)]
+    cluster.permissions.require({f"/storage/{place.storage}": ["Datastore.AllocateSpace"]}, "count backups")

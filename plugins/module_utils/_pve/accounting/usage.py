@@ -23,7 +23,7 @@ from ..api.guests import Guest, is_pending
 from ..api.observation import once
 from ..api.running import runs
 from ..api.volumes import Listing
-from . import backups
+from . import backups, retired
 from .allocation import Allocation, each_volume_once
 from .maintenance import published
 from .sizes import counted, size_of
@@ -74,7 +74,7 @@ class Accountant:
         return self.cluster.members(self.record.pool) if self.record else []
 
     def usage(self) -> Usage:
-        allocations = [*filter(None, map(self._member, self.members)), *self._private_volumes()]
+        allocations = [*filter(None, map(self._member, self.members)), *self._private_volumes(), *self._retired()]
         parts: dict[str, Amounts] = {}
         for allocation in each_volume_once(allocations):
             key = str(allocation.vmid)
@@ -86,6 +86,11 @@ class Accountant:
             return replace(stored, backups=self._backups(vmid))
         guest = self.cluster.guest(vmid)
         return self.allocation(guest) if guest else None
+
+    def _retired(self) -> Iterator[Allocation]:
+        """The backups of the account's deleted guests."""
+        for vmid in retired.vmids_of(self.cluster, self.record.account) if self.record and self.depth.backups else ():
+            yield Allocation(vmid, node="", backups=self._backups(vmid))
 
     def _backups(self, vmid: int) -> int:
         return backups.count(self.cluster, vmid) if self.depth.backups else 0

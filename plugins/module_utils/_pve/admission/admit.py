@@ -20,6 +20,7 @@ from .inputs import read_inputs
 from .payer import Payer, resolve_payer
 from .protocol import HoldProtocol
 from .question import Decision, Question
+from .retirement import hand_over, refuse_retired
 from .vmids import VmidChoice
 
 
@@ -51,6 +52,8 @@ def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Dec
         round_ = round_._replace(holds=round_.holds.paid_by(payer.quotas.owners))
 
         requests = vmids.requests_with_free_vmids(round_, payer)
+        if payer.record:
+            refuse_retired(round_.cluster, payer.account, requests)
         price = _price(round_, payer, question, requests)
 
         inputs = read_inputs(round_, question, payer, price)
@@ -61,6 +64,8 @@ def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Dec
             return decision
 
         if outcome := protocol.hold(round_, inputs):
+            if outcome.hold:
+                hand_over(round_.cluster, payer.account, requests)
             return replace(decision, verdict=replace(verdict, violations=outcome.violations, hold=outcome.hold))
 
 

@@ -5,11 +5,12 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from ..._core.errors import RefusedError
+from ..accounting import retired
 from ..pricing.request import Request
 from .holds import Round
 from .payer import Payer
@@ -24,10 +25,19 @@ def free_vmids(round_: Round, within: range) -> Iterator[int]:
     return (vmid for vmid in within if vmid not in round_.cluster.listed and vmid not in claimed)
 
 
+def usable_vmids(round_: Round, account: str | None, within: range, taken: Container[int] = ()) -> Iterator[int]:
+    """The free ones that have no backups and then, as a last resort, those that are retired for this account."""
+    cluster = round_.cluster
+    yield from (vmid for vmid in free_vmids(round_, within) if vmid not in taken and retired.is_unused(cluster, vmid))
+    for vmid in retired.vmids_of(cluster, account) if account else ():
+        if vmid in within and vmid not in taken and not retired.is_unused(cluster, vmid):
+            yield from free_vmids(round_, range(vmid, vmid + 1))
+
+
 def candidates(round_: Round, payer: Payer, taken: Sequence[int], most: int = 1) -> list[int]:
     """The first free ones that this payer may have. There is at least one."""
     within = payer.vmids or range(round_.cluster.next_vmid, _GREATEST_VMID + 1)
-    if free := list(islice((vmid for vmid in free_vmids(round_, within) if vmid not in taken), most)):
+    if free := list(islice(usable_vmids(round_, payer.account, within, taken), most)):
         return free
     raise RefusedError(f"{payer.account}: no VMID from {within[0]} to {within[-1]} is free. Widen `vmid-range`")
 

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Audit backups: find those whose guest is gone."""
+"""Audit backups: find those whose guest is gone, and that are no account's."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ..._core.dimensions import BACKUPS
 from ..._core.findings import Finding, some
 from ..api import volumes
+from ..store import retired
 from .findings import Skipped, checked, finding
 from .view import View
 from .volumes import fills
@@ -36,12 +37,15 @@ def _orphans_on(view: View, storage: str, limited: bool) -> Iterator[Finding]:
             found.update(
                 vmid for vmid in volumes.backups(cluster, storage, node) if vmid and vmid not in cluster.listed
             )
+    accounts = set(view.owners.values())
+    found -= {vmid for vmid, record in retired.read(cluster).items() if record.account in accounts}
     if found := {vmid for vmid in found if vmid not in view.later.listed}:
         yield finding(
             "orphan_backup",
             None,
             f"Storage {storage} has backups of guests that no longer exist: {some(sorted(found))}. They count toward "
-            "nobody's quota, and whoever gets one of those VMIDs next is charged for its backups and can restore them. "
+            "nobody's quota. The gateway gives those VMIDs to no one, but whoever gets one in another way is charged "
+            "for its backups and can restore them. "
             f"List them with `pvesm list {storage} --content backup --vmid VMID`, and remove or archive them",
             about=storage,
         )

@@ -16,6 +16,7 @@ from ..admission.admit import admit
 from ..admission.holds import Round, begin_round
 from ..admission.payer import Payer, resolve_payer
 from ..admission.question import Decision, Question
+from ..admission.retirement import retire
 from ..admission.vmids import candidates
 from ..api.client import Client
 from ..api.cluster import Cluster
@@ -39,17 +40,29 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
         offboarded = _offboarded(round_.cluster, question) if all(intent.only_frees for intent in intents) else None
         if offboarded is None:
             return Decision(Verdict((payer,))), [Resolved()] * len(intents)
-        return Decision(Verdict(pool=offboarded.pool)), resolve_all(round_, offboarded, intents, question.holding)[0]
+        tasks, _chosen = resolve_all(round_, offboarded, intents, question.holding)
+        return Decision(Verdict(pool=offboarded.pool)), _retire(round_.cluster, question, intents, tasks)
 
     tasks, chosen = resolve_all(round_, payer, intents, question.holding)
     requests = list(marked_requests(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
     final = {request.target: vmid for request, vmid in zip(requests, decision.vmids, strict=False)}
-    return decision, [
+    tasks = [
         replace(task, vmid=final.get(task.vmid, task.vmid), source=final.get(task.source, task.source))
         for task in tasks
     ]
+    return decision, _retire(round_.cluster, question, intents, tasks) if decision.verdict.admitted else tasks
+
+
+def _retire(cluster: Cluster, question: Question, intents: Sequence[Intent], tasks: list[Resolved]) -> list[Resolved]:
+    """Retire the VMIDs of the guests that are about to be deleted. A task gets a warning if that fails."""
+
+    def warned(intent: Intent, task: Resolved) -> Resolved:
+        warning = retire(cluster, task.vmid) if question.holding and intent.removes_guest and task.vmid else None
+        return replace(task, warnings=[*task.warnings, warning]) if warning else task
+
+    return [warned(intent, task) for intent, task in zip(intents, tasks, strict=True)]
 
 
 def resolve_all(

@@ -18,6 +18,7 @@ from ..._core.errors import QuotaError
 from ..._policy.model import NODES_POOL, DamagedRecordError, Record
 from ..access.size import require_room
 from ..access.snapshot import read_snapshot
+from ..accounting import backups
 from ..accounting.maintenance import footprint_of
 from ..accounting.usage import Accountant, Depth
 from ..admission.holds import read_holds
@@ -52,8 +53,9 @@ def begin(client: Client, node: str, patience: int, *, check: bool, announce: Ca
     try:
         if not check:
             cluster = _wait_for_holds(client, node, patience)
-        after = Maintenance(node, closed.since or cluster.now, _footprints(cluster, node))
-        stale = (closed.since, closed.footprints) != (after.since, after.footprints)
+        since, counts = closed.since or cluster.now, backups.on_own_storages(cluster, node)
+        after = Maintenance(node, since, _footprints(cluster, node), backups=counts)
+        stale = replace(closed, pools=()) != after
         if stale and not check:
             _store(cluster, after)
             announce("published")

@@ -18,7 +18,7 @@ from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
 from ..access.roles import OPTIONAL_ROLES, supported_roles
 from ..access.snapshot import USER, Acl, Snapshot
 from ..api.cluster import Storage
-from ..store import comments
+from ..store import comments, retired
 from ..store.published import Published, record_line
 from .acl import plan_acl
 from .cluster_policy import cluster_lines
@@ -44,6 +44,7 @@ def make_plan(facts: Facts, desired: DesiredState, warnings: list[str]) -> Plan:
     parents = {f"/pool/{r.pool.rpartition('/')[0]}": f"it holds the pool {r.pool}" for r in records.values()}
     cleared = vacate(revoked, left, {**parents, **facts.occupied}, warnings, offboarding=True)
     given = _give(with_users(cleared, facts, desired, warnings), desired, acl.granted, warnings)
+    given = replace(given, pools={**given.pools, **retired.renamed(given.pools, desired.renamed)})
     # An old record goes after the new one has come. Two records deny their user, while none may make them unlimited.
     old_pools = {pool: account for pool, account in vacated.items() if account in records}
     moved = vacate(given, old_pools, facts.occupied, warnings, offboarding=False)

@@ -33,13 +33,15 @@ class Maintenance:
     since: int | None = None  # None: the stored line is damaged, or from a newer release
     footprints: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # by VMID, as they are stored
     pools: tuple[str, ...] = ()
+    backups: Mapping[int, int] | None = None  # by VMID, how many the node's own storages have. None: not known
 
     def lines(self) -> dict[str, str]:
         """Pool -> the line that stores its part of the footprints."""
         facts = {"version": VERSION, "since": self.since}
+        tables = {"guests": self.footprints, **({} if self.backups is None else {"backups": self.backups})}
         return {
-            f"{NODES_POOL}/{SUBJECT}-{number}-{self.node}": comments.encode(SUBJECT, {**facts, "guests": part})
-            for number, part in enumerate(_in_parts(self.footprints))
+            f"{NODES_POOL}/{SUBJECT}-{number}-{self.node}": comments.encode(SUBJECT, {**facts, **part})
+            for number, part in enumerate(_in_parts(tables))
         }
 
 
@@ -49,30 +51,35 @@ def in_maintenance(cluster: Cluster) -> Mapping[str, Maintenance]:
     found: dict[str, Maintenance] = {}
     # Parts are rewritten in rising order, so of two footprints for one guest that of the lower part is the newer.
     for match in sorted(filter(None, map(_POOL.fullmatch, cluster.comments)), key=lambda match: -int(match["part"])):
-        known = found.get(match["node"], Maintenance(match["node"]))
-        since, footprints = _decode(cluster.comments[match[0]])
-        found[known.node] = Maintenance(known.node, since, {**known.footprints, **footprints}, (match[0], *known.pools))
+        node, part = match["node"], _decode(match["node"], cluster.comments[match[0]])
+        known = found.get(node, Maintenance(node, backups={}))
+        backups = None if known.backups is None or part.backups is None else {**known.backups, **part.backups}
+        footprints = {**known.footprints, **part.footprints}
+        found[node] = Maintenance(node, part.since, footprints, (match[0], *known.pools), backups)
     return found
 
 
-def _decode(comment: str) -> tuple[int | None, dict[int, Mapping[str, Any]]]:
-    def parse(payload: Mapping[str, Any]) -> tuple[int, dict[int, Mapping[str, Any]]] | None:
+def _decode(node: str, comment: str) -> Maintenance:
+    def parse(payload: Mapping[str, Any]) -> Maintenance | None:
         footprints = {int(vmid): each for vmid, each in payload["guests"].items()}
-        return (int(payload["since"]), footprints) if payload["version"] == VERSION else None
+        backups = {int(vmid): int(each) for vmid, each in payload["backups"].items()} if "backups" in payload else None
+        part = Maintenance(node, int(payload["since"]), footprints, backups=backups)
+        return part if payload["version"] == VERSION else None
 
     with suppress(QuotaError):
-        return comments.read(comment, SUBJECT, parse) or (None, {})
-    return None, {}
+        return comments.read(comment, SUBJECT, parse) or Maintenance(node)
+    return Maintenance(node)
 
 
-def _in_parts(footprints: Mapping[int, Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
-    """At least one, and each small enough for one request."""
-    part: dict[str, Any] = {}
+def _in_parts(tables: Mapping[str, Mapping[int, Any]]) -> Iterator[dict[str, dict[str, Any]]]:
+    """Split tables that go by VMID. There is at least one part, and each is small enough for one request."""
+    part: dict[str, dict[str, Any]] = {name: {} for name in tables}
     length = 0
-    for vmid, footprint in sorted(footprints.items()):
-        more = pools.wire_length(json.dumps({vmid: footprint}))
-        if part and length + more > _LONGEST_ON_THE_WIRE:
-            yield part
-            part, length = {}, 0
-        part[str(vmid)], length = footprint, length + more
+    for name, table in tables.items():
+        for vmid, entry in sorted(table.items()):
+            more = pools.wire_length(json.dumps({vmid: entry}))
+            if length and length + more > _LONGEST_ON_THE_WIRE:
+                yield part
+                part, length = {name: {} for name in tables}, 0
+            part[name][str(vmid)], length = entry, length + more
     yield part

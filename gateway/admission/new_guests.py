@@ -1,0 +1,119 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whose a new guest is: which account pays if the call names no `pool`, and which backups come with its VMID."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+
+from ...plugins.module_utils._core.errors import RefusedError
+from ...plugins.module_utils._policy.model import DamagedRecordError, Quotas, Record
+from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
+from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.observation import once
+from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
+from .callers import Caller
+from .translate import Need
+
+
+def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
+    """The first that applies, of the pools in which the caller may create guests. Else their own, which is refused."""
+    source = request.vmid if request.operation == "clone" else backed_up_vmid(request)
+    may_create = partial(_may_create, caller)
+    for vmid in (source, None if request.target in cluster.listed else request.target):
+        if (pool := pool_of(cluster, vmid)) and may_create(pool):
+            return pool
+    theirs = accounts_of(cluster, caller.user)
+    offering = [record.pool for record in theirs if source in record.templates and may_create(record.pool)]
+    if len(offering) == 1:
+        return offering[0]
+    own = quotas_of(cluster).record(caller.user)
+    if own and may_create(own.pool):
+        return own.pool
+    pools = sorted(record.pool for record in theirs if may_create(record.pool))
+    if len(pools) > 1:
+        raise RefusedError(
+            f"{caller.user}: the new guest could land in {' or '.join(pools)}. Choose one in the field Resource Pool, "
+            "which is `pool` in the API"
+        )
+    if pools or own:
+        return own.pool if own and not pools else pools[0]
+    raise RefusedError(
+        f"{caller.user}: there is no quota record, so a new guest has no pool to land in. Ask for a quota"
+    )
+
+
+def through_retired(cluster: Cluster, need: Need) -> Need:
+    """A right on a pool serves for the VMIDs that its account has retired, as it did for their guests."""
+    vmids = {path: path.removeprefix("/vms/") for path in need}
+    gone = {path: int(vmid) for path, vmid in vmids.items() if vmid.isdecimal() and int(vmid) not in cluster.listed}
+    return {**need, **{f"/pool/{pool}": need[path] for path, vmid in gone.items() if (pool := pool_of(cluster, vmid))}}
+
+
+def check_backups(cluster: Cluster, caller: Caller, request: Request) -> None:
+    """Admins and pipelines have a right on every VMID's backups already, and often make a fixed VMID anew."""
+    vmid, source = request.target or 0, backed_up_vmid(request)
+    if has_ownerless_backups(cluster, vmid) and not caller.may(f"/vms/{vmid}", "VM.Backup"):
+        raise RefusedError(
+            f"{caller.user}: VMID {vmid} has backups of a deleted guest, which a new guest would get. Use another "
+            "VMID, or have an admin remove them"
+        )
+    if source != vmid and source in in_force(cluster) and not caller.may(f"/vms/{source}", "VM.Backup"):
+        raise RefusedError(
+            f"{caller.user}: Proxmox lets you restore a backup of the deleted guest {source} only as guest {source}"
+        )
+
+
+def pool_of(cluster: Cluster, vmid: int | None) -> str | None:
+    """That of the account which has this guest or, once it is deleted, its backups."""
+    owners = quotas_of(cluster).owners
+    if listed := cluster.listed.get(vmid or 0):
+        return listed.pool if listed.pool in owners else None
+    retired = in_force(cluster).get(vmid or 0)
+    return next((pool for pool, account in owners.items() if account == retired.account), None) if retired else None
+
+
+def accounts_of(cluster: Cluster, user: str) -> list[Record]:
+    """The records that let this user create guests: their own first, then their projects'."""
+    own = quotas_of(cluster).record(user)
+    return [record for record in (own, *_projects(cluster).get(user, ())) if record and _is_open(record)]
+
+
+def everyone(cluster: Cluster) -> set[str]:
+    """The users who have a record or are in a project."""
+    return {*quotas_of(cluster).users, *_projects(cluster)}
+
+
+def _may_create(caller: Caller, pool: str) -> bool:
+    return caller.may(f"/pool/{pool}", "VM.Allocate")
+
+
+def _is_open(record: Record) -> bool:
+    return not (record.gated or record.locked)
+
+
+@once
+def quotas_of(cluster: Cluster) -> Quotas:
+    return quotas_for(cluster, None)
+
+
+@once
+def _projects(cluster: Cluster) -> Mapping[str, list[Record]]:
+    """By member."""
+    projects: dict[str, list[Record]] = {}
+    for record in _readable_projects(quotas_of(cluster)):
+        in_groups = (user for group in record.member_groups for user in group_members(cluster, group) or ())
+        for user in {*record.members, *in_groups}:
+            projects.setdefault(user, []).append(record)
+    return projects
+
+
+def _readable_projects(quotas: Quotas) -> Iterator[Record]:
+    for project in quotas.projects:
+        with suppress(DamagedRecordError):  # it does not say who its members are
+            if record := quotas.record(project):
+                yield record

@@ -1,0 +1,103 @@
+"""Retired VMIDs as pipelines meet them."""
+
+import pytest
+
+from ansible_collections.userquota.core.plugins.module_utils._core.errors import RefusedError, UnknownUsageError
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission import retirement
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster as Reading
+from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle import maintenance
+from ansible_collections.userquota.core.plugins.module_utils._pve.store import retired
+from tests.pvesim import Cluster
+from tests.support.harness import client_for
+from tests.support.in_process import gated
+from tests.support.lab import ALICE, BOB, ROOMY, creation, decide, guest, operation, state_with, usage_of
+from tests.support.provisioning import Site
+
+KVM = "community.proxmox.proxmox_kvm"
+ARCHIVE = "local:backup/vzdump-qemu-100-2026_01_01-00_00_00.vma.zst"
+STORED = 'userquota/3 retired {"account":"alice@ldap","storages":["local"]}'
+RECORDS = {ALICE: {**ROOMY, "backups": 1}, BOB: {**ROOMY, "backups": 1}}
+
+
+def after_delete(line=STORED, **state):
+    volumes = {ARCHIVE: {"size": 2**20, "config": {"cores": 1}}}
+    pools = {"uq/retired": "", "uq/retired/v100": line}
+    return Cluster(state_with(RECORDS, **{"volumes": volumes, "pools": pools, **state}))
+
+
+def test_the_gate_retires_a_vmid_and_keeps_others_from_its_backups(start_pve):
+    pve = start_pve(state_with(RECORDS, guests=[guest(100)], volumes={ARCHIVE: 2**20}))
+    delete = {KVM: {"vmid": 100, "node": "node1", "state": "absent"}}
+
+    def create(user, **arguments):
+        return gated(pve, user=user, task={KVM: {"node": "node1", "name": "x", **arguments}})
+
+    gated(pve, task=delete, check_mode=True)
+    assert pve.writes == []
+    result = gated(pve, task=delete)
+    assert result["changed"], result["msg"]
+    assert usage_of(pve.cluster)["backups"] == 1
+
+    assert "VMID 100 is kept for the backups" in create(BOB, vmid=100)["msg"]
+    assert "only that one may restore them" in create(BOB, vmid=200, archive=ARCHIVE)["msg"]
+    assert create(BOB)["vmid"] == 101
+    assert create(ALICE, vmid=201, archive=ARCHIVE)["changed"]
+    assert create(ALICE, vmid=100, name="y")["changed"]
+    assert usage_of(pve.cluster)["backups"] == 1
+
+
+def test_the_stored_line_counts_the_backups_for_its_account():
+    cluster = after_delete(guests=[guest(101)])
+    assert not decide(client_for(cluster), **operation("backup", 101)).admitted
+    assert (usage_of(cluster)["backups"], usage_of(cluster, BOB)["backups"]) == (1, 0)
+
+
+@pytest.mark.parametrize("line", ["", STORED[:-1], STORED.replace("/3", "/99")])
+def test_a_damaged_record_keeps_its_vmid_from_everyone(line):
+    with pytest.raises(RefusedError, match="VMID 100 is kept"):
+        decide(client_for(after_delete(line)), **creation(100))
+
+
+def test_a_storage_that_is_disabled_frees_no_vmid():
+    cluster = after_delete()
+    cluster.call("PUT", "/storage/local", disable=1)
+    with pytest.raises(RefusedError, match="VMID 100 is kept"):
+        decide(client_for(cluster), BOB, **creation(100))
+
+
+def test_a_guest_that_changes_hands_leaves_no_record_of_its_former_account():
+    cluster = after_delete(guests=[guest(100)])
+    assert decide(client_for(cluster), BOB, **operation("transfer", 100)).admitted
+    assert "uq/retired/v100" not in cluster.config.pools
+
+
+def test_an_account_cannot_fill_user_cfg_while_a_storage_is_down(monkeypatch):
+    monkeypatch.setattr(retirement, "MOST_IN_DOUBT", 1)
+    storages = {"nas": {"type": "nfs", "content": "backup", "online": False}}
+    cluster = Cluster(state_with(RECORDS, storages=storages, guests=[guest(100), guest(101)]))
+
+    assert retirement.retire(Reading(client_for(cluster)), 100) is None
+    cluster.call("DELETE", "/nodes/node1/qemu/100")
+    assert "VMID 101 is not retired" in retirement.retire(Reading(client_for(cluster)), 101)
+
+
+def test_an_account_that_is_renamed_keeps_its_retired_vmids():
+    site = Site(cluster=after_delete())
+    site.provision(policy={"users": {"ann@pve": {**ROOMY, "pool": "uq-alice", "formerly": ALICE}}})
+    assert retired.decode(site.pools)[100] == (100, "ann@pve", ("local",))
+
+
+def test_the_backups_on_an_offline_nodes_own_storage_are_unknown_and_not_none():
+    volumes = {ARCHIVE: {"size": 2**20, "node": "node2"}}
+    cluster = Cluster(state_with(RECORDS, nodes={"node1": {}, "node2": {}}, guests=[guest(100)], volumes=volumes))
+    assert not decide(client_for(cluster), **operation("backup")).admitted
+
+    cluster.nodes["node2"].online = False
+    with pytest.raises(UnknownUsageError, match="node2 is offline, so the backups on its storage local"):
+        decide(client_for(cluster), **operation("backup"))
+    assert decide(client_for(cluster), hold_seconds=None, **creation()).admitted
+
+    cluster.nodes["node2"].online = True
+    maintenance.begin(client_for(cluster), "node2", 0, check=False, announce=print)
+    cluster.nodes["node2"].online = False
+    assert usage_of(cluster)["backups"] == 1
