@@ -12,16 +12,18 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
+from .admission.api import blocking_client
 from .admission.callers import Credential
 from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
 from .admission.workers import Workers
 from .admission.writes import Writes
+from .metrics import INFO, REQUESTS
 from .portal.health import Health
 from .portal.my_quota import with_button
 from .portal.router import Portal
 from .portal.visit import PREFIX
-from .proxy.metrics import Metrics
+from .proxy.metrics import metrics_reply
 from .proxy.reading import Target
 from .proxy.relay import Proxy, request_headers
 from .proxy.replies import HttpError, error_reply
@@ -34,19 +36,17 @@ log = logging.getLogger(__name__)
 class Gateway:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.metrics = Metrics()
-        self.metrics.set("info", 1, mode=settings.mode)
-        self.upstream = Upstream(settings.proxmox, self.metrics)
-        self.proxy = Proxy(self.upstream, self.metrics)
-        self.workers = Workers(self.metrics)
+        INFO.labels(settings.mode).set(1)
+        self.upstream = Upstream(settings.proxmox.addresses, settings.proxmox.tls(), settings.proxmox.timeout)
+        self.proxy = Proxy(self.upstream)
+        self.workers = Workers()
         own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
-        self.client = self.upstream.client(own.headers)  # with the gateway's own rights; it blocks
-        self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers, self.metrics)
+        self.client = blocking_client(self.upstream, own.headers)  # with the gateway's own rights; it blocks
+        self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers)
         self.guards = Guards(
             self.client,
             self.upstream,
             self.workers,
-            self.metrics,
             self.writes.log_refusal,
             enforcing=settings.enforcing,
         )
@@ -54,7 +54,7 @@ class Gateway:
         self.health = Health(self.client, settings.mode)
         self.portal = Portal(self.upstream, self.client, self.workers)
         self.portal.add_public("/health", self.health.reply)
-        self.portal.add_public("/metrics", self._metrics)
+        self.portal.add_public("/metrics", metrics_reply)
 
     async def aclose(self) -> None:
         await self.writes.close()
@@ -76,26 +76,22 @@ class Gateway:
             failure = HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "The quota gateway failed. Its log says where")
         return error_reply(failure, target.format if target else None)
 
-    async def _metrics(self, _request: web.BaseRequest) -> web.Response:
-        headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=self.metrics.text().encode(), headers=headers)
-
     async def _dispatch(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
         if f"{target.path}/".startswith(f"{PREFIX}/"):
-            self.metrics.add("requests_total", route="page")
+            REQUESTS.labels("page").inc()
             return await self.portal.handle(request)
         if request.method in ("POST", "PUT", "DELETE"):
             return await self.guards.handle(request, target, partial(self.writes.handle, request, target))
         if request.method in ("GET", "HEAD") and target.path == "/":
-            self.metrics.add("requests_total", route="page")
+            REQUESTS.labels("page").inc()
             wanted = self.settings.button and "console" not in request.query  # a console is this page with a query
             return await self.proxy.rewritten(request, with_button if wanted else bytes)
         if request.method != "GET":
             raise HttpError(HTTPStatus.NOT_IMPLEMENTED, f"method '{request.method}' not available")
         if "Upgrade" in request.headers and target.path.endswith("websocket"):
-            self.metrics.add("requests_total", route="console")
+            REQUESTS.labels("console").inc()
             return await self.proxy.console(request)
-        self.metrics.add("requests_total", route="read")
+        REQUESTS.labels("read").inc()
         if (reply := await self.next_vmid.reply(request, target)) is not None:
             return reply
         relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))

@@ -19,7 +19,8 @@ from ..plugins.module_utils._core.errors import QuotaError
 from .admission.workers import THREADS
 from .app import Gateway
 from .proxy.connections import Connections
-from .settings import Address, Settings
+from .proxy.upstream import Address
+from .settings import Settings
 
 HANDSHAKE_SECONDS = 10
 _BACKLOG = 1024
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Certificate:
-    """Can be replaced while connections are open. A pair that does not load leaves the old one in use."""
+    """The server's certificate, which can be reloaded. A pair that does not load leaves the old one in use."""
 
     def __init__(self, settings: Settings) -> None:
         self._files = settings.cert, settings.key
@@ -67,7 +68,7 @@ async def serve(settings: Settings) -> None:
         loop.add_signal_handler(number, stop.set)
     listener = _listener(settings)
     async with contextlib.aclosing(Gateway(settings)) as gateway:
-        connections = Connections(gateway.handle, settings.connections_per_address, gateway.metrics)
+        connections = Connections(gateway.handle, settings.connections_per_address)
         status = await _status(gateway) if "NOTIFY_SOCKET" in os.environ else ""
         server = await loop.create_server(
             connections,
@@ -76,7 +77,7 @@ async def serve(settings: Settings) -> None:
             ssl_handshake_timeout=HANDSHAKE_SECONDS,
             backlog=_BACKLOG,
         )
-        sweeper = asyncio.create_task(connections.sweep())
+        idle_closer = asyncio.create_task(connections.close_idle())
         print(f"https://{Address(*listener.getsockname()[:2])}", flush=True)
         _tell_systemd(f"READY=1\nSTATUS={status}")
         await stop.wait()
@@ -85,17 +86,17 @@ async def serve(settings: Settings) -> None:
         server.close()
         connections.stop_keeping_alive()
         await _drain(gateway, connections, settings.stop_seconds)
-        sweeper.cancel()
+        idle_closer.cancel()
 
 
 async def _status(gateway: Gateway) -> str:
-    """For an upgrade, which lets the old instance go only once the new one can admit requests."""
+    """Return `ready`, or the first fault. An upgrade stops the old instance only once the new one is ready."""
     faults = [text for text in (await gateway.health.checks()).values() if text != "ok"]
     return " ".join(faults[0].split()) if faults else "ready"
 
 
 async def _drain(gateway: Gateway, connections: Connections, seconds: int) -> None:
-    """A console has no end of its own, so consoles last only as long as requests do."""
+    """Wait for the requests under way, and then close the consoles, which would never end by themselves."""
     try:
         async with asyncio.timeout(seconds):
             await asyncio.sleep(0.25)  # for those in the middle of their TLS handshake

@@ -8,27 +8,20 @@ import argparse
 import ipaddress
 import os
 import re
+import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..plugins.module_utils._core.errors import QuotaError
 from ..plugins.module_utils._pve.api.connection import VARIABLES, identity, options_from_environment
+from .proxy.upstream import Address
 
 PROXMOX_PORT = 8006
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]*))(?::(?P<port>\d{1,5}))?", re.ASCII)
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
 @dataclass(frozen=True)
-class Proxmox:
+class ProxmoxSettings:
     addresses: Sequence[Address]  # in the order in which they are tried
     token_id: str  # user@realm!name
     token_secret: str = field(repr=False)
@@ -36,10 +29,21 @@ class Proxmox:
     ca_path: str | None
     timeout: int
 
+    def tls(self) -> ssl.SSLContext | bool:
+        if not self.validate_certs:
+            return False
+        try:
+            context = ssl.create_default_context(cafile=self.ca_path)
+        except OSError as error:
+            raise QuotaError(f"PROXMOX_CA_PATH {self.ca_path} is no readable file of certificates: {error}") from error
+        # Python 3.13 is strict by default, and the CA of a cluster that was set up before 9.1 lacks a key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
 
 @dataclass(frozen=True)
 class Settings:
-    proxmox: Proxmox
+    proxmox: ProxmoxSettings
     listen: Address
     cert: str
     key: str
@@ -85,7 +89,7 @@ def read_settings(arguments: Sequence[str] | None = None, environment: Mapping[s
     return Settings(**{**given, "listen": _address(given["listen"], "--listen")}, proxmox=_proxmox(environment))
 
 
-def _proxmox(environment: Mapping[str, str]) -> Proxmox:
+def _proxmox(environment: Mapping[str, str]) -> ProxmoxSettings:
     options = options_from_environment(environment)
     options["api_host"] = (options["api_host"] or "").replace(",", " ")
     needed = {
@@ -94,7 +98,7 @@ def _proxmox(environment: Mapping[str, str]) -> Proxmox:
     if missing := [VARIABLES[name] for name, value in needed.items() if not value]:
         raise QuotaError(f"it needs {', '.join(missing)} in the environment: a node, and a pipeline account's token")
     hosts = needed["api_host"].split()
-    return Proxmox(
+    return ProxmoxSettings(
         [_address(host, VARIABLES["api_host"], options["api_port"] or PROXMOX_PORT) for host in hosts],
         identity(needed),
         needed["api_token_secret"],

@@ -15,6 +15,7 @@ from aiohttp import web
 from ...plugins.module_utils._pve.api.client import ApiError, Client
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
+from .api import blocking_client, call_api
 from .translate import Need
 
 ROOT = "root@pam"
@@ -98,7 +99,7 @@ async def confirm(upstream: Upstream, credential: Credential | None, *, writing:
     if credential is None:
         raise HttpError(HTTPStatus.UNAUTHORIZED, "No ticket")
     try:
-        await upstream.call(credential.headers, "GET", "/access/permissions", {"path": "/"})
+        await call_api(upstream, credential.headers, "GET", "/access/permissions", {"path": "/"})
         if writing and credential.name == _TICKET:
             await _confirm_csrf_token(upstream, credential)
     except ApiError as error:
@@ -106,7 +107,7 @@ async def confirm(upstream: Upstream, credential: Credential | None, *, writing:
         raise HttpError(HTTPStatus.UNAUTHORIZED if refused else HTTPStatus.SERVICE_UNAVAILABLE, error.reason) from error
     if not credential.user:
         raise HttpError(HTTPStatus.UNAUTHORIZED, "The quota gateway cannot tell whose ticket this is. Log in again")
-    return Caller(credential, upstream.client(credential.headers))
+    return Caller(credential, blocking_client(upstream, credential.headers))
 
 
 async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> None:
@@ -115,7 +116,7 @@ async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> Non
     Proxmox checks the token on writes alone. This one contradicts its own path, which Proxmox refuses next.
     """
     try:
-        await upstream.call(credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
+        await call_api(upstream, credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
     except ApiError as error:
         if error.status != HTTPStatus.BAD_REQUEST:
             raise

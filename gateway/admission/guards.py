@@ -18,8 +18,7 @@ from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._policy.model import POLICY_POOL
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
-from ..proxy.caller_limit import Turns
-from ..proxy.metrics import Metrics
+from ..proxy.caller_limit import PerCallerLimit
 from ..proxy.reading import Params, Target, read_params
 from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
@@ -75,7 +74,6 @@ class Guards:
         client: Client,
         upstream: Upstream,
         workers: Workers,
-        metrics: Metrics,
         log: LogRefusal,
         *,
         enforcing: bool,
@@ -85,7 +83,7 @@ class Guards:
         self._workers = workers
         self._log = log
         self._enforcing = enforcing
-        self._one_at_a_time = Turns("changes to permissions", 1, metrics)
+        self._one_at_a_time = PerCallerLimit("changes to permissions", 1)
 
     async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
         """Check the call if its route has a guard, and send on what was checked."""
@@ -110,7 +108,7 @@ class Guards:
 
         async def check_and_send() -> web.StreamResponse:
             run = partial(self._run, request, target, caller)
-            async with self._one_at_a_time.take(caller.user) if in_turn else contextlib.nullcontext():
+            async with self._one_at_a_time.slot(caller.user) if in_turn else contextlib.nullcontext():
                 recheck = await run(check)
                 reply = await send(body, None if request.method == "DELETE" else readable)  # it takes no body
                 if recheck and self._enforcing:  # whatever the reply, as some formats fail after the write

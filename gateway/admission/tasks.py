@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.api.client import Client, path_of
-from ..proxy.metrics import Metrics
+from ..metrics import TASKS
 from .judge import give_back
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
@@ -35,9 +35,8 @@ class _Task:
 
 
 class Tasks:
-    def __init__(self, client: Client, metrics: Metrics) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._metrics = metrics
         self._followed: dict[asyncio.Task[None], _Task] = {}
 
     def follow(self, upid: str, holds: list[str], user: str, aftermath: float) -> None:
@@ -45,11 +44,11 @@ class Tasks:
         follower = asyncio.create_task(self._follow(task))
         self._followed[follower] = task
         follower.add_done_callback(self._forget)
-        self._metrics.add("tasks")
+        TASKS.inc()
 
     def _forget(self, follower: asyncio.Task[None]) -> None:
         del self._followed[follower]
-        self._metrics.add("tasks", -1)
+        TASKS.dec()
 
     def of(self, user: str) -> list[_Task]:
         return [task for task in self._followed.values() if task.user == user]

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from ..proxy.caller_limit import Turns
-from ..proxy.metrics import Metrics
+from ..proxy.caller_limit import PerCallerLimit
 
 THREADS = 64
 # More would only make one user's admissions collide with one another.
@@ -20,13 +19,13 @@ _T = TypeVar("_T")
 
 
 class Workers:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(THREADS)
-        self._turns = Turns("quota checks", PER_USER, metrics)
+        self._limit = PerCallerLimit("quota checks", PER_USER)
 
     async def run(self, user: str, work: Callable[[], _T]) -> _T:
         """`user` must be confirmed, or anyone could fill another's queue."""
-        async with self._turns.take(user):
+        async with self._limit.slot(user):
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def close(self) -> None:

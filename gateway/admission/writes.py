@@ -21,8 +21,8 @@ from multidict import CIMultiDict
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
 from ...plugins.module_utils._pve.api.client import Client
-from ..proxy.caller_limit import Turns
-from ..proxy.metrics import Metrics
+from ..metrics import DECISION_SECONDS, DECISIONS, REQUESTS
+from ..proxy.caller_limit import PerCallerLimit
 from ..proxy.reading import FORM, Params, Target, encode, read_params
 from ..proxy.relay import Proxy, request_headers, whole_reply
 from ..proxy.replies import HttpError, document_in
@@ -68,20 +68,17 @@ class Write:
 
 
 class Writes:
-    def __init__(
-        self, settings: Settings, client: Client, upstream: Upstream, proxy: Proxy, workers: Workers, metrics: Metrics
-    ) -> None:
+    def __init__(self, settings: Settings, client: Client, upstream: Upstream, proxy: Proxy, workers: Workers) -> None:
         self._settings = settings
         self._client = client
         self._upstream = upstream
         self._proxy = proxy
         self._workers = workers
-        self._metrics = metrics
         self._routes = RouteTable(settings.free_routes)
         self._audit = AuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
         self._audit_thread = ThreadPoolExecutor(1)  # its own, which no wait for a slow node can occupy
-        self._turns = Turns("writes", AT_ONCE, metrics)
-        self._tasks = Tasks(client, metrics)
+        self._limit = PerCallerLimit("writes", AT_ONCE)
+        self._tasks = Tasks(client)
         self.under_way: set[asyncio.Task[web.StreamResponse]] = set()
 
     async def close(self) -> None:
@@ -92,7 +89,7 @@ class Writes:
     ) -> web.StreamResponse:
         """`params` are given if a guard has read them."""
         route, in_path = self._routes.find(request.method, target.segments) if target.routable else (UNKNOWN, {})
-        self._metrics.add("requests_total", route=route.route_class)
+        REQUESTS.labels(route.route_class).inc()
         write = Write(request, target, body, Credential.of(request), params)
         if route.route_class is RouteClass.LOGIN:
             return await self._pass_on(write)
@@ -110,7 +107,7 @@ class Writes:
 
     async def log_refusal(self, request: web.BaseRequest, target: Target, caller: Caller, message: str) -> None:
         """For a call that a guard refused."""
-        self._metrics.add("decisions_total", verdict="refused")
+        DECISIONS.labels("refused").inc()
         facts = {"mode": self._settings.mode, "user": caller.user, "verdict": "refused", "message": message}
         await self._note("decision", Write(request, target, None, None), caller.identity, **facts)
 
@@ -127,7 +124,7 @@ class Writes:
         """The queue is the credential's own, since nobody has confirmed yet whose that is."""
         if write.credential is None or not self._settings.enforcing:
             return contextlib.nullcontext()
-        return self._turns.take((write.credential.secret, route_class))
+        return self._limit.slot((write.credential.secret, route_class))
 
     async def _pass_free(self, write: Write) -> web.StreamResponse:
         if write.credential is None:
@@ -169,8 +166,8 @@ class Writes:
         # A client can learn that its task is over before the gateway has.
         if ruling.held_up and await self._tasks.catch_up(tasks):
             ruling = await self._ask(write, translation, caller)
-        self._metrics.add("decisions_total", verdict=ruling.verdict)
-        self._metrics.add("decision_seconds_total", time.monotonic() - began)
+        DECISIONS.labels(ruling.verdict).inc()
+        DECISION_SECONDS.inc(time.monotonic() - began)
         operation = (
             translation.requests[0].operation if isinstance(translation, Translation) and translation.requests else None
         )

@@ -15,7 +15,7 @@ from typing import Any
 
 from aiohttp import web
 
-from .metrics import Metrics
+from .metrics import CONNECTIONS, LIMITED
 from .relay import LARGEST_BODY
 
 MOST_CONNECTIONS = 4096
@@ -26,8 +26,8 @@ _SWEEP_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
-class _Discreet(logging.LoggerAdapter):  # type: ignore[type-arg]
-    """aiohttp quotes the line that it cannot parse, and that may be the one with the credential."""
+class _RedactingLogger(logging.LoggerAdapter):  # type: ignore[type-arg]
+    """Logs only an error's type. aiohttp quotes the line that it cannot parse, which may hold a credential."""
 
     def log(self, level: int, *_args: Any, exc_info: Any = None, **_more: Any) -> None:
         if level >= logging.ERROR:
@@ -35,15 +35,13 @@ class _Discreet(logging.LoggerAdapter):  # type: ignore[type-arg]
 
 
 class Connections(web.Server):
-    """When there are too many, one that is only waiting makes way: many users can share an address."""
+    """The HTTP server. Past a limit it closes an idle connection before a new one, as users can share an address."""
 
-    def __init__(
-        self, handle: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], per_address: int, metrics: Metrics
-    ) -> None:
-        super().__init__(self._serve, access_log=None, logger=_Discreet(log), auto_decompress=False)
+    def __init__(self, handle: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], per_address: int) -> None:
+        super().__init__(self._serve, access_log=None, logger=_RedactingLogger(log), auto_decompress=False)
         self._handle = handle
         self._per_address = per_address
-        self._metrics = metrics
+        CONNECTIONS.set_function(lambda: self.count)
         self._open: dict[asyncio.BaseTransport, str] = {}  # to the client's address
         self._transports: dict[object, asyncio.Transport] = {}
         self._counts: Counter[str] = Counter()
@@ -62,18 +60,17 @@ class Connections(web.Server):
         self._counts[address] += 1
         self._waiting[transport] = time.monotonic()
         if self._counts[address] > self._per_address:
-            self._make_way(address, transport)
+            self._close_idle_or_new(address, transport)
         elif self.count > MOST_CONNECTIONS:
-            self._make_way(self._counts.most_common(1)[0][0], transport)
-        self._metrics.set("connections", self.count)
+            self._close_idle_or_new(self._counts.most_common(1)[0][0], transport)
 
     def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
         if transport := self._transports.pop(handler, None):
             self._forget(transport)
 
-    def _make_way(self, address: str, newcomer: asyncio.Transport) -> None:
-        self._metrics.add("limited_total", limit="connections")
+    def _close_idle_or_new(self, address: str, newcomer: asyncio.Transport) -> None:
+        LIMITED.labels("connections").inc()
         half_sent = (
             transport
             for transport, request in self._requests.items()
@@ -90,7 +87,6 @@ class Connections(web.Server):
         self._waiting.pop(transport, None)
         if (address := self._open.pop(transport, None)) is not None:
             self._counts -= Counter([address])
-            self._metrics.set("connections", self.count)
 
     async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         transport = request.transport
@@ -108,8 +104,8 @@ class Connections(web.Server):
             if transport in self._open:
                 self._waiting[transport] = time.monotonic()
 
-    async def sweep(self) -> None:
-        """Runs until it is cancelled. While stopping, only a request that is on its way already is waited for."""
+    async def close_idle(self) -> None:
+        """Close connections that send no request in time, until cancelled. While stopping, that time is 1 s."""
         while True:
             await asyncio.sleep(_SWEEP_SECONDS / 10 if self._stopping else _SWEEP_SECONDS)
             since = time.monotonic() - (_SWEEP_SECONDS if self._stopping else HEAD_SECONDS)

@@ -50,7 +50,7 @@ class Target(NamedTuple):
 
     @property
     def route(self) -> str:
-        """For messages and logs, so with nothing in it that a terminal would obey."""
+        """The path without `/api2/FORMAT`, percent-encoded so that it is safe in messages and logs."""
         return _quoted("/" + "/".join(self.segments) if self.format else self.path)
 
     @property
@@ -66,9 +66,9 @@ def _quoted(path: str) -> str:
 
 
 def read_params(target: Target, content_type: str, body: bytes, in_path: Mapping[str, str]) -> Params:
-    """Those of the body and the query together, less the ones that only repeat the path."""
+    """Return the parameters of the body and the query, less those that only repeat the path."""
     try:
-        in_body, in_query = _body(content_type, body), _gathered(_form(target.query))
+        in_body, in_query = _body(content_type, body), _collect_params(_form(target.query))
     except (ValueError, RecursionError) as error:
         raise _unreadable("its body or query is not well-formed JSON or a form, in UTF-8") from error
     for name, value in [*in_query.items(), *in_path.items()]:
@@ -84,13 +84,13 @@ def encode(params: Params) -> bytes:
 def _body(content_type: str, body: bytes) -> Params:
     media = re.split(r"\s*[;,]\s*", content_type)[0]  # Proxmox minds its case
     if not body or media in ("", FORM):
-        return _gathered(_form(body.decode()))
+        return _collect_params(_form(body.decode()))
     if media != "application/json":
         raise _unreadable(f"its Content-Type must be {FORM} or application/json")
     members = json.loads(body.decode(), object_pairs_hook=tuple)
     if not isinstance(members, tuple):
         raise _unreadable("its JSON is not an object")
-    return _gathered(
+    return _collect_params(
         (name, _text(name, item)) for name, value in members for item in (value if isinstance(value, list) else [value])
     )
 
@@ -99,7 +99,7 @@ def _form(text: str) -> Iterable[tuple[str, str]]:
     for pair in filter(None, re.split("[&;]", text)):
         name, *values = (unquote_plus(part, errors="strict") for part in pair.split("="))
         if len(values) != 1:  # Proxmox drops what follows a second `=`, and has no value without one
-            raise _unreadable(f"{_named(name)} needs exactly one `=`. Within a value, write it as %3D")
+            raise _unreadable(f"{_checked_name(name)} needs exactly one `=`. Within a value, write it as %3D")
         yield name, values[0]
 
 
@@ -108,13 +108,13 @@ def _text(name: str, value: object) -> str:
         return str(int(value))
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return str(value).encode().decode()  # fails on half a surrogate pair
-    raise _unreadable(f"{_named(name)} must be text, a number or a boolean")
+    raise _unreadable(f"{_checked_name(name)} must be text, a number or a boolean")
 
 
-def _gathered(pairs: Iterable[tuple[str, str]]) -> Params:
+def _collect_params(pairs: Iterable[tuple[str, str]]) -> Params:
     given: dict[str, list[str]] = {}
     for name, value in pairs:
-        given.setdefault(_named(name), []).append(value)
+        given.setdefault(_checked_name(name), []).append(value)
         # These pass Proxmox's check and then fail to be written, by when other parameters have been.
         if name not in _TEXTS and (_CONTROL.search(value) or (name != "size" and re.fullmatch(r"\+[\d.]+", value))):
             raise _unreadable(f"{name} has a line break, another control character, or a `+` before its number")
@@ -124,7 +124,7 @@ def _gathered(pairs: Iterable[tuple[str, str]]) -> Params:
     return {name: values if name in _ARRAYS else ",".join(values) for name, values in given.items()}
 
 
-def _named(name: str) -> str:
+def _checked_name(name: str) -> str:
     if not _NAME.fullmatch(name):  # and so it may be a piece of a password, which no message must repeat
         raise _unreadable("it has a parameter whose name is malformed. Is an `&` or `;` in a value not escaped?")
     return name

@@ -13,9 +13,9 @@ import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from .metrics import Metrics
+from .metrics import CONSOLES
 from .replies import HttpError
-from .upstream import LOST, Upstream, UpstreamError
+from .upstream import CONNECTION_ERRORS, Upstream, UpstreamError
 
 LARGEST_BODY = 512 * 1024  # Proxmox's own limit, uploads aside
 BODY_SECONDS = 30
@@ -35,7 +35,7 @@ _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
 def request_headers(request: web.BaseRequest, without: Collection[str] = ()) -> CIMultiDict[str]:
-    """`Host` stays, since WebAuthn needs the name that the browser used."""
+    """Return the headers to send on. `Host` stays, since WebAuthn needs the name that the browser used."""
     # To Perl `Content_Length` is `Content-Length`, and the rest of the body would be a request that nobody judged.
     misread = [name for name, value in request.headers.items() if "_" in name or not _is_text(value)]
     headers = _end_to_end(request.headers, ("Expect", *without, *misread))
@@ -44,7 +44,7 @@ def request_headers(request: web.BaseRequest, without: Collection[str] = ()) -> 
 
 
 def _is_text(value: str) -> bool:
-    """aiohttp cannot send bytes that are no UTF-8."""
+    """Tell whether aiohttp can send this value. It cannot send bytes that are no UTF-8."""
     return value.isascii() or value.isprintable()
 
 
@@ -56,7 +56,7 @@ def _end_to_end(headers: CIMultiDictProxy[str], without: Collection[str] = ()) -
 
 
 async def read_body(request: web.BaseRequest) -> bytes | None:
-    """None for one that must be streamed. Any other is read whole, so that a slow client ties up no part of Proxmox."""
+    """Read the whole body, so that a slow client cannot tie up Proxmox. Return None if it is large enough to stream."""
     if "Transfer-Encoding" in request.headers:
         raise HttpError(HTTPStatus.NOT_IMPLEMENTED, "chunked transfer encoding not supported")
     if not request.content_length:
@@ -67,24 +67,24 @@ async def read_body(request: web.BaseRequest) -> bytes | None:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     if request.content_length > LARGEST_BODY:
         return None
-    with _from_client(f"The request's body did not arrive within {BODY_SECONDS} s"):
+    with _client_timeout(f"The request's body did not arrive within {BODY_SECONDS} s"):
         async with asyncio.timeout(BODY_SECONDS):
             return await request.content.readexactly(request.content_length)
 
 
 async def _chunks(request: web.BaseRequest) -> AsyncIterator[bytes]:
     while not request.content.at_eof():
-        with _from_client(f"The upload broke off, or stalled for {STALL_SECONDS} s"):
+        with _client_timeout(f"The upload broke off, or stalled for {STALL_SECONDS} s"):
             async with asyncio.timeout(STALL_SECONDS):
                 chunk = await request.content.read(_CHUNK)
         yield chunk
 
 
 @contextlib.contextmanager
-def _from_client(message: str) -> Iterator[None]:
+def _client_timeout(message: str) -> Iterator[None]:
     try:
         yield
-    except (*LOST, EOFError, web.RequestPayloadError) as error:
+    except (*CONNECTION_ERRORS, EOFError, web.RequestPayloadError) as error:
         raise HttpError(HTTPStatus.REQUEST_TIMEOUT, message) from error
 
 
@@ -94,14 +94,14 @@ def whole_reply(reply: aiohttp.ClientResponse, body: bytes) -> web.Response:
 
 
 def _reason(reply: aiohttp.ClientResponse) -> str:
-    """Proxmox puts its errors there, in whatever bytes it has."""
+    """Return the reason phrase as valid UTF-8. Proxmox puts its errors there, in whatever bytes it has."""
     return (reply.reason or "").encode(errors="replace").decode()
 
 
 class Proxy:
-    def __init__(self, upstream: Upstream, metrics: Metrics) -> None:
+    def __init__(self, upstream: Upstream) -> None:
         self._upstream = upstream
-        self._metrics = metrics
+        CONSOLES.set_function(lambda: self.open_consoles)
         self._consoles: set[web.WebSocketResponse] = set()
 
     @property
@@ -111,14 +111,14 @@ class Proxy:
     async def relay(
         self, request: web.BaseRequest, target: str, headers: CIMultiDict[str], body: bytes | None
     ) -> web.StreamResponse:
-        """`body` is what `read_body` returned."""
+        """Send the request on, and return the reply or stream it. `body` is what `read_body` returned."""
         content = _chunks(request) if body is None else body
         async with await self._upstream.send(request.method, target, headers, content) as reply:
             if reply.content_length is None or reply.content_length > _CHUNK:
                 return await _stream(request, reply)
             try:
                 return whole_reply(reply, await reply.read())
-            except LOST as error:
+            except CONNECTION_ERRORS as error:
                 raise UpstreamError("its reply broke off", sent=request.method != "GET") from error
 
     async def rewritten(self, request: web.BaseRequest, rewrite: Callable[[bytes], bytes]) -> web.Response:
@@ -135,13 +135,11 @@ class Proxy:
         theirs = await self._upstream.websocket(request.raw_path, request_headers(request, _HANDSHAKE), offered)
         # pveproxy takes no compressed frames. Pings find a browser that has gone without a word.
         ours = web.WebSocketResponse(protocols=offered, compress=False, heartbeat=_PING_SECONDS)
-        self._metrics.add("consoles")
         try:
             await ours.prepare(request)
             self._consoles.add(ours)
             await asyncio.gather(_pump(ours, theirs), _pump(theirs, ours))
         finally:
-            self._metrics.add("consoles", -1)
             self._consoles.discard(ours)
             await theirs.close()
         return ours
@@ -157,14 +155,14 @@ async def _stream(request: web.BaseRequest, reply: aiohttp.ClientResponse) -> we
         async for chunk in reply.content.iter_any():
             async with asyncio.timeout(STALL_SECONDS):
                 await response.write(chunk)
-    except LOST:
+    except CONNECTION_ERRORS:
         if request.transport:
             request.transport.abort()  # so that half a download cannot pass for a whole one
     return response
 
 
 async def _pump(source: _Socket, sink: _Socket) -> None:
-    with contextlib.suppress(*LOST, RuntimeError):  # aiohttp 3.8 raises the last on a socket that is closing
+    with contextlib.suppress(*CONNECTION_ERRORS, RuntimeError):  # aiohttp 3.8 raises the last on a closing socket
         async for message in source:
             if message.type is aiohttp.WSMsgType.BINARY:
                 await sink.send_bytes(message.data)

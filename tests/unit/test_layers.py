@@ -1,6 +1,7 @@
 """Who may import whom."""
 
 import ast
+import graphlib
 import json
 import re
 import subprocess
@@ -98,7 +99,14 @@ def test_hard_caps_need_only_the_standard_library(package):
 
 
 def test_the_gateway_needs_only_debians_packages_and_nothing_of_ansible():
-    assert imports(ROOT / "gateway") - sys.stdlib_module_names == {"aiohttp", "jinja2", "multidict", "yarl", "plugins"}
+    assert imports(ROOT / "gateway") - sys.stdlib_module_names == {
+        "aiohttp",
+        "jinja2",
+        "multidict",
+        "yarl",
+        "plugins",
+        "prometheus_client",
+    }
 
     program = "import sys, ansible_collections.userquota.core.gateway.__main__; print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", program], cwd=ROOT / ".collections", capture_output=True, check=True)
@@ -106,10 +114,28 @@ def test_the_gateway_needs_only_debians_packages_and_nothing_of_ansible():
 
 
 @pytest.mark.parametrize(
-    ("room", "above"), [("proxy", {"admission", "portal"}), ("admission", {"portal"}), ("portal", set())]
+    ("room", "above"),
+    [
+        ("proxy", {"admission", "portal", "plugins", "metrics", "settings"}),
+        ("admission", {"portal"}),
+        ("portal", set()),
+    ],
 )
 def test_a_room_of_the_gateway_imports_only_those_beneath_it(room, above):
     assert not imports(ROOT / "gateway" / room) & {"app", "server", *above}
+
+
+def test_no_modules_of_the_gateway_import_each_other_in_a_circle():
+    needs = {}
+    for path in (ROOT / "gateway").rglob("*.py"):
+        relative = (node for node in ast.walk(ast.parse(path.read_text())) if getattr(node, "level", 0))
+        needs[path.with_suffix("")] = {
+            path.parents[node.level - 1].joinpath(*(node.module or "").split("."), last)
+            for node in relative
+            for last in ("", *(alias.name for alias in node.names))
+        }
+    order = list(graphlib.TopologicalSorter(needs).static_order())  # raises on a circle
+    assert order.index(ROOT / "gateway/proxy/upstream") < order.index(ROOT / "gateway/app")
 
 
 def test_the_simulator_shares_no_code_with_the_product():

@@ -4,10 +4,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
@@ -59,6 +61,25 @@ class ApiError(QuotaError):
     def uncertain(self) -> bool:
         """Whether a write may have been applied all the same."""
         return self.status is None or self.status > 501
+
+
+def decode_reply(method: str, path: str, status: int, phrase: str, body: bytes, host: str) -> Any:
+    """Return a reply's `data`, or raise its error."""
+    try:
+        document = json.loads(body.decode(errors="replace"))
+    except ValueError:
+        document = None
+    fields = document if isinstance(document, dict) else {}
+    if status >= HTTPStatus.BAD_REQUEST:
+        # Proxmox gives the cause in the reason phrase, which a proxy may replace, and newer versions in the body too.
+        details = fields["errors"] if isinstance(fields.get("errors"), dict) else {}
+        parts = [fields.get("message") or phrase, *(f"{name}: {text}" for name, text in details.items())]
+        raise ApiError(method, path, status, " ".join(" ".join(map(str, parts)).split()))
+    if document is None:
+        raise ApiError(method, path, None, "the reply is not JSON (HTML from a proxy or a login page?)")
+    if "data" not in fields:
+        raise ApiError(method, path, None, f"the reply is not Proxmox's: is {host} the cluster's API?")
+    return fields["data"]
 
 
 def path_of(*parts: object) -> str:

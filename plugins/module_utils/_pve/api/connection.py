@@ -9,14 +9,11 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._core.errors import QuotaError
 from . import formats
-from .client import ApiError, Client
-
-if TYPE_CHECKING:
-    from requests import Response
+from .client import ApiError, Client, decode_reply
 
 VARIABLES = {
     "api_host": "PROXMOX_HOST",
@@ -97,7 +94,9 @@ def connect(given: Mapping[str, Any]) -> Client:
         where = "data" if method in ("POST", "PUT") else "params"
         with _explained(method, path, options):
             response = session.request(method, base_url + path, **{where: dict(params)})
-        return _data(method, path, response, options["api_host"])
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            raise ApiError(method, path, response.status_code, _BAD_CREDENTIALS)
+        return decode_reply(method, path, response.status_code, response.reason, response.content, options["api_host"])
 
     return Client(transport)
 
@@ -127,29 +126,6 @@ def _credentials(options: Mapping[str, Any]) -> dict[str, str]:
         if not part.isprintable() or max(part, default="") > "\xff":  # requests would quote the header, secret and all
             raise QuotaError(f"{name} holds a line break or another character that no token has")
     return {"user": parts["api_user"], "token_name": parts["api_token_id"], "token_value": parts["api_token_secret"]}
-
-
-def _data(method: str, path: str, response: Response, host: str) -> Any:
-    try:
-        body = response.json()
-    except ValueError:
-        body = None
-    if response.status_code >= HTTPStatus.BAD_REQUEST:
-        raise ApiError(method, path, response.status_code, _reason(response, body if isinstance(body, dict) else {}))
-    if body is None:
-        raise ApiError(method, path, None, "the reply is not JSON (HTML from a proxy or a login page?)")
-    if not isinstance(body, dict) or "data" not in body:
-        raise ApiError(method, path, None, f"the reply is not Proxmox's: is {host} the cluster's API?")
-    return body["data"]
-
-
-def _reason(response: Response, body: Mapping[str, Any]) -> str:
-    """Proxmox gives the cause in the reason phrase, which a proxy may replace, and newer versions in the body too."""
-    if response.status_code == HTTPStatus.UNAUTHORIZED:
-        return _BAD_CREDENTIALS
-    details = body["errors"] if isinstance(body.get("errors"), dict) else {}
-    parts = [body.get("message") or response.reason, *(f"{name}: {text}" for name, text in details.items())]
-    return " ".join(" ".join(map(str, parts)).split())
 
 
 @contextmanager

@@ -1,0 +1,42 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The gateway's own calls to Proxmox, with its token or with a caller's credential."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+from ...plugins.module_utils._pve.api.client import ApiError, Client, decode_reply
+from ..proxy.reading import FORM
+from ..proxy.upstream import Upstream, UpstreamError
+
+
+async def call_api(
+    upstream: Upstream, credential: Mapping[str, str], method: str, path: str, params: Mapping[str, Any]
+) -> Any:
+    """Return the reply's `data`, or raise `ApiError`."""
+    form, target = urlencode(params), f"/api2/json{path}"
+    try:
+        async with asyncio.timeout(upstream.timeout):
+            if method in ("POST", "PUT"):
+                reply, body = await upstream.fetch(method, target, {**credential, "Content-Type": FORM}, form.encode())
+            else:
+                reply, body = await upstream.fetch(method, f"{target}?{form}" if form else target, credential)
+    except TimeoutError as error:
+        raise ApiError(method, path, None, f"timed out: no reply in {upstream.timeout} s") from error
+    except UpstreamError as error:
+        raise ApiError(method, path, None, error.message) from error
+    return decode_reply(method, path, reply.status, reply.reason or "", body, "PROXMOX_HOST")
+
+
+def blocking_client(upstream: Upstream, credential: Mapping[str, str]) -> Client:
+    """Return a client for worker threads. It must not be used in the event loop's thread."""
+
+    def transport(method: str, path: str, params: Mapping[str, Any]) -> Any:
+        call = call_api(upstream, credential, method, path, params)
+        return asyncio.run_coroutine_threadsafe(call, upstream.loop).result()
+
+    return Client(transport)
