@@ -19,6 +19,7 @@ UNDESCRIBED = {
     *(f"/nodes/{{node}}/{action}all" for action in ("start", "suspend", "migrate")),
     "/cluster/ha/resources",
     "/cluster/mapping/pci",
+    "/cluster/mapping/pci/{id}",
     "/cluster/replication",
     "/cluster/sdn/vnets",
     "/cluster/sdn/zones",
