@@ -24,7 +24,7 @@ from .acl import plan_acl
 from .cluster_policy import cluster_lines
 from .desired import DesiredState
 from .facts import Facts
-from .removal import vacate, vacated_pools
+from .removal import remove_records, vacated_pools
 from .storages import private_backings, system_for, wanted_storage
 from .users import with_users, without_users
 
@@ -42,12 +42,12 @@ def make_plan(facts: Facts, desired: DesiredState, warnings: list[str]) -> Plan:
     revoked = without_users(replace(bounded, acl=acl.kept), desired, acl.people | _admins(bounded), warnings)
     left = {pool: account for pool, account in vacated.items() if account in desired.leaving}
     parents = {f"/pool/{r.pool.rpartition('/')[0]}": f"it holds the pool {r.pool}" for r in records.values()}
-    cleared = vacate(revoked, left, {**parents, **facts.occupied}, warnings, offboarding=True)
-    given = _give(with_users(cleared, facts, desired, warnings), desired, acl.granted, warnings)
+    cleared = remove_records(revoked, left, {**parents, **facts.occupied}, warnings, offboarding=True)
+    given = _with_accounts(with_users(cleared, facts, desired, warnings), desired, acl.granted, warnings)
     given = replace(given, pools={**given.pools, **retired.renamed(given.pools, desired.renamed)})
     # An old record goes after the new one has come. Two records deny their user, while none may make them unlimited.
     old_pools = {pool: account for pool, account in vacated.items() if account in records}
-    moved = vacate(given, old_pools, facts.occupied, warnings, offboarding=False)
+    moved = remove_records(given, old_pools, facts.occupied, warnings, offboarding=False)
     return snapshot, bounded, cleared, given, _with_cluster_line(moved, lines.final)
 
 
@@ -73,7 +73,7 @@ def _with_cluster_line(state: Snapshot, line: str | None) -> Snapshot:
     return replace(state, pools={**state.pools, POLICY_POOL: comments.replace(state.pools[POLICY_POOL], line)})
 
 
-def _give(state: Snapshot, desired: DesiredState, granted: Acl, warnings: list[str]) -> Snapshot:
+def _with_accounts(state: Snapshot, desired: DesiredState, granted: Acl, warnings: list[str]) -> Snapshot:
     storages, unconfirmed = _private_storages(state, desired, warnings)
     state = replace(state, storages={**state.storages, **storages})
     warnings.extend(_missing_storages(state, desired))
@@ -95,7 +95,7 @@ def _give(state: Snapshot, desired: DesiredState, granted: Acl, warnings: list[s
 def _private_storages(
     state: Snapshot, desired: DesiredState, warnings: list[str]
 ) -> tuple[dict[str, Storage], set[str]]:
-    """Also the ACL paths of those that lack their account's dataset, and so may hold what someone else left."""
+    """Define the private storages, and list the ACL paths of those with no dataset. Those must not be granted."""
     storages, unconfirmed, noun = {}, set(), system_for(desired).noun
     for record, backing in private_backings(desired):
         if storage := wanted_storage(desired, record, backing, state.storages.get(record.pool)):

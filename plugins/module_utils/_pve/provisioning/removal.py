@@ -38,7 +38,7 @@ def find_occupied(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) 
     return {path: reason for path, reason in reasons.items() if reason}
 
 
-def vacate(
+def remove_records(
     state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str], *, offboarding: bool
 ) -> Snapshot:
     """Remove these pools' records, after revoking. Offboarding marks a pool that must stay, for a later run."""
