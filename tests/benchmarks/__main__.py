@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.benchmarks import admission, ceph, gateway, provisioning, report, roster, task_list, zfs
+from tests.benchmarks import admission, calls, ceph, classroom, gateway, provisioning, report, roster, task_list, zfs
 
 BENCHMARKS = {
     "provisioning": provisioning,
@@ -10,6 +10,8 @@ BENCHMARKS = {
     "admission": admission,
     "tasks": task_list,
     "gateway": gateway,
+    "calls": calls,
+    "class": classroom,
     "report": report,
     "zfs": zfs,
     "ceph": ceph,
