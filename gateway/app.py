@@ -12,12 +12,13 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
-from .admission.api import blocking_client
 from .admission.callers import Credential
 from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
+from .admission.quorum import QuorumWatch
 from .admission.workers import Workers
 from .admission.writes import Writes
+from .logs import log_failed_login
 from .metrics import INFO, REQUESTS
 from .portal.health import Health
 from .portal.my_quota import with_button
@@ -41,7 +42,8 @@ class Gateway:
         self.proxy = Proxy(self.upstream)
         self.workers = Workers()
         own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
-        self.client = blocking_client(self.upstream, own.headers)  # with the gateway's own rights; it blocks
+        self.quorum = QuorumWatch(self.upstream, own.headers)
+        self.client = self.quorum.client  # with the gateway's own rights; it blocks
         self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers)
         self.guards = Guards(
             self.client,
@@ -51,7 +53,7 @@ class Gateway:
             enforcing=settings.enforcing,
         )
         self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
-        self.health = Health(self.client, settings.mode)
+        self.health = Health(self.client, settings)
         self.portal = Portal(self.upstream, self.client, self.workers)
         self.portal.add_public("/health", self.health.reply)
         self.portal.add_public("/metrics", metrics_reply)
@@ -59,6 +61,7 @@ class Gateway:
     async def aclose(self) -> None:
         await self.writes.close()
         await self.workers.close()
+        self.quorum.close()
         await self.upstream.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -81,7 +84,9 @@ class Gateway:
             REQUESTS.labels("page").inc()
             return await self.portal.handle(request)
         if request.method in ("POST", "PUT", "DELETE"):
-            return await self.guards.handle(request, target, partial(self.writes.handle, request, target))
+            answer = await self.guards.handle(request, target, partial(self.writes.handle, request, target))
+            log_failed_login(request, target, answer)
+            return answer
         if request.method in ("GET", "HEAD") and target.path == "/":
             REQUESTS.labels("page").inc()
             wanted = self.settings.button and "console" not in request.query  # a console is this page with a query

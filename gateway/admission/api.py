@@ -11,20 +11,26 @@ from urllib.parse import urlencode
 
 from ...plugins.module_utils._pve.api.client import ApiError, Client, decode_reply
 from ..proxy.reading import FORM
-from ..proxy.upstream import Upstream, UpstreamError
+from ..proxy.upstream import Address, Upstream, UpstreamError
 
 
 async def call_api(
-    upstream: Upstream, credential: Mapping[str, str], method: str, path: str, params: Mapping[str, Any]
+    upstream: Upstream,
+    credential: Mapping[str, str],
+    method: str,
+    path: str,
+    params: Mapping[str, Any],
+    only: Address | None = None,
 ) -> Any:
     """Return the reply's `data`, or raise `ApiError`."""
-    form, target = urlencode(params), f"/api2/json{path}"
+    form, target, content = urlencode(params), f"/api2/json{path}", b""
+    if method in ("POST", "PUT"):
+        credential, content = {**credential, "Content-Type": FORM}, form.encode()
+    elif form:
+        target += f"?{form}"
     try:
         async with asyncio.timeout(upstream.timeout):
-            if method in ("POST", "PUT"):
-                reply, body = await upstream.fetch(method, target, {**credential, "Content-Type": FORM}, form.encode())
-            else:
-                reply, body = await upstream.fetch(method, f"{target}?{form}" if form else target, credential)
+            reply, body = await upstream.fetch(method, target, credential, content, only)
     except TimeoutError as error:
         raise ApiError(method, path, None, f"timed out: no reply in {upstream.timeout} s") from error
     except UpstreamError as error:

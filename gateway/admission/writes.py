@@ -19,8 +19,9 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from ...plugins.module_utils._core.errors import QuotaError
-from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
+from ...plugins.module_utils._host.audit_log import AuditLogError
 from ...plugins.module_utils._pve.api.client import Client
+from ..logs import GatewayAuditWriter
 from ..metrics import DECISION_SECONDS, DECISIONS, REQUESTS
 from ..proxy.caller_limit import PerCallerLimit
 from ..proxy.reading import FORM, Params, Target, encode, read_params
@@ -75,7 +76,7 @@ class Writes:
         self._proxy = proxy
         self._workers = workers
         self._routes = RouteTable(settings.free_routes)
-        self._audit = AuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
+        self._audit = GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
         self._audit_thread = ThreadPoolExecutor(1)  # its own, which no wait for a slow node can occupy
         self._limit = PerCallerLimit("writes", AT_ONCE)
         self._tasks = Tasks(client)

@@ -7,9 +7,8 @@ from __future__ import annotations
 from functools import partial
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 
-disable_created_metrics()  # type: ignore[no-untyped-call]
 _REGISTRY = CollectorRegistry()
 counter = partial(Counter, namespace="userquota_gateway", registry=_REGISTRY)
 gauge = partial(Gauge, namespace="userquota_gateway", registry=_REGISTRY)

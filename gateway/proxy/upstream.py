@@ -76,9 +76,17 @@ class Upstream:
         await self._session.close()
 
     async def send(
-        self, method: str, target: str, headers: Mapping[str, str], body: bytes | AsyncIterable[bytes] = b""
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: bytes | AsyncIterable[bytes] = b"",
+        only: Address | None = None,
     ) -> aiohttp.ClientResponse:
-        """Send a request, and return the reply with its body unread. `target` goes out exactly as it is given."""
+        """Send a request, and return the reply with its body unread. `target` goes out exactly as it is given.
+
+        With `only`, no other node is tried.
+        """
         timeout = _REPLY_TIMEOUT if isinstance(body, bytes) else _NO_REPLY_TIMEOUT
         if body and not target.startswith(("/api2/json/", "/api2/extjs/")):
             # In `html`, pveproxy redirects to its login page and goes on to read the body as the next request.
@@ -95,12 +103,12 @@ class Upstream:
                 trace_request_ctx=attempt,
             )
 
-        return await self._on_any_node(target, start, repeatable=method == "GET" and isinstance(body, bytes))
+        return await self._on_any_node(target, start, repeatable=method == "GET" and isinstance(body, bytes), only=only)
 
     async def fetch(
-        self, method: str, target: str, headers: Mapping[str, str], body: bytes = b""
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"", only: Address | None = None
     ) -> tuple[aiohttp.ClientResponse, bytes]:
-        reply = await self.send(method, target, headers, body)
+        reply = await self.send(method, target, headers, body, only)
         try:
             async with reply:
                 return reply, await reply.read()
@@ -116,12 +124,17 @@ class Upstream:
         return await self._on_any_node(target, start, repeatable=True)
 
     async def _on_any_node(
-        self, target: str, start: Callable[[URL, _Attempt], Awaitable[_T]], *, repeatable: bool
+        self,
+        target: str,
+        start: Callable[[URL, _Attempt], Awaitable[_T]],
+        *,
+        repeatable: bool,
+        only: Address | None = None,
     ) -> _T:
         """Try one node after another. A write goes to the next only if it surely did not reach this one."""
         cause = ""
         # A kept connection can break on a healthy node, so a read comes back to the first one once.
-        for address in [*self.addresses, *self.addresses[:repeatable]]:
+        for address in [only] if only else [*self.addresses, *self.addresses[:repeatable]]:
             attempt = _Attempt()
             try:
                 return await start(URL(f"https://{address}{target}", encoded=True), attempt)
@@ -136,6 +149,11 @@ class Upstream:
                 if attempt.sent and (not repeatable or isinstance(error, TimeoutError)):
                     raise UpstreamError(cause, sent=not repeatable) from None
         raise UpstreamError(cause, sent=False)
+
+    def activate(self, address: Address) -> None:
+        """Send requests to this node from now on."""
+        self.addresses.sort(key=lambda other: other != address)
+        self._show_active()
 
     def _failed(self, address: Address, cause: str) -> None:
         log.warning("Proxmox at %s failed: %s", address, cause)

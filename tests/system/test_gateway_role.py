@@ -123,7 +123,10 @@ def test_install_upgrade_renew_close_the_port_and_remove(node):
     )
     assert any(serves(node, renewed / "certificate.pem") for _try in range(10))
 
+    node.run("logrotate --force --state /run/logrotate.state /etc/logrotate.d/userquota-gateway")
+    assert json.loads(node.run(f"{CURL} {GATEWAY}/userquota/health"))["audit_log"] == "ok"
+
     play(node, pve_gateway_state="absent", pve_gateway_api_port="open")
     left = node.run(f"{INSTANCES}; nft list tables; find /etc /opt -maxdepth 4 -name 'userquota*'")
     assert left == ""
-    assert "upload" in node.run("cat /var/log/userquota-gateway/audit.jsonl")
+    assert "upload" in node.run("cat /var/log/userquota-gateway/audit.jsonl.1")

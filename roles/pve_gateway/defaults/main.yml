@@ -8,6 +8,7 @@ pve_gateway_cert: ""
 pve_gateway_key: ""
 pve_gateway_button: true
 pve_gateway_free_routes: []
+pve_gateway_logs_kept: 24
 pve_gateway_user: gateway@pve
 pve_gateway_token_name: gateway
 pve_gateway_token_secret: ""

@@ -50,6 +50,10 @@ argument_specs:
         type: list
         elements: str
         default: []
+      pve_gateway_logs_kept:
+        description: How many rotated audit logs are kept. The log is rotated each month, or once it is past 100 MB.
+        type: int
+        default: 24
       pve_gateway_user:
         description: The gateway's own account in Proxmox. It reads usage and writes holds.
         type: str

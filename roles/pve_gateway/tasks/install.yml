@@ -54,6 +54,12 @@
     mode: "0600"
   diff: false
 
+- name: Have the audit log rotated
+  ansible.builtin.template:
+    src: logrotate.j2
+    dest: "{{ __pve_gateway_rotation }}"
+    mode: "0644"
+
 - name: Write the units
   ansible.builtin.template:
     src: "{{ item }}.j2"

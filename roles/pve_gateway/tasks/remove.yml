@@ -8,7 +8,9 @@
   ansible.builtin.file:
     path: "{{ item }}"
     state: absent
-  loop: "{{ __pve_gateway_units | map('regex_replace', '^', '/etc/systemd/system/') | list + [__pve_gateway_settings, __pve_gateway_code] }}"
+  loop: >-
+    {{ __pve_gateway_units | map('regex_replace', '^', '/etc/systemd/system/') | list
+    + [__pve_gateway_settings, __pve_gateway_rotation, __pve_gateway_code] }}
   notify: Reload systemd for the gateway
 
 - name: Withdraw the token, unless other gateways stay

@@ -1,7 +1,8 @@
 ---
-__pve_gateway_packages: [python3-aiohttp, python3-jinja2, python3-prometheus-client]
+__pve_gateway_packages: [logrotate, python3-aiohttp, python3-jinja2, python3-prometheus-client]
 __pve_gateway_code: /opt/userquota-gateway
 __pve_gateway_settings: /etc/userquota-gateway
+__pve_gateway_rotation: /etc/logrotate.d/userquota-gateway
 __pve_gateway_units:
   - userquota-gateway.socket
   - userquota-gateway@.service

@@ -36,7 +36,15 @@ class Listings(NamedTuple):
 
 def has_quorum(status: list[Row]) -> bool:
     """Read `STATUS`. A node that is in no cluster has no row for one."""
-    return all(row.get("quorate") for row in status if row["type"] == "cluster")
+    return all(row.get("quorate") for row in status if row.get("type") == "cluster")
+
+
+def require_quorum(client: Client) -> None:
+    """Fail unless the node that answers has quorum."""
+    if (status := _read_status(client)) is None:
+        read_resources(client)
+    elif not has_quorum(status):
+        raise NoQuorumError
 
 
 def read_comments(client: Client) -> dict[str, str]:
@@ -88,13 +96,19 @@ def _from_node_with_quorum(client: Client, resources: list[Row]) -> bool:
     offline = {name for name, node in nodes.items() if not node.online}
     if not offline:
         return True
+    if (status := _read_status(client)) is None:
+        return 2 * len(offline) < len(nodes)  # take each node to have one vote
+    return has_quorum(status) and not any(row.get("online") for row in status if row.get("name") in offline)
+
+
+def _read_status(client: Client) -> list[Row] | None:
+    """None for a caller without Sys.Audit on /."""
     try:
-        status = client.rows(STATUS, "type")
+        return client.rows(STATUS, "type")
     except ApiError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise
-        return 2 * len(offline) < len(nodes)  # with no Sys.Audit on /, take each node to have one vote
-    return has_quorum(status) and not any(row.get("online") for row in status if row.get("name") in offline)
+        return None
 
 
 def _pause(client: Client, seconds: float) -> None:
