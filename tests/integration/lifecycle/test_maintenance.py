@@ -223,7 +223,7 @@ def test_a_line_that_cannot_be_read_keeps_the_node_closed_and_usage_unknown(star
 
 def test_the_documented_line_is_format_1_and_nothing_private_is_stored():
     (line,) = re.findall(r"^userquota/1 .*", (ROOT / "docs/maintenance.md").read_text(), re.MULTILINE)
-    pools = {"uq/nodes/maintenance-0-node1": line.replace('{"guests"', '{"backups":{"100":1},"guests"')}
+    pools = {"uq/nodes/maintenance-0-node1": line}
     cluster = Cluster(state_with({ALICE: LIMITS}, nodes=NODES, guests=[guest(100)], pools=pools))
     cluster.set_online("node1", False)
     used = usage_of(cluster)

@@ -14,7 +14,7 @@ from ..._core.footprint import VolumeId
 from ..api import volumes
 from ..api.cluster import Cluster
 from ..api.hurry import read_in_time
-from ..api.listings import volumes_in
+from ..api.listings import Volume, volumes_in
 from ..api.observation import once
 from ..store.maintenance import in_maintenance
 
@@ -31,20 +31,17 @@ class Place(NamedTuple):
 class Survey(NamedTuple):
     """What could be learned of all backups without a wait."""
 
-    storages: Mapping[int, set[str]]  # by VMID, those that have a backup of it
+    found: Mapping[int, Mapping[VolumeId, tuple[str, Volume]]]  # by VMID, each with a node that can reach it
     complete: bool  # if not, any VMID may have more
 
 
 def count(cluster: Cluster, vmid: int) -> int:
-    return len(find(cluster, vmid)) + sum(counts.get(vmid, 0) for counts in _published(cluster).values())
-
-
-def find(cluster: Cluster, vmid: int) -> dict[VolumeId, str]:
-    """Each backup of a VMID, and a node that can reach it. What cannot be listed is an error, and never none."""
+    """What cannot be listed is an error, and never none."""
     try:
         cluster.permissions.require({f"/vms/{vmid}": ["VM.Backup"]}, f"count the backups of guest {vmid}")
         places = (place for place in _places(cluster) if not _is_published(cluster, place))
-        return {name: place.node for place in places for name in _listed(cluster, place).get(vmid, {})}
+        listed = {name for place in places for name in _listed(cluster, place).get(vmid, {})}
+        return len(listed) + sum(counts.get(vmid, 0) for counts in _published(cluster).values())
     except QuotaError as error:
         raise BackupsUnknownError(str(error)) from error
 
@@ -77,12 +74,13 @@ def _is_published(cluster: Cluster, place: Place) -> bool:
 def survey(cluster: Cluster) -> Survey:
     """For creates and deletes, which a backup storage that is down must neither stop nor hold up."""
     places = _places(cluster)
-    listings = read_in_time({place: partial(_vmids_in, cluster, place) for place in places})
-    storages: dict[int, set[str]] = {}
-    for place, vmids in listings.items():
-        for vmid in vmids:
-            storages.setdefault(vmid, set()).add(place.storage)
-    return Survey(storages, complete=len(listings) == len(places))
+    listings = read_in_time({place: partial(_listed_in_one_try, cluster, place) for place in places})
+    found: dict[int, dict[VolumeId, tuple[str, Volume]]] = {}
+    for place, listing in listings.items():
+        for name, volume in listing.items():
+            if volume.owner:
+                found.setdefault(volume.owner, {})[name] = place.node, volume
+    return Survey(found, complete=len(listings) == len(places))
 
 
 @once
@@ -102,11 +100,11 @@ def _listed(cluster: Cluster, place: Place) -> volumes.ByOwner:
     return volumes.backups(cluster, *place)
 
 
-def _vmids_in(cluster: Cluster, place: Place) -> set[int]:
+def _listed_in_one_try(cluster: Cluster, place: Place) -> Mapping[VolumeId, Volume]:
     _require_sight(cluster, place)
     cluster.permissions.require({"/vms/*": ["VM.Backup"]}, "see backups")
     rows = cluster.client.rows_in_one_try(cluster.content_path(*place), "volid", "content", content="backup")
-    return {volume.owner for volume in volumes_in(rows).values() if volume.owner}
+    return volumes_in(rows)
 
 
 def _require_sight(cluster: Cluster, place: Place) -> None:

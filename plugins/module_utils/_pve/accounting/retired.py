@@ -40,7 +40,7 @@ def is_spent(cluster: Cluster, record: Retired) -> bool:
     if any(name in cluster.storages and cluster.storages[name].disabled for name in record.storages):
         return False
     survey = backups.survey(cluster)
-    return survey.complete and record.vmid not in survey.storages
+    return survey.complete and record.vmid not in survey.found
 
 
 def kept_from(cluster: Cluster, vmid: int, account: str) -> bool:
@@ -51,10 +51,10 @@ def kept_from(cluster: Cluster, vmid: int, account: str) -> bool:
 
 def has_ownerless_backups(cluster: Cluster, vmid: int) -> bool:
     """As after an administrator deleted its guest on Proxmox itself."""
-    return vmid not in cluster.listed and vmid not in in_force(cluster) and vmid in backups.survey(cluster).storages
+    return vmid not in cluster.listed and vmid not in in_force(cluster) and vmid in backups.survey(cluster).found
 
 
 def is_unused(cluster: Cluster, vmid: int) -> bool:
     """Whether a new guest would get no backups with this VMID, as far as can be told."""
     record = in_force(cluster).get(vmid)
-    return is_spent(cluster, record) if record else vmid not in backups.survey(cluster).storages
+    return is_spent(cluster, record) if record else vmid not in backups.survey(cluster).found

@@ -43,7 +43,7 @@ def _retire(cluster: Cluster, vmid: int) -> None:
         return
     survey, records = backups.survey(cluster), retired.read(cluster)
     earlier = records.get(vmid)
-    storages = {*survey.storages.get(vmid, ()), *(earlier.storages if earlier else ())}
+    storages = {*(name.storage for name in survey.found.get(vmid, ())), *(earlier.storages if earlier else ())}
     record = Retired(vmid, account, tuple(sorted(storages)))
     if is_spent(cluster, record):
         if earlier:
