@@ -12,6 +12,11 @@ breaking_changes:
     a false ``unprivileged`` from gated tasks and requests, or have an admin make that container.
   - Where an account has no room for both, delete the old disk in one update and add the new one in the next. A VM's
     unused disk can still be swapped in one.
+minor_changes:
+  - An entry of ``allowed-bridges`` can pin VLAN tags, as ``vmbr0/20`` or ``vmbr1/100-109``. Provisioning and the audit
+    warn about a template whose NIC is outside the pins.
+  - During ``grace-days``, guests can be started and backed up within the limits.
+  - Through the gateway, a stopped guest needs no room in its node's capacity until it is started.
 bugfixes:
   - An ISO image or a container template with a name such as ``ci-vm-1.iso`` is no longer taken for a guest's volume.
   - Admission accepts ``import-from=nas:0/cloud.qcow2``, ``cdrom=none,media=cdrom`` and a clone with ``target=localhost``.

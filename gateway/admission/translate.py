@@ -140,7 +140,7 @@ def _in_bulk(operation: str, call: Call, *passed: str) -> Translation:
     if not (vmids := call.vmids("vms")):
         raise BadRequestError("it would act on every guest. Name the guests in `vms`")
     params = {name: call.params[name] for name in passed if name in call.params}
-    return _on_each([Request(operation, None, _node(call), vmid, params, bulk=True) for vmid in vmids])
+    return _on_each([Request(operation, None, _node(call), vmid, params, literal=True, bulk=True) for vmid in vmids])
 
 
 def bulk_start(call: Call) -> Translation:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.gateway.campus import ALICE, CREATE
-from tests.support.lab import GIB, guest, usage_of
+from tests.support.lab import GIB, check, creation, denied_on, guest, usage_of
 
 ISO, IMAGE, OS = "nas:iso/tf-ci-vm-1.iso", "nas:0/cloud.qcow2", "nas:vztmpl/base-12-1.tar.zst"
 STATE = {
@@ -45,3 +45,17 @@ def test_a_new_container_is_unprivileged_whatever_the_versions_default(campus):
     campus.alice.data("POST", "/nodes/node1/lxc", **params)
     (sent,) = (request for request in campus.pve.writes if request.path.endswith("/lxc"))
     assert sent.params["unprivileged"] == "1"
+
+
+def test_a_stopped_guest_needs_no_room_on_its_node_until_it_starts(campus):
+    busy = guest(300, "uq-bob", status="running", memory=4096)
+    campus.open(nodes={"node1": {"memory_mib": 4096}}, guests=[*STATE["guests"], busy])
+    assert not campus.pve.module("cows_host_settings", platform="proxmox", node="node1")["failed"]
+    campus.alice.data("POST", CREATE, vmid=200)
+    campus.alice.data("POST", f"{CREATE}/100/clone", newid=201)
+    campus.gateway.settle()
+    campus.alice.data("PUT", f"{CREATE}/200/config", memory=1024)
+    for path, params in ((f"{CREATE}/200/status/start", {}), (CREATE, {"vmid": 202, "start": 1})):
+        assert "node1" in campus.alice.api("POST", path, **params).reason
+    assert not campus.cluster.guests[200].running
+    assert denied_on(check(campus.pve, ALICE, request=creation(202))) == ["memory capacity:node1"]

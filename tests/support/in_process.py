@@ -9,6 +9,7 @@ from types import ModuleType, SimpleNamespace
 from unittest import mock
 
 from ansible_collections.userquota.core.plugins.action.quota_admit import ActionModule
+from ansible_collections.userquota.core.plugins.plugin_utils import wrapped
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox.tasks import TRANSLATORS
 from tests.support.community_proxmox import collection
 from tests.support.harness import run_module
@@ -38,7 +39,7 @@ def action_for(options, run, *, resolve, transport="local", environment=(), chec
         return run(module, arguments, variables)
 
     loader = SimpleNamespace(has_plugin=resolve, find_plugin_with_context=find)
-    action._shared_loader_obj = SimpleNamespace(module_loader=loader)
+    action.run = mock.patch.object(wrapped, "module_loader", loader)(action.run)
     action._execute_module = execute_module
     return action
 

@@ -134,7 +134,10 @@ def key_schemas():
         keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", sized(DISK, ref("amount"))),
         "allowed-nodes": ("The only nodes that guests may be on.", listed(node)),
         "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),
-        "allowed-bridges": ("The only bridges and VNets to use. They are also granted.", listed(name(names.BRIDGE))),
+        "allowed-bridges": (
+            "The only bridges and VNets to use, and granted: vmbr0, or with VLAN tags vmbr0/20 or vmbr0/100-109.",
+            listed(name(names.BRIDGE)),
+        ),
         "vmid-range": ("The lowest and the highest VMID to use.", liftable(pair)),
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),

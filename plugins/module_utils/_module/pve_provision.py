@@ -18,7 +18,7 @@ from .._pve.provisioning import pipeline
 from .._pve.provisioning.apply import Outcome
 from .._pve.provisioning.changes import Changes, render
 from .._pve.provisioning.desired import read_desired_state
-from .._pve.provisioning.forecast import over_quota
+from .._pve.provisioning.forecast import over_quota, template_warnings
 from .._pve.provisioning.reconcile import Run, prepare, reconcile
 from .._pve.provisioning.storages import hard_caps_to_remove, hard_caps_to_set
 
@@ -73,6 +73,7 @@ def failure(outcome: Outcome | None) -> dict[str, Any]:
 def _changes_and_forecast(module: AnsibleModule, run: Run, *, foresee: bool) -> dict[str, Any]:
     over = over_quota(run, whole_policy=module.check_mode) if foresee else {}
     run.warnings.extend(f"Over quota under this policy: {'; '.join(lines)}" for lines in over.values())
+    run.warnings.extend(template_warnings(run))
     notes = [f"    {line}" for lines in over.values() for line in lines]
     return {
         **summary(module, run.changes, ["Over quota under this policy:", *notes] if notes else []),

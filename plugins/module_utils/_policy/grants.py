@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Final, NamedTuple
 
 from .._core.dimensions import PCI
-from . import names, values
+from . import names, networks, values
 from .model import Record
 from .places import Reader
 
@@ -79,7 +79,9 @@ BACKUP_STORAGES: Final = GrantKind(
 TEMPLATES: Final = GrantKind(
     "UQ-Template", "VM.Audit VM.Clone", "/vms", Key("templates", values.vmid, "VMIDs that may be cloned.")
 )
-NETWORKS: Final = GrantKind("UQ-Net", "SDN.Use", BRIDGES, targets=lambda record: record.pins.bridges or ())
+NETWORKS: Final = GrantKind(
+    "UQ-Net", "SDN.Use", BRIDGES, targets=lambda record: networks.expanded(record.pins.bridges or ())
+)
 MAPPINGS: Final = GrantKind("UQ-Mapping", "Mapping.Audit Mapping.Use", "/mapping/pci", targets=_mappings)
 MIGRATION: Final = GrantKind(
     "UQ-Migrate",

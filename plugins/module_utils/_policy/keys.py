@@ -12,7 +12,7 @@ from .._core.devices import pci_device
 from .._core.dimensions import DIMENSIONS, DISK, PCI
 from .._core.meters import Dimension
 from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
-from . import names, values
+from . import names, networks, values
 from .grants import grant_keys
 from .places import BadValueError, Place, Reader, named, numbered, section, shown
 from .values import NO_LIMIT, listed, or_unlimited
@@ -159,7 +159,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         PRIVATE_DISK: values.limit(DISK),
         "allowed-nodes": or_unlimited(listed(names.NODE_NAME)),
         "allowed-storages": or_unlimited(listed(names.STORAGE)),
-        "allowed-bridges": or_unlimited(listed(names.BRIDGE)),
+        "allowed-bridges": or_unlimited(listed(networks.entry)),
         "vmid-range": or_unlimited(values.vmid_range),
         **grant_keys(),
         "expires": values.last_day,

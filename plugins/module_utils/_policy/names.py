@@ -43,7 +43,11 @@ USER = Name("user id", r"[^\s:/,;@][^\s:/,;]*@[A-Za-z][A-Za-z0-9._-]+", "name@re
 POOL = Name("pool name", f"{_FROM_A_LETTER}(?:/{_FROM_A_LETTER}){{0,2}}", f"{_PLAIN}, starting with a letter")
 STORAGE = Name("storage id", "[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]", f"{_PLAIN}, from a letter to a letter or digit")
 NODE_NAME = Name("node name", "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?", "letters, digits and inner hyphens", 63)
-BRIDGE = Name("bridge or VNet name", _FROM_A_LETTER, f"{_PLAIN}, starting with a letter")
+BRIDGE = Name(
+    "bridge or VNet name",
+    f"{_FROM_A_LETTER}(?:/[1-9][0-9]*(?:-[1-9][0-9]*)?)?",
+    f"{_PLAIN}, starting with a letter, and for VLAN tags vmbr0/20 or vmbr0/100-109",
+)
 GROUP = Name("group name", r"(?!\.+$)[A-Za-z0-9._-]+", _PLAIN)
 # With its realm, the stored subject of a project must fit in a user id.
 PROJECT = Name("project name", "[A-Za-z0-9][A-Za-z0-9._-]*", f"{_PLAIN}, starting with a letter or digit", 50)

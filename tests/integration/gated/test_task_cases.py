@@ -124,6 +124,10 @@ def configs(cluster):
 
 def differences(pve, version, case):
     ((module, arguments),) = case["task"].items()
+    if arguments.get("unprivileged") is False:  # the one thing that the gate keeps for admins
+        pve.server.cluster = cluster_for(case)
+        assert "only an admin may make a privileged" in gated(pve, version, task=case["task"])["msg"]
+        arguments = arguments | {"unprivileged": True}
     task = {module: arguments | (AS_ROOT if case.get("needs_root_password") else {})}
     pve.server.cluster = plain = cluster_for(case)
     expected = bare(pve, task, version)

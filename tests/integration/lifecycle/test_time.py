@@ -194,3 +194,20 @@ def test_a_damaged_record_is_left_alone():
     result = expire(site)
     assert (list(result["expired"]), power(site)[100][0]) == (["project lab"], "running")
     assert "not known whether the record has expired" in result["warnings"][0]
+
+
+@pytest.mark.parametrize(("days", "fetching"), [(1, True), (7, True), (8, False)])
+def test_guests_can_be_started_and_backed_up_within_the_limits_during_the_grace_days(days, fetching):
+    site = start(policy={"users": {ALICE: QUOTA | ENDING | {"backups": 1, "running": {"cores": 1}}}})
+    for vmid, cores in ((100, 1), (101, 2)):
+        site.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, cores=cores, pool="uq-alice")
+    site.cluster.advance(days * DAY)
+
+    def broken(name, vmid=100, **params):
+        verdict = decide(site.client(), hold_seconds=None, operation=name, vmid=vmid, params=params)
+        return {each.dimension for each in verdict.violations}
+
+    late = set() if fetching else {"expires"}
+    assert broken("start") == broken("backup") == late
+    assert broken("start", 101) == {"cores"} | late
+    assert broken("update", cores=2) == {"expires"}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..._policy.grants import BRIDGES, GRANTS
 from ..._policy.model import Record
+from ..._policy.networks import bridge_of
 from . import roles
 from .snapshot import GROUP, TOKEN, USER, Acl, Grant
 from .spellings import Spellings
@@ -60,7 +61,7 @@ def is_ours(grant: Grant) -> bool:
 def zones_in(acl: Acl) -> dict[str, str]:
     """The zones that existing grants name. Listing the VNets takes SDN.Audit, which not every caller has."""
     paths = (grant.path.split("/") for grant in acl if grant.role == roles.NET)
-    return {parts[-1]: parts[-2] for parts in paths}
+    return {parts[4]: parts[3] for parts in paths if len(parts) > 4}  # /sdn/zones/ZONE/BRIDGE[/TAG]
 
 
 def roles_of(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -72,5 +73,5 @@ def roles_of(record: Record, zones: Mapping[str, str]) -> Iterator[tuple[str, st
     yield pool, roles.VM_USER
     for kind in GRANTS:
         for target in kind.targets_of(record):
-            zone = f"/{zones.get(target.partition('/')[0], _PLAIN_BRIDGES)}" if kind.root == BRIDGES else ""
+            zone = f"/{zones.get(bridge_of(target), _PLAIN_BRIDGES)}" if kind.root == BRIDGES else ""
             yield f"{kind.root}{zone}/{target}", kind.role

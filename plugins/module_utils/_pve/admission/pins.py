@@ -5,24 +5,25 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
-from ..._core.dimensions import DISK
+from ..._core.dimensions import BACKUPS, DISK
 from ..._core.meters import Limits, Meter
-from ..._core.scopes import NODE, PER_GUEST, RUNNING, on_node
+from ..._core.scopes import CAPACITY, NODE, PER_GUEST, RUNNING, on_node
 from ..._core.verdict import Violation
 from ..._policy.model import Record
 from ..accounting.allocation import Allocation
 from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
 from .inputs import DecisionInputs
+from .networks import networks_of, outside_networks
 
 
 def expired(record: Record, now: float) -> bool:
     return record.expires is not None and datetime.fromtimestamp(now, UTC).date() > record.expires
 
 
-def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str], bridges: Iterable[str]) -> list[Violation]:
+def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str]) -> list[Violation]:
     pins = record.pins
     return [
         Violation(
@@ -30,11 +31,7 @@ def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str], brid
             message=f"{record.account}: {noun} {name} is not allowed: "
             f"allowed-{noun}s has {', '.join(allowed) or 'none'}",
         )
-        for noun, used, allowed in (
-            ("node", nodes, pins.nodes),
-            ("storage", storages, pins.storages),
-            ("bridge", bridges, pins.bridges),
-        )
+        for noun, used, allowed in (("node", nodes, pins.nodes), ("storage", storages, pins.storages))
         if allowed is not None
         for name in sorted(set(used) - set(allowed) - {record.private_storage if noun == "storage" else None})
     ]
@@ -49,7 +46,8 @@ def _outside_range(account: str, vmids: range | None, vmid: int | None, fix: str
 
 def outside_pins_of(record: Record, allocation: Allocation) -> Iterator[Violation]:
     """Where an existing guest is outside the pins."""
-    yield from _outside(record, [allocation.node], (name.storage for name in allocation.volumes), allocation.bridges)
+    yield from _outside(record, [allocation.node], (name.storage for name in allocation.volumes))
+    yield from outside_networks(record, networks_of(allocation.guest))
     yield from _outside_range(record.account, record.pins.vmids, allocation.vmid)
 
 
@@ -65,9 +63,19 @@ def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
     for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
         yield from _outside_range(record.account, inputs.payer.vmids, vmid, hint)
     if inputs.now is not None and expired(record, inputs.now):
+        yield from _after_expiry(record, price, datetime.fromtimestamp(inputs.now, UTC).date())
+
+
+def _after_expiry(record: Record, price: Price, today: date) -> Iterator[Violation]:
+    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files."""
+    in_grace = record.last_day is not None and today <= record.last_day
+    fetches = (
+        meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS for meter in price.growth
+    )
+    if not (in_grace and all(fetches)):
+        more = f". Until {record.last_day} guests can be started and backed up" if in_grace else " or be started"
         message = (
-            f"{record.account}: the record expired after {record.expires}, so nothing may grow or be started. "
-            "Extend `expires`"
+            f"{record.account}: the record expired after {record.expires}, so nothing may grow{more}. Extend `expires`"
         )
         yield Violation(dimension="expires", message=message)
 
@@ -77,8 +85,8 @@ def _broken_pins(record: Record, price: Price) -> list[Violation]:
     grown = [meter for guest in price.guests.values() for meter in guest.growth]
     nodes = [meter.scope.node for meter in grown if meter.scope.is_a(NODE)]
     storages = [meter.item for meter in grown if meter.dimension is DISK and meter.item]
-    bridges = [bridge for before, after in price.steps for bridge in after.bridges - before.bridges]
-    return _outside(record, nodes, storages, bridges)
+    added = (each for before, after in price.steps for each in networks_of(after.guest) - networks_of(before.guest))
+    return [*_outside(record, nodes, storages), *outside_networks(record, added)]
 
 
 def bounded_by(limits: Iterable[Limits], meter: Meter, node: str) -> bool:

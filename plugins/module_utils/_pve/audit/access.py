@@ -61,7 +61,7 @@ def _no_such_holder(record: Record, holder: Holder) -> Finding:
 
 
 def _named(record: Record, grant: Grant) -> str:
-    place = f"bridge {grant.path.rpartition('/')[2]}" if grant.role == NET else grant.path
+    place = f"bridge {grant.path.split('/', 4)[-1]}" if grant.role == NET else grant.path
     return f"the role {grant.role} on {place}" + (f" for {grant.kind} {grant.who}" if record.project else "")
 
 

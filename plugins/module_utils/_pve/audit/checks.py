@@ -46,6 +46,7 @@ _OF_ACCOUNTS: dict[str, Check] = {
     "holds": holds.stale_holds,
     "missing ACLs": access.missing_grants,
     "bridges": bridges.missing_bridges,
+    "templates' NICs": bridges.templates_outside_pins,
     "grants beyond a record": excess_grants.wide_grants,
     "names in two realms": realms.duplicate_names,
     "what ACLs hide": access.hidden_by_acls,

@@ -89,13 +89,17 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
     for request in requests:
         perform(changes, request)
     counted = _counted_volumes(changes)
-    guests = {key: _price_guest(changes, key, counted) for key in changes.before}
+    starts_judged = all(request.literal for request in requests)  # as every call through the gateway is
+    guests = {key: _price_guest(changes, key, counted, starts_judged) for key in changes.before}
     configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
     digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
     return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests, changes.linked)
 
 
-def _price_guest(changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int]) -> GuestPrice:
+def _price_guest(
+    changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int], starts_judged: bool
+) -> GuestPrice:
+    """Unless `starts_judged`, a stopped guest must fit its node too, since a pipeline may start it unasked."""
     accountant, before, states = changes.accountant, changes.before[key], changes.states.get(key, [])
     on_node = states[0] if key in changes.transferred else before  # a node's capacity counts it whoever pays
     weight = accountant.summed(on_node)
@@ -106,9 +110,8 @@ def _price_guest(changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId
         takes = accountant.summed(_less_counted(state, before, counted))
         # A guest that starts brings all of its size to its node. One that is made, moved in or grown brings its growth.
         weighed = {} if state.running and not on_node.running else on_capacity(weight, state.node)
-        return add(
-            [excess(add([takes, accountant.per_guest(state)]), now), excess(on_capacity(takes, state.node), weighed)]
-        )
+        on_its_node = excess(on_capacity(takes, state.node), weighed) if state.running or not starts_judged else {}
+        return add([excess(add([takes, accountant.per_guest(state)]), now), on_its_node])
 
     growth = largest(map(growth_to, states))
     return GuestPrice(now, growth, before, states, key in changes.replaced, key in changes.transferred)

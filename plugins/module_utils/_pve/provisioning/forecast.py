@@ -1,14 +1,18 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Warn about accounts and groups that a policy puts over quota."""
+"""Warn about accounts and groups that a policy puts over quota, and about templates that it makes unusable."""
 
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 
+from ..._core.errors import QuotaError
+from ..._core.findings import some
 from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group
 from ..accounting.status import account_statuses, group_status
+from ..admission.networks import unusable_templates
 from ..store.published import Published
 from .reconcile import Run
 
@@ -39,6 +43,16 @@ def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
         if status.error
     )
     return {name: [v.message for v in status.violations()] for name, status in judged.items() if status.over_quota}
+
+
+def template_warnings(run: Run) -> list[str]:
+    """One for each template and reason, however many accounts it concerns."""
+    accounts = defaultdict(list)
+    for record in run.desired.policy.records.values():
+        with contextlib.suppress(QuotaError):  # the audit reports a template that cannot be read
+            for _vmid, why in unusable_templates(run.cluster, record):
+                accounts[why].append(record.account)
+    return [f"{some(names)}: {why}" for why, names in accounts.items()]
 
 
 def _groups(published: Published) -> tuple[Group, ...]:
