@@ -18,5 +18,7 @@ minor_changes:
   - During ``grace-days``, guests can be started and backed up within the limits.
   - Through the gateway, a stopped guest needs no room in its node's capacity until it is started.
 bugfixes:
+  - The gateway refuses a volume for a VMID that has no guest, unless the caller has ``Datastore.Allocate`` on the storage
+    and so can list and remove it.
   - An ISO image or a container template with a name such as ``ci-vm-1.iso`` is no longer taken for a guest's volume.
   - Admission accepts ``import-from=nas:0/cloud.qcow2``, ``cdrom=none,media=cdrom`` and a clone with ``target=localhost``.

@@ -136,6 +136,11 @@ class Billing:
             return pool
         if request.operation == "allocate":
             storage = request.params["storage"]  # a private one is named after its pool
+            if listed is None and not self._caller.may(f"/storage/{storage}", "Datastore.Allocate"):
+                raise RefusedError(
+                    f"{self._caller.user}: there is no guest {request.vmid}, and you could neither list nor remove its "
+                    f"volume. Allocate for one of your guests, or ask for Datastore.Allocate on {storage}"
+                )
             if listed is None:
                 return self._pool_for_new(storage if storage in self._quotas.owners else None, request)
             self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))

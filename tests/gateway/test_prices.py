@@ -59,3 +59,20 @@ def test_a_stopped_guest_needs_no_room_on_its_node_until_it_starts(campus):
         assert "node1" in campus.alice.api("POST", path, **params).reason
     assert not campus.cluster.guests[200].running
     assert denied_on(check(campus.pve, ALICE, request=creation(202))) == ["memory capacity:node1"]
+
+
+@pytest.mark.parametrize("role", ["PVEDatastoreUser", "PVEDatastoreAdmin"])
+def test_a_volume_for_no_guest_is_made_only_by_whoever_can_remove_it(campus, role):
+    state = {
+        "storages": {"tank": {}, "uq-alice": {}},
+        "acl": [{"path": "/storage/uq-alice", "user": ALICE, "role": role}],
+    }
+    alice, content = campus.open({"disk-gib": {"uq-alice": 50}}, **state).alice, "/nodes/node1/storage/uq-alice/content"
+    reply = alice.api("POST", content, vmid=9999, filename="vm-9999-pvc-1", size="40G")
+    if role == "PVEDatastoreUser":
+        assert "you could neither list nor remove" in reply.reason
+    else:
+        assert usage_of(campus.cluster, ALICE)["disk_gib"] == {"uq-alice": 40}
+        (volume,) = alice.data("GET", content)
+        alice.data("DELETE", f"{content}/{volume['volid']}")
+    assert campus.cluster.call("GET", content) == []

@@ -10,6 +10,7 @@ from ..._core.errors import BadRequestError, RefusedError
 from ..accounting.allocation import Allocation, is_new
 from ..api import formats
 from ..api.guests import LXC, QEMU, drives
+from ..store.maintenance import in_maintenance
 from .changes import GuestChanges
 from .draft import DraftGuest
 from .request import Request
@@ -41,7 +42,8 @@ def migrate(changes: GuestChanges, request: Request) -> None:
     node = changes.cluster.online(request.need("target"), ", so no guest can migrate to it").name
     if node == old.node:
         return
-    _refuse_leaving_volumes(changes, old)
+    if old.node not in in_maintenance(changes.cluster):  # nothing may keep a node from being emptied
+        _refuse_leaving_volumes(changes, old)
     mapping = _storage_mapping(request.params.get("targetstorage") or request.params.get("target-storage", ""))
     volumes = {}
     for name, size in old.volumes.items():
