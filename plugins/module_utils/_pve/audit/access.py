@@ -24,7 +24,7 @@ _INESSENTIAL = frozenset({"Pool.Audit", "VM.GuestAgent.Audit"})
 
 
 def missing_grants(view: View) -> Iterator[Finding]:
-    """Each grant is judged as provisioning would: one that it rightly skips is not missing."""
+    """Find the grants that a record calls for and the cluster lacks. One that provisioning rightly skips is fine."""
     directory = directory_of(view.cluster)
     snapshot, zones = directory.snapshot, zones_in(directory.snapshot.acl)
     spellings = read_spellings(view.cluster, snapshot.users, (user for each in view.records for user in each.users))
@@ -42,7 +42,7 @@ def missing_grants(view: View) -> Iterator[Finding]:
                 yield from _skipped(directory, record, grant, due.skipped[grant])
             else:
                 on_pool = grant._replace(path=f"/pool/{record.pool}", role=VM_USER)
-                yield _lost(view, record, grant, alone=on_pool in snapshot.acl)
+                yield _missing_grant(view, record, grant, alone=on_pool in snapshot.acl)
 
 
 def _exists(snapshot: Snapshot, holder: Holder) -> bool:
@@ -73,12 +73,12 @@ def _wrong_propagation(snapshot: Snapshot, record: Record, grant: Grant, propaga
 
 
 def _lacks(directory: Directory, user: str, grant: Grant) -> frozenset[str]:
-    """Proxmox's own roles for guests do not show the pool, which is no reason to take one of them away."""
+    """List what the user lacks, but for harmless gaps: Proxmox's own guest roles do not show the pool."""
     return USER_ROLES[grant.role] - _INESSENTIAL - directory.access.privileges(user, grant.path)
 
 
 def _shadowed(directory: Directory, record: Record, grant: Grant) -> Iterator[Finding]:
-    """On one path, a user's own ACL replaces those of their groups."""
+    """Report a user's own ACL that hides their project's grant. On one path, it replaces the ACLs of their groups."""
     for user in directory.reached_by(grant) if grant.kind == GROUP else ():
         own = [each for each in directory.grants[user] if (each.kind, each.path) == (USER, grant.path)]
         # A role that was edited lacks privileges too, and is a finding of its own.
@@ -101,8 +101,8 @@ def _skipped(directory: Directory, record: Record, grant: Grant, loss: Loss) -> 
         yield finding("missing_acl", record.account, message, inherited, f"a grant is {fault}")
 
 
-def _lost(view: View, record: Record, grant: Grant, *, alone: bool) -> Finding:
-    """`alone`: the grant on the pool is still there, which it would not be after a realm sync."""
+def _missing_grant(view: View, record: Record, grant: Grant, *, alone: bool) -> Finding:
+    """Report a missing grant. `alone` says that the grant on the pool is still there, which rules out a realm sync."""
     if grant.role == TEMPLATE and alone:
         vmid = int(grant.path.rpartition("/")[2])
         if vmid in view.cluster.listed:

@@ -23,7 +23,7 @@ def templates_outside_pins(view: View) -> Iterator[Finding]:
 
 
 def missing_bridges(view: View) -> Iterator[Finding]:
-    """Proxmox accepts an ACL on a bridge that does not exist, so provisioning does not notice a misspelled one."""
+    """Find granted bridges that no node has. Proxmox accepts an ACL on one, so provisioning misses a misspelling."""
     cluster = view.cluster
     granted = [(record.account, bridge_of(name)) for record in view.records for name in record.pins.bridges or ()]
     # Without a privilege the listing leaves a bridge out, and an offline node may be the one that has it.

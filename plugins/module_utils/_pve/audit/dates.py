@@ -31,7 +31,7 @@ def expiries(view: View) -> Iterator[Finding]:
 
 
 def ending_boosts(view: View) -> Iterator[Finding]:
-    """The first end that today's usage would not fit. Until that draws near, it is only information."""
+    """Find each account's first boost whose end leaves it over quota. Until that is near, it is only information."""
     for account, status in view.statuses.items():
         if not (status.record and status.record.boosts) or status.failure:
             continue

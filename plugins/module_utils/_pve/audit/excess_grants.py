@@ -78,7 +78,7 @@ def allocators_without_record(view: View) -> Iterator[Finding]:
 
 
 def _records_by_person(view: View, directory: Directory) -> dict[str, list[Record]]:
-    """Each person's own record, and those of their projects."""
+    """Collect each person's own record, and those of their projects."""
     records = [*(record for record in view.records if not record.project), *view.projects]
     spellings = read_spellings(
         view.cluster, directory.snapshot.users, (user for each in records for user in each.users)
@@ -105,8 +105,11 @@ def _findings(
 ) -> Iterator[Finding]:
     dormant = []
     found: dict[str, str] = {}
-    given = directory.gives(grant) - _due(records, grant)
-    for path in (grant.path, *(_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ())):
+    given = directory.gives(grant) - _intended_privileges(records, grant)
+    for path in (
+        grant.path,
+        *(_paths_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ()),
+    ):
         for code, privileges, words in _excesses(cluster, records, path, given):
             if not (privileges := privileges & given):
                 continue
@@ -131,14 +134,14 @@ def _findings(
         yield one._replace(repeat=repeat(words))
 
 
-def _due(records: list[Record], grant: Grant) -> frozenset[str]:
+def _intended_privileges(records: list[Record], grant: Grant) -> frozenset[str]:
     """The privileges that a grant is meant to give, if one of the records calls for it."""
     called_for = is_ours(grant) and any((grant.path, grant.role) in roles_of(record, {}) for record in records)
     return USER_ROLES[grant.role] if called_for else frozenset()
 
 
-def _beneath(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[str]:
-    """Where a grant that propagates may matter. `*` stands for whatever has no ACL of its own."""
+def _paths_beneath(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[str]:
+    """List the paths on which a propagating grant may matter. `*` stands for whatever has no ACL of its own."""
     places = ["/vms/*", "/pool/*", "/storage/*", *_ADMINISTRATION]
     for record in records:
         places += (f"/pool/{pool}" for pool in (record.pool, *_sub_pools(cluster).get(record.pool, ())))
@@ -148,7 +151,7 @@ def _beneath(cluster: Cluster, records: list[Record], path: str, given: frozense
 
 
 def _excesses(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[Excess]:
-    """What would go beyond the records on this path, the gravest first."""
+    """List the privileges on this path that go beyond the records, the gravest first."""
     kind, _slash, name = path[1:].partition("/")
     if kind in ("", "vms", "pool", "storage"):
         yield Excess("allocate_outside_pool", _GRANT, "grant themselves more")
@@ -189,7 +192,7 @@ def _on_storages(cluster: Cluster, records: list[Record], storages: list[str]) -
 
 
 def _restriction(record: Record) -> str | None:
-    """Why its people may not grow guests themselves."""
+    """Say why an account's people may not grow guests themselves."""
     return "their account has expired" if record.locked else "their access is gated" if record.gated else None
 
 
@@ -202,13 +205,13 @@ def _may_write(cluster: Cluster, record: Record, name: str) -> bool:
 
 @once
 def _storages_in(cluster: Cluster, pool: str) -> list[str]:
-    """A role on a pool holds on its storages too."""
+    """List a pool's storages, since a role on the pool holds on them too."""
     return sorted(text(member, "storage", None) for member in cluster.pool_members(pool, type="storage"))
 
 
 @once
 def _pools_with_storages(cluster: Cluster, path: str) -> list[str]:
-    """Beneath this path. No listing tells, so each pool there costs a request."""
+    """Find the pools beneath this path that hold storages. No listing tells, so each pool costs a request."""
     pools = (pool for pool in cluster.comments if f"/pool/{pool}".startswith(f"{path}/"))
     return [pool for pool in pools if not is_reserved(pool) and _storages_in(cluster, pool)]
 

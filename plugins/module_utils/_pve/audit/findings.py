@@ -66,7 +66,7 @@ def finding(code: str, account: str | None, message: str, about: object = "", ca
 
 
 def shared(code: str, account: str, cause: str, about: object = "") -> Finding:
-    """A finding that other accounts may have too, in the same words."""
+    """Make a finding that is merged with those of other accounts that have the same cause."""
     return finding(code, account, f"{account}: {cause}", about, cause)
 
 
@@ -79,7 +79,7 @@ def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Findin
 
 
 def by_cause(skipped: Iterable[Skipped]) -> Iterator[Finding]:
-    """One missing privilege can stop many checks, and is one finding."""
+    """Make one finding for each reason why checks were skipped, as one missing privilege can stop many."""
     checks: dict[str, dict[str, None]] = {}
     for what, cause in skipped:
         checks.setdefault(cause, {})[what] = None

@@ -22,6 +22,7 @@ _ROUNDING = 4 * MIB
 
 
 def tool(kind: str) -> str:
+    """Name the command that manages a guest of this type."""
     return "pct" if kind == LXC else "qm"
 
 

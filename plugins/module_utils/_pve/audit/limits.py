@@ -51,7 +51,7 @@ def unknown_usage(view: View) -> Iterator[Finding]:
 
 
 def _for_any_account(view: View, account: str, error: str) -> str:
-    """The error without the account's own VMIDs and pool, so that one node or privilege is one cause."""
+    """Take the account's own VMIDs and pool out of an error, so that accounts with the same cause can be merged."""
     pool = view.pools[account]
     own = {pool: "POOL", **{str(vmid): "VMID" for vmid in view.cluster.members(pool)}}
     # A status such as `failed: 595` may equal a VMID.

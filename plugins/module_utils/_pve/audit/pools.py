@@ -30,7 +30,7 @@ def guests_without_pool(view: View) -> Iterator[Finding]:
 
 
 def pools_without_record(view: View) -> Iterator[Finding]:
-    """Pools that were an account's, to judge by their name or comment."""
+    """Find the pools that were an account's, to judge by their name, comment or grants."""
     kept, lost = Published(view.cluster.comments).kept, lost_records(view.cluster)
     for pool, comment in view.cluster.comments.items():
         if pool in view.owners or names.is_reserved(pool) or ("/" in pool and pool not in {*kept, *lost}):
@@ -56,7 +56,7 @@ def pools_without_record(view: View) -> Iterator[Finding]:
 
 
 def pools_in_use_without_record(view: View) -> Iterator[Finding]:
-    """A pool of any other name is for infrastructure, unless it is granted to someone whom no record binds."""
+    """Find other pools that are granted to someone whom no record binds. The rest are for infrastructure."""
     directory = directory_of(view.cluster)
     known = {*view.quotas.users, *view.admins}
     for pool, users in directory.users_on("/pool/").items():

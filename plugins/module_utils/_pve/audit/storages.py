@@ -51,7 +51,7 @@ def hard_caps(view: View) -> Iterator[Finding | Skipped]:
             continue
         what, nodes = f"the hard cap of {record.pool}", view.cluster.online_with(record.pool)
         for node in nodes[:1] if system.shared else nodes:
-            check = _dataset if system.shows_cap else ceph_pool
+            check = _check_dataset if system.shows_cap else ceph_pool
             yield from checked(what, _if_active(check(view, record, node, soft), record, node, system.noun))
 
 
@@ -67,7 +67,7 @@ def shared_storages(view: View) -> Iterator[Finding]:
 
 
 def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
-    """Each with the limit that its hard cap follows, which allows for boosts that are still to come."""
+    """Pair each record that has a private storage with the limit that its hard cap follows, future boosts included."""
     for record in view.records:
         meter = Meter(DISK, record.pool)
         if record.private_storage and (soft := record.limits.of(meter)) is not UNLIMITED:
@@ -86,8 +86,8 @@ def _if_active(findings: Iterator[Finding], record: Record, node: str, noun: str
         yield finding("hard_cap_missing", record.account, message, node, f"the private storage {fault}")
 
 
-def _dataset(view: View, record: Record, node: str, soft: int) -> Iterator[Finding]:
-    """A ZFS storage's total is its dataset's quota, unless the ZFS pool has less room left than that."""
+def _check_dataset(view: View, record: Record, node: str, soft: int) -> Iterator[Finding]:
+    """Check a dataset's quota. That is the storage's total size, unless the ZFS pool has less room left."""
     headroom = record.headroom_percent
     wanted = hard_cap(soft, headroom)
     listed = fills(view.cluster).get((record.pool, node))  # for all storages at once, but it lags

@@ -15,7 +15,7 @@ from ..api.cluster import Cluster
 
 
 class View:
-    """Of the whole cluster, or, with `accounts`, of what is theirs."""
+    """The facts that all checks share: for the whole cluster or, with `accounts`, for those alone."""
 
     def __init__(self, cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None) -> None:
         self.cluster = cluster
@@ -42,7 +42,7 @@ class View:
 
     @cached_property
     def projects(self) -> list[Record]:
-        """Of the whole cluster, since a person's grants are those of all their projects. Damaged ones are left out."""
+        """The readable records of all projects, selected or not, since a person's grants come from all of theirs."""
         found = []
         for account in self.quotas.projects:
             with suppress(DamagedRecordError):

@@ -37,7 +37,7 @@ class Fill(NamedTuple):
 
 @once
 def fills(cluster: Cluster) -> dict[tuple[str, str], Fill]:
-    """By (storage, node), from the cluster's listing, which lags. A storage that is not active has zeros."""
+    """Read how full each (storage, node) is, from the cluster's listing, which lags. An inactive storage has zeros."""
     rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
     return {
         (row["storage"], row["node"]): Fill(int(row.get("disk") or 0), int(row.get("maxdisk") or 0)) for row in rows
@@ -62,7 +62,7 @@ def orphans(view: View) -> Iterator[Finding | Skipped]:
 
 
 def _places(view: View) -> list[tuple[str, str]]:
-    """Each listing once, as (storage, node). For some users, only where their guests and private storages are."""
+    """List each (storage, node) to read, a shared storage once. For selected accounts, only those that they use."""
     cluster = view.cluster
     private = {record.private_storage for record in view.records}
     nodes = {guest.node for guest in view.guests}
@@ -77,7 +77,7 @@ def _places(view: View) -> list[tuple[str, str]]:
 
 
 def _contents(view: View, storage: str, node: str) -> volumes.ByOwner | None:
-    """None for a file storage with more images than Proxmox can list in time."""
+    """List a storage's volumes. None for a file storage with more images than Proxmox can list in time."""
     cluster = view.cluster
     if view.whole:
         return volumes.surveyed(cluster, storage, node)
@@ -131,14 +131,14 @@ def _orphan(view: View, account: str | None, name: VolumeId, volume: Volume, nod
 
 @once
 def _replicas(cluster: Cluster) -> set[tuple[int, str]]:
-    """As (VMID, node). After a migration to the target, a job's `source` has the copy until its next run."""
+    """List the replicas as (VMID, node). After a migration, a job's `source` has one until its next run."""
     jobs = cluster.client.rows("/cluster/replication", "guest", "target")
     return {(int(job["guest"]), job[end]) for job in jobs for end in ("source", "target") if job.get(end)}
 
 
 @once
 def _require_no_guest(cluster: Cluster, vmid: int | None) -> None:
-    """An ACL can hide a guest and not its volumes, and the advice would then be to delete a disk that is in use."""
+    """Fail if an ACL hides the guest. Its volumes still show, and we would advise deleting a disk that is in use."""
     try:
         if vmid:
             cluster.client.text("/cluster/nextid", vmid=vmid)

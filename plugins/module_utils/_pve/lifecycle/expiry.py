@@ -32,6 +32,7 @@ class Expiry:
 
 
 def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWriter, *, write: bool) -> Expiry:
+    """Lock the accounts that are past their last day, and stop their guests. Without `write`, only plan that."""
     published = Published(cluster.comments)
     warnings = selection.warnings(published)
     records = {record.account: record for record in _expired(cluster, published, selection, warnings)}
@@ -80,7 +81,7 @@ def _expired(cluster: Cluster, published: Published, selection: Selection, warni
 
 
 def _other_grants(run: Run, records: Mapping[str, Record]) -> Iterator[str]:
-    """Provisioning reports those on guests' own paths. These are on the pool."""
+    """Warn about roles on the pool that are not ours to revoke. Provisioning warns about those on single guests."""
     by_path = {f"/pool/{record.pool}": record for record in records.values()}
     for grant in run.plan[-1].acl:
         record = by_path.get(grant.path)

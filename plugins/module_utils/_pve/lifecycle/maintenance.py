@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def begin(client: Client, node: str, patience: int, *, check: bool, announce: Callable[[str], None]) -> Outcome:
-    """`announce` is told of each change once it is made."""
+    """Close a node to admissions, and publish its guests' footprints. `announce` hears of each finished step."""
     cluster = _observe(client)
     before = in_maintenance(cluster).get(node)
     if before and node in cluster.nodes and not cluster.nodes[node].online:
@@ -66,6 +66,7 @@ def begin(client: Client, node: str, patience: int, *, check: bool, announce: Ca
 
 
 def end(client: Client, node: str, *, check: bool, announce: Callable[[str], None]) -> Outcome:
+    """Open a node to admissions again."""
     cluster = _observe(client)
     before = in_maintenance(cluster).get(node)
     if before is None and node not in cluster.nodes:
@@ -94,7 +95,7 @@ def _observe(client: Client) -> Cluster:
 
 
 def _wait_for_holds(client: Client, node: str, patience: int) -> Cluster:
-    """Returns an observation from after the last of them ended."""
+    """Wait until no hold is on the node, and return an observation from after that."""
     began = None
     while True:
         cluster = Cluster(client)
@@ -112,7 +113,7 @@ def _wait_for_holds(client: Client, node: str, patience: int) -> Cluster:
 
 
 def _footprints(cluster: Cluster, node: str) -> dict[int, dict[str, Any]]:
-    """Of each guest there that is in a pool, as admission would count it. The others count for nobody."""
+    """Measure each of the node's guests that is in a pool, as admission would. The others count for nobody."""
     quotas = Published(cluster.comments)
     here = [guest for guest in cluster.listed.values() if guest.node == node and guest.pool]
     cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in here])

@@ -46,7 +46,7 @@ class Shutdown:
 
 
 def plan_shutdowns(cluster: Cluster, vmids: Collection[int]) -> dict[int, Shutdown]:
-    """Without the guests that need nothing."""
+    """Work out what each guest needs, and leave out those that need nothing."""
     vmids = [vmid for vmid in vmids if not cluster.listed[vmid].template]
     cluster.prefetch([partial(cluster.guest, vmid) for vmid in vmids])
     shutdowns = (_plan(cluster, vmid) for vmid in vmids)
@@ -54,12 +54,12 @@ def plan_shutdowns(cluster: Cluster, vmids: Collection[int]) -> dict[int, Shutdo
 
 
 def shut_down(client: Client, shutdowns: Mapping[int, Shutdown], timeout: int) -> None:
-    """All at once, so that the time-out passes only once. The outcome is left in each `Shutdown`."""
+    """Shut all the guests down at once, so that the time-out passes only once. Each `Shutdown` gets its outcome."""
     waiting = [(each, each.guest) for each in shutdowns.values() if each.guest]
     for each, guest in waiting:
         _begin(client, each, guest, timeout)
     waited, pause = 0.0, _FIRST_PAUSE
-    while waiting := [(each, guest) for each, guest in waiting if each.task and not _settled(client, each, guest)]:
+    while waiting := [(each, guest) for each, guest in waiting if each.task and not _has_ended(client, each, guest)]:
         if waited > timeout + MARGIN_SECONDS:
             for each, _guest in waiting:
                 each.error = f"it still runs after {waited:.0f} s"
@@ -94,8 +94,8 @@ def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> No
             shutdown.error = shutdown.error if "not running" in str(error) else str(error)
 
 
-def _settled(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
-    """Under HA the task only passes the request on, so its end says nothing until the guest has stopped."""
+def _has_ended(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
+    """Whether the shutdown has succeeded or failed. Under HA the task ends at once, so the guest's status decides."""
     try:
         outcome = client.row(path_of("nodes", guest.node, "tasks", shutdown.task, "status"), "status").get("exitstatus")
         if outcome is None:

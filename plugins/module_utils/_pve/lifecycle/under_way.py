@@ -19,7 +19,7 @@ _TASKS = {f"{kind}{action}" for kind in ("qm", "vz") for action in ("create", "c
 
 
 def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[Cluster, list[str]]:
-    """Call this once the accounts' access has ended. Returns a later observation, and what is still under way then."""
+    """Wait, once access has ended. Returns a later observation, and a line for whatever is still under way."""
     groups = directory_of(cluster).snapshot.groups
     people = {
         record.account: {*record.users, *(user for name in record.member_groups for user in groups.get(name, ()))}
@@ -34,7 +34,7 @@ def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[
 
 
 def _under_way(cluster: Cluster, records: Collection[Record], people: dict[str, set[str]]) -> Iterator[str]:
-    """Holds show what was admitted. Tasks also show what the account's people began past the gateway."""
+    """List the work in progress. Holds show what was admitted, and tasks what people began past the gateway."""
     holds = read_holds(cluster)
     tasks = [
         task

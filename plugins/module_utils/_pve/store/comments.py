@@ -59,7 +59,7 @@ def _json(payload: Mapping[str, Any]) -> str:
 
 
 def decode(comment: str | None) -> Stored | None:
-    """None when the comment has no line of ours."""
+    """Parse our line in a comment. None if it has none."""
     heads = list(_HEAD.finditer(comment or ""))
     if not heads:
         return None
@@ -137,7 +137,7 @@ def replace(comment: str | None, line: str | None) -> str:
 
 
 def _payload(head: re.Match[str]) -> tuple[dict[str, Any] | None, int]:
-    """The JSON after a head, and where it ends. Damage is taken to reach the end of its line."""
+    """Parse the JSON after a line's head, and say where it ends. Damaged JSON is None, and ends with its line."""
     comment = head.string
     try:
         payload, end = json.JSONDecoder(object_pairs_hook=_unique).raw_decode(comment, head.end())

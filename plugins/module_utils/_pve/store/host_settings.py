@@ -28,7 +28,7 @@ def line_of(settings: HostSettings) -> str:
 
 
 def read(comments: Mapping[str, str], node: str) -> HostSettings | None:
-    """None while the node's capacity is off. `comments` maps each pool to its comment."""
+    """Read a node's settings from the comments of all pools. None if it has none, and so no check of its capacity."""
     try:
         return lines.read(comments.get(pool_of(node)), SUBJECT, _parse)
     except QuotaError as error:

@@ -24,13 +24,13 @@ class Labels(NamedTuple):
 
 
 def labels_of(record: Record) -> dict[str, Any]:
-    """A policy without a name is stored as null, so that it can be told from a name that damage has cut off."""
+    """The labels to store. A policy with no name is null, so that it can be told from a name that was cut off."""
     optional = {TIER: record.tier, EXPIRED_AFTER: record.locked and str(record.expired_after)}
     return {POLICY: record.policy} | {key: label for key, label in optional.items() if label}
 
 
 def read_labels(payload: Mapping[str, Any], at: Place) -> Labels:
-    """A label that is not valid is reported to `at`, and comes out as None."""
+    """Parse the labels in a payload. One that is not valid is reported to `at`, and comes out as None."""
     policy, tier, day = (
         None if payload.get(key) is None else (at / key).read(reader, payload[key]) for key, reader in _READERS.items()
     )

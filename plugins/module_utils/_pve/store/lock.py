@@ -33,6 +33,7 @@ class PolicyLock:
 
     @property
     def left_over(self) -> bool:
+        """Whether an earlier run that asked for the same thing left its lock behind."""
         return _lock_in(self._cluster.comments).get("run") == self._run
 
     def acquire(self) -> None:
@@ -48,7 +49,7 @@ class PolicyLock:
         write_comment(self._client, POLICY_POOL, comment)
 
     def release(self) -> None:
-        """Fails if the lock lapsed and another run has written since."""
+        """Give the lock back. Fails if it lapsed and another run has written since."""
         pools = self._read()
         if self._is_mine(pools):
             delete(self._client, LOCK_POOL)

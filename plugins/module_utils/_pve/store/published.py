@@ -32,14 +32,14 @@ _FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
-    """`created` says which of "pool" and "storage" provisioning made, and so may remove."""
+    """The line for a record. `created` says which of "pool" and "storage" provisioning made, and so may remove."""
     extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
     payload = {**record.document, **labels_of(record), **{key: extra for key, extra in extras.items() if extra}}
     return codec.encode(accounts.to_subject(record.account), payload)
 
 
 def kept_line(account: str, created: Iterable[str], origin: Origin | None = None) -> str:
-    """Takes the place of a record while what provisioning made for its account cannot be removed yet."""
+    """The line for an offboarded account's pool, while what provisioning made for it cannot be removed yet."""
     selectors = origin._asdict() if origin else {}
     payload = {"user": accounts.to_subject(account), _CREATED: sorted(created)}
     return codec.encode(_KEPT, payload | {key: name for key, name in selectors.items() if name})
@@ -64,7 +64,7 @@ def shown(comments: Mapping[str, str], pool: str | None) -> dict[str, Any]:
 
 
 class Published(Quotas):
-    """Reads a record only when it is asked for, so that one account's damage, and cost, are its alone."""
+    """The records in the cluster's comments. Each is parsed only when asked for, so that its damage stops no other."""
 
     def __init__(self, comments: Mapping[str, str], lost: Callable[[], Mapping[str, Collection[str]]] = dict) -> None:
         """`lost` gives `lost_records`. It is asked only about an account that seems to have no record."""
@@ -113,7 +113,7 @@ class Published(Quotas):
         return tuple(pool for pool in self._comments if pool not in self.owners and not names.is_reserved(pool))
 
     @cached_property
-    def _nameless(self) -> tuple[str, ...]:
+    def _damaged_beyond_naming(self) -> tuple[str, ...]:
         """Pools with a line of ours that is too damaged to say whose it is."""
         return tuple(pool for pool in self._unowned if pool not in self.kept and codec.has_line(self._comments[pool]))
 
@@ -126,7 +126,7 @@ class Published(Quotas):
         return self._records[account]
 
     def labels(self, account: str) -> Labels:
-        """Of a damaged record, those that can still be read."""
+        """An account's labels. For a damaged record, those that can still be read."""
         pool = min(self._pools.get(account, ()), default=None)
         return self._labels(pool) if pool else Labels()
 
@@ -142,7 +142,7 @@ class Published(Quotas):
         return codec.has_line(self._comments.get(POLICY_POOL))
 
     def created(self, pool: str) -> frozenset[str]:
-        """Empty when in doubt, so that nothing is removed on the word of a damaged line."""
+        """Which of "pool" and "storage" provisioning made. Empty for a damaged line, so that nothing is removed."""
         try:
             made = self._payload(pool).get(_CREATED) if pool in self.owners or pool in self.kept else None
         except DamagedRecordError:
@@ -208,15 +208,15 @@ class Published(Quotas):
         return parts
 
     def _rule_out_damage(self, account: str) -> None:
-        """An admin without a record is unlimited, so for them any line that might be theirs is an error."""
-        for pool in (*self._nameless, *self._remnants(accounts.to_subject(account))):
+        """Fail if damage may hide this account's record. For an admin, who is unlimited without one, any may."""
+        for pool in (*self._damaged_beyond_naming, *self._pools_with_remains_of(accounts.to_subject(account))):
             if pool == names.default_pool(account) or account in self.admins:
                 raise DamagedRecordError(f"Pool {pool} has a damaged record, which may be that of {account}. {_FIX}")
         for pool, users in self._lost().items():
             if account in users or pool == names.default_pool(account):
                 raise lost_record(pool)
 
-    def _remnants(self, subject: str) -> Iterator[str]:
+    def _pools_with_remains_of(self, subject: str) -> Iterator[str]:
         """Pools with what is left of this subject's line, after it lost its head or was cut within the subject."""
         for pool, comment in self._comments.items():
             if owner := accounts.to_subject(self.owners.get(pool, "")):

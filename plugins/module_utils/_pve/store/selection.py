@@ -37,7 +37,7 @@ class Selection:
         return frozenset([*self.users, *map(accounts.of_project, self.projects)])
 
     def accounts(self, quotas: Quotas, *, offboarding: bool = False) -> frozenset[str]:
-        """One that is named is among them even if it has no record. Offboarding also finds those it began before."""
+        """The selected accounts, named ones even without a record. `offboarding` adds those whose pool was kept."""
         return self.named.union(
             account
             for account, origin in self._origins(quotas, offboarding).items()
@@ -45,7 +45,7 @@ class Selection:
         )
 
     def warnings(self, quotas: Quotas, *, offboarding: bool = False) -> list[str]:
-        """About each tier and policy that no account has, as after a typing error."""
+        """Warn about each tier and policy that no account has, as after a typing error."""
         origins = self._origins(quotas, offboarding).values()
         return [
             f"No account has the {noun} {name}. In use: {', '.join(sorted(filter(None, in_use))) or 'none'}"

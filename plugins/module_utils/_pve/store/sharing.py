@@ -45,7 +45,7 @@ class Preview(Quotas):
 
 
 def own_part(policy: Policy, published: Published, *, take_over: bool = False) -> Policy:
-    """Without the accounts of other policies. Those leave its budgets too, which would otherwise bind them."""
+    """Take other policies' accounts out of a policy, and out of its budgets, which would otherwise bind them."""
     records, foreign = {}, defaultdict(list)
     for account, record in policy.records.items():
         if reason := None if take_over else _why_foreign(record, policy, published):
@@ -66,6 +66,7 @@ def own_part(policy: Policy, published: Published, *, take_over: bool = False) -
 
 
 def sets_admins(policy: Policy) -> bool:
+    """Whether provisioning this policy replaces the published admins."""
     return policy.name is None or policy.names_admins
 
 

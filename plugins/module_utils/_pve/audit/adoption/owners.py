@@ -65,7 +65,7 @@ def find_owners(cluster: Cluster, directory: Directory) -> Ownership:
 def _add_users(
     found: Ownership, cluster: Cluster, directory: Directory, published: Published, pools_of: dict[str, list[str]]
 ) -> dict[str, str]:
-    """Returns each user's own pool. A user has only one, so any other becomes a project of theirs."""
+    """Add an account for each user, and return each one's own pool. Any further pool becomes a project of theirs."""
     homes = {account: pool for pool, account in published.owners.items()}
     for user, pools in pools_of.items():
         if user not in homes:
@@ -80,7 +80,7 @@ def _add_users(
 def _add_project(
     found: Ownership, directory: Directory, published: Published, pool: str, users: list[str], why: str
 ) -> None:
-    """A group that has the pool stays the way in, so that whoever joins it later is a member too."""
+    """Add a project for a shared pool. A Proxmox group stays the way in, so that later joiners are members too."""
     path, taken = f"/pool/{pool}", {*found.accounts, *published.accounts}
     stem = accounts.of_project(pool.replace("/", "-")[:_LONGEST_PROJECT])
     account = next(name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 2))) if name not in taken)
@@ -115,7 +115,7 @@ def _add_transfers(found: Ownership, cluster: Cluster, directory: Directory, hom
 
 
 def _access(directory: Directory, users: list[str], path: str) -> dict[str, Any]:
-    """People who cannot create guests today are not given that."""
+    """Choose `access: gated` for people who cannot create guests today, so that adoption gives nobody more."""
     return {} if all(_may_create(directory, user, path) for user in users) else {"access": GATED}
 
 

@@ -65,8 +65,12 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
     if view.policy_damage:
         raise QuotaError(view.policy_damage)
 
-    statuses = {account: _kept(view, status, spare_percent, notes) for account, status in view.statuses.items()}
-    statuses |= {account: _new(view, account, new, spare_percent, notes) for account, new in owners.accounts.items()}
+    statuses = {
+        account: _published_record(view, status, spare_percent, notes) for account, status in view.statuses.items()
+    }
+    statuses |= {
+        account: _new_record(view, account, new, spare_percent, notes) for account, new in owners.accounts.items()
+    }
     statuses = _usable(view, statuses, notes)
     administrators = {user for user in directory.snapshot.users if directory.is_administrator(user)}
     parts = {
@@ -96,8 +100,8 @@ def _status(view: View, account: str, pool: str, document: Mapping[str, Any]) ->
     return read_statuses(view.cluster, [(record, depth)], groups, confirm=False)[0]
 
 
-def _kept(view: View, status: QuotaStatus, spare_percent: int, notes: list[str]) -> QuotaStatus:
-    """Usage that a boost covers is no reason to raise a limit for good."""
+def _published_record(view: View, status: QuotaStatus, spare_percent: int, notes: list[str]) -> QuotaStatus:
+    """Propose a published record again, raised to cover its usage. Usage that a boost covers raises no limit."""
     record = status.record
     if record and record.policy:
         notes.append(
@@ -111,14 +115,14 @@ def _kept(view: View, status: QuotaStatus, spare_percent: int, notes: list[str])
     return covering(status.document, partial(_status, view, status.name, record.pool), spare_percent)
 
 
-def _new(view: View, account: str, new: NewAccount, spare_percent: int, notes: list[str]) -> QuotaStatus:
-    """A storage that its people may write to today is named too, or the audit would take that ACL for a fault."""
+def _new_record(view: View, account: str, new: NewAccount, spare_percent: int, notes: list[str]) -> QuotaStatus:
+    """Propose a new record. It names each storage that its people can write to, or the audit would report that ACL."""
     under = partial(_status, view, account, new.pool)
     status = covering({**new.keys, CORES.key: 0, MEMORY.key: 0, INSTANCES.key: 0}, under, spare_percent)
     if status.record is None or status.record.gated:
         return status
     document, named = dict(status.document), status.record.storages
-    writable = [storage for storage in _writable(view.cluster, new.people) if storage.name not in named]
+    writable = [storage for storage in _writable_storages(view.cluster, new.people) if storage.name not in named]
     if empty := [storage.name for storage in writable if storage.holds_guests]:
         document[DISK.key] = {**document.get(DISK.key, {}), **dict.fromkeys(empty, 1)}
         notes.append(f"{account}: may write to {some(empty)} and has nothing there, so the limit is 1 GiB. Set it")
@@ -127,8 +131,8 @@ def _new(view: View, account: str, new: NewAccount, spare_percent: int, notes: l
     return under(document)
 
 
-def _writable(cluster: Cluster, people: Collection[str]) -> Iterator[Storage]:
-    """Through an ACL on the storage itself. One on all of `/storage` says nothing about what they need."""
+def _writable_storages(cluster: Cluster, people: Collection[str]) -> Iterator[Storage]:
+    """Find the storages that people can write to through an ACL on the storage itself, and not on all of `/storage`."""
     directory = directory_of(cluster)
     granted = (
         {grant.path for grant in directory.grants[user] if "Datastore.AllocateSpace" in directory.gives(grant)}
@@ -154,7 +158,7 @@ def _transfer_notes(transfers: Mapping[int, tuple[str, str]]) -> Iterator[str]:
 
 
 def _usable(view: View, statuses: Mapping[str, QuotaStatus], notes: list[str]) -> dict[str, QuotaStatus]:
-    """Leave out whom no valid record is known to cover."""
+    """Leave out the accounts for which no valid record can be proposed."""
     reasons = {}
     for account, status in statuses.items():
         if status.error and status.record and account in view.accounts:

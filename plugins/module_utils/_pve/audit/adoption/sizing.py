@@ -22,7 +22,7 @@ _MIB_STEP = 128
 def covering(
     document: Mapping[str, Any], status_under: Callable[[Mapping[str, Any]], QuotaStatus], spare_percent: int
 ) -> QuotaStatus:
-    """The status under limits that cover its usage. Those that already hold stay as they are."""
+    """Return the status with its limits raised to cover its usage. Limits that already do stay as they are."""
     status = status_under(document)
     # A limit can change the charge. A private storage counts whole once it is named, which a second round covers;
     # a NIC without a rate is charged the limit itself, which no figure does.
@@ -41,7 +41,7 @@ def covering(
 
 
 def _with_spare(meter: Meter, used: int, spare_percent: int) -> int:
-    """A quarter to spare is exactly the 80% at which reports say `near`, so such a limit gets one step more."""
+    """Add spare room to an amount. A limit that would be exactly 80% full, and so `near`, gets one step more."""
     unit = meter.dimension.unit
     figure = -(-used * (100 + spare_percent) // (100 * unit))
     step = _MIB_STEP if unit == MIB else 1
