@@ -5,15 +5,19 @@ from __future__ import annotations
 
 
 class ModuleDocFragment:
+    # A module states only where it differs.
     DOCUMENTATION = r"""
 options: {}
 attributes:
   check_mode:
     description: Can say what it would do without changing anything.
+    support: full
   diff_mode:
     description: Shows what changed, or would change, when run with C(--diff).
+    support: full
   idempotent:
     description: A second run with the same arguments changes nothing.
+    support: full
 """
 
     ACTION_GROUP = r"""

@@ -24,13 +24,6 @@ requirements:
   - The commands C(ceph), C(rbd) and C(rados), and an administrator's keyring, as root has on a Proxmox node with Ceph
 extends_documentation_fragment:
   - userquota.core.attributes
-attributes:
-  check_mode:
-    support: full
-  diff_mode:
-    support: full
-  idempotent:
-    support: full
 options:
   user:
     description:

@@ -24,13 +24,6 @@ extends_documentation_fragment:
   - userquota.core.audit
   - userquota.core.podman.state
   - userquota.core.proxmox
-attributes:
-  check_mode:
-    support: full
-  diff_mode:
-    support: full
-  idempotent:
-    support: full
 options:
   platform:
     description: Whether the settings are for the workspace host that the task runs on, or for a Proxmox O(node).

@@ -17,13 +17,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
   - userquota.core.audit
   - userquota.core.podman.state
-attributes:
-  check_mode:
-    support: full
-  diff_mode:
-    support: full
-  idempotent:
-    support: full
 options:
   user:
     description:

@@ -24,13 +24,6 @@ extends_documentation_fragment:
   - userquota.core.audit
   - userquota.core.attributes
   - userquota.core.attributes.action_group
-attributes:
-  check_mode:
-    support: full
-  diff_mode:
-    support: full
-  idempotent:
-    support: full
 options:
   users:
     description:

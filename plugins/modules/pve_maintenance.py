@@ -40,10 +40,6 @@ attributes:
   check_mode:
     support: full
     details: It does not wait for holds.
-  diff_mode:
-    support: full
-  idempotent:
-    support: full
 notes:
   - It needs the account that provisions. A pipeline's cannot begin or end a maintenance.
   - The playbook C(userquota.core.maintenance) runs this module.

@@ -20,10 +20,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
   - userquota.core.attributes.action_group
 attributes:
-  check_mode:
-    support: full
-  diff_mode:
-    support: full
   idempotent:
     support: partial
     details:

@@ -26,14 +26,10 @@ extends_documentation_fragment:
   - userquota.core.attributes
   - userquota.core.attributes.action_group
 attributes:
-  check_mode:
-    support: full
   diff_mode:
     support: full
     details:
       - Users with the same change are shown together, followed by those who are over their new limits.
-  idempotent:
-    support: full
 options:
   user:
     description:

@@ -19,16 +19,8 @@ description:
     in use, the other users are still done, and the task then fails with RV(failures).
 requirements:
   - OpenZFS, and the privileges to create and mount datasets (usually root)
-attributes:
-  check_mode:
-    description: Can run in check mode and predict its changes without making them.
-    support: full
-  diff_mode:
-    description: Shows what it changed, or would change, in diff mode.
-    support: full
-  idempotent:
-    description: A second run with the same options changes nothing.
-    support: full
+extends_documentation_fragment:
+  - userquota.core.attributes
 options:
   parent:
     description:
