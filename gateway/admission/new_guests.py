@@ -22,7 +22,7 @@ from .translate import Need
 
 def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
     """The first that applies, of the pools in which the caller may create guests. Else their own, which is refused."""
-    source = request.vmid if request.operation == "clone" else backed_up_vmid(request)
+    source = request.vmid if request.clones else backed_up_vmid(request)
     may_create = partial(_may_create, caller)
     for vmid in (source, None if request.target in cluster.listed else request.target):
         if (pool := pool_of(cluster, vmid)) and may_create(pool):

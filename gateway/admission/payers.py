@@ -57,7 +57,7 @@ class Billing:
             pool = self._paying_pool(request)
             if pool and pool in self._quotas.owners:
                 self._bill.by_pool.setdefault(pool, []).append(request)
-            elif request.operation != "transfer":
+            elif not request.definition.changes_pool:
                 self._bill.unpaid.append(request)
         return self._bill
 
@@ -70,12 +70,12 @@ class Billing:
         )
 
     def _carried_out(self, translation: Translation) -> list[Request]:
-        """Of a list of guests, Proxmox skips some. The call then names only the others, in case that changes."""
+        """Leave out the guests of a list that Proxmox would skip, and take them out of the call as well."""
         first = translation.requests[0] if translation.requests else None
-        if first is None or not (first.bulk or first.operation == "backup"):
+        if first is None or not (first.bulk or first.definition.adds_backup):
             return list(translation.requests)
         requests = translation.requests if first.vmid else self._backups_of_pool(first)
-        judged = [(request, self._why_skipped(request, only_onboot=translation.only_onboot)) for request in requests]
+        judged = [(request, self._why_skipped(request, translation)) for request in requests]
         kept = [request for request, why in judged if not why]
         if not kept:
             reasons = "; ".join(f"guest {request.vmid} {why}" for request, why in judged[:_MOST_REASONS])
@@ -85,20 +85,11 @@ class Billing:
         self._bill.params["vms" if first.bulk else "vmid"] = ",".join(vmids) if first.node else vmids
         return kept
 
-    def _why_skipped(self, request: Request, *, only_onboot: bool) -> str | None:
+    def _why_skipped(self, request: Request, translation: Translation) -> str | None:
         listed = self._listed.get(request.vmid or 0)
         if listed is None or request.node not in (None, listed.node):
             return f"is not on node {request.node}" if request.node else "does not exist"
-        if request.operation == "hibernate" and listed.type != QEMU:
-            return "is a container, which cannot hibernate"
-        guest = self._seen.cluster.guest(listed.vmid) if request.operation == "start" else None
-        if guest is None:
-            return None
-        if formats.flag(guest.current.get("template")):
-            return "is a template"
-        if only_onboot and not formats.flag(guest.current.get("onboot")):
-            return "has `onboot` off, and the call has no `force`"
-        return None
+        return translation.why_skipped(self._seen.cluster, listed)
 
     def _backups_of_pool(self, request: Request) -> Iterator[Request]:
         request.refuse_unknown(QEMU)
@@ -110,11 +101,11 @@ class Billing:
 
     def _paying_pool(self, request: Request) -> str | None:
         named, listed = request.params.get("pool") or None, self._listed.get(request.target or 0)
-        if request.operation == "transfer":
+        if request.definition.changes_pool:
             if named not in self._quotas.owners:
                 self._refuse_leaving(request.vmid or 0)
             return named
-        if request.operation in ("create", "clone"):
+        if request.definition.makes_guest:
             if listed and request.overwrites:
                 self._caller.require(on_guest(listed.vmid, "VM.Allocate VM.Backup"))
                 if named not in (None, listed.pool):
@@ -147,7 +138,10 @@ class Billing:
         return listed.pool if listed else None
 
     def _refuse_vmid_in_use(self, vmid: int | None) -> None:
-        """A delete takes no turn. So a start or a clone that is still waiting would find a larger guest there."""
+        """Refuse to reuse a VMID while a start or clone of it is pending.
+
+        Deletes wait for nothing, so that call could run on the new, larger guest.
+        """
         parts = (hold.claim.guests.get(str(vmid)) for hold in self._seen.holds.live if hold.purpose is Purpose.CALL)
         if any(part and part.relies_on for part in parts):
             raise VmidInUseError(

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from ...plugins.module_utils._core.errors import BadRequestError
 from ...plugins.module_utils._pve.api import formats
+from ...plugins.module_utils._pve.api.cluster import Cluster, Listed
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_disk, owner_of
 from ...plugins.module_utils._pve.pricing.request import Request
@@ -19,6 +20,8 @@ _RESTART_SECONDS = 3
 
 
 class Call(NamedTuple):
+    """A call to a known route, with the variables of its path."""
+
     segments: Sequence[str]
     in_path: Mapping[str, str]
     params: Params
@@ -40,13 +43,13 @@ Need: TypeAlias = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Translation:
-    """With no requests and no guests that leave, the call adds nothing."""
+    """What a call asks for. With no `requests` and no `leaving`, it adds nothing."""
 
     requests: Sequence[Request] = ()
     needs: Sequence[Need] = ()
     digests: Mapping[str, int] = field(default_factory=dict)  # parameter -> the guest whose digest it takes
     leaving: Sequence[int] = ()  # guests that it takes out of their pool
-    only_onboot: bool = False  # of its requests, Proxmox carries out those for guests that start at boot
+    why_skipped: Callable[[Cluster, Listed], str | None] = lambda *_: None  # why Proxmox skips a guest of a list
     # Seconds for which Proxmox may go on with it, in no task, after its reply or task. None: until the hold expires.
     aftermath: float | None = 0
 
@@ -88,7 +91,7 @@ def _node(call: Call) -> str | None:
 
 
 def _sources(request: Request) -> Iterator[Need]:
-    """Pricing reads these with the gateway's token, and a denial would tell their size."""
+    """The rights to the volumes that a request names. Without this check, a denial would tell anyone their size."""
     for volume, _only_read in request.sources():
         if (owner := owner_of(volume)) is None:
             yield {f"/storage/{volume.storage}": "Datastore.Audit Datastore.AllocateSpace Datastore.Allocate"}
@@ -100,18 +103,18 @@ def _sources(request: Request) -> Iterator[Need]:
 
 
 def unlink(call: Call) -> Translation:
-    """It deletes any option, not only a disk, and an option's default can be the larger."""
+    """Price it as an update: it deletes any option, not only a disk, and an option's default can be larger."""
     params = {name: value for name, value in call.params.items() if name != "idlist"}
     return replace(one_request("update", call, {**params, "delete": call.text("idlist")}, "VM.Config.Disk"), digests={})
 
 
 def resume(call: Call) -> Translation:
-    """It starts a guest that hibernates. One that is only paused counts as running already."""
+    """Price it as a start, which it is for a hibernated guest. A paused one counts as running already."""
     return one_request("start", call, {})
 
 
 def reboot(call: Call) -> Translation:
-    """Pending changes have counted since they were made. But the guest's room must not look free while it is down.
+    """Hold the guest's room while it is down. Its pending changes have counted since they were made.
 
     A VM's task ends when it has stopped, and a daemon then starts it in another.
     """
@@ -145,7 +148,15 @@ def _in_bulk(operation: str, call: Call, *passed: str) -> Translation:
 
 def bulk_start(call: Call) -> Translation:
     only_onboot = "node" in call.in_path and not call.flag("force")
-    return replace(_in_bulk("start", call), only_onboot=only_onboot)
+
+    def why_skipped(cluster: Cluster, listed: Listed) -> str | None:
+        guest = cluster.guest(listed.vmid)
+        if guest and formats.flag(guest.current.get("template")):
+            return "is a template"
+        off = guest and only_onboot and not formats.flag(guest.current.get("onboot"))
+        return "has `onboot` off, and the call has no `force`" if off else None
+
+    return replace(_in_bulk("start", call), why_skipped=why_skipped)
 
 
 def bulk_migrate(call: Call) -> Translation:
@@ -154,8 +165,10 @@ def bulk_migrate(call: Call) -> Translation:
 
 def bulk_suspend(call: Call) -> Translation:
     """A node's `suspendall` always saves to disk."""
-    to_disk = "node" in call.in_path or call.flag("to-disk")
-    return _in_bulk("hibernate", call, "statestorage") if to_disk else Translation()
+    if not ("node" in call.in_path or call.flag("to-disk")):
+        return Translation()
+    why = {LXC: "is a container, which cannot hibernate"}
+    return replace(_in_bulk("hibernate", call, "statestorage"), why_skipped=lambda _, listed: why.get(listed.type))
 
 
 def _by_ha(operation: str, call: Call, **params: str) -> Translation:
@@ -177,7 +190,7 @@ def ha_migrate(call: Call) -> Translation:
 
 
 def change_pool(call: Call) -> Translation:
-    """Without `vms` it changes a comment or a storage, as a pipeline does with its holds."""
+    """Move guests into a pool or out of it. Without `vms` it changes only a comment or a storage."""
     if not (vmids := call.vmids("vms")):
         return Translation()
     pool = call.text("poolid")

@@ -22,7 +22,6 @@ from ..store.retired import RETIRED_POOL, Retired
 # Each record takes room in user.cfg, so one account cannot add them without end while a backup storage is down.
 MOST_IN_DOUBT = 100
 _MOST_SWEPT = 8
-_ARRIVALS = ("create", "clone", "restore", "transfer")
 
 
 def retire(cluster: Cluster, vmid: int) -> str | None:
@@ -67,7 +66,7 @@ def sweep(cluster: Cluster, sparing: int | None = None) -> None:
 def refuse_retired(cluster: Cluster, account: str, requests: Iterable[Request]) -> None:
     """Refuse to make a guest with another account's retired VMID, or to restore one of its backups."""
     for request in requests:
-        if request.operation not in ("create", "clone", "restore"):
+        if not request.definition.makes_guest:
             continue
         if request.target and request.target not in cluster.listed and kept_from(cluster, request.target, account):
             raise RefusedError(
@@ -84,7 +83,8 @@ def refuse_retired(cluster: Cluster, account: str, requests: Iterable[Request]) 
 def hand_over(cluster: Cluster, account: str, requests: Iterable[Request]) -> None:
     """Once a VMID passes to this account, delete what another left on it, or that one could claim later backups."""
     for request in requests:
-        record = retired.read(cluster).get(request.target or 0) if request.operation in _ARRIVALS else None
+        arrives = request.definition.makes_guest or request.definition.changes_pool
+        record = retired.read(cluster).get(request.target or 0) if arrives else None
         if record and record.account != account:
             with suppress(QuotaError):
                 retired.delete(cluster, record)
