@@ -16,6 +16,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.store import h
 from tests.benchmarks import proxies
 from tests.gateway.campus import OWN_TOKEN, PASSWORD
 from tests.pvesim import Cluster, Server
+from tests.pvesim.latency import MODELS
 from tests.pvesim.routing import TREE
 from tests.support.gateway import GatewayProcess
 from tests.support.harness import SECRET, Pve
@@ -84,7 +85,7 @@ def login(cluster, user):
 class Campus:
     """A copy of the cluster, reached by one of `ROUTES`. `doors` are what its users connect to."""
 
-    def __init__(self, cluster, route, latency=True):
+    def __init__(self, cluster, route, latency):
         self._cluster, self._route, self._latency = cluster, route, latency
 
     def __enter__(self):
@@ -149,6 +150,11 @@ def _holds(server):
 def _running(server):
     server.cluster.advance(0)
     return sum(each.running for each in server.cluster.guests.values())
+
+
+def add_options(parser):
+    parser.add_argument("--latency", nargs="+", choices=MODELS, default=MODELS, dest="models")
+    parser.add_argument("--detail", action="store_true", help="also print the requests by route")
 
 
 def by_route(requests):

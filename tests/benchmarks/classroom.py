@@ -1,6 +1,6 @@
 """A class whose students each clone the template and then start the clone, all arriving within 3 s.
 
-For a part of it: python -m tests.benchmarks.classroom --students 100 --variant group --route gateway
+For a part of it: python -m tests.benchmarks.classroom --students 100 --variant group --route gateway --latency flat
 """
 
 import argparse
@@ -9,6 +9,7 @@ from collections import Counter
 
 from tests.benchmarks import campus, crowd, proxies
 from tests.benchmarks.campus import READ, READER, ROUTES, TEMPLATE, Campus, record
+from tests.pvesim.latency import MODELS
 
 STUDENTS, ARRIVAL_SECONDS, FIRST_VMID = 300, 3, 1000
 VARIANTS = {
@@ -33,7 +34,7 @@ def policy_of(variant, users):
     return policy
 
 
-def lesson(variant, size, routes, detail=False):
+def lesson(variant, size, routes, latency, detail):
     users = campus.students(size)
     cluster = campus.provisioned(users, policy_of(variant, users), capacity=variant == "capacity")
     logins, reader = [campus.login(cluster, user) for user in users], campus.login(cluster, READER)
@@ -43,10 +44,10 @@ def lesson(variant, size, routes, detail=False):
         await student.task(f"/nodes/node1/qemu/{TEMPLATE}/clone", newid=vmid, pool=pool)
         await student.task(f"/nodes/node1/qemu/{vmid}/status/start")
 
-    yield f"{size} students {VARIANTS[variant]}:"
+    yield f"{size} students {VARIANTS[variant]}, {latency} latency:"
     direct = None
     for route in dict.fromkeys(["direct", *routes]):
-        with Campus(cluster, route) as site:
+        with Campus(cluster, route, latency) as site:
             outcome = crowd.arrive(site.doors, logins, work, within=ARRIVAL_SECONDS, reader=reader, read=READ)
             direct = direct or outcome
             yield from described(route, site, outcome, direct, f"{site.running()} run", detail)
@@ -73,11 +74,12 @@ def described(route, site, outcome, direct, result, detail):
         yield campus.by_route(requests)
 
 
-def run(size=STUDENTS, variants=VARIANTS, routes=None, detail=False):
+def run(size=STUDENTS, variants=VARIANTS, routes=None, models=MODELS, detail=False):
     """Only the first variant goes through nginx, to which they are all the same, and only if it is installed."""
     for number, variant in enumerate(variants):
         usual = [route for route in ROUTES if route != "nginx" or (proxies.NGINX and not number)]
-        yield from lesson(variant, size, routes or usual, detail)
+        for latency in models:
+            yield from lesson(variant, size, routes or usual, latency, detail)
 
 
 if __name__ == "__main__":
@@ -85,7 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("--students", type=int, default=STUDENTS, metavar="N")
     parser.add_argument("--variant", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--route", nargs="+", choices=ROUTES, help="direct is always measured")
-    parser.add_argument("--detail", action="store_true", help="also print CPU times, and the requests by route")
+    campus.add_options(parser)
     options = parser.parse_args()
-    for line in run(options.students, options.variant, options.route, options.detail):
+    for line in run(options.students, options.variant, options.route, options.models, options.detail):
         print(line, flush=True)

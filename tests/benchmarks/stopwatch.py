@@ -34,14 +34,14 @@ class Run(NamedTuple):
 
 @contextlib.contextmanager
 def simulated(state=None, records=None):
-    """With Proxmox's latencies, which the provisioning of `records` is spared."""
+    """With the flat model of Proxmox's latencies, which the provisioning of `records` is spared."""
     cluster = Cluster(state, token_secret=SECRET)
     with tempfile.TemporaryDirectory() as folder:
         if records:
             with Server(cluster) as server:
                 result = Pve(cluster, server, Path(folder)).module("pve_user_quota", policy={"users": records})
                 assert not result["failed"], result["msg"]
-        with Server(cluster, latency=True) as server:
+        with Server(cluster, latency="flat") as server:
             yield Pve(cluster, server, Path(folder))
 
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import ApiError, Cluster, Server
+from .latency import MODELS
 from .server import HOST
 
 STOP = {signal.SIGINT, signal.SIGTERM}
@@ -21,7 +22,7 @@ def main():
     parser.add_argument("--task-seconds", type=float, default=0.0, metavar="N", help="how long each task runs")
     parser.add_argument("--request-log", metavar="FILE", help="append one line per request")
     parser.add_argument("--ca-file", metavar="FILE", help="write the server's certificate here")
-    parser.add_argument("--latency", action="store_true", help="be as slow as Proxmox")
+    parser.add_argument("--latency", nargs="?", const="loaded", choices=MODELS, help="be as slow as Proxmox")
     options = parser.parse_args()
 
     # Blocked before any thread starts, so that the wait below is the one to get them.

@@ -47,14 +47,14 @@ class Cluster:
         self.random = random.Random(0)
         self._clock = clock
         self._skew = 0
-        self._mutex = threading.RLock()
+        self.mutex = threading.RLock()
         self.now = self.booted = self._published_at = clock()
         load(self, state or {})
         self._publish()
 
     def handle(self, method, path, params=None, identity=ADMIN):
         """Answer one request. The identity is a token, a user (as if by ticket), or None."""
-        with self._mutex:
+        with self.mutex:
             self._catch_up()
             try:
                 return Reply(200, "OK", self._dispatch(method, path, params or {}, identity))
@@ -62,6 +62,14 @@ class Cluster:
                 return Reply(error.status, error.reason, None, error.errors)
             finally:
                 self._unpublished |= method != "GET"
+
+    def passes_checks(self, method, path, params, identity):
+        """Whether a request would get as far as its handler."""
+        with self.mutex:
+            try:
+                return bool(self._checked(method, path, params, identity))
+            except ApiError:
+                return False
 
     def call(self, method, path, /, identity=ADMIN, **params):
         reply = self.handle(method, path, params, identity)
@@ -73,12 +81,12 @@ class Cluster:
         self.nodes[node].online = online
 
     def advance(self, seconds):
-        with self._mutex:
+        with self.mutex:
             self._skew += seconds
             self._catch_up()
 
     def finish_tasks(self):
-        with self._mutex:
+        with self.mutex:
             self._catch_up()
             while self.tasks.next_due() is not None:
                 self.tasks.step(self.now)
@@ -89,7 +97,7 @@ class Cluster:
 
     def set_dataset_quota(self, dataset, gib):
         """Create the dataset if need be. None means no quota."""
-        with self._mutex:
+        with self.mutex:
             self.storages.set_quota(dataset, None if gib is None else int(gib * GIB))
 
     def new_uuid(self):
@@ -138,7 +146,7 @@ class Cluster:
             vmid: guest.figures(self.nodes[guest.node].cpus, self.now) for vmid, guest in self.guests.items()
         }
 
-    def _dispatch(self, method, path, params, identity):
+    def _checked(self, method, path, params, identity):
         if self.config.size > MAX_READABLE_BYTES:
             raise ApiError(
                 "RPCEnvironment init request failed: Unable to load access control list: No buffer space available"
@@ -160,6 +168,10 @@ class Cluster:
         call.params, errors = route.signature.check(given)
         if errors:
             raise invalid(errors)
+        return route, call
+
+    def _dispatch(self, method, path, params, identity):
+        route, call = self._checked(method, path, params, identity)
         if route.writes:
             with self.writing(*route.writes):
                 return route.handler(call)

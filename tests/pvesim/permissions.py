@@ -1,6 +1,8 @@
 """Who may do what: effective privileges, and the checks that endpoints declare."""
 
 import re
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from .errors import forbidden
 from .formats import realm_of, split_list, split_token
@@ -9,6 +11,17 @@ from .usercfg import ROOT
 
 EVERYTHING = dict.fromkeys(sorted(PRIVILEGES), 1)
 _STANDS_IN_FOR_MODIFY = {"storage": "Datastore.Allocate", "vms": "VM.Allocate", "pool": "Pool.Allocate"}
+_CHECKED = ContextVar("checked", default=None)
+
+
+@contextmanager
+def checked_paths():
+    """Collect the paths on which this thread looks up privileges."""
+    token = _CHECKED.set(paths := set())
+    try:
+        yield paths
+    finally:
+        _CHECKED.reset(token)
 
 
 def normalize(path):
@@ -22,9 +35,11 @@ def privileges(config, identity, path):
     """Return privilege -> whether it propagates. The result is shared: do not change it."""
     if identity == ROOT:
         return EVERYTHING
-    found = config.permission_cache.get((identity, path))
+    if (checked := _CHECKED.get()) is not None:
+        checked.add(path)
+    found = config.permission_cache[path].get(identity)
     if found is None:
-        found = config.permission_cache[identity, path] = _compute(config, identity, path)
+        found = config.permission_cache[path][identity] = _compute(config, identity, path)
     return found
 
 

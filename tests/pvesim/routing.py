@@ -139,4 +139,5 @@ class Call(Caller):
     def start_task(self, name, subject, work):
         """Return the UPID of a new task. `{}` in its name is the prefix of the guest's kind."""
         name = name.format("vz" if self.kind == "lxc" else "qm")
-        return self.cluster.tasks.start(self["node"], name, str(subject), self.identity, work)
+        pooled = name.endswith("destroy") or (self.get("pool") and name.endswith(("create", "clone", "restore")))
+        return self.cluster.tasks.start(self["node"], name, str(subject), self.identity, work, writes_user_cfg=pooled)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from .certificate import tls_context
-from .latency import CONNECT, Latency
+from .latency import CONNECT, MODELS
 from .wire import Handler
 
 HOST = "127.0.0.1"
@@ -16,10 +16,10 @@ HANDSHAKE_SECONDS = 60
 
 
 class Server:
-    def __init__(self, cluster, port=0, request_log=None, latency=False):
+    def __init__(self, cluster, port=0, request_log=None, latency=None):
         self.cluster = cluster
         self.port = port
-        self.latency = Latency() if latency else None
+        self.latency = MODELS[latency]() if latency else None
         self.behind_proxy = False  # a reverse proxy puts the standard reason phrase in place of Proxmox's
         self.ca_path = None
         self.requests = []

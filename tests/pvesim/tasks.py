@@ -7,7 +7,7 @@ warnings.
 
 import heapq
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -27,6 +27,7 @@ class Task:
     failure: str | None
     ended: float | None = None
     status: str | None = None
+    pauses: Iterator = field(default_factory=lambda: iter(()))  # more seconds to wait before its last step
     log: list = field(default_factory=list)
 
     @property
@@ -53,18 +54,25 @@ class Tasks:
         self.failures = deque()
         self._timers = count(-1, -1)
         self._stepping = None  # the time of the step that is being caught up on
+        self.user_cfg_pauses = None  # from a model of latency: the waits of a task that ends by writing user.cfg
 
-    def start(self, node, name, subject, identity, work):
+    @property
+    def now(self):
+        return self._stepping or self._cluster.now
+
+    def start(self, node, name, subject, identity, work, writes_user_cfg=False):
         failure = self.failures.popleft() if self.failures else None
-        now, seconds = self._stepping or self._cluster.now, self._cluster.task_seconds
+        now, seconds = self.now, self._cluster.task_seconds
         task = Task(node, len(self.by_upid) + 1000, name, subject, identity, now, seconds, work, failure)
+        if writes_user_cfg and self.user_cfg_pauses:
+            task.pauses = self.user_cfg_pauses(self._cluster, task)
         self.by_upid[task.upid] = task
         self._resume(task, now, last=False)
         return task.upid
 
     def later(self, seconds, action):
         """Something that a daemon does, and that no list of tasks shows."""
-        now = self._stepping or self._cluster.now
+        now = self.now
         timer = Task("", next(self._timers), "", "", "", now, seconds, at_end(action), None)
         self._resume(timer, now, last=False)
 
@@ -74,7 +82,10 @@ class Tasks:
     def step(self, now):
         due, _, last, task = heapq.heappop(self._waiting)
         self._stepping = min(due, now)
-        self._resume(task, self._stepping, last)
+        if last and (pause := next(task.pauses, None)):
+            heapq.heappush(self._waiting, (due + pause, task.pid, last, task))
+        else:
+            self._resume(task, self._stepping, last)
         self._stepping = None
 
     def _resume(self, task, when, last):

@@ -88,8 +88,10 @@ def test_many_clients_are_served_at_once(server):
     assert len(server.cluster.call("GET", "/nodes/node1/qemu")) == 40
 
 
-def test_with_latency_writes_take_turns():
-    with Server(Cluster(), latency=True) as server, ThreadPoolExecutor(8) as pool:
+@pytest.mark.parametrize("model", latency.MODELS)
+def test_with_latency_writes_take_turns(model, monkeypatch):
+    monkeypatch.setattr(latency, "lock_pauses", lambda: iter([0.001] * 10_000))
+    with Server(Cluster(), latency=model) as server, ThreadPoolExecutor(8) as pool:
         api, started = connect(server.port, server.ca_path), time.monotonic()
         list(pool.map(lambda number: api.pools.post(poolid=f"p{number}"), range(32)))
 

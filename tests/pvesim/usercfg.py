@@ -101,15 +101,21 @@ class UserConfig:
         self.pool_of = {}
         self.pools_with_storage = defaultdict(set)
         self.groups_of = defaultdict(set)
-        self.permission_cache = {}
+        self.permission_cache = defaultdict(dict)  # path -> identity -> privileges
         self.size = 4  # the empty lines between the sections
+        self.version = 0
         self._sizes = {}
         self._undo = None
+
+    @property
+    def entries(self):
+        return len(self._sizes)
 
     def put(self, table, key, entry):
         """Set one entry, or remove it when given None."""
         entries = getattr(self, table)
         old = entries.get(key)
+        self.version += 1
         if self._undo is not None:
             self._undo.append((table, key, old))
         if entry is None:
@@ -137,7 +143,10 @@ class UserConfig:
             del self.pool_of[vmid]
         self.pool_of.update(dict.fromkeys(new.vms - old.vms, name))
         _reindex(self.pools_with_storage, name, old.storage, new.storage)
-        self.permission_cache.clear()
+        for vmid in old.vms ^ new.vms:
+            self.permission_cache.pop(f"/vms/{vmid}", None)
+        for storage in old.storage ^ new.storage:
+            self.permission_cache.pop(f"/storage/{storage}", None)
 
     @contextmanager
     def transaction(self):

@@ -160,14 +160,12 @@ class Handler(BaseHTTPRequestHandler):
         arguments = request.method, request.path, request.params, request.identity
         if not delays:
             return cluster.handle(*arguments)
-        route, _ = TREE.find(request.method, request.path)
-        if request.method == "GET" or route is None or route.public:
-            delays.read()
-            reply = cluster.handle(*arguments)
-            images = getattr(reply.data, "inspected", 0)
-            return _TIMED_OUT if images and not delays.inspect(images) else reply
-        with delays.write(cluster.config.size if route.writes and route.writes[0] == "user_cfg" else 0) as in_time:
-            return cluster.handle(*arguments) if in_time else _lock_error(request, LOCK_TIMEOUT)
+        try:
+            return delays.answer(cluster, TREE.find(request.method, request.path)[0], arguments)
+        except latency.ProxyTimeoutError:
+            return _TIMED_OUT
+        except latency.LockTimeoutError:
+            return _lock_error(request, LOCK_TIMEOUT)
 
     def _send(self, response, fault=None):
         if response.status == 401 and self.server.latency:

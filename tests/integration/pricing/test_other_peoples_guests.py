@@ -58,7 +58,7 @@ def quick_latency(monkeypatch):
     """The simulator gives up on a listing where pveproxy does, but a thousand times sooner."""
     monkeypatch.setattr(latency, "QEMU_IMG", latency.QEMU_IMG / 1000)
     monkeypatch.setattr(latency, "PROXY_PATIENCE", latency.PROXY_PATIENCE / 1000)
-    return latency.Latency()
+    return latency.Flat()
 
 
 def test_a_report_works_at_2000_images(start_pve, quick_latency):
