@@ -54,13 +54,15 @@ class Gateway:
         )
         self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
         self.health = Health(self.client, settings)
-        self.portal = Portal(self.upstream, self.client, self.workers)
+        self.page_workers = Workers()  # apart, so that no crowd on the page delays an admission
+        self.portal = Portal(self.upstream, self.client, self.page_workers)
         self.portal.add_public("/health", self.health.reply)
         self.portal.add_public("/metrics", metrics_reply)
 
     async def aclose(self) -> None:
         await self.writes.close()
         await self.workers.close()
+        await self.page_workers.close()
         self.quorum.close()
         await self.upstream.close()
 
@@ -84,6 +86,7 @@ class Gateway:
             REQUESTS.labels("page").inc()
             return await self.portal.handle(request)
         if request.method in ("POST", "PUT", "DELETE"):
+            self.portal.note_write(request)
             answer = await self.guards.handle(request, target, partial(self.writes.handle, request, target))
             log_failed_login(request, target, answer)
             return answer

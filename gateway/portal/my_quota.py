@@ -4,21 +4,22 @@
 
 from __future__ import annotations
 
-import contextlib
-from functools import partial
 from typing import Final
 
 from aiohttp import web
 
-from ...plugins.module_utils._policy.model import DamagedRecordError
+from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.api.cluster import Cluster
-from ...plugins.module_utils._pve.audit.info import accounts_in
-from ...plugins.module_utils._pve.audit.view import View
-from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
+from ...plugins.module_utils._report import units
 from ...plugins.module_utils._report.document import by_kind
-from ...plugins.module_utils._report.model import Owner, Report
 from ..admission.callers import Caller
+from . import words
+from .advice import Advice, advise
+from .standing import STATES, Standing, read_standings
 from .visit import PREFIX, Route, Visit, json_reply, page_reply
+
+SHARED_SECONDS: Final = 60  # how old the room in a group or on a node may be on the page
+BUTTON_SECONDS: Final = 600  # and all that the button shows, unless its user has changed something
 
 
 def with_button(html: bytes) -> bytes:
@@ -26,28 +27,57 @@ def with_button(html: bytes) -> bytes:
 
 
 async def page(visit: Visit) -> web.Response:
-    return await visit.run(_page)
+    def read(cluster: Cluster, caller: Caller) -> web.Response:
+        standings = read_standings(cluster, caller, visit.recent, SHARED_SECONDS)
+        visit.recent.get(caller.identity, 0, lambda: _summary(standings))  # so that the button agrees
+        accounts = [(each, _advice(cluster, caller, each)) for each in standings]
+        return page_reply("my_quota.html.j2", user=caller.user, accounts=accounts, words=words)
+
+    return await visit.run(read)
 
 
 async def me(visit: Visit) -> web.Response:
-    return json_reply(by_kind(await visit.run(_accounts), ("user", "project")))
+    standings = await visit.run(lambda cluster, caller: read_standings(cluster, caller, visit.recent, SHARED_SECONDS))
+    document = by_kind((each.owner for each in standings), ("user", "project"))
+    for each in (each for each in standings if each.rooms):
+        document[f"{each.owner.kind}s"][each.owner.name]["tighter_limits"] = [
+            {"cause": room.cause, "dimension": room.meter.name, "scope": room.scope}
+            | {"unit": units.unit_of(room.meter.name), "room": room.figure}
+            for room in each.rooms
+        ]
+    return json_reply(document)
 
 
-def _page(cluster: Cluster, caller: Caller) -> web.Response:
-    accounts = Report(_accounts(cluster, caller), []).accounts
-    return page_reply("my_quota.html.j2", user=caller.user, accounts=accounts, today=cluster.today)
+async def state(visit: Visit) -> web.Response:
+    def read(cluster: Cluster, caller: Caller) -> dict[str, str]:
+        return visit.recent.get(
+            caller.identity,
+            BUTTON_SECONDS,
+            lambda: _summary(read_standings(cluster, caller, visit.recent, BUTTON_SECONDS)),
+        )
+
+    return json_reply(await visit.run(read))
 
 
-def _accounts(cluster: Cluster, caller: Caller) -> list[Owner]:
-    """The caller's own and their projects', if this credential may see their pools."""
-    quotas = quotas_for(cluster, None)
-    theirs = {caller.user}
-    for project in quotas.projects:
-        with contextlib.suppress(DamagedRecordError):  # it does not say who its members are
-            if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
-                theirs.add(project)
-    seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    return accounts_in(View(cluster, quotas, seen))
+def _summary(standings: list[Standing]) -> dict[str, str]:
+    """The badge of the account that is worst off."""
+    worst = min(standings, key=lambda each: STATES.index(each.badge.state), default=None)
+    if worst is None or worst.badge.state == "ok":
+        return {"state": "ok", "text": ""}
+    whose = f"{worst.owner.name}: " if worst.owner.kind == "project" else ""
+    return {"state": worst.badge.state, "text": whose + worst.badge.text}
 
 
-ROUTES: Final = (Route("GET", "", page), Route("GET", "/", page), Route("GET", "/api/me", me))
+def _advice(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]:
+    try:
+        return advise(cluster, caller, standing)
+    except QuotaError:  # with the gentle steps unread, the harsh ones would come first
+        return []
+
+
+ROUTES: Final = (
+    Route("GET", "", page),
+    Route("GET", "/", page),
+    Route("GET", "/api/me", me),
+    Route("GET", "/api/state", state),
+)

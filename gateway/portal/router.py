@@ -18,6 +18,7 @@ from ..proxy.relay import LARGEST_BODY, read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from . import my_quota
+from .recent import Recent
 from .visit import PREFIX, Route, Visit, page_reply, read_file
 
 ROUTES: Final = (*my_quota.ROUTES,)
@@ -30,6 +31,7 @@ class Portal:
         self._upstream = upstream
         self._client = client
         self._workers = workers
+        self._recent = Recent()
         # aiohttp's types assume an Application, which would route Proxmox's paths too.
         self._router: Any = web.UrlDispatcher()
         for route in routes:
@@ -40,6 +42,11 @@ class Portal:
     def add_public(self, path: str, handler: Callable[[web.BaseRequest], Awaitable[web.Response]]) -> None:
         """Serve a GET to anyone, with no login."""
         self._add("GET", path, handler)
+
+    def note_write(self, request: web.BaseRequest) -> None:
+        """Have the sender's button look again. The name is not confirmed: a false one only costs a reading."""
+        if credential := Credential.of(request):
+            self._recent.expect_change(credential.user)
 
     def _add(self, method: str, path: str, handler: Callable[..., Awaitable[web.Response]]) -> None:
         self._router.add_routes([web.route(method, PREFIX + path, handler)])
@@ -56,7 +63,7 @@ class Portal:
             if (body := await read_body(request)) is None:
                 raise HttpError(HTTPStatus.BAD_REQUEST, f"The request's body is larger than {LARGEST_BODY} bytes")
             caller = await confirm(self._upstream, Credential.of(request), writing=request.method not in _READS)
-            return await route.handler(Visit(request, in_path, body, caller, self._client, self._workers))
+            return await route.handler(Visit(request, in_path, body, caller, self._client, self._workers, self._recent))
         except HttpError as error:
             if route.path.startswith("/api/"):
                 raise

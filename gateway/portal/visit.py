@@ -20,7 +20,7 @@ from ...plugins.module_utils._report.text import visible
 from ..admission.callers import Caller
 from ..admission.workers import Workers
 from ..proxy.replies import HttpError
-from . import words
+from .recent import Recent
 
 PREFIX: Final = "/userquota"
 _HEADERS: Final = {
@@ -41,6 +41,7 @@ class Visit:
     caller: Caller
     client: Client  # with the gateway's own rights
     workers: Workers
+    recent: Recent
 
     async def run(self, work: Callable[[Cluster, Caller], _T]) -> _T:
         """Run code that blocks, on a new reading of the cluster by the gateway's own token."""
@@ -71,7 +72,7 @@ _JINJA: Final = Environment(
 
 
 def page_reply(template: str, status: int = HTTPStatus.OK, /, **values: object) -> web.Response:
-    text = _JINJA.get_template(template).render(words=words, **values)
+    text = _JINJA.get_template(template).render(**values)
     return web.Response(status=status, text=text, content_type="text/html", headers=_HEADERS)
 
 

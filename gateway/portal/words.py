@@ -1,123 +1,164 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Limits, and what would free room under them, in words for someone who has never seen the policy."""
+"""The sentences of the user's page, for someone who has never seen the policy."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from datetime import date
+from typing import Final, NamedTuple
 
-from ...plugins.module_utils._core.dimensions import CORES, DISK, INSTANCES, MEMORY
-from ...plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, Scope
-from ...plugins.module_utils._report.model import GuestRow, MeterRow, Owner
-from ...plugins.module_utils._report.text import figure
+from ...plugins.module_utils._core.amounts import add
+from ...plugins.module_utils._core.scopes import PER_GUEST, TOTAL
+from ...plugins.module_utils._report import units
+from ...plugins.module_utils._report.model import BoostRow, MeterRow, Owner
+from .advice import Advice
+from .rooms import Room
+from .standing import Standing
 
-_TITLES = {
-    "cores": "CPU cores",
-    "instances": "Guests",
-    "disk": "Disk on {}",
-    "net-rate": "Network rate",
-    "cpu-types": "Guests with CPU type {}",
-    "pci": "PCI device {}",
+_CAUSES: Final = {
+    "holds": "the rest is set aside for requests that are under way or reserved",
+    "group": "shared with the group {}",
+    "node": "shared with everyone on that node",
+    "storage": "the storage has no more free, as snapshots and overhead take space too",
 }
-_BADGES = {"ok": "Room left", "near": "Nearly full", "over": "Over quota", "unknown": "Not known"}
-_SHRINKS = (CORES.name, MEMORY.name)
-_MOST_NAMED = 3
 
 
-def title(meter: MeterRow) -> str:
-    text = _TITLES.get(meter.family, meter.family.capitalize())
-    text = text.format(meter.item) if meter.item else text.removesuffix(" on {}")
-    scope = Scope.parse(meter.within)
-    places = {NODE.kind: f" (node {scope.node})", PER_GUEST.kind: " (largest guest)", RUNNING.kind: " (running)"}
-    return text + places.get(scope.kind, "")
+class Gauge(NamedTuple):
+    title: str
+    used: str
+    rest: str  # `of 16 GiB`
+    ratio: float
+    left: str
+    state: str
 
 
-def amount(value: float | None, unit: str) -> str:
-    return " ".join(filter(None, _in_unit_of(value, value or 0, unit)))
+def size(value: float | None, unit: str) -> str:
+    return "?" if value is None else units.amount(value, unit)
 
 
-def share(meter: MeterRow) -> tuple[str, str]:
-    """The figure in use, and what follows it: `10` and `of 16 GiB`."""
-    limited = meter.limit != math.inf
-    used, unit = _in_unit_of(meter.used, meter.limit if limited else meter.used or 0, meter.unit)
-    return used, f"of {amount(meter.limit, meter.unit)}" if limited else unit
-
-
-def _in_unit_of(value: float | None, scale: float, unit: str) -> tuple[str, str]:
-    divisor, unit = (1024, "GiB") if unit == "MiB" and scale >= 1024 else (1, unit)
-    return ("?" if value is None else figure(value / divisor)), unit
-
-
-def left(meter: MeterRow) -> str:
-    if meter.used is None:
-        return "not known right now"
-    if meter.limit == math.inf:
-        return "no limit"
-    room = meter.limit - meter.used
-    return f"{amount(abs(room), meter.unit)} {'left' if room > 0 else 'over'}" if room else "full"
-
-
-def has_expired(account: Owner, today: date) -> bool:
-    return bool(account.expires) and date.fromisoformat(account.expires) < today
-
-
-def badge(account: Owner, today: date) -> str:
-    full = account.state == "near" and account.pressure == 1
-    return "Expired" if has_expired(account, today) else "Full" if full else _BADGES[account.state]
-
-
-def notices(account: Owner, today: date) -> Iterator[str]:
-    if account.error:
-        yield f"Usage cannot be read right now, so nothing can grow. {account.error}"
-    elif account.state == "over":
-        yield "This account is over a limit. Its guests stay as they are, but can get no more of what is over."
-    if account.locked:
-        yield f"This account expired after {account.expires}, and is locked. Ask an administrator to extend it."
-    elif has_expired(account, today):
-        yield (
-            f"This account expired after {account.expires}, so no guest can be created, grown or started. "
-            "Ask an administrator to extend it."
+def gauges(standing: Standing) -> Iterator[Gauge]:
+    """A limit of 0 on what nobody uses would only be in the way."""
+    for meter in (meter for meter in standing.owner.meters if meter.used or meter.limit):
+        limited = meter.limit != math.inf
+        used, unit = units.scaled(meter.used or 0, meter.unit, meter.limit if limited else meter.used or 0, math.ceil)
+        yield Gauge(
+            units.title(meter.dimension, meter.scope),
+            "?" if meter.used is None else used,
+            f"of {units.room(meter.limit, meter.unit)}" if limited else unit,
+            min(meter.ratio or 0, 1),
+            *_left(meter, standing),
         )
-    elif account.expires:
-        yield f"Guests can be created, grown or started until {account.expires}."
-    for boost in account.boosts:
-        yield f"Extra room: {boost}."
 
 
-def advice(account: Owner) -> Iterator[str]:
-    """For each limit that is nearly reached, the guests that take most of it. Stopped ones come first."""
-    for meter in account.meters:
-        scope = Scope.parse(meter.within)
-        if meter.state not in ("near", "over") or scope == PER_GUEST:
-            continue
-        guests = [
-            guest
-            for guest in account.guests
-            if _taken(guest, meter) and scope.node in ("", guest.node) and (scope != RUNNING or _runs(guest))
-        ]
-        guests.sort(key=lambda guest: (_runs(guest), -_taken(guest, meter)))
-        if named := " or ".join(_described(guest, meter) for guest in guests[:_MOST_NAMED]):
-            verb = "shut down" if scope == RUNNING else "shrink or delete" if meter.family in _SHRINKS else "delete"
-            yield f"{title(meter)}: {verb} {named}."
-        else:
-            yield f"{title(meter)}: remove what you no longer need, or ask an administrator for more."
+def _left(meter: MeterRow, standing: Standing) -> tuple[str, str]:
+    if meter.used is None:
+        return "not known right now", meter.state
+    if meter.used > meter.limit:
+        return f"{units.amount(meter.used - meter.limit, meter.unit)} over", meter.state
+    if not standing.can_use(meter.dimension, meter.scope):
+        return "no more can be used", "closed"
+    same = [
+        room for room in standing.rooms if (room.meter.name, str(room.meter.scope)) == (meter.dimension, meter.scope)
+    ]
+    if same and meter.scope != str(PER_GUEST):
+        least = min(same, key=lambda room: room.left or 0)
+        return f"{room_left(least)}: see below", room_state(
+            least
+        ) if meter.state == "ok" or least.tight else meter.state
+    if meter.limit == math.inf:
+        return "no limit", meter.state
+    if meter.scope == str(PER_GUEST):
+        return "your largest guest", meter.state
+    if meter.used == meter.limit:
+        return "full", "full" if meter.pressure else meter.state
+    return f"{units.room(meter.limit - meter.used, meter.unit)} left", meter.state
 
 
-def _runs(guest: GuestRow) -> bool:
-    return guest.status == "running"
+def usable_rooms(standing: Standing) -> list[Room]:
+    return [room for room in standing.rooms if standing.can_use(room.meter.name, str(room.meter.scope))]
 
 
-def _taken(guest: GuestRow, meter: MeterRow) -> float:
-    shares = {CORES.name: guest.cores, MEMORY.name: guest.memory_mib, DISK.name: guest.disk_gib, INSTANCES.name: 1}
-    return shares.get(meter.family) or 0
+def room_title(room: Room) -> str:
+    return units.title(room.meter.name, str(room.meter.scope))
 
 
-def _described(guest: GuestRow, meter: MeterRow) -> str:
-    taken = _taken(guest, meter)
-    facts = [] if meter.family == INSTANCES.name else [amount(taken, meter.unit or CORES.nouns[taken != 1])]
-    if meter.family == DISK.name:
-        facts[0] += " in all"  # on every storage
-    facts += [] if _runs(guest) else [guest.status]
-    return f"{guest.name or 'guest'} {guest.id}" + (f" ({', '.join(facts)})" if facts else "")
+def room_left(room: Room) -> str:
+    if room.figure is None:
+        return "not known right now"
+    amount = units.room(room.figure, units.unit_of(room.meter.name))
+    return f"at most {amount}" if room.meter.scope == PER_GUEST else f"only {amount} left" if room.left else "none left"
+
+
+def room_state(room: Room) -> str:
+    return "unknown" if room.left is None else "full" if not room.left else "near" if room.tight else "ok"
+
+
+def room_cause(room: Room) -> str:
+    return _CAUSES[room.cause].format(room.group)
+
+
+def frees(advice: Advice) -> str:
+    """Each dimension once, although a step may free it in several scopes."""
+    figures = {meter.name: meter.dimension.figure(amount) for meter, amount in advice.frees.items()}
+    return " and ".join(units.named(name, figure, units.room) for name, figure in figures.items())
+
+
+def notices(standing: Standing) -> Iterator[str]:
+    owner = standing.owner
+    if owner.error:
+        yield f"Usage cannot be read right now, so nothing can grow. {owner.error}"
+    elif owner.state == "over":
+        yield "This account is over a limit. Its guests stay as they are, but can get no more of what is over."
+    yield from _expiry(standing)
+    if not standing.closed:
+        yield from (_boost(boost, owner) for boost in owner.boosts)
+
+
+def _expiry(standing: Standing) -> Iterator[str]:
+    record = standing.record
+    if not record or not record.last_day:
+        return
+    lock = "the account will be locked: its guests are shut down, and you can only look at them."
+    expired = f"This account expired after {record.expires}"
+    if record.locked:
+        yield f"{expired}, and is locked: you can only look."
+    elif standing.in_grace:
+        yield (
+            f"{expired}, so no guest can be created or grown. You can still start and back up your guests, to copy "
+            f"what you need. After {record.last_day} {lock}"
+        )
+    elif standing.closed:
+        yield f"{expired}, so no guest can be created, grown or started. At any time now, {lock}"
+    else:
+        when = f"After {record.last_day}" if record.grace_days else "Then"
+        yield f"Guests can be created and grown until {record.expires}. {when} {lock}"
+
+
+def _boost(boost: BoostRow, owner: Owner) -> str:
+    """What it adds, the limits without any boost, and what today's usage would be over by on the day after it."""
+    today = add(each.adds for each in owner.boosts if each.active)  # type: ignore[misc]
+    afterwards = date.fromordinal(min(date.fromisoformat(boost.until).toordinal() + 1, date.max.toordinal()))
+    later = add(each.adds for each in owner.boosts if each.first <= str(afterwards) <= each.until)  # type: ignore[misc]
+    raised = [m for m in owner.meters if m.scope == str(TOTAL) and m.dimension in boost.adds and m.limit != math.inf]
+    normal = {m.dimension: m.limit - today.get(m.dimension, 0) for m in raised}
+    over = {m.dimension: (m.used or 0) - normal[m.dimension] - later.get(m.dimension, 0) for m in raised}
+    over = {name: figure for name, figure in over.items() if figure > 0}
+
+    def listed(figures: dict[str, float]) -> str:
+        return " and ".join(units.named(name, figure) for name, figure in figures.items())
+
+    text = f"Extra room {boost.period}{f' ({boost.reason})' if boost.reason else ''}: {listed(dict(boost.adds))}."
+    if normal:
+        text += f" The normal limit is {listed(normal)}."
+    if over:
+        text += f" When it ends, you will be over by {listed(over)}. Guests then stay as they are, but can get no more."
+    return text
+
+
+def contact_link(contact: str) -> str | None:
+    if re.match(r"https?://|mailto:", contact, re.IGNORECASE):
+        return contact
+    return f"mailto:{contact}" if re.fullmatch(r"[\w.+-]+@[\w.-]+", contact) else None

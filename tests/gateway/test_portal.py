@@ -9,9 +9,11 @@ import pytest
 from aiohttp import test_utils
 
 from ansible_collections.userquota.core.gateway.app import Gateway
+from ansible_collections.userquota.core.gateway.portal.recent import Recent
 from ansible_collections.userquota.core.gateway.portal.router import Portal
 from ansible_collections.userquota.core.gateway.portal.visit import Route, json_reply
 from ansible_collections.userquota.core.gateway.settings import read_settings
+from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from tests.gateway.campus import ALICE, OWN_TOKEN, PASSWORD
 from tests.support.gateway import COMMAND
 from tests.support.reference import ROOT
@@ -66,3 +68,23 @@ def test_the_templates_load_from_the_roles_archive(tmp_path):
     )
     page = subprocess.check_output([COMMAND[0], "-c", program], env={"PYTHONPATH": archive}, cwd=tmp_path, text=True)
     assert "right now. &lt;b&gt;" in page
+
+
+def test_a_recent_answer_is_kept_but_briefly_after_a_write_or_a_failure():
+    now = [0]
+    recent = Recent(lambda: now[0])
+
+    def at(second, read=None):
+        now[0] = second
+        return recent.get("key", 600, read or (lambda: second))
+
+    def fail():
+        raise QuotaError("down")
+
+    assert [at(0), at(599), at(600)] == [0, 0, 600]
+    recent.expect_change("key")
+    assert [at(602), at(605), at(660), at(900)] == [600, 605, 660, 660]
+    for second, read in ((2000, fail), (2009, None)):
+        with pytest.raises(QuotaError):
+            at(second, read)
+    assert at(2010) == 2010

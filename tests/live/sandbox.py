@@ -36,7 +36,7 @@ class Sandbox:
         self.node, self.storage = self.target.node, self.target.storage
         self.name = cluster.new_name()
         self.user, self.pool = f"{self.name}@pve", f"uq-{self.name}"
-        self._password = secrets.token_urlsafe(24)
+        self.password = secrets.token_urlsafe(24)
         self._vmids = []
         self._provisioned = False
 
@@ -93,9 +93,9 @@ class Sandbox:
 
     def log_in(self, at=None, **limits):
         """Provision the user with a password, and return their own connection. Call it before `provision`."""
-        self.api.call("POST", "/access/users", userid=self.user, password=self._password)
+        self.api.call("POST", "/access/users", userid=self.user, password=self.password)
         self.provision(**limits)
-        return (self.api.through(at) if at else self.api).log_in(self.user, self._password)
+        return (self.api.through(at) if at else self.api).log_in(self.user, self.password)
 
     def grant(self, path, role):
         """What an operator might give the user by hand. It goes with the user."""

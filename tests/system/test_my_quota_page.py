@@ -8,14 +8,27 @@ from tests.pvesim import Server
 from tests.support.harness import Pve
 
 REASON = '<img src=x onerror="alert(1)"> thesis'
-PHONE = {"width": 360, "height": 740}
+PHONE = {"width": 320, "height": 740}
+# The interface for phones replaces all of the body, and a dialog's mask lies at 19000 or above.
+COVER = """document.body.innerHTML = '<div style="position: fixed; inset: 0; z-index: 29000"></div>'"""
+BROKEN_WORDS = """() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range();
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/\\w+/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture
 def gateway(tmp_path, start_gateway):
     boost = {"until": "2099-01-01", "memory-mib": 1024, "reason": REASON}
     cluster = provisioned(tmp_path, {"boosts": [boost]}, policy={"projects": {"lab": {**QUOTA, "members": [ALICE]}}})
-    name = "a-guest-with-a-very-long-name-that-must-not-widen-the-page"
+    name = "bioinformatics-workstation-with-a-name-that-must-not-widen-it"
     cluster.call(
         "POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice", name=name, cores=5, memory=8192, scsi0="tank:32"
     )
@@ -39,8 +52,11 @@ def test_a_denied_student_finds_the_reason_behind_the_button(browser, gateway, t
         for button, outcome in (("Log in", "Logged in"), ("Create VM", "Created VM"), ("Create VM", "do not fit")):
             proxmox.get_by_role("button", name=button).click()
             expect(proxmox.get_by_role("status")).to_contain_text(outcome)
+        button = proxmox.get_by_role("link", name="My quota")
+        expect(button).to_have_text("My quota · Nearly full")
+        proxmox.evaluate(COVER)
         with context.expect_page() as opened:
-            proxmox.get_by_role("link", name="My quota").click()
+            button.click()
         page = opened.value
         page.wait_for_load_state()
 
@@ -50,6 +66,7 @@ def test_a_denied_student_finds_the_reason_behind_the_button(browser, gateway, t
         assert REASON in page.locator(".notice").text_content()
         assert page.locator("img, script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        assert page.evaluate(BROKEN_WORDS) == []
         for scheme, sign in (("light", 1), ("dark", -1)):
             page.emulate_media(color_scheme=scheme)
             assert sign * (lightness(page, "body", "backgroundColor") - lightness(page, "h2", "color")) > 150

@@ -1,0 +1,118 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Which steps to advise: the least destructive that free room where it is short, and that this caller can take."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+from typing import Final, NamedTuple
+
+from ...plugins.module_utils._core.amounts import UNLIMITED, add, excess
+from ...plugins.module_utils._core.capacity import on_capacity
+from ...plugins.module_utils._core.meters import Amounts, Meter
+from ...plugins.module_utils._core.scopes import PER_GUEST
+from ...plugins.module_utils._policy.model import Record
+from ...plugins.module_utils._pve.accounting.allocation import Allocation
+from ...plugins.module_utils._pve.accounting.usage import Accountant
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._report.model import NEAR
+from ..admission.callers import Caller
+from .standing import Standing
+from .steps import GuestSteps, Harm, Step
+
+MOST_ADVICE: Final = 3
+
+
+class Advice(NamedTuple):
+    step: Step
+    frees: Amounts  # only on the meters that are short
+
+
+def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]:
+    """Each short meter gets its first piece before any gets a second."""
+    record, short = standing.record, _short_meters(standing)
+    if not record or not short or standing.closed or not standing.owner.known:
+        return []
+    found = sorted(_useful(cluster, record, standing, short), key=lambda advice: advice.step.harm)
+    for_each = (_for_meter(meter, over, found, caller) for meter, over in short.items())
+    in_turns = {advice.step.text: advice for advice in chain(*zip_longest(*for_each)) if advice}
+    return sorted(islice(in_turns.values(), MOST_ADVICE), key=lambda advice: advice.step.harm)
+
+
+def _short_meters(standing: Standing) -> dict[Meter, int]:
+    """By how much each is over its limit, which is negative while room is left. The fullest comes first."""
+    status = standing.status
+    rows = {(row.dimension, row.scope): row for row in standing.owner.meters}
+    pressures = {}
+    for meter, used in status.used.items():
+        row, limit = rows.get((meter.name, str(meter.scope))), status.limits.of(meter)
+        # A guest of the largest size is no trouble, but one with all of its backups can get no other.
+        if row and limit is not UNLIMITED and (row.state != "ok" or (meter.dimension.on_demand and used == limit)):
+            pressures[meter] = (row.pressure, used - limit)
+    shared = {room.meter: -(room.left or 0) for room in standing.pressing if room.meter not in pressures}
+    return {meter: over for meter, (_, over) in sorted(pressures.items(), key=lambda each: -each[1][0])} | shared
+
+
+def _for_meter(meter: Meter, over: int, found: list[Advice], caller: Caller) -> list[Advice]:
+    """Deleting a guest is left out if gentler steps make room."""
+    chosen: list[Advice] = []
+    helping = (advice for advice in found if meter in advice.frees)
+    for advice in sorted(helping, key=lambda a: (a.step.harm, a.step.before.running, -a.frees[meter])):
+        gentle = sum(each.frees[meter] for each in chosen if each.step.harm < Harm.LAST_BACKUP)
+        if len(chosen) == MOST_ADVICE or (advice.step.harm >= Harm.LAST_BACKUP and gentle > max(over, 0)):
+            break
+        if _may_take(caller, advice.step):
+            chosen.append(advice)
+    return chosen
+
+
+def _may_take(caller: Caller, step: Step) -> bool:
+    on_guest = step.privilege is None or caller.may(f"/vms/{step.before.vmid}", step.privilege)
+    return on_guest and (step.storage is None or caller.may(f"/storage/{step.storage}", "Datastore.AllocateSpace"))
+
+
+def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collection[Meter]) -> Iterator[Advice]:
+    status, accountant = standing.status, Accountant(cluster, record)
+    users = Counter(volume for each in status.allocations.values() for volume in each.volumes)
+
+    def amounts(allocation: Allocation) -> Amounts:
+        """A volume that another of the account's guests uses too would stay."""
+        own = replace(allocation, volumes={name: size for name, size in allocation.volumes.items() if users[name] == 1})
+        summed = accountant.summed(own)
+        return add([summed, accountant.per_guest(own), on_capacity(summed, own.node) if own.running else {}])
+
+    def fits(meter: Meter, more: int) -> bool:
+        limit = status.limits.of(meter)
+        own = limit is UNLIMITED or status.summed.get(meter, 0) + more <= limit
+        return own and all(more <= (room.left or 0) for room in standing.rooms if room.meter == meter)
+
+    def helps(step: Step, meter: Meter, had: int) -> bool:
+        """No guest is deleted for its backups, which outlast it, for its size, or for what others have filled."""
+        limit = status.limits.of(meter)
+        filled = limit is not UNLIMITED and status.summed.get(meter, 0) >= NEAR * limit
+        if step.harm is Harm.DELETE and (meter.dimension.on_demand or meter.scope == PER_GUEST or not filled):
+            return False
+        at_limit = limit is not UNLIMITED and (had > limit or (had == limit and meter.dimension.on_demand))
+        return meter in short and (meter.scope != PER_GUEST or at_limit)
+
+    for step in _steps(cluster, record, standing, short):
+        before, after = amounts(step.before), amounts(step.after)
+        frees = {meter: amount for meter, amount in excess(before, after).items() if helps(step, meter, before[meter])}
+        if frees and all(fits(meter, more) for meter, more in excess(after, before).items()):
+            yield Advice(step, frees)
+
+
+def _steps(cluster: Cluster, record: Record, standing: Standing, short: Collection[Meter]) -> Iterator[Step]:
+    several = sum(guest.status != "template" for guest in standing.owner.guests) > 1
+    piling_up = [meter for meter in short if meter.dimension.cumulative]
+    for vmid, allocation in standing.status.allocations.items():
+        if allocation.guest and not allocation.published:
+            steps, takes = GuestSteps(cluster, record, allocation, allocation.guest), standing.status.parts[str(vmid)]
+            if any(meter in takes or meter in standing.status.guests[vmid] for meter in piling_up):
+                yield from steps.tidying()
+            yield from steps.changes()
+            if several:  # someone's only guest is all their work
+                yield from steps.deletion()

@@ -1,0 +1,116 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Where each of the caller's accounts stands: its usage, all else that limits it, and one word for the whole."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Final, NamedTuple
+
+from ...plugins.module_utils._core.dimensions import BACKUPS
+from ...plugins.module_utils._core.scopes import CAPACITY, PER_GUEST, RUNNING, Scope
+from ...plugins.module_utils._policy.model import DamagedRecordError, Record
+from ...plugins.module_utils._pve.accounting.status import QuotaStatus
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.audit.info import accounts_in
+from ...plugins.module_utils._pve.audit.view import View
+from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
+from ...plugins.module_utils._report.model import Owner
+from ..admission.callers import Caller
+from .recent import Recent
+from .rooms import Room, tighter_rooms, usable_nodes
+
+EXPIRING_DAYS: Final = 14
+# In a cluster with no more guests, the budgets of groups and nodes are cheap enough to read for each visitor.
+FEW_GUESTS: Final = 50
+STATES: Final = ("locked", "expired", "over", "unknown", "full", "expiring", "near", "ok")  # the worst first
+
+
+class Badge(NamedTuple):
+    state: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    owner: Owner
+    status: QuotaStatus
+    today: date
+    rooms: list[Room]
+    nodes: list[str]  # those that it can use
+    shared_seconds: int  # how old the room in a group or on a node can be
+
+    @property
+    def record(self) -> Record | None:
+        return self.status.record
+
+    @property
+    def days_left(self) -> int | None:
+        return (self.record.expires - self.today).days if self.record and self.record.expires else None
+
+    @property
+    def closed(self) -> bool:
+        """It has expired, so nothing can grow."""
+        return self.owner.locked or (self.days_left or 0) < 0
+
+    @property
+    def in_grace(self) -> bool:
+        last_day = self.record and self.record.last_day
+        return self.closed and not self.owner.locked and bool(last_day and self.today <= last_day)
+
+    def can_use(self, dimension: str, scope: str) -> bool:
+        """In the days of grace, guests can still be started and backed up."""
+        fetches = dimension == BACKUPS.name or Scope.parse(scope).kind in (RUNNING.kind, CAPACITY.kind)
+        return not self.closed or (self.in_grace and fetches)
+
+    @property
+    def pressing(self) -> list[Room]:
+        """A crowded node is no matter to an account that has no guest there, and room on another."""
+        crowded = {room.meter.scope.node for room in self.rooms if room.tight}
+        own = crowded if crowded.issuperset(self.nodes) else {guest.node for guest in self.owner.guests}
+        summed = (room for room in self.rooms if room.tight and room.meter.scope != PER_GUEST)
+        return [room for room in summed if room.meter.scope.node in ("", *own)]
+
+    @property
+    def badge(self) -> Badge:
+        owner, days = self.owner, self.days_left
+        full = next((room.cause for room in self.pressing if not room.left), None)
+        cases = [
+            (owner.locked, "locked", "Locked"),
+            (self.closed, "expired", "Expired"),
+            (owner.state == "over", "over", "Over quota"),
+            (not owner.known or any(r.left is None and r.group for r in self.rooms), "unknown", "Not known"),
+            (owner.pressure == 1 or full == "holds", "full", "Full"),
+            (full, "full", f"{full} full".capitalize()),
+            (days == 0, "expiring", "Expires today"),
+            (days and days <= EXPIRING_DAYS, "expiring", f"Expires in {days} day{'s' * (days != 1)}"),
+            (owner.state == "near" or self.pressing, "near", "Nearly full"),
+        ]
+        return next((Badge(state, text) for applies, state, text in cases if applies), Badge("ok", "Room left"))
+
+
+def read_standings(cluster: Cluster, caller: Caller, recent: Recent, shared_seconds: int) -> list[Standing]:
+    """Of the caller's own account and then their projects, if this credential may see their pools."""
+    quotas = quotas_for(cluster, None)
+    theirs = {caller.user}
+    for project in quotas.projects:
+        with contextlib.suppress(DamagedRecordError):  # it does not say who its members are
+            if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
+                theirs.add(project)
+    seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
+    if not seen:
+        return []
+    view = View(cluster, quotas, seen)
+    seconds = shared_seconds if len(cluster.listed) > FEW_GUESTS else 0
+
+    def standing(owner: Owner) -> Standing:
+        status, rooms, nodes = view.statuses[owner.account], [], []
+        if status.record and not status.failure:
+            rooms = tighter_rooms(view, status, status.record, lambda key, read: recent.get(key, seconds, read))
+            nodes = usable_nodes(view, status.record)
+        return Standing(owner, status, cluster.today, rooms, nodes, seconds)
+
+    return [standing(owner) for owner in sorted(accounts_in(view), key=lambda owner: owner.kind != "user")]
