@@ -4,8 +4,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import quote, unquote
@@ -23,6 +25,8 @@ CSRF = "CSRFPreventionToken"
 _TICKET, _TOKEN = "PVEAuthCookie", "PVEAPIToken"
 # A ticket is signed, and names its user. One that waits for a second factor does not get past Proxmox.
 _IN_TICKET = re.compile(r"PVE:(?:u2f!([^!:]+)!verified|([^:]+)):[0-9A-F]{8}::")
+_CSRF_SECONDS = 60
+_csrf_confirmed: set[Credential] = set()
 
 
 @dataclass(frozen=True)
@@ -67,22 +71,19 @@ class Credential:
 class Caller:
     """One whose credential Proxmox has accepted. Its methods block, and remember for as long as one request lasts."""
 
-    def __init__(self, credential: Credential, client: Client) -> None:
+    def __init__(self, credential: Credential, client: Client, privileges: dict[str, set[str]]) -> None:
         self.credential = credential
         self.identity = credential.identity
         self.user = credential.user
         self.client = client  # with the caller's own rights
-        self._privileges: dict[str, set[str]] = {}
+        self._privileges = privileges  # by path
 
     def may(self, path: str, *privileges: str) -> bool:
         """Whether it has any of these."""
         if path not in self._privileges:
-            try:
+            granted = {}
+            with _unless_no_such_path():
                 granted = self.client.row("/access/permissions", path=path)
-            except ApiError as error:
-                if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN):
-                    raise
-                granted = {}  # no such path can exist
             self._privileges[path] = set(granted.get(path) or ())
         return not self._privileges[path].isdisjoint(privileges)
 
@@ -95,11 +96,14 @@ class Caller:
             raise HttpError(HTTPStatus.FORBIDDEN, f"Permission check failed ({path}, {'|'.join(privileges.split())})")
 
 
-async def confirm(upstream: Upstream, credential: Credential | None, *, writing: bool = False) -> Caller:
+async def confirm(
+    upstream: Upstream, credential: Credential | None, *, writing: bool = False, path: str = "/"
+) -> Caller:
+    """Have Proxmox confirm a credential, by asking for its privileges on `path`."""
     if credential is None:
         raise HttpError(HTTPStatus.UNAUTHORIZED, "No ticket")
     try:
-        await call_api(upstream, credential.headers, "GET", "/access/permissions", {"path": "/"})
+        privileges = await _privileges_on(upstream, credential, path)
         if writing and credential.name == _TICKET:
             await _confirm_csrf_token(upstream, credential)
     except ApiError as error:
@@ -107,7 +111,28 @@ async def confirm(upstream: Upstream, credential: Credential | None, *, writing:
         raise HttpError(HTTPStatus.UNAUTHORIZED if refused else HTTPStatus.SERVICE_UNAVAILABLE, error.reason) from error
     if not credential.user:
         raise HttpError(HTTPStatus.UNAUTHORIZED, "The quota gateway cannot tell whose ticket this is. Log in again")
-    return Caller(credential, blocking_client(upstream, credential.headers))
+    return Caller(credential, blocking_client(upstream, credential.headers), {path: privileges})
+
+
+async def _privileges_on(upstream: Upstream, credential: Credential, path: str) -> set[str]:
+    with _unless_no_such_path():
+        granted = await call_api(upstream, credential.headers, "GET", "/access/permissions", {"path": path})
+        return set(granted.get(path) or ())
+    return set()
+
+
+def _unless_no_such_path() -> contextlib.AbstractContextManager[None]:
+    return _suppress(HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
+
+
+@contextlib.contextmanager
+def _suppress(*statuses: int) -> Iterator[None]:
+    """Proxmox gives these only to a credential that it has accepted."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
 
 
 async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> None:
@@ -115,8 +140,8 @@ async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> Non
 
     Proxmox checks the token on writes alone. This one contradicts its own path, which Proxmox refuses next.
     """
-    try:
-        await call_api(upstream, credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
-    except ApiError as error:
-        if error.status != HTTPStatus.BAD_REQUEST:
-            raise
+    if credential not in _csrf_confirmed:
+        with _suppress(HTTPStatus.BAD_REQUEST):
+            await call_api(upstream, credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
+        _csrf_confirmed.add(credential)
+        asyncio.get_running_loop().call_later(_CSRF_SECONDS, _csrf_confirmed.discard, credential)

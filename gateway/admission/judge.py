@@ -1,108 +1,132 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The verdict on one write: confirm the caller's rights, find who pays, and ask admission. All of it blocks."""
+"""The verdict on one call: confirm the caller's rights, find who pays, and ask admission."""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-import logging
 import time
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from ...plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError
+from ...plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUsageError
 from ...plugins.module_utils._core.scopes import TOTAL
-from ...plugins.module_utils._policy import accounts
-from ...plugins.module_utils._policy.model import DamagedRecordError, Quotas
+from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.accounting.usage import Accountant, Depth
-from ...plugins.module_utils._pve.admission.admit import admit
-from ...plugins.module_utils._pve.admission.holds import Round, begin_round
-from ...plugins.module_utils._pve.admission.question import Purpose, Question
-from ...plugins.module_utils._pve.admission.release import release
-from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.admission.admission import Admission
+from ...plugins.module_utils._pve.admission.holds import Round
+from ...plugins.module_utils._pve.admission.question import Decision, Purpose, Question
+from ...plugins.module_utils._pve.api.client import ApiError
 from ...plugins.module_utils._pve.pricing.price import price_requests
 from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.holds import Hold
 from ...plugins.module_utils._pve.store.quotas import quotas_for
+from ...plugins.module_utils._service.decisions import who_pays
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
+from .batches import Batches
 from .callers import Caller
 from .payers import Billing, VmidInUseError
 from .translate import Translation
+from .workers import Workers
 
-# How long a write waits for another on the same guest. Clients give up after about 30 s.
-PATIENCE = 15
-# A hold lives on while Proxmox's task runs. This has only to last until there is one, also if the gateway dies.
-HOLD_SECONDS = 90
-# pveproxy may take 30 s to hand a request on, and the nodes' clocks may differ by 30 s.
-SEND_WITHIN = HOLD_SECONDS - 60
-
-log = logging.getLogger(__name__)
+# How long a call may wait for its verdict. Clients give up after about 30 s.
+PATIENCE = 20
 
 
 @dataclass
-class Ruling:
+class CallVerdict:
     verdict: str = "admitted"  # or admin, denied, refused, error
     error: HttpError | None = None  # what the caller is told
     message: str = ""  # what the log is told, which may be more
     params: Params = field(default_factory=dict)  # to be set in the call
     digests: dict[int, str] = field(default_factory=dict)
-    holds: list[str] = field(default_factory=list)
-    accounts: list[dict[str, Any]] = field(default_factory=list)  # for the log: each one's verdict
-    held_up: bool = False  # but for a hold, it might have been admitted
+    holds: list[Hold] = field(default_factory=list)
+    accounts: list[dict[str, Any]] = field(default_factory=list)  # for the log: each payer's verdict
+    blocked_by_hold: bool = False  # but for a hold, it might have been admitted
     send_by: float = float("inf")  # on the monotonic clock
 
 
-class Judge:
-    def __init__(self, client: Client, caller: Caller, call: str, *, holding: bool) -> None:
-        """`call` is the method and the route, for messages."""
-        self._client = client
-        self._caller = caller
-        self._call = call
-        self._holding = holding
-        self._ruling = Ruling()
-        self._hidden: str | None = None  # the pool that is being judged, if the caller may not see it
-        self._why_bound = ""  # for an admin, who would not see why a call that admins may make is refused
+@dataclass
+class CallAdmission:
+    """The admission of one call, for each account that pays for a part of it."""
 
-    def rule(self, translation: Translation | HttpError) -> Ruling:
+    batches: Batches
+    workers: Workers
+    caller: Caller
+    call: str  # the method and the route, for messages
+    holding: bool
+    still_wanted: Callable[[], bool]
+    deadline: float  # on the monotonic clock
+
+    def __post_init__(self) -> None:
+        self._result = CallVerdict()
+        self._pool: str | None = None  # the one that is being judged
+        self._admin_note = ""  # for an admin, who would not see why a call that admins may make is refused
+
+    async def run(self, translation: Translation | HttpError) -> CallVerdict:
         """`translation` is an error if only an admin may make the call. Unless it is admitted, nothing stays held."""
         try:
-            self._rule(translation)
+            await self._admit_call(translation)
         except HttpError as error:
-            why_bound = self._why_bound if error is translation else ""
-            self._turn_down("refused", error.status, error.message + why_bound, discreetly=False)
+            self._pool = None
+            note = self._admin_note if error is translation else ""
+            await self._turn_down("refused", error.status, error.message + note)
         except BadRequestError as error:
-            message = cannot_price(self._call, str(error)).message
-            self._turn_down("refused", HTTPStatus.FORBIDDEN, message + self._why_bound)
+            message = cannot_price(self.call, str(error)).message
+            await self._turn_down("refused", HTTPStatus.FORBIDDEN, message + self._admin_note)
         except (RefusedError, DamagedRecordError) as error:
-            self._ruling.held_up = isinstance(error, VmidInUseError)
-            self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error) + self._why_bound)
+            self._result.blocked_by_hold = isinstance(error, VmidInUseError)
+            await self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error) + self._admin_note)
         except QuotaError as error:
-            self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _unknown(error))
-        return self._ruling
+            await self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _cannot_check(error))
+        except BaseException:
+            self.batches.releases.withdraw(self._result.holds)
+            raise
+        return self._result
 
-    def _rule(self, translation: Translation | HttpError) -> None:
+    async def _admit_call(self, translation: Translation | HttpError) -> None:
         try:
-            seen = begin_round(self._client, holding=self._holding)
-            quotas, user = quotas_for(seen.cluster, None), self._caller.user
-            if user in quotas.admins:
-                if quotas.record(user) is None:
-                    self._ruling.verdict = "admin"
-                    return
-                self._why_bound = f". {user} is an admin, but has a quota record, and so is bound like any user"
+            async with self._in_time():
+                seen = await self.batches.reading()
+                questions = await self.workers.run(self.caller.user, partial(self._questions, seen, translation))
         except QuotaError:
-            if not isinstance(translation, HttpError):
-                raise
+            if isinstance(translation, HttpError):
+                raise translation from None
+            raise
+        for self._pool, question in questions.items():
+            decision = await self._decide(Admission(question, self.batches.rng), seen)
+            verdict, result = decision.verdict, self._result
+            line = {**who_pays(question.account, self.caller.user), "vmids": list(decision.vmids), **verdict.document()}
+            result.digests |= decision.digests
+            if not verdict.admitted:
+                result.blocked_by_hold = any(violation.held for violation in verdict.violations)
+                await self._turn_down("denied", HTTPStatus.FORBIDDEN, verdict.message)
+            result.accounts.append(line)
+            if result.error:
+                return
+
+    def _questions(self, seen: Round, translation: Translation | HttpError) -> dict[str, Question]:
+        """By the pool that pays. It blocks."""
+        quotas, user = quotas_for(seen.cluster, None), self.caller.user
+        if user in quotas.admins:
+            if quotas.record(user) is None:
+                self._result.verdict = "admin"
+                return {}
+            self._admin_note = f". {user} is an admin, but has a quota record, and so is bound like any user"
         if isinstance(translation, HttpError):
             raise translation
-        bill = Billing(seen, quotas, self._caller).bill(translation)
-        self._ruling.params = bill.params
+        bill = Billing(seen, quotas, self.caller).bill(translation)
+        self._result.params = bill.params
         if bill.unpaid:
             self._refuse_growth(seen, bill.unpaid)
-        # Only the first admission can go on from this round: the others must see its hold.
-        for place, (pool, requests) in enumerate(sorted(bill.by_pool.items())):
-            if self._ruling.error is None:
-                self._admit(quotas, pool, requests, None if place else seen)
+        seconds = 0 if self.holding else None  # a call's hold lasts as its batch says, and then as long as its task
+        ask = partial(Question, actor=user, purpose=Purpose.CALL, caller=self.caller.identity, hold_seconds=seconds)
+        return {pool: ask(quotas.owners[pool], requests) for pool, requests in sorted(bill.by_pool.items())}
 
     def _refuse_growth(self, seen: Round, requests: list[Request]) -> None:
         """A guest that is no account's can be renamed, shrunk, moved and started, since all that adds nothing."""
@@ -116,61 +140,56 @@ class Judge:
                 f"Guest {', '.join(map(str, vmids))} is in no pool that has a quota, so only an admin can add to it. "
                 "Have it moved to the pool of its owner"
             )
-        self._ruling.digests |= price.digests
+        self._result.digests |= price.digests
 
-    def _admit(self, quotas: Quotas, pool: str, requests: list[Request], first: Round | None) -> None:
-        caller, ruling = self._caller, self._ruling
-        self._hidden = None if caller.may_see(pool) else pool
-        question = Question(
-            quotas.owners[pool],
-            requests,
-            actor=caller.user,
-            purpose=Purpose.CALL,
-            caller=caller.identity,
-            hold_seconds=HOLD_SECONDS if self._holding else None,
-            patience=PATIENCE,
-        )
-        decision = admit(self._client, question, first)
-        verdict = decision.verdict
-        project = accounts.project_of(question.account)
-        who = {"user": caller.user, "project": project} if project else {"user": question.account}
-        ruling.accounts.append({**who, "vmids": list(decision.vmids), **verdict.document()})
-        ruling.digests |= decision.digests
-        if verdict.hold:
-            ruling.holds.append(verdict.hold)
-            ruling.send_by = min(ruling.send_by, time.monotonic() + SEND_WITHIN)
-        if not verdict.admitted:
-            ruling.held_up = any(violation.held for violation in verdict.violations)
-            self._turn_down("denied", HTTPStatus.FORBIDDEN, verdict.message)
+    async def _decide(self, admission: Admission, seen: Round) -> Decision:
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                await self.batches.decide(
+                    admission, seen, partial(self.workers.run, self.caller.user), self.still_wanted
+                )
+        except TimeoutError:
+            return admission.decision_after_waiting(PATIENCE)
+        if admission.outcome is None:
+            raise client_has_gone()
+        if admission.is_granted:
+            self._result.holds.append(admission.hold)
+            self._result.send_by = min(self._result.send_by, admission.act_by)
+        return admission.result()
 
-    def _turn_down(self, verdict: str, status: int, message: str, *, discreetly: bool = True) -> None:
-        ruling, told = self._ruling, message
-        if discreetly and self._hidden:
+    @contextlib.asynccontextmanager
+    async def _in_time(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout_at(self.deadline):
+                yield
+        except TimeoutError:
+            raise UnknownUsageError(f"Proxmox did not answer within {PATIENCE} s. Try again in a minute") from None
+
+    async def _turn_down(self, verdict: str, status: int, message: str) -> None:
+        result, told = self._result, message
+        self.batches.releases.withdraw(result.holds)
+        result.holds, result.accounts = [], []
+        if self._pool and not await self._may_see(self._pool):
             what = "could not be checked" if verdict == "error" else "does not allow this"
             told = f"The quota that pays for this guest {what}. Its owner can see why, and you cannot (Pool.Audit)"
-        ruling.verdict, ruling.error, ruling.message = verdict, HttpError(status, told), message
-        give_back(self._client, ruling.holds)
-        ruling.holds = []
+        result.verdict, result.error, result.message = verdict, HttpError(status, told), message
+
+    async def _may_see(self, pool: str) -> bool:
+        with contextlib.suppress(QuotaError, TimeoutError):
+            async with asyncio.timeout_at(max(self.deadline, time.monotonic()) + 3):
+                return await asyncio.to_thread(self.caller.may_see, pool)
+        return False
 
 
 def cannot_price(call: str, why: str) -> HttpError:
     return HttpError(HTTPStatus.FORBIDDEN, f"The quota gateway refuses {call}: {why}")
 
 
-def give_back(client: Client, holds: list[str], *, outcome_known: bool = True) -> list[str]:
-    """Returns those that are kept because Proxmox's work may go on. A hold that cannot be released expires."""
-    kept = []
-    for hold in holds:
-        with contextlib.suppress(QuotaError):
-            released = release(client, None, hold, outcome_known=outcome_known)
-            if released.outside_pool:
-                log.warning("%s", released.outside_pool)
-            if released.kept:
-                kept.append(hold)
-    return kept
+def client_has_gone() -> HttpError:
+    return HttpError(HTTPStatus.REQUEST_TIMEOUT, "The client hung up first, so the call was not sent on")
 
 
-def _unknown(error: BaseException) -> str:
+def _cannot_check(error: BaseException) -> str:
     cause = error if isinstance(error, ApiError) else error.__cause__
     if isinstance(cause, ApiError) and cause.status == HTTPStatus.UNAUTHORIZED:
         return "The quota cannot be checked: Proxmox does not accept the gateway's own token. Tell your administrator"

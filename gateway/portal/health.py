@@ -11,10 +11,10 @@ from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
-from ...plugins.module_utils._pve.admission import holds
 from ...plugins.module_utils._pve.api.client import ApiError, Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.consistency import NoQuorumError, require_quorum
+from ...plugins.module_utils._pve.store import holds
 from ..settings import Settings
 from .visit import json_reply
 

@@ -14,7 +14,7 @@ from .metrics import LIMITED
 from .replies import HttpError
 
 MOST_UNDER_WAY = 64
-WAIT_SECONDS = 60
+WAIT_SECONDS = 20
 
 
 class PerCallerLimit:

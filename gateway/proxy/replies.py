@@ -20,11 +20,14 @@ _LONGEST_REASON = 2000
 class HttpError(Exception):
     """The request goes no further. The message is for the caller."""
 
-    def __init__(self, status: int, message: str, errors: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, status: int, message: str, errors: Mapping[str, str] | None = None, retry_after: int = 1
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
         self.errors = errors  # by parameter
+        self.retry_after = retry_after  # in seconds, when there are too many requests
 
 
 def error_reply(error: HttpError, api_format: str | None) -> web.Response:
@@ -37,7 +40,7 @@ def error_reply(error: HttpError, api_format: str | None) -> web.Response:
     reason = "".join(char if " " <= char <= "~" else "?" for char in " ".join(error.message.split()))
     reply.set_status(error.status, reason[:_LONGEST_REASON])
     if error.status == HTTPStatus.TOO_MANY_REQUESTS:
-        reply.headers["Retry-After"] = "1"
+        reply.headers["Retry-After"] = str(error.retry_after)
     return reply
 
 

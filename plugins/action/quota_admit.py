@@ -15,7 +15,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.gated_run import NOTICES, Result, Run
+from ..module_utils._service.gated_run import NOTICES, Result, Run
 from ..plugin_utils.gate import ADMIT, Gate, ModuleCall
 from ..plugin_utils.wrapped import TaskReader
 

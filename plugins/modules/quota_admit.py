@@ -137,8 +137,10 @@ options:
     description:
       - For a release. Use V(unknown) after a time-out or a lost connection. Unless Proxmox shows that the task has
         run, the hold then stays for another minute, in case the request is still on its way.
+      - A hold stays for as long as its node cannot be asked whether its task has ended. V(node_off) is your word that
+        this node is switched off, and not merely cut off from the others.
     type: str
-    choices: [known, unknown]
+    choices: [known, unknown, node_off]
     default: known
   fail_on_denial:
     description: Whether a denial fails the task. If not, look at RV(admitted). A denied O(task) never runs.
@@ -289,10 +291,10 @@ from typing import Any
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.audit_log import AUDIT_OPTIONS
 from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.gated_run import HOLD_SECONDS, LONGEST_HOLD
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
 from ..module_utils._module.runner import run
+from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD
 
 SUBJECTS = ("task", "tasks", "request", "requests", "resources")
 PROXMOX_ONLY = ("project", "tasks", "requests", "policy_file")
@@ -348,7 +350,7 @@ def main() -> None:
         "state": {"type": "str", "choices": ["held", "checked", "released"], "default": "held"},
         "hold": {"type": "str"},
         "hold_seconds": {"type": "int", "default": HOLD_SECONDS},
-        "outcome": {"type": "str", "choices": ["known", "unknown"], "default": "known"},
+        "outcome": {"type": "str", "choices": ["known", "unknown", "node_off"], "default": "known"},
         "fail_on_denial": {"type": "bool", "default": True},
         "policy_file": {"type": "path"},
     }

@@ -65,7 +65,7 @@ import sys
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module.gated_run import Result, Run, Step
+from ..module_utils._service.gated_run import Result, Run, Step
 
 
 def run_file(module: AnsibleModule, path: str) -> Result:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ansible.module_utils.common.validation import check_type_int
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.gated_run import HOLD_SECONDS, LONGEST_HOLD, Run, Step
+from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD, Run, Step
 from . import podman
 from .gated import GatedTask
 from .proxmox import connection, tasks

@@ -144,7 +144,7 @@ def test_a_snapshot_is_not_swapped_for_a_larger_one_while_a_clone_of_it_waits(ca
     clone = partial(through, campus.gateway, "POST", f"{VM}/clone", newid=200, snapname="small")
 
     def rounds():
-        return sum(request.path == f"{VM}/pending" for request in list(campus.pve.server.requests))
+        return sum((request.method, request.path) == ("GET", "/pools") for request in list(campus.pve.server.requests))
 
     with ThreadPoolExecutor(2) as pool, Stall(cluster, lambda _method, path, *_: path == f"{VM}/clone") as stall:
         pool.submit(clone)
@@ -153,7 +153,7 @@ def test_a_snapshot_is_not_swapped_for_a_larger_one_while_a_clone_of_it_waits(ca
         campus.forget()
 
         snapshot = pool.submit(through, campus.gateway, "POST", f"{VM}/snapshot", snapname="small")
-        eventually(lambda: snapshot.done() or rounds() > 2)
+        eventually(lambda: snapshot.done() or rounds() > 3)
 
     assert (snapshot.result(), usage_of(cluster, ALICE)["cores"]) == (200, 7)
 
@@ -182,7 +182,7 @@ def test_a_forced_restore_does_what_was_priced_if_its_guest_comes_or_goes_meanwh
 
 def test_a_gateway_that_is_killed_at_any_point_overshoots_nothing(campus, monkeypatch):
     """Only its writes leave a trace, so those are the points: it dies after each, and before it hears the answer."""
-    for fatal in ("POST /pools", "PUT /pools", f"POST {CREATE}", "DELETE /pools"):
+    for fatal in ("POST /pools", f"POST {CREATE}", "PUT /pools", "DELETE /pools"):
         cluster = campus.open(task_seconds=0 if fatal == "DELETE /pools" else 1000).cluster
         with GatewayProcess(campus.pve, env=OWN_TOKEN) as doomed:
             monkeypatch.setattr(cluster, "handle", partial(dying, doomed.process, fatal, cluster.handle))
@@ -190,15 +190,15 @@ def test_a_gateway_that_is_killed_at_any_point_overshoots_nothing(campus, monkey
                 through(doomed, "POST", CREATE, vmid=200, cores=8)
             assert doomed.process.wait(120) == -9
 
-        # The first wait is past the life of an undecided hold, the second of a granted one, the third of the task.
+        # The first wait is past the life of a hold, and the second past that of the task.
         statuses = []
-        for vmid, seconds in enumerate((61, 120, 2000), 201):
+        for vmid, seconds in enumerate((91, 2000), 201):
             cluster.advance(seconds)
             statuses.append(through(campus.gateway, "POST", CREATE, vmid=vmid, cores=8))
         campus.gateway.settle()
 
         assert usage_of(cluster, ALICE)["cores"] == 8, (fatal, statuses)
-        assert (200 in cluster.guests) == (fatal not in ("POST /pools", "PUT /pools"))
+        assert (200 in cluster.guests) == (fatal != "POST /pools")
         assert holds_in(cluster) == []
 
 

@@ -57,7 +57,7 @@ def test_a_layer_of_proxmox_imports_only_those_beneath_it(layer):
 def test_only_the_store_encodes_and_decodes_pool_comments():
     sources = [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "gateway").rglob("*.py")]
     calls = re.compile(r"\b(comments|codec|lines)\.(encode|decode|read|notes)\(")
-    users = {path for path in sources if calls.search(path.read_text()) and path.name != "hold_format.py"}
+    users = {path for path in sources if calls.search(path.read_text())}
     assert {path.parent.name for path in users} == {"store"}
 
 

@@ -50,6 +50,10 @@ class Claim:
     def created(self) -> list[str]:
         return [guest for guest, part in self.guests.items() if part.creates]
 
+    @property
+    def takes_room(self) -> bool:
+        return bool(self.unnamed) or any(part.ceiling for part in self.guests.values())
+
     def includes(self, other: Claim) -> bool:
         """Whether this claim says all that the other does."""
 

@@ -53,14 +53,6 @@ class AuditWriter:
         """`facts` may have an `actor` of their own."""
         self.record_all(event, [facts])
 
-    def record_or_undo(self, undo: Callable[[], object], event: str, /, **facts: Any) -> None:
-        """Record something that is already done, such as a granted hold. If that fails, take it back and fail."""
-        try:
-            self.record(event, **facts)
-        except AuditLogError:
-            undo()
-            raise
-
     def record_all(self, event: str, entries: Iterable[Mapping[str, Any]]) -> None:
         """Write all of these lines, or none."""
         lines = [self._line(event, facts) for facts in entries]

@@ -4,11 +4,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._core.errors import QuotaError
 from .._core.verdict import Verdict
 from .._podman.admission import Admission, release, require_labels
 from .._podman.client import Podman
@@ -16,6 +16,7 @@ from .._podman.request import parse_request
 from .._podman.store import actor
 from .._podman.values import user_name
 from .._podman.workspaces import labels_for
+from .._service.decisions import admit_and_log
 from .audit_log import AuditLog
 
 
@@ -28,19 +29,12 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     options = module.params
     user, request = user_name(options["user"]), parse_request(options)
     facts = {"platform": "podman", "user": user, "state": options["state"], "workspace": request.name}
-    try:
+
+    def admit() -> Verdict:
         admission = Admission(Podman(options), options["state_path"], user, request, options["hold_seconds"])
-        verdict = admission.decide(holding=options["state"] == "held" and not module.check_mode)
-    except QuotaError as error:
-        audit.record("decision", **facts, verdict="error", message=str(error))
-        raise
-    audit.record_or_undo(
-        lambda: release(options["state_path"], user, verdict.hold),
-        "decision",
-        **facts,
-        verdict="admitted" if verdict.admitted else "denied",
-        **verdict.document(),
-    )
+        return admission.decide(holding=options["state"] == "held" and not module.check_mode)
+
+    verdict = admit_and_log(audit, facts, admit, partial(release, options["state_path"], user))
     return {
         **verdict.document(),
         "changed": options["state"] == "held" and verdict.admitted and bool(verdict.growth),

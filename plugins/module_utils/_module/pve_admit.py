@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from .._core.errors import BadRequestError, QuotaError
+from .._core.errors import BadRequestError
 from .._core.verdict import Verdict
 from .._policy import accounts
-from .._pve.admission.release import release
+from .._pve.admission.release import WorkOutcome, release
 from .._pve.api.client import Client
+from .._service.decisions import admit_and_log, who_pays
 from .audit_log import AuditLog
 from .pve_connection import connect, identity
 
@@ -35,30 +37,22 @@ def run(module: AnsibleModule) -> dict[str, Any]:
 
 def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     options, account = module.params, _account(module.params)
-    client = connect(options)
-    facts = {**_who(options), "state": options["state"], "operation": _operation(options)}
-    try:
-        decision, resolved = _decide(client, options, holding=options["state"] == "held" and not module.check_mode)
-    except QuotaError as error:
-        audit.record("decision", **facts, verdict="error", message=str(error))
-        raise
-    verdict, vmids = decision.verdict, list(decision.vmids)
-    listed = any(options[name] is not None for name in LISTS.values())
-    document = verdict.document() | ({"vmid": None, "vmids": vmids} if listed else {"vmid": next(iter(vmids), None)})
-    audit.record_or_undo(
-        lambda: verdict.hold and release(client, account, verdict.hold),
-        "decision",
-        **facts,
-        verdict="admitted" if verdict.admitted else "denied",
-        **document,
-    )
-    return {
-        **document,
-        **({"resolved": resolved} if resolved else {}),  # for the action plugin, which takes it out of the result
-        "digests": {str(vmid): digest for vmid, digest in decision.digests.items()},
-        "changed": options["state"] == "held" and verdict.admitted and decision.needs_hold,
-        "msg": verdict.message or f"{account}: admitted",
-    }
+    client, holding = connect(options), options["state"] == "held" and not module.check_mode
+    facts = {**who_pays(account, options["user"]), "state": options["state"], "operation": _operation(options)}
+    result: dict[str, Any] = {}
+
+    def admit() -> Verdict:
+        decision, resolved = _decide(client, options, holding=holding)
+        listed, vmids = any(options[name] is not None for name in LISTS.values()), list(decision.vmids)
+        guests = {"vmid": None, "vmids": vmids} if listed else {"vmid": next(iter(vmids), None)}
+        facts.update(guests)
+        result.update(guests, digests={str(vmid): digest for vmid, digest in decision.digests.items()})
+        result.update({"resolved": resolved} if resolved else {})  # the action plugin takes it out of the result
+        result["changed"] = options["state"] == "held" and decision.verdict.admitted and decision.needs_hold
+        return decision.verdict
+
+    verdict = admit_and_log(audit, facts, admit, partial(release, client, account))
+    return {**verdict.document(), **result, "msg": verdict.message or f"{account}: admitted"}
 
 
 def _decide(client: Client, options: Mapping[str, Any], *, holding: bool) -> tuple[Decision, list[dict[str, Any]]]:
@@ -90,10 +84,9 @@ def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     options = module.params
     if not options["hold"]:  # as after a request with no growth
         return {**Verdict().document(), "changed": False}
-    known, dry_run = options["outcome"] == "known", module.check_mode
-    done = release(connect(options), _account(options), options["hold"], outcome_known=known, dry_run=dry_run)
-    project = done.account and accounts.project_of(done.account)
-    who = _who({"user": options["user"] if project else done.account, "project": project})
+    outcome = WorkOutcome(options["outcome"])
+    done = release(connect(options), _account(options), options["hold"], outcome, dry_run=module.check_mode)
+    who = who_pays(done.account, options["user"])
     audit.record("release", **who, hold=options["hold"], kept=done.kept, stray=done.outside_pool)
     if done.kept:
         module.warn(done.kept)
@@ -106,11 +99,6 @@ def _release(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
 
 def _account(options: Mapping[str, Any]) -> str | None:
     return accounts.of_project(options["project"]) if options["project"] else options["user"]
-
-
-def _who(options: Mapping[str, Any]) -> dict[str, str | None]:
-    """For the audit log."""
-    return {"user": options["user"], **({"project": options["project"]} if options["project"] else {})}
 
 
 def _items(options: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:

@@ -49,7 +49,10 @@ def test_an_expired_hold_on_an_offline_node_is_an_error_that_names_it_and_can_be
     assert "violations" not in result
     assert "node node2 is offline" in result["msg"]
     assert f"`hold: {hold}`" in result["msg"]
-    assert pve.module("quota_admit", state="released", hold=hold)["hold"] is None
+    assert "`outcome: node_off`" in result["msg"]
+    for _again_and_again in range(3):  # a node that is cut off may still be at work
+        assert pve.module("quota_admit", state="released", hold=hold)["hold"] == hold
+    assert pve.module("quota_admit", state="released", hold=hold, outcome="node_off")["hold"] is None
     assert denied_on(check(pve, request=creation(201, cores=8))) == []
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError, RefusedError
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission import protocol
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission import admission, rivals
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
@@ -89,5 +89,6 @@ def test_a_fault_overshoots_nothing(kind):
 
 
 def test_growing_a_guest_while_it_moves_does_overshoot(monkeypatch):
-    monkeypatch.setattr(protocol, "conflicts", lambda _case, _holds: ())
+    for module in (admission, rivals):
+        monkeypatch.setattr(module, "conflicts", lambda _case, _holds: ())
     assert any(play(seed, Mishap("")).faults for seed in range(1000))

@@ -18,6 +18,7 @@ from ..._core.scopes import CAPACITY
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..api.cluster import Cluster
 from ..api.guests import Guest
+from ..api.observation import once
 from ..api.running import running_on
 from ..store import host_settings
 from ..store.published import Published
@@ -25,12 +26,16 @@ from .status import QuotaStatus, combined, read_statuses
 from .usage import Depth
 
 
-def own_budget(cluster: Cluster, record: Record, groups: Iterable[Group], depth: Depth) -> Budget:
-    (status,) = _known(cluster, [record], groups, depth)
-    return Budget(record.limits, status.summed, [record.account], status.parts)
+@once
+def own_budget(cluster: Cluster, quotas: Quotas, account: str, depth: Depth) -> Budget:
+    """For an account that has a record."""
+    (status,) = _known(cluster, _records_of(cluster, quotas, account), quotas.groups, depth)
+    return Budget(status.quota.limits if status.quota else Limits(), status.summed, [account], status.parts)
 
 
-def group_budget(cluster: Cluster, quotas: Quotas, group: Group, depth: Depth) -> Budget:
+@once
+def group_budget(cluster: Cluster, quotas: Quotas, name: str, depth: Depth) -> Budget:
+    group = next(group for group in quotas.groups if group.name == name)
     records = [record for user in group.members for record in _records_of(cluster, quotas, user)]
     status = combined(group, _known(cluster, records, quotas.groups, depth, group))
     return Budget(group.limits, status.summed, frozenset(group.members), status.parts, group.name)
@@ -62,6 +67,7 @@ def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
         return [Record(user, pool, Limits(), {}, storages=(pool,)) for pool in pools]
 
 
+@once
 def capacity(cluster: Cluster, node: str) -> Budget | None:
     """None until host settings exist for the node."""
     settings = host_settings.read(cluster.comments, node)

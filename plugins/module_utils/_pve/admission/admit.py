@@ -1,27 +1,20 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One admission, from top to bottom. A task, a list of requests and a call through the gateway all come this way."""
+"""One admission by itself, from top to bottom: the batch of one."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
-from dataclasses import replace
 
-from ..._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUsageError
-from ..._core.verdict import Verdict, Violation
+from ..._core.errors import QuotaError, UnknownUsageError
 from ..api.client import Client
-from ..pricing.price import Price, price_requests
-from ..pricing.request import Request
-from ..pricing.resources import price_resources
-from .decide import decide
-from .holds import Round
-from .inputs import read_inputs
-from .payer import Payer, resolve_payer
-from .protocol import HoldProtocol
+from .admission import Admission
+from .batch import Batch, pause
+from .holds import Round, begin_round, read_holds
+from .own_holds import OwnHolds
 from .question import Decision, Question
-from .retirement import hand_over, refuse_retired
-from .vmids import VmidChoice
+
+LONGEST_ROUND = 300
 
 
 def admit(
@@ -32,45 +25,41 @@ def admit(
     An error is a `BadRequestError`, a `RefusedError` or an `UnknownUsageError`, and leaves nothing held.
     """
     rng = rng or random.SystemRandom()
+    admission, own = Admission(question, rng), OwnHolds(client)
     try:
-        with HoldProtocol(client, question, rng, first_round) as protocol:
-            return _admit(question, protocol, VmidChoice(question, rng))
-    except (BadRequestError, RefusedError, UnknownUsageError):
-        raise
+        return _admit(admission, own, first_round or begin_round(client, holding=question.holding), rng)
     except QuotaError as error:
-        raise UnknownUsageError(str(error)) from error
+        admission.fail(error)
+        return admission.result()
+    finally:
+        own.flush()  # nothing was started on a hold that it withdraws, and if this fails, that expires
 
 
-def _admit(question: Question, protocol: HoldProtocol, vmids: VmidChoice) -> Decision:
-    """Without rivals there are two rounds: one that writes an undecided hold, and one that grants it."""
+def _admit(admission: Admission, own: OwnHolds, round_: Round, rng: random.Random) -> Decision:
+    """Without rivals it is priced, held and judged once."""
+    first, slowest, waits = round_.cluster, 0, 0
     while True:
-        round_ = protocol.next_round()
-
-        payer = resolve_payer(round_.cluster, question)
-        if isinstance(payer, Violation):
-            return Decision(Verdict((payer,)))
-        round_ = round_._replace(holds=round_.holds.paid_by(payer.quotas.owners))
-
-        requests = vmids.requests_with_free_vmids(round_, payer)
-        if payer.record:
-            refuse_retired(round_.cluster, payer.account, requests)
-        price = _price(round_, payer, question, requests)
-
-        inputs = read_inputs(round_, question, payer, price)
-
-        verdict = decide(inputs)
-        decision = Decision(verdict, [item.target for item in price.requests], inputs.needs_hold, price.digests)
-        if not (verdict.admitted and inputs.needs_hold and question.holding):
-            return decision
-
-        if outcome := protocol.hold(round_, inputs):
-            if outcome.hold:
-                hand_over(round_.cluster, payer.account, requests)
-            return replace(decision, verdict=replace(verdict, violations=outcome.violations, hold=outcome.hold))
+        if admission.propose(round_):
+            cluster = round_.cluster.anew()
+            slowest = _slowest(admission, slowest, cluster.now - round_.cluster.now)
+            batch = Batch(own, [admission], cluster, rng, slowest)
+            list(batch.run())
+            slowest = _slowest(admission, slowest, batch.longest_reading)
+        if admission.outcome:
+            return admission.result()
+        own.flush()
+        waits += 1
+        own.client.sleep(pause(rng, waits))
+        cluster, patience = round_.cluster.anew(), max(admission.question.patience, 8 * slowest)
+        if cluster.now - first.now > patience:
+            return admission.decision_after_waiting(patience)
+        round_ = Round(cluster, read_holds(cluster, own.known()))
 
 
-def _price(round_: Round, payer: Payer, question: Question, requests: Sequence[Request]) -> Price:
-    if question.resources is not None:
-        return price_resources(round_.cluster, question.resources)
-    being_created = round_.holds.creating(payer.account)
-    return price_requests(payer.accountant(round_.cluster, requests), requests, being_created)
+def _slowest(admission: Admission, so_far: int, seconds: int) -> int:
+    if seconds > LONGEST_ROUND:
+        raise UnknownUsageError(
+            f"{admission.question.account}: reading usage took {seconds} s, and no hold can be granted if it takes "
+            f"more than {LONGEST_ROUND}. Nothing is held: find the node or storage that is slow"
+        )
+    return max(so_far, seconds)

@@ -13,9 +13,9 @@ from ..._core.errors import UnknownUsageError
 from ..._core.holds import Claim
 from ..._core.verdict import Verdict, Violation
 from ..pricing.price import per_guest, summed
+from ..store.holds import Hold
 from . import pins
 from .closed_nodes import on_closed_nodes
-from .hold_format import Hold
 from .inputs import DecisionInputs
 from .overlap import Cover, cover_for
 from .private_space import out_of_space
@@ -79,7 +79,7 @@ def _with_release_hint(found: list[Violation], inputs: DecisionInputs, granted: 
     own = [
         hold.id
         for hold in granted
-        if hold.claim.account == inputs.payer.account and hold.purpose is not Purpose.CALL and hold.total
+        if hold.claim.account == inputs.payer.account and hold.purpose is not Purpose.CALL and hold.claim.takes_room
     ]
     last = next((each for each in reversed(found) if each.held), None)
     if not own or last is None or inputs.question.purpose is Purpose.CALL:
@@ -98,5 +98,6 @@ def _unconfirmed_error(inputs: DecisionInputs) -> UnknownUsageError:
     return UnknownUsageError(
         f"{inputs.payer.account}: the request fits unless hold {hold.id} is still in use. That hold has expired, but "
         f"node {inputs.holds.unconfirmed[hold.id]} is offline or does not answer, so its task may still run. Bring the "
-        f"node back or, if it is off, release the hold: quota_admit with `state: released` and `hold: {hold.id}`"
+        f"node back or, if it is off, release the hold: quota_admit with `state: released`, `hold: {hold.id}` and "
+        "`outcome: node_off`"
     )

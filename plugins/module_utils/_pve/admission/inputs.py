@@ -11,32 +11,25 @@ from dataclasses import dataclass, replace
 from ..._core.amounts import add, excess
 from ..._core.dimensions import BACKUPS
 from ..._core.errors import QuotaError, UnknownUsageError
-from ..._core.holds import Claim
 from ..._core.rule import Budget
-from ..._core.scopes import RUNNING
 from ..._core.verdict import Violation
 from ..accounting import budgets
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
-from ..pricing.claims import claim_for, must_hold
 from ..pricing.price import Price
+from ..store.holds import Purpose
 from ..store.maintenance import in_maintenance
 from .devices import devices_in_use
 from .holds import Round, StoredHolds
-from .payer import Payer
+from .priced import Priced
 from .private_space import PrivateSpace, read_private_space
-from .question import Purpose, Question
 from .vmids import free_vmids
 
 
 @dataclass(frozen=True)
-class DecisionInputs:
+class DecisionInputs(Priced):
     """A priced question, and the facts that it is judged by."""
 
-    question: Question
-    payer: Payer
-    price: Price
-    claim: Claim
     holds: StoredHolds  # all but its own
     own: Budget | None  # None when nothing grows, and for an admin
     shared: Sequence[Budget]  # of groups, and the capacity of nodes
@@ -50,28 +43,16 @@ class DecisionInputs:
     def budgets(self) -> list[Budget]:
         return [self.own, *self.shared] if self.own else list(self.shared)
 
-    @property
-    def needs_hold(self) -> bool:
-        """A write that adds nothing now would add something after a rival's write, so it holds the guest's room."""
-        writes = self.question.purpose is not Purpose.RESERVE and any(g.changes for g in self.claim.guests.values())
-        return writes or must_hold(self.price)
 
-
-def read_inputs(round_: Round, question: Question, payer: Payer, price: Price) -> DecisionInputs:
-    cluster, record, growth = round_.cluster, payer.record, price.growth
-    own, shared = _read_budgets(cluster, payer, price) if growth else (None, [])
-    claim = claim_for(payer.account, price)
-    if growth and not any(budget.limits.bind(growth) for budget in (own, *shared) if budget):
-        # No limit cares what this costs, so the price cannot become wrong.
-        claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
+def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
+    cluster, payer, price = round_.cluster, priced.payer, priced.price
+    record, growth = payer.record, price.growth
+    own, shared = _read_budgets(cluster, priced) if growth else (None, [])
     inputs = DecisionInputs(
-        question,
-        payer,
-        price,
-        claim,
-        round_.holds,
-        own,
-        shared,
+        **vars(priced),
+        holds=round_.holds,
+        own=own,
+        shared=shared,
         private_space=read_private_space(cluster, record, price, own) if record else (),
         now=cluster.now if growth and record and record.expires else None,
         free_vmid=next(free_vmids(round_, payer.vmids), None) if payer.vmids and price.steps else None,
@@ -82,18 +63,17 @@ def read_inputs(round_: Round, question: Question, payer: Payer, price: Price) -
     return inputs
 
 
-def _read_budgets(cluster: Cluster, payer: Payer, price: Price) -> tuple[Budget | None, list[Budget]]:
-    growth = price.growth
-    bound_running = any(meter.scope == RUNNING for limits in payer.limits.values() for meter in limits.listed)
-    depth = Depth(live_status=bound_running, backups=price.grows(BACKUPS))
+def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list[Budget]]:
+    payer, price, growth = priced.payer, priced.price, priced.price.growth
+    depth = Depth(live_status=payer.limits_running, backups=price.grows(BACKUPS))
     own = None
     if payer.record and payer.record.limits.bind(growth):
-        own = budgets.own_budget(cluster, payer.record, payer.groups, depth)
-    elif payer.record:
+        own = budgets.own_budget(cluster, payer.quotas, payer.account, depth)
+    elif payer.record and priced.question.purpose is not Purpose.CALL:
         with contextlib.suppress(QuotaError):  # the result shows usage, but this verdict does not depend on it
-            own = budgets.own_budget(cluster, payer.record, payer.groups, depth)
+            own = budgets.own_budget(cluster, payer.quotas, payer.account, depth)
     bound = (group for group in payer.groups if group.limits.bind(growth))
-    groups = [budgets.group_budget(cluster, payer.quotas, group, depth) for group in bound]
+    groups = [budgets.group_budget(cluster, payer.quotas, group.name, depth) for group in bound]
     return own, [*(_with_transfers(budget, price) for budget in groups), *budgets.capacities(cluster, growth)]
 
 

@@ -12,7 +12,7 @@ from ..._core.holds import Claim, GuestClaim
 from ..._core.meters import Amounts
 from ..._core.scopes import PER_GUEST
 from ..pricing.price import GuestPrice
-from .hold_format import Hold
+from ..store.holds import Hold
 from .inputs import DecisionInputs
 from .question import Purpose
 
@@ -69,7 +69,8 @@ def _is_part_of(inputs: DecisionInputs, hold: Hold) -> bool:
 def _covers(inputs: DecisionInputs, hold: Hold, name: str) -> bool:
     """Whether the request is the work that the hold was granted for, or a retry of it."""
     question, theirs, mine = inputs.question, hold.claim.guests.get(name), inputs.claim.guests.get(name)
-    if not (theirs and mine and hold.id in inputs.holds.open and hold.claim.account == inputs.claim.account):
+    is_open = hold.granted and hold.id not in inputs.holds.overdue
+    if not (theirs and mine and is_open and hold.claim.account == inputs.claim.account):
         return False
     if mine.retry_key and mine.retry_key == theirs.retry_key:
         return True

@@ -10,6 +10,7 @@ from functools import partial
 
 from ..._core.dimensions import BACKUPS
 from ..._core.meters import Limits
+from ..._core.scopes import RUNNING
 from ..._core.verdict import Violation
 from ..._policy import accounts
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
@@ -32,6 +33,10 @@ class Payer:
     def limits(self) -> Mapping[str | None, Limits]:
         """By group. The account's own are under None."""
         return {None: self.record.limits, **{group.name: group.limits for group in self.groups}} if self.record else {}
+
+    @property
+    def limits_running(self) -> bool:
+        return any(meter.scope == RUNNING for limits in self.limits.values() for meter in limits.listed)
 
     @property
     def pool(self) -> str | None:

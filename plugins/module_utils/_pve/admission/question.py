@@ -6,24 +6,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
 from ..._core.errors import BadRequestError
 from ..._core.verdict import Verdict
 from ..pricing.request import Request
+from ..store.holds import Purpose
+
+__all__ = ["Decision", "Purpose", "Question"]
 
 # Long enough to outlast the undecided hold of a run that crashed.
 PATIENCE = 120
 MOST_REQUESTS = 128
-
-
-class Purpose(StrEnum):
-    """Who will act on a hold. A reservation pays for later tasks and calls on its guests, and a task for its calls."""
-
-    RESERVE = "reserve"  # any other tool, later
-    TASK = "task"  # the gated tasks that asked
-    CALL = "call"  # the one API call that the gateway passes on
 
 
 @dataclass(frozen=True)

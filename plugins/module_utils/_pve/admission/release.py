@@ -5,14 +5,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from ..._core.errors import BadRequestError, RefusedError
-from ..api.client import Client, path_of
+from ..api.client import Client
 from ..api.cluster import Cluster
 from ..api.listings import Listed
-from . import holds
-from .hold_format import Hold
-from .holds import HOLD_ID, UNDECIDED_SECONDS
+from ..store import holds as stored
+from ..store.holds import HOLD_ID, Hold
+from .activity import activity_on, has_run
+from .holds import UNDECIDED_SECONDS
+
+
+class WorkOutcome(StrEnum):
+    """What the caller knows about the work that a hold was for."""
+
+    KNOWN = "known"  # Proxmox has answered each request
+    UNKNOWN = "unknown"  # a request may still be on its way
+    NODE_OFF = "node_off"  # an operator's word that a node which cannot be reached is off, and not merely cut off
 
 
 @dataclass(frozen=True)
@@ -25,67 +35,60 @@ class Release:
 
 
 def release(
-    client: Client, account: str | None, hold_id: str, *, outcome_known: bool = True, dry_run: bool = False
+    client: Client,
+    account: str | None,
+    hold_id: str,
+    outcome: WorkOutcome = WorkOutcome.KNOWN,
+    *,
+    dry_run: bool = False,
 ) -> Release:
-    hold = _own_hold(client, account, hold_id)
-    if hold is None:
-        return Release(account=account)
-    account, cluster = hold.claim.account, Cluster(client)
-    cluster.permissions.require(holds.PRIVILEGES, "release a hold")
-    if _task_is_running(cluster, hold):
-        why, seconds = "Proxmox is still at work on it, and the room is free as soon as that ends", 0
-    elif not outcome_known and not (hold.charged and all(_task_has_run(cluster, hold, v) for v in hold.charged)):
-        why = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
-        seconds = UNDECIDED_SECONDS
-    else:
-        outside_pool = _outside_pool_message(cluster, hold)
-        if not dry_run:
-            holds.delete(client, hold)
-        return Release(changed=True, outside_pool=outside_pool, pool=hold.pool, account=account)
-    shortened = replace(hold, expires=min(hold.expires, cluster.now + seconds))
-    if shortened != hold and not dry_run:
-        holds.rewrite(client, shortened)
-    kept = f"{account}: hold {hold.id} is kept: {why}"
-    return Release(changed=shortened != hold, kept=kept, pool=hold.pool, account=account)
-
-
-def _own_hold(client: Client, account: str | None, hold_id: str) -> Hold | None:
     if not HOLD_ID.fullmatch(hold_id):
         raise BadRequestError(f"{hold_id!r} is not a hold: pass the `hold` that quota_admit returned")
-    hold = holds.fetch(client, hold_id)
-    if hold and account not in (None, hold.claim.account):
+    batch = {hold.id: hold for hold in stored.fetch(client, stored.batch_of(hold_id))}
+    hold = batch.get(hold_id)
+    if hold is None or hold.done:
+        return Release(account=account)
+    if account not in (None, hold.claim.account):
         raise RefusedError(f"Hold {hold_id} is not {account}'s but {hold.claim.account}'s: release it in that name")
-    return hold
+    account, cluster = hold.claim.account, Cluster(client)
+    cluster.permissions.require(stored.PRIVILEGES, "release a hold")
+
+    if reason := _why_kept(cluster, hold, outcome):
+        why, seconds = reason
+        after = replace(hold, expires=min(hold.expires, cluster.now + seconds))
+        result = Release(after != hold, kept=f"{account}: hold {hold.id} is kept: {why}")
+    else:
+        after, result = replace(hold, done=True), Release(True, outside_pool=_outside_pool_message(cluster, hold))
+    if result.changed and not dry_run:
+        stored.rewrite(client, hold.batch, {**batch, hold_id: after}.values())
+    return replace(result, pool=hold.pool, account=account)
+
+
+def _why_kept(cluster: Cluster, hold: Hold, outcome: WorkOutcome) -> tuple[str, int] | None:
+    """The reason, and for how many seconds it counts even with no task. Tasks are read before the list of guests."""
+    work = activity_on(cluster, hold)
+    if work.running and _are_made(cluster, hold):
+        work = activity_on(cluster, hold, hold.charged)  # tasks on a clone's source may be other people's
+    if work.running:
+        return "Proxmox is still at work on it, and the room is free as soon as that ends", 0
+    if node := work.unreachable_node:
+        if outcome is WorkOutcome.NODE_OFF and not (node in cluster.nodes and cluster.nodes[node].online):
+            return None
+        why = f"node {node} cannot say whether it is still at work on it. If that node is off, give `outcome: node_off`"
+        return why, UNDECIDED_SECONDS
+    if outcome is WorkOutcome.UNKNOWN and not has_run(cluster, hold):
+        why = f"Proxmox may yet act on the request, so the room is free in {UNDECIDED_SECONDS} s at the latest"
+        return why, UNDECIDED_SECONDS
+    return None
+
+
+def _are_made(cluster: Cluster, hold: Hold) -> bool:
+    made = [guest for guest in _created(cluster, hold) if guest.pool == hold.pool and guest.lock is None]
+    return len(made) == len(hold.claim.created)
 
 
 def _created(cluster: Cluster, hold: Hold) -> list[Listed]:
     return [cluster.listed[int(vmid)] for vmid in hold.claim.created if int(vmid) in cluster.listed]
-
-
-def _task_is_running(cluster: Cluster, hold: Hold) -> bool:
-    """Tasks are read before the list of guests, which must show what a finished task left."""
-    work = holds.activity_on(cluster, hold)
-    if work.unreachable_node:
-        # To release a hold that has expired is an operator's word that the node is off, and not merely cut off.
-        node = cluster.nodes.get(work.unreachable_node)
-        return cluster.now < hold.expires or bool(node and node.online)
-    if not work.running:
-        return False
-    done = [guest for guest in _created(cluster, hold) if guest.pool == hold.pool and guest.lock is None]
-    if len(done) == len(hold.claim.created):
-        return any(holds.activity_on(cluster, hold, hold.charged))  # tasks on a clone's source may be other people's
-    return True
-
-
-def _task_has_run(cluster: Cluster, hold: Hold, vmid: int) -> bool:
-    """Whether Proxmox got the request for this guest. It is asked only when no task is running."""
-    copies = len(hold.vmids) > len(hold.charged) and str(vmid) in hold.claim.created
-    if copies and vmid in cluster.listed:  # a clone's task is filed under its source
-        return cluster.listed[vmid].lock is None
-    return any(
-        cluster.client.rows(path_of("nodes", node, "tasks"), "endtime", vmid=vmid, since=hold.created, limit=1)
-        for node in hold.nodes
-    )
 
 
 def _outside_pool_message(cluster: Cluster, hold: Hold) -> str | None:

@@ -51,6 +51,17 @@ class Cluster(Observation):
         self.client = client
         self._permissions = permissions
         self._readers: dict[str, str] = {}
+        self._now: int | None = None
+        self._storages: Mapping[str, Storage] | None = None
+
+    def anew(self, *, now: int | None = None, after: str | None = None) -> Cluster:
+        """Begin the next observation. It keeps what seldom changes: the token's privileges, and storages' definitions.
+
+        `now` is a time that was just read.
+        """
+        cluster = Cluster(self.client, self.permissions, after)
+        cluster._now, cluster._storages = now, self._storages
+        return cluster
 
     def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
         """Make these reads side by side. One that fails raises when its answer is asked for."""
@@ -71,7 +82,7 @@ class Cluster(Observation):
     def now(self) -> int:
         """By the clock of the node that answers, since the clocks of runners agree on nothing."""
         self.permissions.require({"/nodes/*": ["Sys.Audit"]}, "read the cluster's time")
-        return number(self.client.row("/nodes/localhost/time", "time"), "time")
+        return self._now or number(self.client.row("/nodes/localhost/time", "time"), "time")
 
     @property
     def today(self) -> date:
@@ -210,6 +221,9 @@ class Cluster(Observation):
         """The guests that a task is working on."""
         return frozenset(vmid for task in self._tasks(node) for vmid in _guests_of(task))
 
+    def runs_task(self, node: str, upid: str) -> bool:
+        return any(task.get("upid") == upid for task in self._tasks(node))
+
     def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
         """A job works on several guests, and names none of them."""
         jobs = (task for task in self._tasks(node) if task["type"] in _JOBS and not _guests_of(task))
@@ -219,7 +233,8 @@ class Cluster(Observation):
     @once
     def storages(self) -> Mapping[str, Storage]:
         self.permissions.require({"/storage/*": ["Datastore.Audit"]}, "list storages")
-        return storages_in(self.client.rows("/storage", "storage", "type"))
+        self._storages = self._storages or storages_in(self.client.rows("/storage", "storage", "type"))
+        return self._storages
 
     def storage(self, name: str) -> Storage:
         if name not in self.storages:

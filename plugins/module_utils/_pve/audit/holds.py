@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ..._core.findings import Finding
 from ..admission.holds import read_holds
+from ..store.holds import pool_of
 from .findings import finding
 from .view import View
 
@@ -19,7 +20,7 @@ def stale_holds(view: View) -> Iterator[Finding]:
             "stale_hold",
             hold.claim.account,
             f"{hold.claim.account}: hold {hold.id} expired and was never released. It counts for nothing, and "
-            f"later admissions that hold room remove it; so does `pveum pool delete {hold.poolid}`",
+            f"later admissions that hold room remove it; so does `pveum pool delete {pool_of(hold.batch)}`",
             about=hold.id,
         )
     for pool, user in found.damaged.items():

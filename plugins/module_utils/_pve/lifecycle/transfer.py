@@ -13,7 +13,7 @@ from ..._core.errors import BadRequestError, QuotaError
 from ..._core.verdict import Verdict
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
-from ..._policy.accounts import project_of
+from ..._service.decisions import admit_and_log, who_pays
 from ..access.directory import Directory, directory_of
 from ..access.grants import holder_of, is_ours, union_of_grants
 from ..access.roles import AUDITOR, PIPELINE_ROLES, TEMPLATE
@@ -21,7 +21,7 @@ from ..access.snapshot import Grant
 from ..access.spellings import read_spellings
 from ..admission.admit import admit
 from ..admission.question import Purpose, Question
-from ..admission.release import release
+from ..admission.release import WorkOutcome, release
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
 from ..pricing.request import Request
@@ -68,17 +68,8 @@ def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditW
 
     requests = [Request("transfer", vmid=vmid, params={"pool": record.pool}) for vmid in moving]
     question = Question(account, requests, purpose=Purpose.TASK, hold_seconds=None if check else HOLD_SECONDS)
-    verdict = admit(client, question).verdict
-    project = project_of(account)
-    audit.record_or_undo(
-        lambda: verdict.hold and release(client, account, verdict.hold),
-        "decision",
-        **({"user": None, "project": project} if project else {"user": account}),
-        operation="transfer",
-        verdict="admitted" if verdict.admitted else "denied",
-        vmids=list(moving),
-        **verdict.document(),
-    )
+    facts = {**who_pays(account, None), "operation": "transfer", "vmids": list(moving)}
+    verdict = admit_and_log(audit, facts, lambda: admit(client, question).verdict, partial(release, client, account))
     if not verdict.admitted:
         return Transfer(verdict)
     if check:
@@ -88,7 +79,7 @@ def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditW
         outcome = apply(steps, partial(_send, client, account, moving), changes, audit, signals)
     with contextlib.suppress(QuotaError):  # the hold expires by itself
         if verdict.hold:
-            release(client, account, verdict.hold, outcome_known=outcome.error is None)
+            release(client, account, verdict.hold, WorkOutcome.UNKNOWN if outcome.error else WorkOutcome.KNOWN)
     return Transfer(replace(verdict, hold=None), moving, changes, warnings, outcome)
 
 

@@ -8,7 +8,6 @@ from collections import defaultdict
 
 from ..._core.amounts import add
 from ..._core.holds import Claim, GuestClaim
-from ..._core.meters import Amounts
 from ..api.guests import QEMU
 from .effects import SIZE, Effect, effects, retry_key
 from .price import GuestPrice, Price, summed
@@ -49,14 +48,6 @@ def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
 def is_new_guest(guest: GuestPrice) -> bool:
     vacant = guest.before is not None and guest.before.guest is None and not guest.transferred
     return vacant and any(state.guest for state in guest.states)
-
-
-def flat_total(price: Price) -> Amounts:
-    """The claim as one sum, which is all that release 1.0 reads of a hold. It errs on the large side."""
-    return add(
-        summed(add([guest.now, guest.growth]) if is_new_guest(guest) or _may_dip(guest) else guest.growth)
-        for guest in price.guests.values()
-    )
 
 
 def must_hold(price: Price) -> bool:

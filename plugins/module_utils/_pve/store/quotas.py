@@ -16,6 +16,7 @@ from .lost import lost_records
 from .published import Published
 
 
+@once
 def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Quotas:
     """With today's boosts in each record's limits. In a `preview`, the file stands beside the other policies."""
     return Boosted(_as_written(cluster, policy_file, preview), lambda: cluster.today)

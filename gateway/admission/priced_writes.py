@@ -1,0 +1,167 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The way of a priced write: have it judged, log that, send on what was priced, and see to its holds."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from http import HTTPStatus
+
+from aiohttp import web
+
+from ...plugins.module_utils._policy.names import default_pool
+from ...plugins.module_utils._pve.api.client import Client
+from ..metrics import DECISION_SECONDS, DECISIONS
+from ..proxy.metrics import LIMITED
+from ..proxy.reading import FORM, Params, encode
+from ..proxy.relay import Proxy, whole_reply
+from ..proxy.replies import HttpError, document_in
+from ..proxy.upstream import Upstream, UpstreamError
+from ..settings import Settings
+from .batches import Batches
+from .callers import ROOT, Caller, confirm
+from .judge import PATIENCE, CallAdmission, CallVerdict, client_has_gone
+from .releases import Task
+from .translate import Translation
+from .workers import Workers
+from .write import OF_THE_BODY, Write, WriteLog
+
+RETRY_SECONDS = 10
+_ATTEMPTS = 3
+# In the errors for a stale digest, of both VMs and containers.
+_STALE = "by other user"
+
+
+class PricedWrites:
+    def __init__(
+        self, settings: Settings, client: Client, upstream: Upstream, proxy: Proxy, workers: Workers, log: WriteLog
+    ) -> None:
+        self._settings = settings
+        self._upstream = upstream
+        self._proxy = proxy
+        self._workers = workers
+        self._log = log
+        self._batches = Batches(client)
+        self._releases = self._batches.releases
+
+    async def close(self) -> None:
+        await self._batches.close()
+
+    async def handle(self, write: Write, translation: Translation | HttpError) -> web.StreamResponse:
+        """`translation` is an error if only an admin may make the call."""
+        try:
+            if self._batches.overloaded:
+                LIMITED.labels("calls").inc()
+                message = f"The quota gateway is too busy to check this in time. Try again in {RETRY_SECONDS} seconds"
+                raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=RETRY_SECONDS)
+            caller = await confirm(
+                self._upstream, write.credential, writing=True, path=_likely_path(write, translation)
+            )
+        except HttpError:
+            if self._settings.enforcing:
+                raise
+            return await replace(write, params=None).pass_on(self._proxy)
+        attempts = _ATTEMPTS
+        while True:
+            with self._batches.call():
+                verdict = await self._judge(write, translation, caller)
+            if verdict.verdict == "admin" or not self._settings.enforcing:
+                # Observing changes one thing, or a pool user could create no guest without naming the pool.
+                pool = verdict.params.get("pool")
+                params = {**write.params, "pool": pool} if pool and write.params is not None else None
+                return await replace(write, params=params).pass_on(self._proxy)
+            if verdict.error:
+                await self._releases.written()
+                raise verdict.error
+            assert not isinstance(translation, HttpError)
+            reply, stale = await self._send(write, translation, caller, verdict)
+            attempts -= 1
+            # A stale digest changes nothing. Where it was ours, the caller asked for no such check.
+            if not (stale and attempts and translation.digests.keys().isdisjoint(write.params or ())):
+                return reply
+
+    async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
+        began, tasks = time.monotonic(), self._releases.followed(caller.user)
+        verdict = CallVerdict("admin") if caller.user == ROOT else await self._admit_call(write, translation, caller)
+        # A client can learn that its task is over before the gateway has.
+        if verdict.blocked_by_hold and await self._releases.catch_up(tasks):
+            verdict = await self._admit_call(write, translation, caller)
+        DECISIONS.labels(verdict.verdict).inc()
+        DECISION_SECONDS.inc(time.monotonic() - began)
+
+        requests = translation.requests if isinstance(translation, Translation) else ()
+        facts = {"mode": self._settings.mode, "user": caller.user, "verdict": verdict.verdict}
+        if not (verdict.verdict == "refused" and write.has_password):  # after an unescaped `&`, a part of it is a name
+            facts["message"] = verdict.message
+        operation = requests[0].operation if requests else None
+        lines = [{**facts, "operation": operation, **account} for account in verdict.accounts or [{}]]
+        logged = await self._log.decision(write, caller.identity, lines)
+        if not logged and verdict.verdict == "admitted" and self._settings.enforcing:
+            self._releases.withdraw(verdict.holds)
+            message = "The quota gateway cannot write its audit log, and admits nothing. Tell your administrator"
+            return CallVerdict("error", HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message))
+        return verdict
+
+    async def _admit_call(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
+        holding, deadline = self._settings.enforcing, write.arrived + PATIENCE
+        admission = CallAdmission(
+            self._batches, self._workers, caller, str(write), holding, write.client_waits, deadline
+        )
+        return await admission.run(translation)
+
+    async def _send(
+        self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict
+    ) -> tuple[web.Response, bool]:
+        """Returns Proxmox's reply, and whether that is for a stale digest."""
+        headers, holds = write.headers((*OF_THE_BODY, "Accept-Encoding")), verdict.holds
+        headers["Content-Type"] = FORM
+        try:
+            if not write.client_waits():
+                await self._log.event("dropped", write, caller.identity, holds=[hold.id for hold in holds])
+                raise client_has_gone()
+            body, path = (
+                encode(_as_priced(write.params or {}, translation, verdict)),
+                write.target.canonical(with_query=False),
+            )
+            self._releases.mark_sent()
+            reply, content = await self._upstream.fetch(write.request.method, path, headers, body)
+        except HttpError as error:
+            if isinstance(error, UpstreamError) and error.sent:
+                await self._releases.after_lost_reply(holds)
+            else:
+                self._releases.withdraw(holds)
+            await self._releases.written()
+            raise
+        document = document_in(content, write.target.format) or {}
+        data, status = document.get("data"), int(document.get("status") or reply.status)
+        if isinstance(data, str) and data.startswith("UPID:"):
+            self._releases.follow(Task(data, holds, caller.user, translation.aftermath or 0))
+        elif status == HTTPStatus.OK and translation.aftermath is None:
+            self._releases.leave(holds)
+        else:
+            # 595 and 596 come from a node that lost sight of the request on its way to another
+            if status > HTTPStatus.NOT_IMPLEMENTED or (status == HTTPStatus.OK and not document):
+                await self._releases.after_lost_reply(holds)
+            else:
+                self._releases.finish(holds)
+            await self._releases.written()
+        return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)
+
+
+def _likely_path(write: Write, translation: Translation | HttpError) -> str:
+    """A path on which the caller's privileges will probably be needed. Asking for those confirms the credential too."""
+    if isinstance(translation, Translation) and translation.needs:
+        return next(iter(translation.needs[0]))
+    pool = (write.params or {}).get("pool") or (write.credential and default_pool(write.credential.user))
+    return f"/pool/{pool}"
+
+
+def _as_priced(params: Params, translation: Translation, verdict: CallVerdict) -> Params:
+    """The digest goes even with a write that adds nothing, since on another config it might."""
+    if time.monotonic() > verdict.send_by:
+        raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The quota gateway stalled, and sent nothing on. Try again")
+    digests = {name: verdict.digests[vmid] for name, vmid in translation.digests.items() if vmid in verdict.digests}
+    if any(params.get(name) not in (None, "", digest) for name, digest in digests.items()):
+        raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "checksum mismatch (file change by other user?)")
+    return {**params, **verdict.params, **digests}

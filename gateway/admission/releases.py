@@ -1,0 +1,159 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What becomes of the gateway's holds once their calls are sent on. The writes for many calls are gathered into one.
+
+Following a task only frees room sooner. A hold that nobody releases expires, but never while its task runs.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.admission.activity import activity_on, has_run, task_has_ended
+from ...plugins.module_utils._pve.admission.own_holds import OwnHolds
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.privileges import Permissions
+from ...plugins.module_utils._pve.store.holds import Hold
+from ..metrics import TASKS
+
+_FIRST_POLL, _SLOWEST_POLL = 0.1, 0.5
+# Changes wait this long for each call that is under way, up to the most. With a poll, room is back within 2 s.
+_GATHER_SECONDS, _MOST_GATHERED = 0.03, 1.0
+_RETRY_SECONDS = 2
+_QUIET = 4  # with no more calls than this under way, an answer waits until its hold is gone
+
+
+@dataclass(eq=False)
+class Task:
+    upid: str
+    holds: Collection[Hold]
+    user: str
+    seconds_after: float  # for how long Proxmox may go on with the call after the task, in no task
+    ended: float | None = None  # on the monotonic clock
+    released: bool = False
+
+    @property
+    def nodes(self) -> frozenset[str]:
+        return frozenset(node for hold in self.holds for node in hold.nodes)
+
+
+class Releases:
+    def __init__(self, own: OwnHolds) -> None:
+        self._own = own
+        self._writer: asyncio.Task[None] | None = None
+        self._tasks: dict[frozenset[str], set[Task]] = {}  # by their nodes, so that a silent node delays no other
+        self._pollers: set[asyncio.Task[None]] = set()
+        self._permissions: Permissions | None = None
+
+    async def close(self) -> None:
+        """A hold whose task still runs is made to end with that task."""
+        await self.catch_up(self.followed())
+        for task in self.followed():
+            for hold in task.holds:
+                self._own.leave(replace(hold, expires=hold.created))
+        for running in filter(None, (*self._pollers, self._writer)):
+            running.cancel()
+        await asyncio.to_thread(self._own.flush)
+
+    def mark_sent(self) -> None:
+        """Tell others that the holds which were granted so far are decided."""
+        self._write_soon()
+
+    def withdraw(self, holds: Iterable[Hold]) -> None:
+        """Their call was not sent."""
+        for hold in holds:
+            self._own.withdraw(hold)
+        self._write_soon()
+
+    def finish(self, holds: Iterable[Hold]) -> None:
+        """Proxmox has done all that it will for their call."""
+        for hold in holds:
+            self._own.finish(hold)
+        self._write_soon()
+
+    def leave(self, holds: Iterable[Hold]) -> None:
+        """Proxmox may yet act on their call, in no task that is known."""
+        for hold in holds:
+            self._own.leave(hold)
+        self._write_soon()
+
+    async def after_lost_reply(self, holds: Iterable[Hold]) -> None:
+        for hold in holds:
+            (self.finish if await asyncio.to_thread(self._has_come_and_gone, hold) else self.leave)([hold])
+
+    async def written(self) -> None:
+        """Wait for the changes so far to be stored, if that is quick: the client's next call may go elsewhere."""
+        if self._writer and self._own.count <= _QUIET:
+            await asyncio.wait([self._writer], timeout=_MOST_GATHERED)
+
+    def follow(self, task: Task) -> None:
+        if not task.holds:
+            return
+        TASKS.inc()
+        if task.nodes not in self._tasks:
+            poller = asyncio.create_task(self._poll(task.nodes))
+            self._pollers.add(poller)
+            poller.add_done_callback(self._pollers.discard)
+        self._tasks.setdefault(task.nodes, set()).add(task)
+
+    def followed(self, user: str | None = None) -> list[Task]:
+        return [task for tasks in self._tasks.values() for task in tasks if user in (None, task.user)]
+
+    async def catch_up(self, tasks: Collection[Task]) -> bool:
+        """Look at these now. Returns whether any is over, be it that its holds were released a moment ago."""
+        if running := [task for task in tasks if not task.released]:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._release_ended(running), _MOST_GATHERED)
+        return any(task.released for task in tasks)
+
+    async def _poll(self, nodes: frozenset[str]) -> None:
+        pause = _FIRST_POLL
+        while self._tasks[nodes]:
+            await asyncio.sleep(pause)
+            await self._release_ended(list(self._tasks[nodes]))
+            pause = min(pause * 1.5, _SLOWEST_POLL)
+        del self._tasks[nodes]
+        self._permissions = None
+
+    async def _release_ended(self, tasks: list[Task]) -> None:
+        for task in await asyncio.to_thread(self._ended, tasks):
+            if not task.released:
+                task.released = True
+                self._tasks[task.nodes].discard(task)
+                self.finish(task.holds)
+                assert self._writer
+                self._writer.add_done_callback(lambda _writer: TASKS.dec())
+
+    def _ended(self, tasks: list[Task]) -> list[Task]:
+        """A task can leave another running, as a create with `start` does. What cannot be read has not ended."""
+        began, cluster, ended = time.monotonic(), Cluster(self._own.client, self._permissions), []
+        for task in tasks:
+            with contextlib.suppress(QuotaError):
+                if task.ended is None and task_has_ended(cluster, task.upid):
+                    task.ended = began
+                self._permissions = cluster.permissions
+                over = task.ended is not None and began >= task.ended + task.seconds_after
+                if over and not any(any(activity_on(cluster, replace(h, jobs=False), h.charged)) for h in task.holds):
+                    ended.append(task)
+        return ended
+
+    def _has_come_and_gone(self, hold: Hold) -> bool:
+        cluster = Cluster(self._own.client)
+        with contextlib.suppress(QuotaError):
+            return has_run(cluster, hold) and not any(activity_on(cluster, hold))
+        return False
+
+    def _write_soon(self) -> None:
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
+        while self._own.needs_flush:
+            await asyncio.sleep(min(_GATHER_SECONDS * self._own.count, _MOST_GATHERED))
+            if not await asyncio.to_thread(self._own.flush):
+                await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,89 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A client's write, as the gateway has read it, and its lines in the audit log."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
+from ...plugins.module_utils._service.decisions import log_decision
+from ..proxy.reading import FORM, Params, Target, encode
+from ..proxy.relay import Proxy, request_headers
+from .callers import CSRF, Credential
+from .judge import client_has_gone
+
+OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
+_CREDENTIALS = ("Authorization", "Cookie", CSRF)
+
+
+@dataclass(frozen=True)
+class Write:
+    request: web.BaseRequest
+    target: Target
+    body: bytes | None
+    credential: Credential | None
+    params: Params | None = None  # None unless they were read
+    arrived: float = field(default_factory=time.monotonic)
+
+    @property
+    def has_password(self) -> bool:
+        return b"password" in (self.body or b"") or "password" in self.target.query
+
+    def client_waits(self) -> bool:
+        """A client that has hung up takes its call for failed, so that call must not be sent on."""
+        return self.request.transport is not None and not self.request.transport.is_closing()
+
+    def headers(self, without: Collection[str]) -> CIMultiDict[str]:
+        """With no credential but the one that is judged and logged, or Proxmox might take another."""
+        headers = request_headers(self.request, (*_CREDENTIALS, *without))
+        headers.update(self.credential.headers if self.credential else {})
+        return headers
+
+    async def pass_on(self, proxy: Proxy) -> web.StreamResponse:
+        """Send it as it came or, if it was read, as it was read."""
+        if not self.client_waits():
+            raise client_has_gone()
+        target, read = self.target, self.params is not None
+        headers = self.headers(OF_THE_BODY if read else ())
+        headers.update({"Content-Type": FORM} if read else {})
+        path = target.canonical(with_query=not read) if target.routable else self.request.raw_path
+        return await proxy.relay(self.request, path, headers, self.body if self.params is None else encode(self.params))
+
+    def __str__(self) -> str:
+        return f"{self.request.method} {self.target.route}"
+
+
+class WriteLog:
+    """A write's parameters are never logged: they can be passwords. A line that fails is still on standard error."""
+
+    def __init__(self, audit: AuditWriter) -> None:
+        self._audit = audit
+        self._thread = ThreadPoolExecutor(1)  # its own, which no wait for a slow node can occupy
+
+    async def event(self, event: str, write: Write, actor: str, /, **facts: Any) -> None:
+        record = partial(self._audit.record, event, **_about(write, actor), **facts)
+        with contextlib.suppress(AuditLogError):
+            await asyncio.get_running_loop().run_in_executor(self._thread, record)
+
+    async def decision(self, write: Write, actor: str, lines: Iterable[Mapping[str, Any]]) -> bool:
+        """Returns whether it is logged."""
+        record = partial(log_decision, self._audit, [{**_about(write, actor), **line} for line in lines])
+        with contextlib.suppress(AuditLogError):
+            await asyncio.get_running_loop().run_in_executor(self._thread, record)
+            return True
+        return False
+
+
+def _about(write: Write, actor: str) -> dict[str, Any]:
+    return {"actor": actor, "call": str(write), "address": write.request.remote}

@@ -1,0 +1,86 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The second step of an admission: what a question costs, and what a hold must claim for it. No usage is read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..._core.dimensions import BACKUPS
+from ..._core.holds import Claim
+from ..._core.rule import overruns
+from ..._core.scopes import CAPACITY, RUNNING
+from ..api.cluster import Cluster
+from ..pricing import effects
+from ..pricing.claims import claim_for, must_hold
+from ..pricing.price import Price, price_requests
+from ..pricing.request import Request
+from ..pricing.resources import price_resources
+from ..store import host_settings
+from ..store.holds import Hold, Purpose
+from .holds import Round
+from .payer import Payer
+from .question import Question
+
+
+@dataclass(frozen=True)
+class Priced:
+    question: Question
+    payer: Payer
+    price: Price
+    claim: Claim
+    needs_hold: bool
+
+    @property
+    def too_large_by_itself(self) -> bool:
+        """It would not fit even with nothing in use, so there is no point in holding room for it."""
+        return any(any(overruns("", limits, self.price.growth)) for limits in self.payer.limits.values())
+
+
+def price_question(round_: Round, question: Question, payer: Payer, requests: Sequence[Request]) -> Priced:
+    cluster = round_.cluster
+    if question.resources is None:
+        price = price_requests(payer.accountant(cluster, requests), requests, round_.holds.creating(payer.account))
+    else:
+        price = price_resources(cluster, question.resources)
+    claim, growth = claim_for(payer.account, price), price.growth
+    nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
+    limited = any(limits.bind(growth) for limits in payer.limits.values())
+    if growth and not limited and not any(host_settings.read(cluster.comments, node) for node in nodes):
+        # No limit cares what this costs, so the price cannot become wrong.
+        claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
+    if question.purpose is Purpose.RESERVE:
+        return Priced(question, payer, price, claim, must_hold(price))
+    # A write that adds nothing now would add something after a rival's write, so it holds the guest's room.
+    writes = must_hold(price) or any(part.changes for part in claim.guests.values())
+    return Priced(question, payer, price, claim, writes and not _is_free_start(cluster, payer, price, claim))
+
+
+def hold_for(priced: Priced, cluster: Cluster) -> Hold:
+    """Its batch gives it an id and its times."""
+    price, question = priced.price, priced.question
+    changed = (cluster.listed[before.guest.vmid] for before, _after in price.steps if before.guest)
+    return Hold(
+        id="",
+        claim=priced.claim,
+        purpose=question.purpose,
+        caller=question.caller if question.purpose is Purpose.TASK else None,
+        pool=priced.payer.pool,
+        vmids=tuple(price.involved),
+        nodes=tuple(price.nodes),
+        jobs=price.grows(BACKUPS) or any(request.bulk for request in price.requests),
+        ha=tuple(sorted({guest.vmid for guest in changed if guest.ha_state})),
+    )
+
+
+def _is_free_start(cluster: Cluster, payer: Payer, price: Price, claim: Claim) -> bool:
+    """Whether it only starts guests, and no limit could come to care, whatever else happens to them meanwhile."""
+    only_starts = all(part.changes == {effects.RUNNING} and not part.creates for part in claim.guests.values())
+    if not only_starts or any(meter.scope != RUNNING and not meter.scope.is_a(CAPACITY) for meter in price.growth):
+        return False
+    pending = any(
+        guest.before and guest.before.guest and guest.before.guest.configs[1:] for guest in price.guests.values()
+    )
+    capacity = any(host_settings.read(cluster.comments, node) for node in cluster.nodes)
+    return not (pending or capacity or payer.limits_running)
