@@ -174,7 +174,7 @@ users:
       sample: {cores: 16, memory_mib: 32768, instances: 8, disk_gib: {tank: 200}}
     usage:
       description:
-        - On Proxmox, the totals, then C(nodes) and C(running) in the same shape. GiB are not rounded.
+        - On Proxmox, the totals, then C(nodes), C(running) and C(onboot) in the same shape. GiB are not rounded.
           Null when it cannot be read. C(backups) is null unless the record limits backups.
         - On Podman, it has the keys of a quota. C(storage_gib) is null when it cannot be measured.
       type: dict

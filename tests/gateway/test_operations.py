@@ -80,7 +80,7 @@ CASES = {
         "disk", "POST /nodes/node1/storage/tank/content", {"vmid": 100, "filename": "vm-100-x", "size": "2G"}, 0, 2
     ),
     "roll back": Case("cores", f"POST {VM}/snapshot/big/rollback", {}, 2),
-    "snapshot with RAM": Case("disk", f"POST {LIVE}/snapshot", {"snapname": "now", "vmstate": 1}),
+    "snapshot with RAM": Case("disk", f"POST {LIVE}/snapshot", {"snapname": "now", "vmstate": 1}, 0, 2548 / 1024),
     "hibernate": Case("disk", f"POST {LIVE}/status/suspend", {"todisk": 1}, 0, 2548 / 1024, -1),
     "hibernate a node's": Case("disk", "POST /nodes/node1/suspendall", {"vms": "101,102"}, 0, 2548 / 1024, -1),
     "hibernate in bulk": Case("disk", f"POST {BULK}/suspend", {"vms": [101, 102], "to-disk": 1}, 0, 2548 / 1024, -1),

@@ -12,7 +12,7 @@ from .amounts import GIB, MIB, MILLI, UNLIMITED, add
 from .devices import pci_device
 from .footprint import Footprint
 from .meters import WHOLE, Amounts, Dimension, Meter
-from .scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope, on_node
+from .scopes import NODE, ONBOOT, PER_GUEST, RUNNING, TOTAL, Scope, on_node
 
 CORES: Final = Dimension(
     "cores",
@@ -94,19 +94,38 @@ BACKUPS: Final = Dimension(
     on_demand=True,
     cumulative=True,
 )
+SNAPSHOTS: Final = Dimension(
+    "snapshots",
+    "snapshots",
+    ("snapshot", "snapshots"),
+    lambda guest: {WHOLE: guest.snapshots},
+    absent=UNLIMITED,
+    scopes=(PER_GUEST,),
+    nested=True,
+    on_demand=True,
+    cumulative=True,
+)
 
-DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS]
+DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS, SNAPSHOTS]
 
 
 # A dimension, an item of it, and an amount.
 Measure: TypeAlias = tuple[Dimension, str, int]
 
 
-def on_summed_meters(measures: Iterable[Measure], node: str | None, running: bool) -> dict[Meter, int]:
+def _is_counted(dimension: Dimension, scope: Scope) -> bool:
+    kind = RUNNING if scope == ONBOOT else Scope(scope.kind)
+    return kind == TOTAL or kind in dimension.scopes
+
+
+def on_summed_meters(
+    measures: Iterable[Measure], node: str | None, running: bool, onboot: bool = False
+) -> dict[Meter, int]:
     """Each amount on the meters that add up over guests."""
-    places = {TOTAL: TOTAL} | ({NODE: on_node(node)} if node else {}) | ({RUNNING: RUNNING} if running else {})
+    scopes = {TOTAL: True, on_node(node or ""): node, RUNNING: running, ONBOOT: onboot}
+    within = [scope for scope, applies in scopes.items() if applies]
     return add(
-        {Meter(dimension, item, places[kind]): amount for kind in (TOTAL, *dimension.scopes) if kind in places}
+        {Meter(dimension, item, scope): amount for scope in within if _is_counted(dimension, scope)}
         for dimension, item, amount in measures
         if amount
     )
@@ -128,7 +147,7 @@ def _measures(footprint: Footprint) -> Iterable[Measure]:
 
 
 def summed_amounts(footprint: Footprint, node: str | None, running: bool) -> dict[Meter, int]:
-    return on_summed_meters(_measures(footprint), node, running)
+    return on_summed_meters(_measures(footprint), node, running, footprint.onboot)
 
 
 def guest_amounts(footprint: Footprint) -> dict[Meter, int]:
@@ -136,10 +155,10 @@ def guest_amounts(footprint: Footprint) -> dict[Meter, int]:
 
 
 def usage_document(used: Amounts) -> dict[str, Any]:
-    """Usage as modules return it: the totals, then `nodes` and `running` in the same shape."""
+    """Usage as modules return it: the totals, then `nodes`, `running` and `onboot` in the same shape."""
 
     def within(scope: Scope) -> dict[str, Any]:
-        dimensions = [each for each in DIMENSIONS if any(map(scope.is_a, (TOTAL, *each.scopes)))]
+        dimensions = [each for each in DIMENSIONS if _is_counted(each, scope)]
         document: dict[str, Any] = {dimension.usage_key: {} if dimension.itemised else 0 for dimension in dimensions}
         for (dimension, item, where), amount in used.items():
             if where == scope and dimension.itemised:
@@ -153,4 +172,5 @@ def usage_document(used: Amounts) -> dict[str, Any]:
         **within(TOTAL),
         "nodes": {scope.node: within(scope) for scope in nodes},
         "running": within(RUNNING),
+        "onboot": within(ONBOOT),
     }

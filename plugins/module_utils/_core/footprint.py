@@ -33,3 +33,5 @@ class Footprint:
     devices: tuple[str, ...] = ()
     volumes: Mapping[VolumeId, int] = field(default_factory=dict)
     backups: int = 0
+    snapshots: int = 0
+    onboot: bool = False

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from .amounts import UNLIMITED, Limit
 from .footprint import Footprint
-from .scopes import NODE, TOTAL, Scope, on_node
+from .scopes import NODE, ONBOOT, RUNNING, TOTAL, Scope, on_node
 
 WHOLE: Final = ""  # the item of a plain dimension, and the sum over the items of an itemised one
 ANY: Final = "*"  # in limits: each item, or each node, that has no limit of its own
@@ -65,6 +65,8 @@ class Limits:
     listed: Mapping[Meter, Limit] = field(default_factory=dict)
 
     def of(self, meter: Meter) -> Limit:
+        if meter.scope == ONBOOT:
+            meter = meter._replace(scope=RUNNING)
         dimension, item, scope = meter
         limit = self.listed.get(meter, self.listed.get(Meter(dimension, ANY, scope)))
         if limit is None and scope.is_a(NODE):

@@ -27,6 +27,7 @@ class Scope(NamedTuple):
 TOTAL: Final = Scope("total")
 PER_GUEST: Final = Scope("per-guest")
 RUNNING: Final = Scope("running")
+ONBOOT: Final = Scope("onboot")  # the guests that start at boot, which no admission sees: `running` limits them too
 # These two stand for their kind. A meter has them with a node.
 NODE: Final = Scope("node")
 CAPACITY: Final = Scope("capacity")

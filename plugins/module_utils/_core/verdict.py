@@ -9,13 +9,14 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .meters import ANY, Limits, Meter
-from .scopes import CAPACITY, NODE, PER_GUEST, RUNNING, TOTAL, Scope
+from .scopes import CAPACITY, NODE, ONBOOT, PER_GUEST, RUNNING, TOTAL, Scope
 
 _PLACES = {
     TOTAL: "",
     NODE: " on node {}",
     PER_GUEST: " in one guest",
     RUNNING: " among running guests",
+    ONBOOT: " among the guests that start at boot",
     CAPACITY: " in the capacity of {}",
 }
 
@@ -105,7 +106,9 @@ def does_not_fit(
     message += f"{number(meter, used)} of {number(meter, limit)} are in use"
     if held:
         message += f" and {number(meter, held)} held for other requests"
-    if limit == 0 and not meter.scope.is_a(CAPACITY):
+    if meter.scope == ONBOOT:
+        message += ' (the limits for running guests hold for these too: turn "Start at boot" off for one)'
+    elif limit == 0 and not meter.scope.is_a(CAPACITY):
         message += f" ({_not_granted(meter, limits)})"
     figure = meter.dimension.figure
     return Violation(

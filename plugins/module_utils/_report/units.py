@@ -13,7 +13,7 @@ from typing import Final
 
 from .._core.amounts import GIB, MIB
 from .._core.dimensions import DIMENSIONS, NET_RATE
-from .._core.scopes import CAPACITY, NODE, PER_GUEST, RUNNING, Scope
+from .._core.scopes import CAPACITY, NODE, ONBOOT, PER_GUEST, RUNNING, Scope
 from .text import figure
 
 UNITS: Final = {MIB: "MiB", GIB: "GiB", NET_RATE.unit: "MB/s"}
@@ -32,6 +32,7 @@ _PLACES: Final = {
     CAPACITY.kind: " (running on node {})",
     PER_GUEST.kind: " (in one guest)",
     RUNNING.kind: " (running)",
+    ONBOOT.kind: " (start at boot)",
 }
 
 

@@ -14,7 +14,7 @@ def _snapshot_intent(arguments: Arguments) -> Intent:
     vmid = whole(arguments["vmid"], "vmid", least=1) if arguments["vmid"] else None
     name, state = arguments["snapname"], arguments["state"]
     calls = {
-        "present": [Call("snapshot", {"snapname": name}, when={"no_snapshot": name})],
+        "present": [Call("snapshot", {"snapname": name, "vmstate": arguments["vmstate"]}, when={"no_snapshot": name})],
         "rollback": [Call("rollback", {"snapname": name})],
     }
     return Intent(
@@ -43,8 +43,9 @@ SNAPSHOT = Translator(
         **dict.fromkeys(("hostname", "vmid"), STR),
         "snapname": {**STR, "default": "ansible_snap"},
         "state": {**STR, "default": "present", "choices": ["present", "absent", "rollback"]},
+        "vmstate": {"type": "bool", "default": False},
     },
-    free="description force retention timeout unbind vmstate",
+    free="description force retention timeout unbind",
     intent=_snapshot_intent,
     supports_check_mode=True,
 )

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 
@@ -30,9 +31,11 @@ def test_a_real_config_gives_its_expected_usage(case, start_pve):
     assert used["instances"] == 1
     assert used["cores"] == (48 if expected["cores"] == "unbounded" else expected["cores"])
     assert used["memory_mib"] == expected["memory_mib"]
-    assert used["disk_gib"] == {
-        storage: 700 if size == "unbounded" else size / GIB for storage, size in expected["disk_bytes"].items()
-    }
+    disks = Counter({name: 700 * GIB if size == "unbounded" else size for name, size in expected["disk_bytes"].items()})
+    for volid, size in case["volumes"].items():  # the samples' figures leave out the saved RAM of snapshots
+        if "-state-" in volid and volid != case["config"].get("vmstate"):
+            disks[volid.partition(":")[0]] += size
+    assert used["disk_gib"] == {storage: size / GIB for storage, size in disks.items()}
 
 
 def test_the_storage_says_how_large_a_volume_is():
@@ -50,9 +53,9 @@ def test_a_volume_counts_once_however_it_is_hidden_or_shared():
     assert usage(guests, volumes=volumes)["disk_gib"] == {"tank": 7}
 
 
-def test_on_a_private_storage_every_volume_counts_but_saved_ram():
+def test_on_a_private_storage_every_volume_counts():
     volumes = {"uq-alice:vm-999-disk-0": GIB, "uq-alice:vm-100-disk-0": 2 * GIB, "uq-alice:vm-100-state-a": 4 * GIB}
-    assert usage([guest(100)], {"disk-gib": {"uq-alice": 10}}, volumes=volumes)["disk_gib"] == {"uq-alice": 3}
+    assert usage([guest(100)], {"disk-gib": {"uq-alice": 10}}, volumes=volumes)["disk_gib"] == {"uq-alice": 7}
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,6 @@ def test_qcow2_on_lvm_counts_at_the_size_that_its_guest_sees(approximates):
     (listed,) = cluster.call("GET", "/nodes/node1/storage/san/content")
     assert "size" not in listed
     assert listed.get("approximate-size") == (50 * GIB + 12 * MIB if approximates else None)
-    cluster.call("POST", "/nodes/node1/qemu/200/snapshot", snapname="chained")
     create(cluster, vmid=201, scsi0="san:50")
     assert usage_of(cluster)["disk_gib"] == {"san": 100}
     assert denied(verdict(cluster, vmid=202, scsi0="san:1")) == ["disk.san"]
@@ -227,3 +226,8 @@ def test_nobody_is_told_to_free_a_lun(start_pve):
     assert len(pve.cluster.call("GET", "/nodes/node1/storage/luns/content")) == 1
     (advice,) = (each["message"] for each in pve.module("quota_info")["findings"] if "pvesm free" in each["message"])
     assert "tank:vm-999-disk-0" in advice
+
+
+def test_a_moved_tpm_state_gets_its_own_size():
+    cluster = lab([guest(100, tpmstate0="nas:100/vm-100-disk-0.raw,size=128K")])
+    assert verdict(cluster, "move_disk", 100, disk="tpmstate0", storage="tank").growth["disk_gib"] == {"tank": 4 / 1024}

@@ -37,6 +37,8 @@ class Allocation:
     running: bool = False
     backups: int = 0
     published: bool = False  # not read live: its node is offline for planned maintenance
+    snapshots: int = 0
+    snapshot_volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # of volume chains; no slot has these
 
     @property
     def kind(self) -> str:
@@ -73,8 +75,9 @@ class Allocation:
                 bare,
                 cores=bare.cores or cluster.size_of(self.node)[0] * MILLI,
                 nics=tuple(nic._replace(rate=nic.rate or unrated) for nic in bare.nics),
-                volumes=volumes,
+                volumes={**self.snapshot_volumes, **volumes},
                 backups=self.backups,
+                snapshots=self.snapshots,
             )
             for bare in self.guest.shapes
         ]

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from ..._core.footprint import VolumeId
-from ..api.guests import Drive, Guest
+from ..api.guests import Drive, Guest, drives
 from ..api.hurry import read_in_time
-from ..api.volume_names import is_proxmoxs_own
+from . import snapshots
 from .usage import Accountant
 
 
@@ -26,13 +26,15 @@ def left_behind(accountant: Accountant, guest: Guest) -> list[VolumeId]:
     }
     freed = _keys(drive for drive in guest.drives if not drive.cdrom)
     owned = (name for names in read_in_time(reads).values() for name in names)
-    left = [name for name in owned if _key(name) not in freed and not is_proxmoxs_own(name.name)]
+    left = [name for name in owned if _key(name) not in freed]
     if not left:
         return []
     # One that another of the account's guests uses goes on counting there.
     others = filter(None, (cluster.guest(vmid) for vmid in accountant.members if vmid != guest.vmid))
     in_use = _keys(drive for other in others for drive in other.drives)
-    return sorted(name for name in left if _key(name) not in in_use)
+    saved = (drive for config in snapshots.configs_of(cluster, guest).values() for drive in drives(config))
+    saved_ram = _keys(drive for drive in saved if drive.slot == "vmstate")  # it goes with the guest
+    return sorted(name for name in left if _key(name) not in in_use | saved_ram)
 
 
 def _keys(drives: Iterable[Drive]) -> set[VolumeId]:

@@ -13,6 +13,7 @@ from ..._core.footprint import VolumeId
 from ..api.cluster import Cluster
 from ..api.guests import Guest, cores, hardware_settings
 from ..store.maintenance import in_maintenance
+from . import snapshots
 from .allocation import Allocation
 
 
@@ -26,6 +27,7 @@ def footprint_of(cluster: Cluster, allocation: Allocation, guest: Guest) -> dict
         "configs": configs,
         "volumes": {str(name): size for name, size in bounded.volumes.items()},
         "running": allocation.running,
+        "snapshots": snapshots.count(guest.type, snapshots.names_of(cluster, guest)),
     }
 
 
@@ -50,4 +52,5 @@ def _allocation(cluster: Cluster, vmid: int, stored: Mapping[str, Any]) -> Alloc
     configs = [{key: str(value) for key, value in config.items()} for config in stored["configs"]]
     guest = Guest(vmid, listed.type, listed.node, configs[-1], configs[0], cluster.arch_of(listed.node))
     volumes = {VolumeId(*name.split(":", 1)): max(int(size), 1) for name, size in stored["volumes"].items()}
-    return Allocation(vmid, listed.node, guest, volumes, bool(stored["running"]), published=True)
+    running, taken = bool(stored["running"]), int(stored.get("snapshots", 0))
+    return Allocation(vmid, listed.node, guest, volumes, running, published=True, snapshots=taken)

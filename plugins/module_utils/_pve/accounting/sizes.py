@@ -13,18 +13,18 @@ from ..api.client import ApiError
 from ..api.cluster import Cluster
 from ..api.guests import CLOUD_INIT_SIZE
 from ..api.listings import Volume
-from ..api.volume_names import is_proxmoxs_own
+from ..api.volume_names import is_fleecing
 
 # LVM rounds an image and its qcow2 tables up to whole extents. The tables take a 6,000th of the image.
 _EXTENTS = 8 * MIB
 
 
 def counted(cluster: Cluster, volumes: Mapping[VolumeId, Volume], node: str) -> dict[VolumeId, int]:
-    """Proxmox's own are left out. The saved RAM of a hibernated guest comes in through its `vmstate`."""
+    """Saved RAM counts like any disk. A backup's fleecing images, which an administrator's job can make, do not."""
     return {
         name: size_of(cluster, name, volume, node)
         for name, volume in volumes.items()
-        if volume.of_a_guest and not is_proxmoxs_own(name.name)
+        if volume.of_a_guest and not is_fleecing(name.name)
     }
 
 

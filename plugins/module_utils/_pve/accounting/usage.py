@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._core.amounts import UNLIMITED, add, largest
-from ..._core.dimensions import NET_RATE, guest_amounts, summed_amounts
+from ..._core.dimensions import NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
 from ..._core.errors import QuotaError
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Amounts, Limits, Meter
@@ -23,7 +23,7 @@ from ..api.guests import Guest, is_pending
 from ..api.observation import once
 from ..api.running import runs
 from ..api.volumes import Listing
-from . import backups, retired
+from . import backups, retired, snapshots
 from .allocation import Allocation, each_volume_once
 from .maintenance import published
 from .sizes import counted, size_of
@@ -37,6 +37,7 @@ class Depth:
     backups: bool = False
     every_storage: bool = False  # look for owned volumes on storages that neither record nor guests name
     every_guest: bool = False  # the whole cluster is being read, so a file storage with few images is listed once
+    snapshots: bool = True  # count them, if a limit binds them
 
 
 SHALLOW = Depth()
@@ -64,6 +65,11 @@ class Accountant:
 
     def without_backups(self) -> Accountant:
         return Accountant(self.cluster, self.record, replace(self.depth, backups=False), self._limits[1:])
+
+    @property
+    def counts_snapshots(self) -> bool:
+        meters = {Meter(SNAPSHOTS): 1, Meter(SNAPSHOTS, scope=PER_GUEST): 1}
+        return self.depth.snapshots and any(limits.bind(meters) for limits in self._limits)
 
     @property
     def private(self) -> str | None:
@@ -119,7 +125,11 @@ class Accountant:
         else:
             listed = cluster.listed[guest.vmid]
             running = listed.status in ("running", "paused") or listed.started_by_ha
-        return Allocation(guest.vmid, guest.node, guest, sizes, running, self._backups(guest.vmid))
+        return replace(
+            Allocation(guest.vmid, guest.node, guest, sizes, running, self._backups(guest.vmid)),
+            snapshots=snapshots.count(guest.type, snapshots.names_of(cluster, guest)) if self.counts_snapshots else 0,
+            snapshot_volumes=snapshots.chained_volumes(cluster, guest, sizes),
+        )
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
         """What the config claims serves for a volume that the storage does not list."""
@@ -141,13 +151,16 @@ class Accountant:
         return counted(self.cluster, found, node)
 
     def granted_storages(self, node: str) -> list[str]:
-        named = self.record.storages if self.record else ()
+        return self._usable(self.record.storages if self.record else (), node)
+
+    def _usable(self, named: Iterable[str], node: str) -> list[str]:
         storages = filter(None, map(self.cluster.storages.get, named))
         return [storage.name for storage in storages if storage.holds_guests and storage.on(node)]
 
     def _storages_of(self, guest: Guest) -> list[str]:
         referenced = (drive.volume.storage for drive in guest.drives if drive.volume)
-        return list(dict.fromkeys([*referenced, *self.granted_storages(guest.node)]))
+        for_saved_ram = self._usable(guest.config.get("vmstatestorage", "").split(), guest.node)
+        return list(dict.fromkeys([*referenced, *for_saved_ram, *self.granted_storages(guest.node)]))
 
     def _other_storages(self, node: str) -> Sequence[str]:
         return _common_storages(self.cluster, node) if self.depth.every_storage else []
@@ -201,7 +214,14 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     for accountant in accountants:
         with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`
             listings |= dict.fromkeys(accountant.listings())
-    cluster.prefetch([partial(listing.read, cluster) for listing in listings])
+    with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.members)
+    reads = [partial(cluster.snapshots, vmid) for vmid in with_snapshots if _is_online(cluster, vmid)]
+    cluster.prefetch([*reads, *(partial(listing.read, cluster) for listing in listings)])
+
+
+def _is_online(cluster: Cluster, vmid: int) -> bool:
+    node = cluster.nodes.get(cluster.listed[vmid].node)
+    return node is not None and node.online
 
 
 def _unbounded_rate(limits: Sequence[Limits], node: str) -> int:

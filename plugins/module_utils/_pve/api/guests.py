@@ -7,7 +7,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -46,7 +46,7 @@ CONFIG_KEYS = {
 DRIVE_SLOT = re.compile(r"(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+|rootfs|vmstate")
 _NIC_SLOT = re.compile(r"net\d+")
 _PCI_SLOT = re.compile(r"hostpci\d+")
-_HARDWARE = ("arch", "cores", "cpu", "cpulimit", "kvm", "memory", "smp", "sockets", "swap")
+_HARDWARE = ("arch", "cores", "cpu", "cpulimit", "kvm", "memory", "onboot", "smp", "sockets", "swap", "template")
 _NEW_DISK = re.compile(r"(?:(?P<storage>[^/:\s]+):)?(?P<gib>\d+(?:\.\d+)?|cloudinit)", re.ASCII)
 _PENDING = "<pending>"  # begins the name of a volume that Proxmox will make; no real name has these characters
 
@@ -84,8 +84,9 @@ class Guest:
 
     @cached_property
     def shapes(self) -> list[Footprint]:
-        """The hardware of each of its configs."""
-        return [hardware(self.type, config, self.host_arch) for config in self.configs]
+        """The hardware of each of its configs. A start at boot applies what is pending, unless the guest hibernates."""
+        *earlier, last = (hardware(self.type, config, self.host_arch) for config in self.configs)
+        return [*(replace(shape, onboot=shape.onboot and "vmstate" in self.current) for shape in earlier), last]
 
 
 class NewDisk(NamedTuple):
@@ -230,4 +231,5 @@ def hardware(kind: str, config: Config, host_arch: str = X86_64) -> Footprint:
         cpu_model=_cpu_model(config, host_arch) if kind == QEMU else None,
         nics=tuple(nics(config).values()),
         devices=tuple(device for devices in pci_devices(config).values() for device in devices),
+        onboot=formats.flag(config.get("onboot")) and not formats.flag(config.get("template")),
     )

@@ -13,7 +13,8 @@ _OWNER = re.compile(
     r"(?:(?=\d+/)|(?:vm|base|subvol|basevol)-|backup/(?:vzdump-(?:qemu|lxc|openvz)-|vm/|ct/))(\d+)[-/]", re.ASCII
 )
 _CLOUD_INIT = re.compile(r"(?:^|/)(?:vm-\d+-)?cloudinit(?:\.(?:raw|qcow|qcow2|qed|vmdk|cloop))?$")
-_PROXMOXS_OWN = re.compile(r"(?:^|/)vm-\d+-(?:state-|fleece-\d+(?:\.\w+)?$)")
+_SAVED_RAM = re.compile(r"(?:^|/)vm-\d+-state-")
+_FLEECING = re.compile(r"(?:^|/)vm-\d+-fleece-\d+(?:\.\w+)?$")
 _LOWEST_VMID = 100
 
 
@@ -43,5 +44,10 @@ def is_cloud_init(volume: VolumeId) -> bool:
 
 
 def is_proxmoxs_own(name: str) -> bool:
-    """Whether it is a snapshot's saved RAM, or the fleecing image that a disk has during a backup."""
-    return _PROXMOXS_OWN.search(name) is not None
+    """Whether it is saved RAM or a fleecing image, which Proxmox makes and removes by itself."""
+    return _SAVED_RAM.search(name) is not None or is_fleecing(name)
+
+
+def is_fleecing(name: str) -> bool:
+    """Whether it is the second image that a disk has for as long as its backup takes."""
+    return _FLEECING.search(name) is not None

@@ -54,10 +54,6 @@ class Intent:
     removes_guest: bool = False  # and so has nothing to do if there is none
     removes_snapshot: str | None = None
 
-    @property
-    def takes_snapshot(self) -> bool:
-        return any(call.operation == "snapshot" for call in self.if_present)
-
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Intent:
         """From its `asdict`, which is the `task` option as the module gets it."""

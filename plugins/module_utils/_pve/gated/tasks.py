@@ -80,8 +80,8 @@ def resolve_all(
         return chosen[-1]
 
     for index, intent in enumerate(intents):
-        # A stop, a delete or a snapshot matters only to a later task's price. Otherwise it must work without usage.
-        priced = not all(each.only_frees or each.takes_snapshot for each in intents[index:])
+        # A stop or a delete matters only to a later task's price. Otherwise it must work without usage.
+        priced = not all(each.only_frees for each in intents[index:])
         try:
             guests = KnownGuests(changes, under_way)
             task = resolve(intent if priced else replace(intent, if_present=()), guests, free_vmid, will_run=will_run)

@@ -13,7 +13,7 @@ from ..api import formats
 from ..api.guests import LXC, QEMU
 from ..api.volume_names import is_proxmoxs_own
 from .changes import GuestChanges
-from .draft import DraftGuest
+from .draft import DraftGuest, fixed_size
 from .request import Request
 
 
@@ -31,7 +31,9 @@ def move_disk(changes: GuestChanges, request: Request) -> None:
         return _hand_over(changes, request)
     draft = DraftGuest(changes, changes.subject(request))
     drive, volume = draft.filled(request.need("disk", "volume"))
-    draft.allocate(drive, request.need("storage"), draft.volumes[volume])
+    # An EFI disk, a TPM state or a cloud-init drive gets its own size, however small the volume in its slot is.
+    size = draft.volumes[volume] and max(draft.volumes[volume], fixed_size(drive, draft.arch) or 0)
+    draft.allocate(drive, request.need("storage"), size)
     if request.flag("delete"):
         if request.need("storage") == volume.storage:  # the copy is made first, and the original may then stay
             draft.pass_through()
@@ -68,8 +70,8 @@ def allocate(changes: GuestChanges, request: Request) -> None:
     private = storage == changes.accountant.private
     if is_proxmoxs_own(filename):
         raise BadRequestError(
-            f"{filename} is named like a snapshot's saved RAM or a backup's fleecing image, and so would not be "
-            "counted: rename it"
+            f"{filename} is named like a snapshot's saved RAM or a backup's fleecing image, which Proxmox makes and "
+            "removes by itself: rename it"
         )
     if owner is None or changes.cluster.place(storage, node or "") != changes.cluster.place(storage, owner.node):
         if changes.accountant.record and not private:

@@ -24,7 +24,7 @@ CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit"})
 EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
 
 _SIZE_SETTINGS = CPU_FACTORS | {"memory", "swap", "cpu", "arch", "kvm"}
-_OF_A_RETRY = ("delete", "disk", "revert", "size", "snapname", "start", "target")
+_OF_A_RETRY = ("delete", "disk", "onboot", "revert", "size", "snapname", "start", "target")
 _DEVICE_SLOT = re.compile(rf"{DRIVE_SLOT.pattern}|(?:net|hostpci)\d+|cdrom")
 
 
@@ -55,8 +55,9 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
 
 
 def of_snapshot(request: Request) -> Effect:
-    """Without RAM it adds nothing, but it could take the name of a snapshot that a clone was priced on."""
-    return (effect([SIZE], [SIZE, RUNNING]) if request.flag("vmstate") else effect([SNAPSHOTS]))(request)
+    """It could take the name of a snapshot that a clone was priced on. On some storages it copies each disk."""
+    with_ram = effect([SIZE, SNAPSHOTS], [SIZE, RUNNING])
+    return (with_ram if request.flag("vmstate") else effect([SNAPSHOTS], [DEVICES]))(request)
 
 
 def of_settings(request: Request) -> Effect:
@@ -70,6 +71,9 @@ def of_settings(request: Request) -> Effect:
     relies_on = set(CPU_FACTORS - factors) if factors else set()
     if len(slots) > 1 and (slots & removed or not all(map(DRIVE_SLOT.fullmatch, slots))):
         relies_on.add(DEVICES)  # what one slot frees may pay for another, and can be freed only once
+    if request.flag("onboot") or "template" in keys:  # all of the guest may then count among those that start at boot
+        changes.add(SIZE)
+        relies_on.add(SIZE)
     if request.flag("start"):
         changes.add(RUNNING)
         relies_on |= {SIZE, NODE}

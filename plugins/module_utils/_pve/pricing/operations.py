@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..api.guests import CONFIG_KEYS, LXC, QEMU
-from . import create, disks, effects, guests, saved_ram, transfer, update
+from . import create, disks, effects, guests, snapshots, transfer, update
 from .changes import GuestChanges
 from .effects import DEVICES, NODE, RUNNING, SIZE, Effect, effect
 from .request import Request
@@ -77,7 +77,7 @@ OPERATIONS: Mapping[str, Operation] = {
         routes=[f"POST {GUEST}/migrate"], privileges="VM.Migrate",
         effect=effect([NODE], [SIZE, RUNNING]), repeatable=True),
     "snapshot": Operation(
-        saved_ram.snapshot, "description snapname vmstate",
+        snapshots.snapshot, "description snapname vmstate",
         routes=[f"POST {GUEST}/snapshot"], privileges="VM.Snapshot",
         effect=effects.of_snapshot),
     "rollback": Operation(
@@ -89,7 +89,7 @@ OPERATIONS: Mapping[str, Operation] = {
         routes=[f"POST {GUEST}/status/start"], privileges="VM.PowerMgmt",
         effect=effect([RUNNING], [SIZE, NODE]), repeatable=True),
     "hibernate": Operation(
-        saved_ram.hibernate, "skiplock statestorage todisk", privileges="VM.PowerMgmt",
+        snapshots.hibernate, "skiplock statestorage todisk", privileges="VM.PowerMgmt",
         effect=effect([SIZE], [SIZE, RUNNING])),
     "backup": Operation(
         guests.backup, """bwlimit compress exclude-path fleecing ionice job-id lockwait mailnotification mailto mode

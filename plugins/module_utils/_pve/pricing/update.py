@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..accounting.allocation import Allocation
 from ..api import formats
-from ..api.guests import LXC, QEMU, Config, cores, drives, nics, pci_devices
+from ..api.guests import LXC, QEMU, Config, cores, drives, hardware, hardware_settings, nics, pci_devices
 from .changes import GuestChanges
 from .draft import DraftGuest
 from .effects import CPU_FACTORS
@@ -14,6 +14,7 @@ from .request import Request
 
 # Once Proxmox has checked these, writing them cannot fail.
 _SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "vcpus"}
+_SURE_TO_APPLY |= {"onboot"}
 
 
 def update(changes: GuestChanges, request: Request) -> None:
@@ -54,6 +55,10 @@ def _stop_halfway(old: Allocation, finished: DraftGuest) -> None:
     kept = {key: value for key, value in before.items() if key in after or old.running}
     if mixed := _most_cpus(before, after) | _fastest_nics(kept, after) | _all_devices(kept, after):
         finished.pass_through(mixed)
+    if hardware(QEMU, before).onboot != hardware(QEMU, after).onboot:  # either size may then start at boot
+        at_boot = {"onboot": "1", "template": "0"}
+        finished.pass_through({"memory": "512", "cores": "1", "sockets": "1"} | hardware_settings(before) | at_boot)
+        finished.pass_through(mixed | at_boot)
 
 
 def _most_cpus(before: Config, after: Config) -> dict[str, str]:

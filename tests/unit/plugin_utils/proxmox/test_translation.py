@@ -199,7 +199,11 @@ def test_proxmox_disk(arguments, expected):
         (NIC, {"vmid": 100, "interface": "net0", "state": "absent"}, 100),
         (NIC, {"vmid": 100, "interface": "net1", "state": "absent"}, 100),
         (SNAP, {"vmid": 200, "state": "rollback"}, [("rollback", 200, {"snapname": "ansible_snap"})]),
-        (SNAP, {"hostname": "web"}, 100),
+        (
+            SNAP,
+            {"hostname": "web", "vmstate": 1},
+            [("snapshot", 100, {"snapname": "ansible_snap", "vmstate": "1"})],
+        ),
         (SNAP, {"hostname": "web", "state": "absent"}, 100),
         (
             BACKUP,
