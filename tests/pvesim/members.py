@@ -19,7 +19,7 @@ class Member:
     def lag(self):
         """Apply no more of the others' writes, until `catch_up` or a write through this node."""
         live = self._cluster
-        with live._mutex:
+        with live.mutex:
             live._catch_up()
             stale = copy.copy(live)
             stale.config, stale.guests, stale.nodes = copy.deepcopy((live.config, live.guests, live.nodes))
