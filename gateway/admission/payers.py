@@ -18,6 +18,7 @@ from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_unlisted
 from ...plugins.module_utils._pve.pricing.imports import image_size
 from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.lost import refuse_lost_record
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
 from . import new_guests
@@ -55,6 +56,7 @@ class Billing:
             self._refuse_leaving(vmid)
         for request in map(self._with_sizes, self._carried_out(translation)):
             pool = self._paying_pool(request)
+            refuse_lost_record(self._seen.cluster, pool)
             if pool and pool in self._quotas.owners:
                 self._bill.by_pool.setdefault(pool, []).append(request)
             elif not request.definition.changes_pool:
@@ -164,6 +166,7 @@ class Billing:
     def _pool_for_new(self, named: str | None, request: Request) -> str:
         user, pool = self._caller.user, named or new_guests.pool_for(self._seen.cluster, self._caller, request)
         self._caller.require({f"/pool/{pool}": "VM.Allocate"})
+        refuse_lost_record(self._seen.cluster, pool)
         if pool not in self._quotas.owners:
             raise RefusedError(f"{user}: pool {pool} has no quota. Choose your own pool, or that of a project")
         return pool
@@ -171,6 +174,7 @@ class Billing:
     def _refuse_leaving(self, vmid: int) -> None:
         if vmid not in self._listed:
             raise BadRequestError(f"there is no guest {vmid}")
+        refuse_lost_record(self._seen.cluster, self._listed[vmid].pool)
         if self._listed[vmid].pool in self._quotas.owners or vmid in self._seen.holds.creating():
             raise RefusedError(
                 f"Guest {vmid} would no longer count against any quota. Move it to another account's pool, or have "
