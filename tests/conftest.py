@@ -48,5 +48,6 @@ def _hold_to_schema(requests):
     if not REFERENCE.exists() and os.environ.get("CI") != "true":
         return  # the tests that are about the reference data say that they were skipped
     reference("pve/api-schema.json")
-    sent = [request for request in requests if request.status != 400]  # some tests send bad values on purpose
+    # Some tests send bad values on purpose, and the gateway has a CSRF token checked by a write with no handler.
+    sent = [r for r in requests if r.status != 400 and (r.method, r.path) != ("PUT", "/version")]
     assert [problem for r in sent for problem in violations(r.method, r.path, r.params)] == []

@@ -138,10 +138,10 @@ def _suppress(*statuses: int) -> Iterator[None]:
 async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> None:
     """Without it, any web page could have a visitor's browser occupy their room.
 
-    Proxmox checks the token on writes alone. This one contradicts its own path, which Proxmox refuses next.
+    Proxmox checks the token on writes alone. This one has no handler, which Proxmox finds next.
     """
     if credential not in _csrf_confirmed:
-        with _suppress(HTTPStatus.BAD_REQUEST):
-            await call_api(upstream, credential.headers, "PUT", "/access/groups/-", {"groupid": "csrf-check"})
+        with _suppress(HTTPStatus.NOT_IMPLEMENTED):
+            await call_api(upstream, credential.headers, "PUT", "/version", {})
         _csrf_confirmed.add(credential)
         asyncio.get_running_loop().call_later(_CSRF_SECONDS, _csrf_confirmed.discard, credential)

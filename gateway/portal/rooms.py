@@ -59,11 +59,11 @@ def usable_nodes(view: View, record: Record) -> list[str]:
 
 def tighter_rooms(view: View, status: QuotaStatus, record: Record, share: Share) -> list[Room]:
     cluster = view.cluster
-    claims = [hold.claim for hold in read_holds(cluster).paid_by(view.owners).live if hold.granted]
+    claims = [hold.claim for hold in read_holds(cluster).live if hold.granted]
     own = Budget(status.limits, status.summed, [record.account], status.parts)
     found = [*_rooms("holds", lambda: own, [*held(claims, Claim(""), own.guests)], claims)]
     for group in view.groups_of.get(record.account, ()):
-        read = partial(budgets.group_budget, cluster, view.quotas, group, depth_for([group]))
+        read = partial(budgets.group_budget, cluster, view.quotas, group.name, depth_for([group]))
         meters = _limited_by(group, [*record.limits.listed, *status.used])
         found += _rooms("group", partial(share, ("group", group.name), read), meters, claims, group.name)
     for node in usable_nodes(view, record):

@@ -123,14 +123,15 @@ def test_it_is_denied_over_quota(campus, case):
         status, message = send(session, case, *way)
         assert (status, message[:11]) == (403, f"{ALICE}: "), message
         assert "not fit" in message
-    assert campus.applied == ["POST /access/ticket"]
+    assert set(campus.applied) <= {"POST /access/ticket", "POST /pools", "DELETE /pools"}
+    eventually(lambda: holds_in(campus.cluster) == [])
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_it_passes_within_quota(campus, name):
     case = CASES[name]
     for way in WAYS:
-        cluster = campus.open({**ROOMY, "backups": 9}, **STATE).cluster
+        cluster = campus.open({**ROOMY, "backups": 9, "running": {"instances": 99}}, **STATE).cluster
         cores, disk, running = figures(cluster)
         session = campus.alice if way[0] == "json" else campus.gateway.login(ALICE, PASSWORD)
 
