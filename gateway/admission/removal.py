@@ -60,12 +60,22 @@ def _remove(client: Client, volume: VolumeId, node: str, pool: str) -> None:
     guests, vmid = path_of("nodes", node, "qemu"), owner_of(volume)
     _wait(client, client.write("POST", guests, {"vmid": vmid, "pool": pool, **_EMPTY_GUEST}))
     try:
-        removal = client.write("DELETE", path_of("nodes", node, "storage", volume.storage, "content", volume), {})
+        _delete(client, path_of("nodes", node, "storage", volume.storage, "content", volume))
     finally:
         # Not if someone has restored a backup over it meanwhile.
         if client.row(f"{guests}/{vmid}/config").get("name") == _EMPTY_GUEST["name"]:
-            _wait(client, client.write("DELETE", f"{guests}/{vmid}", {}))
-    _wait(client, removal)
+            _delete(client, f"{guests}/{vmid}")
+
+
+def _delete(client: Client, path: str) -> None:
+    """Proxmox can fail to start a task just as another one ends. It has then done nothing."""
+    try:
+        upid = client.write("DELETE", path, {})
+    except ApiError as error:
+        if "start worker failed" not in error.reason:
+            raise
+        upid = client.write("DELETE", path, {})
+    _wait(client, upid)
 
 
 def _wait(client: Client, upid: str) -> None:

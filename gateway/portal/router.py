@@ -17,12 +17,12 @@ from ..admission.workers import Workers
 from ..proxy.relay import LARGEST_BODY, read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import my_quota
+from . import backups, my_quota
 from .recent import Recent
 from .visit import PREFIX, Route, Visit, page_reply, read_file
 
-ROUTES: Final = (*my_quota.ROUTES,)
-_ASSETS: Final = {"page.css": "text/css", "button.js": "text/javascript"}
+ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES)
+_ASSETS: Final = {"page.css": "text/css", "button.js": "text/javascript", "backups.js": "text/javascript"}
 _READS: Final = ("GET", "HEAD")
 
 

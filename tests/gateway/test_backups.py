@@ -143,3 +143,49 @@ def test_a_delete_passes_with_other_volumes(campus, case):
 
     (campus.boss if case == "admin" else campus.alice).data("DELETE", f"{CREATE}/100")
     assert not exists(campus, 100)
+
+
+def test_the_portal_lists_a_deleted_guests_backups_to_its_owner_alone(campus):
+    with_backup(campus)
+    campus.alice.data("DELETE", f"{CREATE}/100")
+
+    (listed,) = campus.alice.get("/userquota/api/backups").json()["deleted_guests"]
+    (backup,) = listed["backups"]
+    assert (listed["vmid"], listed["pool"]) == (100, "uq-alice")
+    assert (backup["volid"], backup["nodes"], backup["storages"]) == (ARCHIVE, ["node1", "node2"], ["tank"])
+    assert ARCHIVE in campus.alice.get("/userquota/").text
+    assert ARCHIVE not in campus.bob.get("/userquota/").text
+    assert campus.bob.delete(f"/userquota/api/backups/{ARCHIVE}").status_code == 404
+
+    set_online(campus, "nas", False)
+    assert "cannot be listed right now" in campus.alice.get("/userquota/").text
+
+
+def test_an_owner_at_her_limit_removes_a_backup_with_her_own_rights(campus):
+    with_backup(campus, alice={"instances": 1})
+    campus.alice.data("DELETE", f"{CREATE}/100")
+    campus.alice.data("POST", CREATE, vmid=101)
+    campus.gateway.settle()
+    campus.forget()
+
+    reply = campus.alice.delete(f"/userquota/api/backups/{ARCHIVE}")
+    assert reply.status_code == 200, reply.reason
+    assert (exists(campus, 100), retired(campus), usage_of(campus.cluster, ALICE)["backups"]) == (False, [], 0)
+    assert {write.identity for write in campus.pve.writes if write.path != "/pools"} == {f"{ALICE}!cli"}
+
+
+def test_a_removal_that_proxmox_refuses_leaves_no_guest(campus):
+    with_backup(campus)
+    campus.cluster.storages.locate(ARCHIVE, "node1")[1].attributes["protected"] = 1
+    campus.alice.data("DELETE", f"{CREATE}/100")
+
+    assert "protected" in campus.alice.delete(f"/userquota/api/backups/{ARCHIVE}").reason
+    assert (exists(campus, 100), retired(campus)) == (False, ["uq/retired/v100"])
+
+
+def test_one_who_has_too_many_guests_gets_no_empty_one(campus):
+    with_backup(campus, alice={"instances": 1})
+    campus.alice.data("DELETE", f"{CREATE}/100")
+    for vmid in (101, 102):
+        campus.cluster.call("POST", CREATE, vmid=vmid, pool="uq-alice")
+    assert "Free room first" in campus.alice.delete(f"/userquota/api/backups/{ARCHIVE}").reason

@@ -183,7 +183,8 @@ class Sandbox:
             self.api.call("DELETE", path)
 
     def _remove_pools(self):
-        for pool in (*self.holds(), *{self.pool}.intersection(self.api.pools())):
+        own = {self.pool, *(f"uq/retired/v{vmid}" for vmid in self._vmids)}
+        for pool in (*self.holds(), *own.intersection(self.api.pools())):
             self.api.call("DELETE", "/pools", poolid=pool)
 
 
