@@ -70,7 +70,7 @@ def hidden_paths(cluster: Cluster) -> list[str]:
 
 
 def may_hide_guests(cluster: Cluster) -> bool:
-    """Asking each pool for its members costs a request, which the ACLs can show to be needless."""
+    """Whether an ACL could hide a guest from the API account. If none can, no pool need be asked for its members."""
     try:
         return bool(hidden_paths(cluster))
     except QuotaError:

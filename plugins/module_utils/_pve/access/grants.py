@@ -26,7 +26,7 @@ class Holder(NamedTuple):
 
 
 def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings = _AS_WRITTEN) -> Acl:
-    """`zones` gives the SDN zone of each VNet."""
+    """The ACL entries that a record calls for. `zones` gives the SDN zone of each VNet."""
     holders = holders_of(record, spellings)
     # A bridge's VLAN tags lie beneath it. A pool's sub-pools do too, but would escape accounting.
     return {
@@ -37,7 +37,7 @@ def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings
 
 
 def union_of_grants(records: Collection[Record], zones: Mapping[str, str], spellings: Spellings) -> Acl:
-    """Of two records whose ids are one user to Proxmox, only the one with Proxmox's spelling counts."""
+    """The ACL entries of these records. Of two ids that are one user, only Proxmox's own spelling counts."""
     accounts = {record.account for record in records}
     counted = (record for record in records if spellings.get(record.account) not in accounts)
     return {grant: flag for record in counted for grant, flag in wanted_grants(record, zones, spellings).items()}

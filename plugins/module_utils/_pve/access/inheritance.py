@@ -33,7 +33,7 @@ class DueGrants:
 
 
 def due_grants(snapshot: Snapshot, wanted: Acl) -> DueGrants:
-    """Groups come first, since a user's own grant also replaces those of their groups."""
+    """The grants that take no privilege away. Groups come first, as a user's own grant replaces their groups'."""
     due = DueGrants()
     roles = {**snapshot.roles, **supported_roles(snapshot.roles)}
     others = {grant: flag for grant, flag in snapshot.acl.items() if grant not in wanted and grant.role != AUDITOR}
@@ -51,7 +51,7 @@ def due_grants(snapshot: Snapshot, wanted: Acl) -> DueGrants:
 def _judge(
     snapshot: Snapshot, access: Access, roles: Mapping[str, frozenset[str]], grants: Acl, due: DueGrants
 ) -> None:
-    """`grants` are those of one user or group on one path."""
+    """Decide on the grants of one user or group on one path."""
     first, propagates = next(iter(grants.items()))
     losses = list(_losses(snapshot, access, first, {grant.role for grant in grants}, propagates))
     harms = [loss for loss in losses if not loss.privileges <= roles[AUDITOR]]
@@ -74,7 +74,7 @@ def _judge(
 def _losses(
     snapshot: Snapshot, access: Access, grant: Grant, roles: Collection[str], propagates: bool
 ) -> Iterator[Loss]:
-    """No ACL reduces root@pam, whose groups may therefore have any grant."""
+    """The privileges that these grants would take from their holders. No ACL reduces root@pam."""
     members = (user for user in snapshot.groups.get(grant.who, ()) if user != ROOT)
     for user in members if grant.kind == GROUP else [grant.who]:
         lost = access.lost(user, grant.path, roles, propagates, kind=grant.kind)

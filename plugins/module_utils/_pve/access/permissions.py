@@ -17,10 +17,7 @@ _NO_ACCESS = "NoAccess"
 
 
 class Access:
-    """A path that ends in `/*` stands for whatever is beneath it and has no ACL of its own.
-
-    Proxmox adds the roles on a pool to those on each of its guests and storages. That is left to the caller.
-    """
+    """Works out privileges. A path that ends in `/*` stands for whatever is beneath it and has no ACL of its own."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._privileges = snapshot.roles
@@ -33,7 +30,7 @@ class Access:
                 self._groups[member].append(group)
 
     def roles(self, user: str, path: str) -> set[str]:
-        """The deepest path with a grant wins. On one path, the user's own grants replace those of their groups."""
+        """A user's roles on a path. The deepest grant wins, and on one path the user's own replace their groups'."""
         if user == ROOT:
             return {ADMINISTRATOR}
         for level in reversed(_levels(path)):

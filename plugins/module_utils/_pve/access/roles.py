@@ -71,6 +71,6 @@ PIPELINE_ROLES = {
 
 
 def supported_roles(existing: Mapping[str, frozenset[str]]) -> dict[str, frozenset[str]]:
-    """The user roles for a cluster with these roles. Its Administrator has every privilege that its version knows."""
+    """The user roles, less the privileges that this cluster's version lacks, as its Administrator role shows."""
     unknown = {_AGENT_AUDIT}.difference(existing.get(ADMINISTRATOR, ()))
     return {role: privileges - unknown for role, privileges in USER_ROLES.items()}

@@ -24,7 +24,7 @@ _ESCAPED = re.compile(rb"[^ -~]|[:%]")
 
 
 def estimate(snapshot: Snapshot, pooled: Iterable[int] = ()) -> int:
-    """In bytes. `pooled` are the guests that are in a pool."""
+    """The size of `user.cfg` in bytes. `pooled` are the guests that are in a pool."""
     lines = [
         *(f"user:{user}:1:0::::::" for user in snapshot.users),
         *(f"token:{token}:0:1::" for token in snapshot.tokens),
@@ -69,7 +69,7 @@ def _too_large(before: int, after: str, percent: int) -> QuotaError:
 
 
 def _acl_lines(acl: Acl) -> list[str]:
-    """All who have the same roles on a path share one line."""
+    """The ACL's lines. All who have the same roles on a path share one."""
     roles = defaultdict(list)
     for grant, propagates in acl.items():
         roles[grant.path, propagates, f"@{grant.who}" if grant.kind == GROUP else grant.who].append(grant.role)

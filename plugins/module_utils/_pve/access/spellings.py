@@ -18,7 +18,7 @@ Spellings: TypeAlias = Mapping[str, str | None]
 
 
 def read_spellings(cluster: Cluster, entries: Collection[str], users: Iterable[str]) -> Spellings:
-    """Of several `users` that have no entry yet, the first stands for the others. Only a clash costs a request."""
+    """Find how Proxmox spells these users. Of several spellings that it lacks, the first stands for the others."""
     missing = sorted(set(users).difference(entries))
     alike = defaultdict(list)
     for entry in entries if missing else ():

@@ -63,9 +63,9 @@ class Allocation:
             yield Unbounded(Meter(NET_RATE), f"{slot} has no rate", f"add rate= to {slot}")
 
     def footprints(self, cluster: Cluster, unrated: int) -> list[Footprint]:
-        """The current one and, if it differs, the pending one. What has no bound is charged the most it could take.
+        """The current footprint and, if it differs, the pending one.
 
-        For a NIC, `unrated` says how much that is.
+        What has no bound is charged the most it could take. For a NIC, `unrated` says how much that is.
         """
         volumes = {name: size or cluster.space(name.storage, self.node).total for name, size in self.volumes.items()}
         if self.guest is None:
@@ -84,7 +84,7 @@ class Allocation:
 
 
 def each_volume_once(allocations: Iterable[Allocation]) -> list[Allocation]:
-    """A volume that several guests use, or that is replicated to several nodes, stays with the first to have it."""
+    """Count a volume that several guests use, or that is replicated, for the first guest only."""
     allocations = list(allocations)
     unclaimed = largest(allocation.volumes for allocation in allocations)
     return [

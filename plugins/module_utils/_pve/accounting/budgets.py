@@ -44,7 +44,7 @@ def group_budget(cluster: Cluster, quotas: Quotas, name: str, depth: Depth) -> B
 def _known(
     cluster: Cluster, records: list[Record], groups: Iterable[Group], depth: Depth, shared: Group | None = None
 ) -> list[QuotaStatus]:
-    """Nothing is admitted on usage that is not known."""
+    """Read these accounts' usage, and fail if any of it is unknown."""
     statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=True)
     for status in statuses:
         failure = status.failure or status.backups_failure
@@ -57,7 +57,7 @@ def _known(
 
 
 def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
-    """A member's damaged record must not stop the others, and their pool still says what they use."""
+    """A group member's record. For a damaged one, a stand-in with their pool, so that the others can go on."""
     try:
         return [record] if (record := quotas.record(user)) else []
     except DamagedRecordError:
@@ -69,13 +69,13 @@ def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
 
 @once
 def capacity(cluster: Cluster, node: str) -> Budget | None:
-    """None until host settings exist for the node."""
+    """A node's capacity. None until it has host settings."""
     settings = host_settings.read(cluster.comments, node)
     return node_budget(cluster, node, settings) if settings else None
 
 
 def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
-    """Every guest that runs there counts, whoever's it is."""
+    """A node's capacity, used by every guest that runs there, whoever's it is."""
     cpus, memory = cluster.size_of(node)
     running = sorted(running_on(cluster, node))
     cluster.prefetch([partial(cluster.guest, vmid) for vmid in running])

@@ -18,7 +18,7 @@ from .allocation import Allocation
 
 
 def footprint_of(cluster: Cluster, allocation: Allocation, guest: Guest) -> dict[str, Any]:
-    """What has no bound gets the one that it is charged, which only its node can tell."""
+    """A guest's footprint. What has no bound gets the size that it is charged, which only its node can tell."""
     cpus = {"cores": str(cluster.size_of(guest.node)[0])}
     configs = [hardware_settings(config) | ({} if cores(guest.type, config) else cpus) for config in guest.configs]
     (bounded, *_pending) = allocation.footprints(cluster, 0)

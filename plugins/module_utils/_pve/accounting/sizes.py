@@ -29,7 +29,9 @@ def counted(cluster: Cluster, volumes: Mapping[VolumeId, Volume], node: str) -> 
 
 
 def size_of(cluster: Cluster, name: VolumeId, volume: Volume, node: str, claimed: int | None = None) -> int:
-    """The storage's word counts, since a user can falsify the `size=` of a container's volume.
+    """A volume's size in bytes.
+
+    The storage's word counts, since a user can falsify the `size=` of a container's volume.
 
     Of a qcow2 image on LVM that is not in use, Proxmox 9.0 and 9.1 give no size, and later versions that of the
     logical volume. Only a VM has such images, and Proxmox itself writes a VM's `size=`.

@@ -57,7 +57,7 @@ class QuotaStatus:
 
     @cached_property
     def uncounted(self) -> Collection[Dimension]:
-        """A record without `backups` denies a request for one, but those that an administrator's job made are fine."""
+        """The dimensions that are not judged: without a `backups` limit, an administrator's backups are fine."""
         return [dimension for dimension in DIMENSIONS if dimension.on_demand and dimension.key not in self.document]
 
     @property
@@ -71,7 +71,7 @@ class QuotaStatus:
 
     @cached_property
     def used(self) -> Amounts:
-        """The per-guest meters show the largest guest."""
+        """The usage. The per-guest meters show the largest guest."""
         return self._counted({**self.summed, **largest(self.guests.values())})
 
     @cached_property
@@ -94,7 +94,7 @@ class QuotaStatus:
 def read_statuses(
     cluster: Cluster, records: Sequence[tuple[Record, Depth]], groups: Iterable[Group] = (), *, confirm: bool
 ) -> list[QuotaStatus]:
-    """With `confirm`, each pool is asked for its members, in case an ACL hides one from the cluster's list."""
+    """Read these accounts' usage. With `confirm`, ask each pool for its members, in case an ACL hides one."""
     if confirm:
         cluster.prefetch([partial(cluster.confirm_members, record.pool) for record, _depth in records])
     groups_of = groups_by_member(groups)
@@ -135,10 +135,7 @@ def combined(group: Group, members: Collection[QuotaStatus]) -> QuotaStatus:
 def account_statuses(
     cluster: Cluster, quotas: Quotas, accounts: Iterable[str], groups: Collection[Group], *, every_guest: bool = False
 ) -> dict[str, QuotaStatus]:
-    """By name, for those that have a record, with all that their own limits and those of `groups` cover.
-
-    An account whose usage cannot be read has a `failure`, and stops no other. See `Depth.every_guest`.
-    """
+    """The status of each account that has a record, with all that its own limits and those of `groups` cover."""
     groups_of = groups_by_member(groups)
     damaged, records = [], []
     for account in accounts:
@@ -153,7 +150,7 @@ def account_statuses(
 
 
 def group_status(group: Group, statuses: Mapping[str, QuotaStatus], recorded: Collection[str]) -> QuotaStatus:
-    """`recorded` are the accounts that have a record. A member who has none uses nothing."""
+    """A group's status. `recorded` are the accounts that have a record. A member who has none uses nothing."""
     members = [statuses[user] for user in group.members if user in statuses]
     if unread := [user for user in group.members if user not in statuses and user in recorded]:
         cause = f"Its member {unread[0]} is not among `users`, and so was not read"

@@ -132,7 +132,7 @@ class Accountant:
         )
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
-        """What the config claims serves for a volume that the storage does not list."""
+        """A volume's size. Fall back on `size=` if the storage does not list the volume."""
         volume = None if is_pending(name) else volumes.find(self.cluster, name, node, survey=self.depth.every_guest)
         return claimed if volume is None else size_of(self.cluster, name, volume, node, claimed)
 
@@ -174,7 +174,7 @@ class Accountant:
         return [node for node in self.cluster.online_with(name) if self._works(name, node)] if name else []
 
     def _works(self, storage: str, node: str) -> bool:
-        """Only Proxmox's word that the dataset or its ZFS pool is absent will do. A time-out says nothing."""
+        """Whether a node has the private storage. Only a missing dataset or ZFS pool means no; a time-out fails."""
         try:
             self.cluster.volumes(storage, node)
         except ApiError as error:
@@ -192,7 +192,7 @@ class Accountant:
         return volumes.listing_for(self.cluster, str(self.private), node, None)
 
     def listings(self) -> Iterator[Listing]:
-        """Those that `usage` will ask for."""
+        """The storage listings that `usage` will ask for."""
         cluster = self.cluster
         live = (vmid for vmid in self.members if not published(cluster, vmid))
         for guest in filter(None, map(cluster.guest, live)):
@@ -234,7 +234,7 @@ def _unbounded_rate(limits: Sequence[Limits], node: str) -> int:
 
 @once
 def _common_storages(cluster: Cluster, node: str) -> list[str]:
-    """A storage that is named after a pool is private, and counted whole there."""
+    """A node's storages, but for the private ones, which are named after a pool and counted whole there."""
     return [
         name
         for name, storage in cluster.storages.items()

@@ -83,7 +83,7 @@ def decode_reply(method: str, path: str, status: int, phrase: str, body: bytes, 
 
 
 def path_of(*parts: object) -> str:
-    """proxmoxer does not escape ids, so a `/`, `?` or `..` in one would reach another endpoint."""
+    """Join and escape the parts of a path. proxmoxer does not, so a `/`, `?` or `..` would reach another endpoint."""
     if any(str(part) in ("", ".", "..") for part in parts):
         raise QuotaError(f"{'/'.join(map(str, parts))!r} holds an empty or illegal id")
     return "".join("/" + quote(str(part), safe="@!:") for part in parts)
@@ -103,7 +103,7 @@ class Client:
         return rows
 
     def rows_in_one_try(self, path: str, *keys: str, **params: Any) -> list[Row]:
-        """For a listing that may keep Proxmox busy until it times out."""
+        """Read a list with no retry, for a listing that may keep Proxmox busy until it times out."""
         rows: list[Row] = _checked(path, self._transport("GET", path, params), lambda data: _all_have(data, keys))
         return rows
 
@@ -115,7 +115,7 @@ class Client:
         return str(self._read(path, params, lambda data: isinstance(data, str | int)))
 
     def write(self, method: str, path: str, params: Mapping[str, Any], *, repeatable: bool = False) -> Any:
-        """A write is sent again only when it surely had no effect, or when doing it twice is harmless."""
+        """Send a write. It is retried only when it surely had no effect, or when doing it twice is harmless."""
         sent = {name: int(value) if isinstance(value, bool) else value for name, value in params.items()}
         return self._retry(
             lambda: self._transport(method, path, sent),

@@ -40,7 +40,7 @@ _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
 
 
 class InactiveStorageError(QuotaError):
-    """As with a ZFS storage whose dataset is missing."""
+    """A storage is not active, such as a ZFS storage whose dataset is missing."""
 
 
 class Cluster(Observation):
@@ -80,7 +80,7 @@ class Cluster(Observation):
     @property
     @once
     def now(self) -> int:
-        """By the clock of the node that answers, since the clocks of runners agree on nothing."""
+        """The time by the node that answers, since the clocks of runners may be wrong."""
         self.permissions.require({"/nodes/*": ["Sys.Audit"]}, "read the cluster's time")
         return self._now or number(self.client.row("/nodes/localhost/time", "time"), "time")
 
@@ -135,7 +135,7 @@ class Cluster(Observation):
 
     @once
     def confirm_members(self, pool: str) -> None:
-        """`NoAccess` hides a guest from the cluster's list without a trace, but not from its pool's own list."""
+        """Fail if `NoAccess` hides one of a pool's guests from the cluster's list. The pool's own list shows it."""
         if pool in self.comments:
             for vmid, guest in guests_in(self.pool_members(pool)).items():
                 if vmid not in self.listed:  # hidden, and then this read fails; or made since, under a hold
@@ -166,7 +166,7 @@ class Cluster(Observation):
 
     @once
     def guest(self, vmid: int) -> Guest | None:
-        """None if there is no such guest, or it was destroyed since it was listed."""
+        """Read a guest. None if there is none, or it was destroyed since it was listed."""
         if vmid not in self.listed:
             return None
         listed = self.listed[vmid]
@@ -225,7 +225,7 @@ class Cluster(Observation):
         return any(task.get("upid") == upid for task in self._tasks(node))
 
     def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
-        """A job works on several guests, and names none of them."""
+        """Whether a task on several guests runs there. Such a task names none of them."""
         jobs = (task for task in self._tasks(node) if task["type"] in _JOBS and not _guests_of(task))
         return any(number(job, "starttime") >= begun_since for job in jobs)
 
@@ -247,7 +247,7 @@ class Cluster(Observation):
         return [name for name, node in self.nodes.items() if found and node.online and found.on(name)]
 
     def place(self, storage: str, node: str) -> tuple[str, str | None]:
-        """Equal for listings that are equal: a shared storage looks the same from every node."""
+        """A key that is equal for equal listings: a shared storage looks the same from every node."""
         return storage, None if self.storage(storage).shared else node
 
     def reader(self, storage: str, node: str) -> str:
@@ -256,7 +256,7 @@ class Cluster(Observation):
         return self._readers.setdefault(storage, node) if self.storage(storage).shared else node
 
     def volumes(self, storage: str, node: str, **only: str | int) -> Mapping[VolumeId, Volume]:
-        """All of them, unless `only` has a `vmid` or a `content`. Mind `Storage.slow_to_list`."""
+        """A storage's volumes: all, unless `only` has a `vmid` or a `content`. Mind `Storage.slow_to_list`."""
         return self._volumes(storage, self.reader(storage, node), **only)
 
     @once
@@ -278,11 +278,11 @@ class Cluster(Observation):
 
     @once
     def virtual_size(self, name: VolumeId, node: str) -> int:
-        """As a guest sees it. Of an image that waits to be imported, the listing gives the size of the file."""
+        """A volume's size as a guest sees it. Listings give the file's size for an image to be imported."""
         path = path_of("nodes", node, "storage", name.storage, "content", name)
         return number(self.client.row(path, "size"), "size")
 
 
 def _guests_of(task: Row) -> list[int]:
-    """Handing a disk to another guest has the id `100-scsi1>101-scsi2`."""
+    """The VMIDs that a task names. Handing a disk to another guest has the id `100-scsi1>101-scsi2`."""
     return [int(vmid) for vmid in re.findall(r"(?:^|>)(\d+)", str(task.get("id") or ""))]

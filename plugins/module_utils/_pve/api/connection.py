@@ -65,7 +65,7 @@ def identity(options: Mapping[str, Any]) -> str:
 
 
 def connect(given: Mapping[str, Any]) -> Client:
-    """`given` has the keys of `VARIABLES`; those that it lacks take their defaults."""
+    """Make a client. `given` has the keys of `VARIABLES`; those that it lacks take their defaults."""
     try:
         import requests  # noqa: F401  proxmoxer needs it, does not declare it, and exits without it
         from proxmoxer.backends.https import Backend  # isort: skip

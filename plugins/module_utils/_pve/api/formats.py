@@ -21,7 +21,7 @@ _CONFIG_LINE = re.compile(r"(?P<key>[a-z][\w-]*):\s*(?P<value>.*?)\s*")
 
 
 class FormatError(QuotaError):
-    """In a request this is the caller's fault; in what Proxmox stores, it leaves usage unknown."""
+    """A malformed value. In a request it is the caller's fault; in what Proxmox stores, usage is unknown."""
 
 
 def properties(text: str, default_key: str) -> dict[str, str]:
@@ -75,7 +75,7 @@ def names(text: str) -> list[str]:
 
 
 def volume_id(text: str) -> VolumeId | None:
-    """None for what is on no storage: `none`, `cdrom`, a device or a bind mount."""
+    """Parse `storage:name`. None for what is on no storage: `none`, `cdrom`, a device or a bind mount."""
     match = _VOLUME.fullmatch(text)
     return VolumeId(match["storage"], _BASE_IMAGE.sub("", match["name"])) if match else None
 

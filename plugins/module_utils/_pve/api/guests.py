@@ -62,7 +62,7 @@ class Guest:
 
     @classmethod
     def from_rows(cls, vmid: int, kind: str, node: str, rows: Sequence[Row], host_arch: str = X86_64) -> Guest:
-        """The rows of `/pending`, the one reply that has both configs."""
+        """Parse the rows of `/pending`, the one reply that has both configs."""
         current = {row["key"]: str(row["value"]) for row in rows if row.get("value") is not None}
         deleted = {row["key"] for row in rows if row.get("delete")}
         config = {key: value for key, value in current.items() if key not in deleted}
@@ -101,7 +101,7 @@ class NewDisk(NamedTuple):
 
 
 def allocated(kind: str, wanted: float) -> int:
-    """A container's new volume is rounded down to MiB, so less than one is size 0, which is no bound at all."""
+    """The size that a new volume gets. A container's is rounded down to MiB, and size 0 is no bound at all."""
     return int(wanted // MIB) * MIB if kind == LXC else math.ceil(wanted)
 
 
@@ -110,7 +110,7 @@ def is_pending(volume: VolumeId) -> bool:
 
 
 def _pending_volumes(vmid: int, kind: str, pending: Config) -> Iterator[tuple[str, str]]:
-    """A running container's new volume is made only at its next start. Each gets a name here, so that it counts."""
+    """Name a running container's new volumes, so that they count. Proxmox makes them only at its next start."""
     for drive in drives(pending):
         if (new := drive.new_disk) and new.storage and not drive.cloud_init:
             name = VolumeId(new.storage, f"{_PENDING}{vmid}-{drive.slot}")
@@ -142,12 +142,12 @@ class Drive(NamedTuple):
 
     @property
     def claimed_size(self) -> int | None:
-        """What the config says, which a user can falsify."""
+        """The config's `size=`, which a user can falsify."""
         return formats.size(self.options["size"], f"size in {self.slot}") if "size" in self.options else None
 
     @property
     def cloud_init(self) -> bool:
-        """A container has no such drive, whatever its volumes are called."""
+        """Whether it is a cloud-init drive. A container has none, whatever its volumes are called."""
         return self.volume is not None and is_cloud_init(self.volume) and not self.slot.startswith(("rootfs", "mp"))
 
     @property
@@ -165,7 +165,7 @@ def drives(config: Config) -> Iterator[Drive]:
 
 
 def cores(kind: str, config: Config) -> int | None:
-    """None for a container that may use every CPU of its node."""
+    """A guest's cores. None for a container that may use every CPU of its node."""
     if kind == QEMU:
         sockets = config.get("sockets") or config.get("smp", "1")  # see `as_saved`
         return formats.whole(sockets, "sockets", 1) * formats.whole(config.get("cores", "1"), "cores", 1)
@@ -175,7 +175,7 @@ def cores(kind: str, config: Config) -> int | None:
 
 
 def as_saved(config: Config) -> dict[str, str]:
-    """On saving a VM's config, Proxmox turns `smp` into `sockets` and drops `cores`, unless there are `sockets`."""
+    """A VM's config as Proxmox saves it: unless there are `sockets`, `smp` becomes those and `cores` is dropped."""
     saved = dict(config)
     if (smp := saved.pop("smp", None)) and not saved.get("sockets"):
         saved["sockets"] = smp
@@ -184,7 +184,7 @@ def as_saved(config: Config) -> dict[str, str]:
 
 
 def nics(config: Config) -> dict[str, Nic]:
-    """A rate of 0 is no bound."""
+    """The NICs by slot. A rate of 0 is no bound."""
     options = {slot: formats.properties(text, "model") for slot, text in config.items() if _NIC_SLOT.fullmatch(slot)}
     return {slot: Nic(nic.get("bridge"), _rate(slot, nic.get("rate", "0"))) for slot, nic in options.items()}
 
@@ -204,7 +204,7 @@ def pci_devices(config: Config) -> dict[str, list[str]]:
 
 
 def _cpu_model(config: Config, host_arch: str) -> str:
-    """The web interface preselects x86-64-v2-AES and writes it down. Without `cpu`, Proxmox chooses otherwise."""
+    """A VM's CPU model. Without `cpu` it is not the x86-64-v2-AES that the web interface preselects."""
     arch = config.get("arch", host_arch)
     accelerated, emulated = ("host", "max") if arch == AARCH64 else ("kvm64", "qemu64")
     default = accelerated if formats.flag(config.get("kvm"), default=arch == host_arch) else emulated

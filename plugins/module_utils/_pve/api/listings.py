@@ -67,7 +67,7 @@ class Storage(NamedTuple):
 
     @property
     def slow_to_list(self) -> bool:
-        """Proxmox runs `qemu-img` on each image that it lists there."""
+        """Whether Proxmox runs `qemu-img` on each image that it lists there."""
         return self.type in _FILE_STORAGES or self.volume_chains
 
     def rounded(self, size: int, kind: str) -> int:
@@ -100,7 +100,7 @@ class MalformedReplyError(QuotaError):
 
 
 def number(row: Row, key: str, default: int | None = None) -> int:
-    """Perl gives a number as text now and then."""
+    """Read a whole number, which Perl gives as text now and then."""
     value = default if row.get(key) is None else row[key]
     if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
         return int(value)
@@ -108,7 +108,7 @@ def number(row: Row, key: str, default: int | None = None) -> int:
 
 
 def text(row: Row, key: str, default: str | None = "") -> str:
-    """With no default, the key must be there."""
+    """Read a text. With no default, the key must be there."""
     value = default if row.get(key) is None else row[key]
     if isinstance(value, str | int):
         return str(value)

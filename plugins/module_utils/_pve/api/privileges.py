@@ -30,7 +30,7 @@ class Permissions:
         return set()
 
     def omits(self, path: str) -> bool:
-        """For a path that has an ACL, this means no privilege at all. For any other, `on` tells."""
+        """Whether Proxmox's reply leaves this path out. For a path that has an ACL, that means no privilege at all."""
         return path not in self._paths
 
     def require(self, needs: Mapping[str, Iterable[str]], purpose: str) -> None:
@@ -47,7 +47,7 @@ class Permissions:
             )
 
     def require_beneath(self, root: str, privileges: Iterable[str], purpose: str) -> None:
-        """A deeper ACL replaces inherited roles, so each path that has one is checked too."""
+        """Fail unless every path beneath `root` has these privileges, also where a deeper ACL replaces roles."""
         needed = set(privileges)
         self.require({f"{root}/*": needed}, purpose)
         self.require({path: needed for path in self._paths if path.startswith(f"{root}/")}, purpose)

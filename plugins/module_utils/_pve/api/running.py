@@ -14,7 +14,7 @@ from .observation import once
 
 
 def runs(cluster: Cluster, guest: Guest) -> bool:
-    """A guest that HA is about to start runs already."""
+    """Whether a guest runs. One that HA is about to start counts as running."""
     listed = cluster.listed[guest.vmid]._replace(node=guest.node)
     if guest.type == QEMU and guest.current.get("lock") == "backup":
         # A stopped VM's backup has a process that shows as running. A start lets that run, and it then stays.
@@ -38,7 +38,7 @@ def running_on(cluster: Cluster, node: str) -> frozenset[int]:
 
 @once
 def _running_of_type(cluster: Cluster, node: str, kind: str) -> frozenset[int] | None:
-    """None if the node cannot list them, as while any guest of anyone's is being destroyed."""
+    """The running VMs or containers of a node. None if it cannot list them, as while a guest is being destroyed."""
     cluster.online(node, ", so it is not known what runs there")
     try:
         rows = cluster.client.rows(path_of("nodes", node, kind), "vmid", "status")

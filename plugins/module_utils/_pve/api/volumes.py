@@ -38,14 +38,14 @@ class Listing(NamedTuple):
 
 
 def listing_for(cluster: Cluster, storage: str, node: str, vmid: int | None) -> Listing:
-    """The cheapest one that has the volumes of this VMID."""
+    """The cheapest listing that has the volumes of this VMID."""
     return Listing(storage, cluster.reader(storage, node), vmid if cluster.storage(storage).slow_to_list else None)
 
 
 def named_for(
     cluster: Cluster, storage: str, node: str, vmid: int | None, *, survey: bool = False
 ) -> Mapping[VolumeId, Volume]:
-    """`survey` is for a caller who goes through every guest of the cluster."""
+    """The volumes that a VMID owns on a storage. `survey` is for a caller who goes through every guest."""
     everything = surveyed(cluster, storage, node) if survey else None
     return (listing_for(cluster, storage, node, vmid).read(cluster) if everything is None else everything).get(vmid, {})
 

@@ -32,7 +32,7 @@ class KnownGuests:
                 )
 
     def find(self, wanted: Guests, kind: str | None) -> list[int]:
-        """A name means a guest in the account's own pool."""
+        """The VMIDs that a task means. A name means a guest in the account's own pool."""
         if wanted.vmids:
             found = [self.listed[vmid] for vmid in set(wanted.vmids) if vmid in self.listed]
         elif wanted.name:
@@ -42,7 +42,7 @@ class KnownGuests:
         return sorted(guest.vmid for guest in found if wanted.node in (None, guest.node))
 
     def find_source(self, wanted: Guests, kind: str | None) -> int | None:
-        """Of a clone. A name that is not in the pool means a shared template, and only then anyone else's guest."""
+        """Find a clone's source. A name means a guest in the pool, else a shared template, else anyone's guest."""
         if own := self.find(wanted, kind):
             return own[0]
         named = [guest for guest in self.listed.values() if wanted.name and guest.name == wanted.name]
@@ -66,7 +66,7 @@ class KnownGuests:
         return self.pool in (None, guest.pool) or (guest.pool is None and guest.vmid in self._under_way)
 
     def _name_in_config(self, guest: Listed) -> str | None:
-        """Proxmox lists a new guest's name up to 10 s late. While it is being made, its config may not be readable."""
+        """A guest's name from its config, if that can be read yet. Proxmox lists a new name up to 10 s late."""
         cluster = self.changes.cluster
         readable = guest.vmid not in self.changes.after and not guest.lock and cluster.nodes[guest.node].online
         found = cluster.guest(guest.vmid) if readable else None

@@ -40,7 +40,7 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class Intent:
-    """Of each list of calls, the module makes the first whose conditions hold."""
+    """One task's guests and possible calls. Of each list of calls, the module makes the first whose conditions hold."""
 
     guests: Guests
     type: str | None = None
@@ -56,7 +56,7 @@ class Intent:
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Intent:
-        """From its `asdict`, which is the `task` option as the module gets it."""
+        """Read an intent from its `asdict`, which is the `task` option as the module gets it."""
         guests = {key: Guests(**document[key]) for key in ("guests", "source") if document[key]}
         calls = {key: [Call(**call) for call in document[key]] for key in ("if_present", "if_absent")}
         parts: dict[str, Any] = {**document, **guests, **calls}

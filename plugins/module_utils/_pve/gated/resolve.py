@@ -34,7 +34,7 @@ class Resolved:
 
 
 def resolve(intent: Intent, guests: KnownGuests, free_vmid: Callable[[], int], *, will_run: bool) -> Resolved:
-    """A dry run lets a missing guest or disk pass, since the task that would have made it has not run either."""
+    """Turn a task into requests. A dry run lets a missing guest or disk pass, as no earlier task has made it."""
     found = guests.find(intent.guests, intent.type)
     # A guest joins its pool only once it is made. Until then a retry is the same request as the first try.
     made = [vmid for vmid in found if guests.listed[vmid].pool or not guests.listed[vmid].lock]
@@ -56,7 +56,7 @@ def resolve(intent: Intent, guests: KnownGuests, free_vmid: Callable[[], int], *
 
 
 def _refuse_missing(intent: Intent, pool: str | None) -> None:
-    """The module looks again. It would take another account's guest for a name, and change a new one at no price."""
+    """Refuse a task whose guest is missing: its module would find another account's, or a new one at no price."""
     wanted = intent.guests
     if intent.removes_guest or (wanted.pool and pool in (None, wanted.pool)):
         return

@@ -17,7 +17,7 @@ from .resolve import Resolved
 
 
 def marked_requests(intents: Sequence[Intent], tasks: Sequence[Resolved]) -> Iterator[Request]:
-    """A guest that only one task is about needs no mark: that task's own request identifies it, in any list."""
+    """The list's requests, with its retry key on those of each guest that several of its tasks act on."""
     # Any logged-in user can read a hold. An intent has no secrets.
     key = hashlib.sha256(repr(intents).encode()).hexdigest()[:12]
     for task in tasks:

@@ -47,7 +47,7 @@ class GuestChanges:
         self._requests += 1
 
     def key(self, vmid: int | None) -> GuestKey:
-        """Creates with no VMID are different guests."""
+        """A guest's key. Each create with no VMID gets one of its own."""
         return vmid or f"request {self._requests}"
 
     def ours(self, vmid: int) -> bool:
@@ -132,7 +132,7 @@ class GuestChanges:
         return {drive.volume for guest in others for drive in guest.drives if drive.volume}
 
     def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:
-        """Where a new guest goes. Volumes that are already named for its VMID become its own."""
+        """The empty allocation for a new guest, with the volumes that are already named for its VMID."""
         if node is None:
             raise BadRequestError(f"A request to {request.operation} a new guest needs `node`")
         self.cluster.online(node, ", so no guest can be made there")
@@ -154,7 +154,7 @@ class GuestChanges:
         return allocation
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
-        """Of a volume, as the earlier requests leave it."""
+        """A volume's size, as the earlier requests leave it."""
         drafts = (states[-1].volumes for states in self.states.values())
         drafted = next((volumes[name] for volumes in drafts if name in volumes), None)
         return self.accountant.size(name, node, claimed) if drafted is None else drafted
@@ -164,7 +164,7 @@ class GuestChanges:
         return VolumeId(storage, f"{NEW}{self._new_volumes}{suffix}")
 
     def rounded(self, storage: str, size: int, kind: str) -> int:
-        """A storage that does not exist is priced all the same: its denial says more than an error would."""
+        """Round a size as its storage will. An unknown storage passes, as its denial says more than an error."""
         found = self.cluster.storages.get(storage)
         return found.rounded(size, kind) if found else size + -size % KIB
 

@@ -56,12 +56,12 @@ def must_hold(price: Price) -> bool:
 
 
 def _may_dip(guest: GuestPrice) -> bool:
-    """It takes less for a while, and that room must not look free."""
+    """Whether the guest takes less for a while. That room must not look free."""
     return guest.replaced or len(guest.states) > 1
 
 
 def _trades_cpus(guest: GuestPrice) -> bool:
-    """More sockets for fewer cores, or the reverse, cost nothing but change what the next request costs."""
+    """Whether it trades cores for sockets. That costs nothing, but changes what the next request costs."""
     old = guest.before.guest if guest.before else None
     if old is None or old.type != QEMU:
         return False

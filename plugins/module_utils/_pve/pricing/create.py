@@ -21,7 +21,7 @@ _IN_ARCHIVE = re.compile(r"^#qmdump#map:(\S+?):\S+?:(\S*?):\S*:$", re.MULTILINE)
 
 
 def create(changes: GuestChanges, request: Request) -> None:
-    """On a guest that exists this is a desired state, so that a re-run costs nothing."""
+    """Create a guest. On one that exists this is a desired state, so that a re-run costs nothing."""
     if request.restores:
         return restore(changes, request)
     old = changes.find(request.vmid)
@@ -40,7 +40,7 @@ def create(changes: GuestChanges, request: Request) -> None:
 
 
 def clone(changes: GuestChanges, request: Request) -> None:
-    """Linked or full, a clone is charged its source's full size. Pending changes and unused disks stay behind."""
+    """Clone a guest at its full size, linked or not. Pending changes and unused disks stay behind."""
     source = changes.source(request.vmid, request)
     kind = request.kind(source)
     if changes.find(request.target):
@@ -99,7 +99,7 @@ def restore(changes: GuestChanges, request: Request) -> None:
 
 
 def _refuse_privileged(changes: GuestChanges, fix: str) -> None:
-    """Proxmox VE 9 asks for Sys.Modify, and 8 for nothing."""
+    """Refuse a non-admin a privileged container. Proxmox VE 9 asks for Sys.Modify, and 8 for nothing."""
     if record := changes.accountant.record:
         raise RefusedError(
             f"{record.account}: only an admin may make a privileged container, as its root is root on the node. {fix}"
@@ -109,7 +109,7 @@ def _refuse_privileged(changes: GuestChanges, fix: str) -> None:
 def _restore_disks(
     draft: DraftGuest, saved: Config, in_archive: dict[str, str], storage: str | None, old: Allocation | None
 ) -> None:
-    """Only the disks that the archive brings replace an old guest's. Its others stay on, unused."""
+    """Restore a VM's disks. They replace those in the same slots, and the others stay on, unused."""
     replaced = dict(old.guest.current) if old and old.guest else {}
     for drive in drives(saved):
         if drive.slot in in_archive or drive.cloud_init:
@@ -123,7 +123,7 @@ def _restore_disks(
 
 
 def _restore_mounts(draft: DraftGuest, saved: Config, storage: str | None, old: Allocation | None) -> None:
-    """A container that is replaced loses all its volumes."""
+    """Restore a container's volumes, which replace all that it had."""
     for drive in old.guest.drives if old and old.guest else ():
         draft.overwrite(drive)
     for drive in _copied(saved):

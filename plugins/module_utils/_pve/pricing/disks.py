@@ -42,7 +42,7 @@ def move_disk(changes: GuestChanges, request: Request) -> None:
 
 
 def _hand_over(changes: GuestChanges, request: Request) -> None:
-    """The guest that receives the disk is charged, so the request is its owner's."""
+    """Move a disk to another guest. That one is charged, so the request is its owner's."""
     receiver = DraftGuest(changes, changes.existing(request.target, request))
     own = request.vmid is not None and changes.ours(request.vmid)
     giver = DraftGuest(

@@ -85,7 +85,7 @@ class DraftGuest:
         self.config[drive.slot] = drive.on(name)
 
     def grow(self, name: VolumeId, size: int) -> None:
-        """Proxmox cannot shrink a volume, but a size does put a bound on one that had none."""
+        """Grow a volume. Proxmox cannot shrink one, but a size does put a bound on one that had none."""
         if size > self.volumes.get(name, 0):
             self.volumes[name] = self.changes.rounded(name.storage, size, self.kind)
 
@@ -109,12 +109,12 @@ class DraftGuest:
             self.destroy(drive)
 
     def forget_pending(self, drive: Drive | None) -> None:
-        """A volume that is not made yet goes with the pending change that asked for it."""
+        """Drop a volume that a pending change asked for, and that is not made yet."""
         if drive and drive.volume and is_pending(drive.volume):
             self.volumes.pop(drive.volume, None)
 
     def apply(self, settings: Mapping[str, str], storage: str | None, *, desired: bool = False) -> None:
-        """In a `desired` state a filled slot grows by the difference. Otherwise its old disk stays on, unused."""
+        """Set these options. In a `desired` state a filled slot grows. Otherwise its old disk stays on, unused."""
         slots = {slot: text for slot, text in settings.items() if DRIVE_SLOT.fullmatch(slot)}
         self.config |= {key: value for key, value in settings.items() if key not in slots}
         for slot, text in slots.items():
@@ -192,7 +192,7 @@ class DraftGuest:
         self.changes.put(allocation if running is None else replace(allocation, running=running))
 
     def _allocation(self, config: Config) -> Allocation:
-        """What stays pending needs no care: the larger value counts, and the guest before has the current one."""
+        """The guest with this config. Pending values need no care, as the guest before has the current ones."""
         start = self.start
         config = dict(config) if start.running else as_saved(config)
         current = config | self._present if start.running else config

@@ -42,7 +42,7 @@ on_everything = effect(EVERYTHING, EVERYTHING)
 
 
 def effects(request: Request) -> Iterator[tuple[int, Effect]]:
-    """By VMID: on the guest that is charged, and on those that the request copies from."""
+    """A request's effects by VMID: on the guest that is charged, and on those that it copies from."""
     if request.target:
         yield request.target, request.definition.effect(request)
     if request.vmid and request.vmid != request.target:
@@ -61,7 +61,7 @@ def of_snapshot(request: Request) -> Effect:
 
 
 def of_settings(request: Request) -> Effect:
-    """Of a create or an update."""
+    """The effect of a create or an update."""
     if request.restores:
         return on_everything(request)
     removed = {key for name in ("delete", "revert") for key in formats.names(request.params.get(name, ""))}
@@ -81,7 +81,7 @@ def of_settings(request: Request) -> Effect:
 
 
 def retry_key(requests: Sequence[Request], *, makes_guest: bool) -> str | None:
-    """Of the requests on one guest. None if running them twice adds more than running them once.
+    """A key that two runs of these requests on one guest share. None if running them twice adds more than once.
 
     A guest can be made only once, so of two runs that begin by making it, one gets no further.
     """

@@ -18,7 +18,9 @@ from .stored_sizes import refuse_understated, refuse_unknown_sizes
 
 
 def rollback(changes: GuestChanges, request: Request) -> None:
-    """Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running.
+    """Roll back to a snapshot.
+
+    Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running.
 
     Each disk gets back the size that it had then: a larger one after an earlier rollback, or no bound at all.
     """
@@ -56,7 +58,7 @@ def migrate(changes: GuestChanges, request: Request) -> None:
 
 
 def _refuse_leaving_volumes(changes: GuestChanges, old: Allocation) -> None:
-    """Proxmox moves only the volumes that a config refers to. Any other would stay behind, and count for nobody."""
+    """Refuse to migrate away from a volume that no config refers to. It would stay behind, and count for nobody."""
     accountant, in_config = changes.accountant, {drive.volume for drive in old.guest.drives} if old.guest else set()
     local = {
         name
@@ -71,7 +73,7 @@ def _refuse_leaving_volumes(changes: GuestChanges, old: Allocation) -> None:
 
 
 def _storage_mapping(text: str) -> dict[str | None, str]:
-    """`a:b,c` moves what is on a to b, and the rest (None) to c. `1` keeps each where it is."""
+    """Parse `a:b,c`, which moves what is on a to b, and the rest (None) to c. `1` keeps each where it is."""
     pairs = (entry.rpartition(":") for entry in formats.names(text) if entry != "1")
     return {source or None: target for source, _colon, target in pairs}
 
@@ -85,7 +87,7 @@ def stop(changes: GuestChanges, request: Request) -> None:
 
 
 def destroy(changes: GuestChanges, request: Request) -> None:
-    """Volumes that are not in the config stay behind, for the next guest with this VMID."""
+    """Destroy a guest. Volumes that are not in its config stay behind, for the next guest with this VMID."""
     old = changes.subject(request)
     draft = DraftGuest(changes, old)
     for drive in old.guest.drives if old.guest else ():
@@ -94,7 +96,7 @@ def destroy(changes: GuestChanges, request: Request) -> None:
 
 
 def backup(changes: GuestChanges, request: Request) -> None:
-    """The new backup is written before old ones are pruned, so pruning makes no room for it."""
+    """Add a backup. It is written before old ones are pruned, so pruning makes no room for it."""
     named = [formats.whole(vmid, "params.vmid") for vmid in formats.names(request.params.get("vmid", ""))]
     vmids = {*named, *([request.vmid] if request.vmid else [])}
     if not vmids and "pool" in request.params:

@@ -52,7 +52,7 @@ def image_size(cluster: Cluster, name: VolumeId, node: str) -> int:
 
 
 def _nearest_vms(cluster: Cluster, disk: VolumeId, node: str) -> list[str]:
-    """A VM's files are in a folder of the same name on each datastore that it uses."""
+    """The ESXi VMs that may have this disk, first those whose folder has the same name as the disk's."""
     folder = PurePosixPath(disk.name).parent
     vms = [PurePosixPath(name.name) for name in cluster.volumes(disk.storage, node, content="import")]
     vms.sort(key=lambda vm: (vm.parent != folder, vm.parent.name != folder.name))

@@ -24,7 +24,7 @@ from .request import Request
 
 
 class GuestPrice(NamedTuple):
-    """`now` and `growth` have every meter: summed ones, those of one guest, and a node's capacity."""
+    """One guest's price. `now` and `growth` have summed meters, those for one guest, and a node's capacity."""
 
     now: Amounts
     growth: Amounts
@@ -45,7 +45,7 @@ class Price:
 
     @property
     def growth(self) -> Amounts:
-        """A shrink pays for no other guest's growth, since a rival could take the room in between."""
+        """The sum of the guests' growth. One guest's shrink pays for no other, since a rival could take that room."""
         return add(summed(guest.growth) for guest in self.guests.values())
 
     @property
@@ -99,7 +99,7 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
 def _price_guest(
     changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int], starts_judged: bool
 ) -> GuestPrice:
-    """Unless `starts_judged`, a stopped guest must fit its node too, since a pipeline may start it unasked."""
+    """Price one guest. Unless `starts_judged`, a stopped one must fit its node, as a pipeline may start it unasked."""
     accountant, before, states = changes.accountant, changes.before[key], changes.states.get(key, [])
     on_node = states[0] if key in changes.transferred else before  # a node's capacity counts it whoever pays
     weight = accountant.summed(on_node)
@@ -118,7 +118,7 @@ def _price_guest(
 
 
 def _less_counted(state: Allocation, before: Allocation, counted: Mapping[VolumeId, int]) -> Allocation:
-    """A volume that the account already pays for costs nothing more when a second guest gets it."""
+    """Take out the volumes that the account already pays for through another guest."""
     shared = {name: size for name, size in counted.items() if name in state.volumes and name not in before.volumes}
     own = {name: size for name, size in state.volumes.items() if name not in shared}
     return replace(state, volumes=own | excess({name: state.volumes[name] for name in shared}, shared))

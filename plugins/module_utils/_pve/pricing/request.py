@@ -41,7 +41,7 @@ class Request:
     sizes: Mapping[VolumeId, int] = field(default_factory=dict)  # of its sources, where only the caller may read them
 
     def __post_init__(self) -> None:
-        """From here on the parameters are text, as they would be on the wire."""
+        """Turn the parameters into text, as they would be on the wire."""
         params = {str(name): _text(name, value) for name, value in self.params.items() if value is not None}
         object.__setattr__(self, "params", params)
         if "node" in params:
@@ -100,7 +100,7 @@ class Request:
         return kind
 
     def need(self, *names: str) -> str:
-        """The first of these parameters that is given: Proxmox names some differently for containers."""
+        """The first of these parameters that is given, or an error. Proxmox names some differently for containers."""
         for name in names:
             if self.params.get(name):
                 return str(self.params[name])
@@ -153,7 +153,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def refuse_unpriceable(config: Mapping[str, str], what: str) -> None:
-    """For a config that is copied from a template or a backup. Only root can have put `args` there."""
+    """Refuse a template's or a backup's config whose `args`, which only root can set, override its size."""
     if re.search(r"(?:^|\s)--?(?:m|smp)\s", config.get("args", "")):
         raise BadRequestError(
             f"Cannot price {what}: its `args` override its CPUs or memory. A pipeline can hold with `resources`"

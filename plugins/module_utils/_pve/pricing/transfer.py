@@ -29,7 +29,7 @@ def transfer(changes: GuestChanges, request: Request) -> None:
 
 
 def _refuse_private_disks(changes: GuestChanges, arriving: Allocation) -> None:
-    """They would count for both accounts, and the giver could still delete them."""
+    """Refuse disks on another account's private storage: they would count for both, and the giver could delete them."""
     published, private = Published(changes.cluster.comments), changes.accountant.private
     foreign = {name.storage for name in arriving.volumes} - {private}
     owners = {storage: published.holders[storage] for storage in foreign if _is_private(published, storage)}

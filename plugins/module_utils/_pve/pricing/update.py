@@ -18,7 +18,7 @@ _SURE_TO_APPLY |= {"onboot"}
 
 
 def update(changes: GuestChanges, request: Request) -> None:
-    """Only a VM's unused disk is freed before the new disks are made, so no other pays for them.
+    """Change a guest's config. Only a VM's unused disk is freed first, so no other pays for a new one.
 
     A forced delete comes last, and not at all if an option fails. A container's update goes on after a failed delete.
     """
@@ -76,7 +76,7 @@ def _fastest_nics(before: Config, after: Config) -> dict[str, str]:
 
 
 def _all_devices(before: Config, after: Config) -> dict[str, str]:
-    """A slot's old device, under a slot number that no real config has."""
+    """The devices that are replaced, each under a slot number that no real config has."""
     old, new = pci_devices(before), pci_devices(after)
     if all(devices == old.get(slot) for slot, devices in new.items()):
         return {}
