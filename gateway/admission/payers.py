@@ -127,7 +127,7 @@ class Billing:
             if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
                 self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
             return pool
-        if request.operation == "allocate":
+        if request.definition.any_vmid:
             storage = request.params["storage"]  # a private one is named after its pool
             if listed is None and not self._caller.may(f"/storage/{storage}", "Datastore.Allocate"):
                 raise RefusedError(
@@ -136,7 +136,7 @@ class Billing:
                 )
             if listed is None:
                 return self._pool_for_new(storage if storage in self._quotas.owners else None, request)
-            self._caller.require(on_guest(listed.vmid, "VM.Config.Disk"))
+            self._caller.require(on_guest(listed.vmid, request.definition.privileges))
         return listed.pool if listed else None
 
     def _refuse_vmid_in_use(self, vmid: int | None) -> None:

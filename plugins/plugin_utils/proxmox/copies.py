@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.api.formats import whole
-from ...module_utils._pve.gated.intent import Call, Guests, Intent
+from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
 from .translator import REQUIRED, STR, Arguments, Translator, given, guest
 
 
@@ -14,8 +14,10 @@ def _snapshot_intent(arguments: Arguments) -> Intent:
     vmid = whole(arguments["vmid"], "vmid", least=1) if arguments["vmid"] else None
     name, state = arguments["snapname"], arguments["state"]
     calls = {
-        "present": [Call("snapshot", {"snapname": name, "vmstate": arguments["vmstate"]}, when={"no_snapshot": name})],
-        "rollback": [Call("rollback", {"snapname": name})],
+        "present": [
+            PlannedCall("snapshot", {"snapname": name, "vmstate": arguments["vmstate"]}, when={"no_snapshot": name})
+        ],
+        "rollback": [PlannedCall("rollback", {"snapname": name})],
     }
     return Intent(
         guests=guest(vmid, arguments["hostname"]),
@@ -35,7 +37,7 @@ def _backup_intent(arguments: Arguments) -> Intent:
         raise QuotaError(
             "a backup is of one user's guests: use `mode: include` with vmids, or `mode: pool` with the user's pool"
         )
-    return Intent(guests=guests, if_present=[Call("backup", given(arguments, "storage"))])
+    return Intent(guests=guests, if_present=[PlannedCall("backup", given(arguments, "storage"))])
 
 
 SNAPSHOT = Translator(

@@ -7,7 +7,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.gated.intent import Call, Intent
+from ...module_utils._pve.gated.intent import Intent, PlannedCall
 from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator, given, guest, property_string
 
 
@@ -22,24 +22,24 @@ def _disk_intent(arguments: Arguments) -> Intent:
     )
 
 
-def _detach(arguments: Arguments) -> list[Call]:
+def _detach(arguments: Arguments) -> list[PlannedCall]:
     disk, destroys = arguments["disk"], arguments["state"] == "absent"
     if disk.startswith("unused") and not destroys:
         return []
-    return [Call("update", {"delete": disk, "force": int(destroys)}, when={"filled": disk})]
+    return [PlannedCall("update", {"delete": disk, "force": int(destroys)}, when={"filled": disk})]
 
 
-def _attach(arguments: Arguments) -> list[Call]:
+def _attach(arguments: Arguments) -> list[PlannedCall]:
     """Unless creation is forced, a filled slot keeps its volume whatever `size` says; only an ISO image replaces it."""
     disk, create, iso = arguments["disk"], arguments["create"], arguments["iso_image"]
     # `serial` and `wwn` are free text, in which a comma starts another option.
     options = given(arguments, "format", "media", "serial", "wwn")
     calls = []
     if create != "forced" and iso is not None:
-        calls.append(Call("update", {disk: property_string(iso, options)}, when={"filled": disk}))
+        calls.append(PlannedCall("update", {disk: property_string(iso, options)}, when={"filled": disk}))
     if create != "disabled" and (volume := _new_volume(arguments)):
         when = {} if create == "forced" else {"empty": disk}
-        calls.append(Call("update", {disk: property_string(volume, options)}, when=when))
+        calls.append(PlannedCall("update", {disk: property_string(volume, options)}, when=when))
     return calls
 
 
@@ -52,13 +52,13 @@ def _new_volume(arguments: Arguments) -> str | None:
     return f"{storage}:{arguments['size']}" if storage and arguments["media"] != "cdrom" else storage
 
 
-def _resize(arguments: Arguments) -> list[Call]:
+def _resize(arguments: Arguments) -> list[PlannedCall]:
     if not arguments["size"]:
         raise QuotaError("`state: resized` needs size")
-    return [Call("resize", given(arguments, "disk", "size"), when={"filled": arguments["disk"]})]
+    return [PlannedCall("resize", given(arguments, "disk", "size"), when={"filled": arguments["disk"]})]
 
 
-def _move(arguments: Arguments) -> list[Call]:
+def _move(arguments: Arguments) -> list[PlannedCall]:
     disk, storage = arguments["disk"], arguments["target_storage"]
     params = {
         "disk": disk,
@@ -68,7 +68,7 @@ def _move(arguments: Arguments) -> list[Call]:
         "delete": bool(arguments["delete_moved"]),
     }
     when = {"filled": disk, **({"off_storage": {"slot": disk, "storage": storage}} if storage else {})}
-    return [Call("move_disk", given(params, *params), when=when)]
+    return [PlannedCall("move_disk", given(params, *params), when=when)]
 
 
 def _nic_intent(arguments: Arguments) -> Intent:
@@ -76,12 +76,12 @@ def _nic_intent(arguments: Arguments) -> Intent:
     if not re.fullmatch(r"net\d+", interface, re.ASCII):
         raise QuotaError(f"interface takes net0, net1 and so on, not {interface!r}")
     if removes:
-        call = Call("update", {"delete": interface}, when={"filled": interface})
+        call = PlannedCall("update", {"delete": interface}, when={"filled": interface})
     else:
         # The module writes the whole NIC anew, so a rate that the task leaves out is removed.
         model = f"{arguments['model']}={arguments['mac']}" if arguments["mac"] else arguments["model"]
         options = {name: arguments[name] for name in ("bridge", "rate") if arguments[name]}
-        call = Call("update", {interface: property_string(model, options)})
+        call = PlannedCall("update", {interface: property_string(model, options)})
     return Intent(
         guests=guest(arguments["vmid"], arguments["name"]), type="qemu", if_present=[call], only_frees=removes
     )

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.gated.intent import Call, Guests, Intent
+from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
 from .translator import (
     BOOL,
     DICT,
@@ -62,22 +62,22 @@ def _clones(arguments: Arguments) -> bool:
     return bool(arguments["clone"]) and arguments["state"] == "present" and not arguments["migrate"]
 
 
-def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
+def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
     """In the module's own order: `delete`, `revert` and `migrate` each act alone, whatever the state."""
     state, node = arguments["state"], arguments["node"]
     if settings := given(arguments, "delete", "revert"):
-        return [Call("update", settings)], []
+        return [PlannedCall("update", settings)], []
     if (arguments["migrate"] or state == "present") and not node:
         raise QuotaError("node is missing: name the node of the guest")
     if arguments["migrate"]:
-        return [Call("migrate", {"target": node}, when={"off_node": node})], []
+        return [PlannedCall("migrate", {"target": node}, when={"off_node": node})], []
     if state != "present":
         return state_calls(state, arguments["force"]), []
     if arguments["update"]:
-        return [Call("update", _params(arguments, unsafe=arguments["update_unsafe"]))], []
+        return [PlannedCall("update", _params(arguments, unsafe=arguments["update_unsafe"]))], []
     archive = given(arguments, "archive") if arguments["archive"] else {}
     params = archive | given(arguments, "storage") | _params(arguments, unsafe=True)
-    return [], [Call("restore" if params.get("archive") else "create", params)]
+    return [], [PlannedCall("restore" if params.get("archive") else "create", params)]
 
 
 def _clone(arguments: Arguments) -> Intent:
@@ -87,7 +87,7 @@ def _clone(arguments: Arguments) -> Intent:
         type="qemu",
         pool=arguments["pool"],
         source=guest(arguments["vmid"], arguments["clone"] or arguments["name"]),
-        if_absent=[Call("clone", given(arguments, "full", "name", "snapname", "storage", "target"))],
+        if_absent=[PlannedCall("clone", given(arguments, "full", "name", "snapname", "storage", "target"))],
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.api.formats import properties
-from ...module_utils._pve.gated.intent import Call, Guests, Intent
+from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
 from .translator import (
     BOOL,
     DICT,
@@ -39,7 +39,7 @@ class _Mount(NamedTuple):
 
 def _intent(arguments: Arguments) -> Intent:
     if_present = state_calls(arguments["state"], arguments["force"])
-    if_absent: list[Call] = []
+    if_absent: list[PlannedCall] = []
     source = None
     if arguments["state"] == "present":
         if not arguments["node"]:
@@ -61,21 +61,23 @@ def _intent(arguments: Arguments) -> Intent:
     )
 
 
-def _clones(arguments: Arguments) -> list[Call]:
+def _clones(arguments: Arguments) -> list[PlannedCall]:
     """Cores, memory and disks are the source's, whatever the task says."""
-    full = Call("clone", {"full": 1, **given(arguments, "hostname", "storage")})
-    linked = Call("clone", {"full": 0, **given(arguments, "hostname")}, when={"template": True})
+    full = PlannedCall("clone", {"full": 1, **given(arguments, "hostname", "storage")})
+    linked = PlannedCall("clone", {"full": 0, **given(arguments, "hostname")}, when={"template": True})
     return [full] if arguments["clone_type"] == "full" else [linked, full]
 
 
-def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
+def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
     """The module merges its own arguments, then the mount points, then `netif`. A later one wins."""
     mounts, netif = _mounts(arguments), flattened("netif", arguments["netif"])
     own = given(arguments, "cores", "hostname", "memory", "swap")
     volumes = flattened("mounts", {name: mount.text for name, mount in mounts.items()})
     force = {"force": 1} if arguments["force"] else {}
     privileged = {} if arguments["unprivileged"] else {"unprivileged": 0}
-    create = Call("create", own | given(arguments, "ostemplate", "storage") | force | privileged | volumes | netif)
+    create = PlannedCall(
+        "create", own | given(arguments, "ostemplate", "storage") | force | privileged | volumes | netif
+    )
     if_absent = [create] if arguments["ostemplate"] else []
     if force:  # the module then sends a create, whether or not the container exists
         return if_absent, if_absent
@@ -85,7 +87,7 @@ def _calls(arguments: Arguments) -> tuple[list[Call], list[Call]]:
     # `cpus` is sent as `cpulimit` in an update, but as `cpuunits`, a mere weight, in a create.
     cpus = {} if arguments["cpus"] is None else {"cpulimit": arguments["cpus"]}
     reuse = [name for name in volumes if mounts[name].reuse and name not in netif]
-    return [Call("update", own | delete | volumes | cpus | netif, reuse=reuse)], if_absent
+    return [PlannedCall("update", own | delete | volumes | cpus | netif, reuse=reuse)], if_absent
 
 
 def _mounts(arguments: Arguments) -> dict[str, _Mount]:

@@ -13,7 +13,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.gated.intent import Call, Guests, Intent
+from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
 
 Arguments = Mapping[str, Any]
 
@@ -67,14 +67,14 @@ def guest(vmid: int | None, name: str | None) -> Guests:
     return Guests(vmids=[vmid]) if vmid else Guests(name=name)
 
 
-def state_calls(state: str, force: bool | None) -> list[Call]:
+def state_calls(state: str, force: bool | None) -> list[PlannedCall]:
     """For any state of a guest but `present`. Without `force`, the modules leave a running guest where it is."""
     calls = {
-        "started": Call("start"),
-        "stopped": Call("stop"),
-        "absent": Call("destroy", when={} if force else {"running": False}),
-        "hibernated": Call("hibernate"),
-        "template": Call("update", {"template": 1}),
+        "started": PlannedCall("start"),
+        "stopped": PlannedCall("stop"),
+        "absent": PlannedCall("destroy", when={} if force else {"running": False}),
+        "hibernated": PlannedCall("hibernate"),
+        "template": PlannedCall("update", {"template": 1}),
     }
     return [calls[state]] if state in calls else []
 

@@ -44,11 +44,6 @@ class Allocation:
     def kind(self) -> str:
         return self.guest.type if self.guest else QEMU
 
-    @property
-    def bridges(self) -> set[str]:
-        configs = self.guest.configs if self.guest else ()
-        return {nic.bridge for config in configs for nic in nics(config).values() if nic.bridge}
-
     def unbounded(self) -> Iterator[Unbounded]:
         for volume, size in self.volumes.items():
             if size == 0:

@@ -44,10 +44,10 @@ class Payer:
 
     def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
         """For the guests that these requests touch."""
-        operations = {request.operation for request in requests}
+        operations = [request.definition for request in requests]
         # Without a limit on backups, those that an administrator's job made of a guest must not stop its transfer.
         limited = any(BACKUPS.key in each.document for each in (self.record, *self.groups) if each)
-        backups = "backup" in operations or ("transfer" in operations and limited)
+        backups = any(each.adds_backup or (each.changes_pool and limited) for each in operations)
         shared = [group.limits for group in self.groups]
         return Accountant(cluster, self.record, Depth(live_status=True, backups=backups), shared)
 

@@ -28,7 +28,7 @@ class Guests:
 
 
 @dataclass(frozen=True)
-class Call:
+class PlannedCall:
     """An API call, made if every condition in `when` holds for the guest that it acts on."""
 
     operation: str
@@ -45,8 +45,8 @@ class Intent:
     guests: Guests
     type: str | None = None
     pool: str | None = None  # the one that the task names
-    if_present: Sequence[Call] = ()
-    if_absent: Sequence[Call] = ()
+    if_present: Sequence[PlannedCall] = ()
+    if_absent: Sequence[PlannedCall] = ()
     node: str | None = None  # where a new guest is made
     source: Guests | None = None  # what a new guest is cloned from
     needs_slot: str | None = None  # the module fails if this one is empty
@@ -58,6 +58,6 @@ class Intent:
     def parse(cls, document: Mapping[str, Any]) -> Intent:
         """Read an intent from its `asdict`, which is the `task` option as the module gets it."""
         guests = {key: Guests(**document[key]) for key in ("guests", "source") if document[key]}
-        calls = {key: [Call(**call) for call in document[key]] for key in ("if_present", "if_absent")}
+        calls = {key: [PlannedCall(**call) for call in document[key]] for key in ("if_present", "if_absent")}
         parts: dict[str, Any] = {**document, **guests, **calls}
         return cls(**parts)

@@ -11,7 +11,7 @@ from typing import Any
 from ..._core.errors import BadRequestError
 from ..pricing.request import Request
 from .guests import KnownGuests
-from .intent import Call, Intent
+from .intent import Intent, PlannedCall
 
 _CONDITIONS: Mapping[str, Callable[[KnownGuests, int, Any], bool]] = {
     "filled": lambda guests, vmid, slot: slot in guests.config(vmid),
@@ -96,7 +96,7 @@ def _create(intent: Intent, vmid: int, guests: KnownGuests) -> Resolved:
     return Resolved([request], vmid, source, warnings, creates=True)
 
 
-def _first(calls: Sequence[Call], vmid: int, guests: KnownGuests) -> Call | None:
+def _first(calls: Sequence[PlannedCall], vmid: int, guests: KnownGuests) -> PlannedCall | None:
     for call in calls:
         if all(_CONDITIONS[name](guests, vmid, value) for name, value in call.when.items()):
             return call

@@ -39,6 +39,7 @@ class Operation:
     makes_guest: bool = False
     adds_backup: bool = False  # its `vmid` can be a list
     changes_pool: bool = False
+    any_vmid: bool = False  # Proxmox takes it for any VMID, with no right on a guest and even if there is none
 
 
 # An entry has its price and parameters, then the gateway's routes and privileges, then how it bears on other requests.
@@ -70,7 +71,7 @@ OPERATIONS: Mapping[str, Operation] = {
     "allocate": Operation(
         disks.allocate, "filename format size storage",
         routes=["POST /nodes/{node}/storage/{storage}/content"], privileges="VM.Config.Disk",
-        effect=effect([SIZE, DEVICES])),
+        effect=effect([SIZE, DEVICES]), any_vmid=True),
     "migrate": Operation(
         guests.migrate, """bwlimit force migration_network migration_type online restart target target-storage
         targetstorage timeout with-conntrack-state with-local-disks""",
