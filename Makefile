@@ -15,7 +15,7 @@ export PYTHONPATH := $(CURDIR)/.collections
 # Some container images set this, and every run of Ansible then compiles all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup fetch demo demo-gateway test lint sanity pytest molecule test-install test-system test-host guest test-guest test-live bench
+.PHONY: setup fetch demo demo-gateway test lint sanity pytest molecule test-install test-system test-host guest test-guest test-live bench bench-live
 
 # ansible-galaxy, run in this folder, installs where the link belongs.
 setup: .venv/installed $(LINK)
@@ -90,3 +90,7 @@ test-live: setup
 
 bench: setup
 	$(BIN)/python -m tests.benchmarks
+
+# A class of 30 on the cluster that `make test-live` would use. It needs 61 free VMIDs.
+bench-live: setup
+	$(BIN)/pytest tests/live/bench_class.py --capture=no -rsfE --tb=short $(LIVE_OPTIONS)

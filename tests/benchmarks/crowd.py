@@ -18,6 +18,11 @@ class RefusedError(Exception):
     """A call was not answered with 200, or its task failed."""
 
 
+class Door(NamedTuple):
+    url: str
+    ca_path: str | bool  # True trusts the system's authorities, and False anyone
+
+
 class Outcome(NamedTuple):
     seconds: float  # from the first arrival until the last person is done
     waits: list  # for the reply to each write, refused or not
@@ -62,9 +67,12 @@ class Person:
 def arrive(doors, logins, work, *, within, reader, read):
     """Run `work(person, number)` for each of `logins`, which are HTTP headers, spread over `within` seconds.
 
-    People take `doors` in turn, each with a `url` and a `ca_path`. Meanwhile the login `reader` gets the path `read`.
+    People take `doors` in turn. Meanwhile the login `reader` gets the path `read`.
     """
-    contexts = [ssl.create_default_context(cafile=door.ca_path) for door in doors]
+    contexts = [
+        ssl.create_default_context(cafile=door.ca_path) if isinstance(door.ca_path, str) else door.ca_path
+        for door in doors
+    ]
     waits, refusals, reads = [], [], []
 
     def session(number, login):

@@ -52,13 +52,25 @@ def pipeline(live, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gateway(live, tmp_path_factory):
-    """On loopback, with an account like the one that the role `pve_gateway` makes."""
-    folder = tmp_path_factory.mktemp("gateway")
-    with (
-        _pipeline_account(live, folder, manage_guests=False, read_backups=True) as account,
-        GatewayProcess(account) as running,
-    ):
+def gateway_account(live, tmp_path_factory):
+    """Like the one that the role `pve_gateway` makes."""
+    with _pipeline_account(live, tmp_path_factory.mktemp("gateway"), manage_guests=False, read_backups=True) as account:
+        yield account
+
+
+@pytest.fixture(scope="session")
+def gateway(gateway_account):
+    """On loopback."""
+    with GatewayProcess(gateway_account) as running:
+        _gateways.append(running)
+        yield running
+
+
+@pytest.fixture(scope="session")
+def second_gateway(live, gateway_account):
+    """In front of another node."""
+    host = live.target.second_host or pytest.skip("LIVE_SECOND_HOST is not set")
+    with GatewayProcess(gateway_account, env={"PROXMOX_HOST": host}) as running:
         _gateways.append(running)
         yield running
 

@@ -17,6 +17,7 @@ class Target:
     storage: str
     vmids: range
     second_node: str | None = None
+    second_host: str | None = None
     second_storage: str | None = None
     backup_storage: str | None = None
     container_template: str | None = None

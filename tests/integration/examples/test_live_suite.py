@@ -18,6 +18,7 @@ TEMPLATE = "local:vztmpl/alpine.tar.gz"
 OPT_IN = {"LIVE_NODE": "node1", "LIVE_STORAGE": "tank", "LIVE_VMIDS": "9000-9019"}
 EXTRAS = {
     "LIVE_SECOND_NODE": "node2",
+    "LIVE_SECOND_HOST": "localhost",
     "LIVE_SECOND_STORAGE": "files",
     "LIVE_BACKUP_STORAGE": "local",
     "LIVE_CONTAINER_TEMPLATE": TEMPLATE,
@@ -122,7 +123,7 @@ def test_it_does_not_set_back_an_edited_role(start_pve):
     pve = start_pve({"roles": {"UQ-VMUser": ["VM.Audit"]}})
     before = everything(pve)
     output, _status = run_suite(pve, "-k", "readme or race", opt_in=OPT_IN)
-    assert ("3 skipped" in output, "UQ-VMUser" in output) == (True, True), output
+    assert ("4 skipped" in output, "UQ-VMUser" in output) == (True, True), output
     assert everything(pve) == before
 
 
