@@ -6,7 +6,8 @@ security_fixes:
   - A volume counts as a cloud-init drive only if Proxmox takes it for one.
   - A drive that names its volume twice, as in ``tank:1,volume=tank:500``, or by a file's path is refused.
   - A ``size=`` below the volume's real size is refused in a container's config, and in a snapshot or a VM's backup.
-  - A migration that would leave an unreferenced volume behind, where nothing counts it, is refused.
+  - A migration that would leave an unreferenced volume behind, where nothing counts it, is refused. So is a volume on a
+    storage that lacks its guest's content type, where Proxmox would not list it.
 breaking_changes:
   - Only admins can make a privileged container, also on Proxmox VE 8. The gateway makes a new one unprivileged. Remove
     a false ``unprivileged`` from gated tasks and requests, or have an admin make that container.

@@ -189,3 +189,12 @@ def test_a_privileged_container_is_refused_unless_it_replaces_one():
             verdict(cluster, "restore", vmid, **restore)
     assert verdict(cluster, "restore", 200, unprivileged=1, **restore).admitted
     assert verdict(cluster, "restore", 100, **restore).admitted
+
+
+@pytest.mark.parametrize(("kind", "content", "lacking"), [("qemu", "rootdir", "images"), ("lxc", "images", "rootdir")])
+def test_a_volume_that_its_storage_would_not_list_is_refused(kind, content, lacking):
+    cluster = lab([guest(100, kind=kind, cores=1)], storages={"thin": {"type": "lvmthin", "content": content}})
+    volume = {"filename": "vm-100-disk-9", "size": "1G"}
+    assert verdict(cluster, "allocate", 100, storage="tank", **volume).admitted
+    with pytest.raises(BadRequestError, match=f"lacks the content type `{lacking}`"):
+        verdict(cluster, "allocate", 100, storage="thin", **volume)

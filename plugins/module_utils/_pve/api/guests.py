@@ -212,11 +212,11 @@ def _cpu_model(config: Config, host_arch: str) -> str:
 
 
 def hardware_settings(config: Config) -> dict[str, str]:
-    """All of a config that `hardware` reads, and nothing private: no name, no address."""
+    """All of a config that is counted or pinned, and nothing private: no name, no address."""
     settings = {key: value for key, value in config.items() if key in _HARDWARE or _PCI_SLOT.fullmatch(key)}
     for slot in nics(config):
         nic = formats.properties(config[slot], "model")
-        settings[slot] = ",".join(f"{key}={nic[key]}" for key in ("bridge", "rate") if key in nic)
+        settings[slot] = ",".join(f"{key}={nic[key]}" for key in ("bridge", "rate", "tag", "trunks") if key in nic)
     return settings
 
 

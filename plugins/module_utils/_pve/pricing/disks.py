@@ -73,6 +73,13 @@ def allocate(changes: GuestChanges, request: Request) -> None:
             f"{filename} is named like a snapshot's saved RAM or a backup's fleecing image, which Proxmox makes and "
             "removes by itself: rename it"
         )
+    listed = changes.cluster.listed.get(request.vmid or 0)
+    content = "rootdir" if (owner.kind if owner else listed and listed.type) == LXC else "images"
+    if changes.accountant.record and content not in changes.cluster.storage(storage).content:
+        raise BadRequestError(
+            f"Storage {storage} lacks the content type `{content}`, so Proxmox would not list this volume, and it "
+            "could not be counted. Use another storage"
+        )
     if owner is None or changes.cluster.place(storage, node or "") != changes.cluster.place(storage, owner.node):
         if changes.accountant.record and not private:
             raise BadRequestError(
