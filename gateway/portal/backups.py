@@ -76,8 +76,8 @@ def _backups(cluster: Cluster, record: Record, vmid: int) -> Iterator[Backup]:
         reached_from = cluster.online_with(name.storage) if cluster.storage(name.storage).shared else [node]
         nodes = sorted(each for each in reached_from if each in (record.pins.nodes or reached_from)) or [node]
         content = "rootdir" if kind == LXC else "images"
-        storages = [each for each in record.storages if each in cluster.storages]
-        storages = [each for each in storages if content in cluster.storage(each).content]
+        granted = [record.private_storage] if record.private_storage else record.storages
+        storages = [each for each in granted if each in cluster.storages and content in cluster.storage(each).content]
         created = datetime.fromtimestamp(volume.created, UTC).isoformat()
         yield Backup(str(name), kind, created, volume.protected, nodes, storages)
 

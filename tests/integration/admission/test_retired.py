@@ -26,7 +26,7 @@ def after_delete(line=STORED, **state):
 
 
 def test_the_gate_retires_a_vmid_and_keeps_others_from_its_backups(start_pve):
-    pve = start_pve(state_with(RECORDS, guests=[guest(100)], volumes={ARCHIVE: 2**20}))
+    pve = start_pve(state_with(RECORDS, guests=[guest(100, cores=1)], volumes={ARCHIVE: 2**20}))
     delete = {KVM: {"vmid": 100, "node": "node1", "state": "absent"}}
 
     def create(user, **arguments):
