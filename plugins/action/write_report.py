@@ -34,9 +34,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 "`variable` must be the bare name under which a quota_info task that succeeded was registered."
             ) from None
         alone = options["details"] and len(report.accounts) <= 1 and (report.accounts or report.findings)
+        shown = table.account_details(report) if alone else table.usage_table(report, options["rows"])
+        if options["details"] and len(report.accounts) > 1:
+            shown += f"\n\n{table.totals_line(report)}"
         result = {
             "changed": False,  # a change would count against a host that was only read
-            "table": table.account_details(report) if alone else table.usage_table(report, options["rows"]),
+            "table": shown,
             "findings": table.finding_lines(report.findings, options["severity"]),
         }
         if self._task.check_mode:

@@ -73,6 +73,13 @@ options:
       - A file that cannot be read gets a warning.
     type: path
     version_added: 1.1.0
+  audit_logs:
+    description:
+      - More such logs, such as one from each gateway. A name may have wildcards, and one that ends in C(.gz) is
+        unpacked.
+    type: list
+    elements: path
+    version_added: 1.2.0
   platform:
     description:
       - Where the quotas are. With V(podman), run the task on the workspace host, as the account that owns Podman.
@@ -152,6 +159,10 @@ users:
       type: str
       sample: "2027-06-30"
       version_added: 1.1.0
+    expired:
+      description: On Proxmox, whether C(expires) has passed, by the cluster's clock.
+      type: bool
+      version_added: 1.2.0
     locked:
       description: On Proxmox, whether the playbook C(userquota.core.expire) has left only the right to look.
       type: bool
@@ -274,7 +285,8 @@ findings:
       version_added: 1.1.0
 denials:
   description:
-    - The latest 100 denials in the last 16 MiB of O(audit_log), the newest first. Empty without a log.
+    - The latest 1,000 requests with the C(verdict) V(denied), V(refused) or V(error), the newest first. They come from
+      the last 16 MiB of O(audit_log) and of each of O(audit_logs).
     - When accounts are selected, only what they asked for or would have paid for.
   returned: success
   type: list
@@ -282,7 +294,7 @@ denials:
   version_added: 1.1.0
   sample:
     - {time: "2027-01-11T09:30:00+00:00", user: alice@ldap, project: null, operation: create,
-       message: "alice@ldap: 4 more cores do not fit: 14 of 16 are in use"}
+       verdict: denied, vmids: [1001], message: "alice@ldap: 4 more cores do not fit: 14 of 16 are in use"}
 host:
   description:
     - The workspace host's C(name), C(cpus), C(memory_mib) and C(settings), and whether Podman C(enforces_limits).
@@ -346,6 +358,7 @@ def main() -> None:
         },
         "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
         "policy_file": {"type": "path"},
+        "audit_logs": {"type": "list", "elements": "path"},
     }
     run(
         AnsibleModule(

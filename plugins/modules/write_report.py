@@ -49,7 +49,8 @@ options:
     type: int
     default: 0
   details:
-    description: If the result has a single account, make RV(table) show its every limit, guest and finding.
+    description:
+      - Make RV(table) show every limit, guest and finding of a single account, or end with the totals of several.
     type: bool
     default: false
   severity:

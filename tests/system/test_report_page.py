@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ansible_collections.userquota.core.plugins.filter.usage_page import usage_page
-from tests.support.sample_info import AWKWARD, awkward, info, large, small
+from tests.support.sample_info import AWKWARD, awkward, info, large, meter, small, user
 
 
 @pytest.fixture
@@ -77,6 +77,28 @@ def test_search(show):
     search.fill("")
     assert len(names(page)) == 4
     expect(page.locator("[open], .hit")).to_have_count(0)
+
+
+def test_a_tile_selects_its_accounts_and_the_totals_follow(show):
+    result = small()
+    result["users"] |= {"dee@ldap": user(meter("cores", 1, 4), expired=True), "eve@ldap": user(meter("cores", 2, 2))}
+    page = show(result)
+    cores, tile = page.locator('[data-total="cores"] b'), page.get_by_role("button", name="1 expired")
+    expect(page.locator("#totals")).to_contain_text("at least cores 20 / unlimited")
+    tile.click()
+    assert (names(page), cores.text_content(), page.locator("#at-least").is_hidden()) == (["dee@ldap"], "1 / 4", True)
+    page.get_by_role("button", name="1 full").click()
+    assert (names(page), cores.text_content()) == (["eve@ldap"], "2 / 2")
+    page.get_by_role("button", name="1 full").click()
+    assert (len(names(page)), cores.text_content()) == (6, "20 / unlimited")
+
+
+def test_routine_findings_are_folded_away_until_they_are_searched_for(show):
+    page = show(small())
+    expect(page.get_by_text("tank has no hard cap")).to_be_hidden()
+    expect(page.get_by_text("guest 900 is in no pool")).to_be_visible()
+    page.get_by_role("searchbox").fill("hard cap")
+    expect(page.get_by_text("tank has no hard cap")).to_be_visible()
 
 
 def test_text_stays_text(show):

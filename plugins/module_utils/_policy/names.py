@@ -5,12 +5,15 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from .._core.devices import PCI_ADDRESS
 from . import accounts
 from .model import POLICY_POOL
 from .places import BadValueError, Place, shown
+
+_ODD_SPACES = "[\u00a0\u2000-\u200a\u202f\u205f\u3000]"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,13 @@ class Name:
     def __call__(self, value: object, _at: Place) -> str:
         if isinstance(value, bool | float):
             raise BadValueError(f"YAML read this {self.kind} as {shown(value)}; put it in quotes")
-        text = value.strip() if isinstance(value, str) else shown(value)
+        # A word processor or a web page leaves no-break spaces, which look like any other.
+        text = re.sub(_ODD_SPACES, " ", value).strip() if isinstance(value, str) else shown(value)
+        if hidden := next((each for each in text if not (each.isprintable() or each.isspace())), None):
+            called = unicodedata.name(hidden, "a control character").lower()
+            raise BadValueError(
+                f"{shown(value)} is not a {self.kind}: remove the unseen U+{ord(hidden):04X} ({called})"
+            )
         if not isinstance(value, str | int) or not self.matches(text):
             raise BadValueError(
                 f"{shown(value)} is not a {self.kind}: use {self.rule}, up to {self.longest} characters"

@@ -43,7 +43,7 @@ def _facts(owner: Owner) -> dict[str, Any]:
     if not owner.pool:  # on Podman
         return account | _keys(owner, "admin", "disabled")
     boosts = [_keys(b, "until", "active", "adds") | {"from": b.first or None, "reason": b.reason} for b in owner.boosts]
-    return account | _keys(owner, "tier", "policy", "expires", "locked") | {"boosts": boosts}
+    return account | _keys(owner, "tier", "policy", "expires", "expired", "locked") | {"boosts": boosts}
 
 
 def _guest_document(guest: GuestRow) -> dict[str, Any]:

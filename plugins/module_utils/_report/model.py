@@ -7,13 +7,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Final
 
 from .._core.amounts import UNLIMITED
 from .._core.dimensions import PCI
-from .._core.findings import Finding
+from .._core.findings import Finding, some
 from .._core.meters import Amounts, Limits, Meter
 from .._core.scopes import PER_GUEST, TOTAL
 from .._core.verdict import scope_name
@@ -26,7 +26,7 @@ NEAR: Final = 0.8
 
 
 def _state(ratio: float) -> str:
-    return "over" if ratio > 1 else "near" if ratio >= NEAR else "ok"
+    return "over" if ratio > 1 else "full" if ratio == 1 else "near" if ratio >= NEAR else "ok"
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,12 @@ class DenialRow:
     user: str
     operation: str
     message: str
+    verdict: str = "denied"
+    vmids: Sequence[int] = ()
+
+    @property
+    def guests(self) -> str:
+        return some(self.vmids)
 
     @property
     def minute(self) -> str:
@@ -155,6 +161,7 @@ class Owner:
     tier: str = ""
     policy: str = ""
     expires: str = ""
+    expired: bool = False
     locked: bool = False
     boosts: Sequence[BoostRow] = ()
     admin: bool = False
@@ -172,6 +179,16 @@ class Owner:
     def shown_meters(self) -> list[MeterRow]:
         """A group is there for what it limits."""
         return [meter for meter in self.meters if self.kind != "group" or meter.limit != math.inf]
+
+    @property
+    def closed(self) -> bool:
+        """It has expired, so none of its room can be used."""
+        return self.expired or self.locked
+
+    @property
+    def totals(self) -> list[MeterRow]:
+        """The meters that can be added to those of other accounts."""
+        return [meter for meter in self.meters if meter.scope == str(TOTAL)]
 
     @property
     def expiry(self) -> str:
@@ -193,6 +210,8 @@ class Owner:
     def state(self) -> str:
         if self.over_quota or self.pressure > 1:
             return "over"
+        if self.closed:
+            return "locked" if self.locked else "expired"
         return _state(self.pressure) if self.known else UNKNOWN
 
 
@@ -205,9 +224,19 @@ class Report:
     @cached_property
     def owners(self) -> dict[str, list[Owner]]:
         """By kind, the fullest first. Unknown usage may be over the limit, so it must not sink out of sight."""
-        ordered = sorted(self.listed, key=lambda each: (each.state != "over", each.known, -each.pressure, each.name))
+        ordered = sorted(self.listed, key=lambda o: (o.state != "over", o.known, o.closed, -o.pressure, o.name))
         return {kind: [owner for owner in ordered if owner.kind == kind] for kind in KINDS}
 
     @property
     def accounts(self) -> list[Owner]:
         return [*self.owners["user"], *self.owners["project"]]
+
+    @property
+    def totals(self) -> list[MeterRow]:
+        """Usage and limits, summed over the accounts. What is unknown adds nothing."""
+        sums: dict[str, MeterRow] = {}
+        for meter in (meter for account in self.accounts for meter in account.totals):
+            before = sums.get(meter.dimension) or replace(meter, used=0, limit=0)
+            used = (before.used or 0) + (meter.used or 0)
+            sums[meter.dimension] = replace(meter, used=used, limit=before.limit + meter.limit)
+        return list(sums.values())

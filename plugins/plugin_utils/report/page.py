@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Usage as one HTML page. It is whole without its script, which only searches."""
+"""Usage as one HTML page. It is whole without its script, which only filters it."""
 
 from __future__ import annotations
 
@@ -17,6 +17,15 @@ from ...module_utils._report.model import NEAR, Report
 from ...module_utils._report.text import figure, percent, visible
 
 _HERE: Final = Path(__file__).parent
+_TILES: Final = {
+    "over": "over quota",
+    "full": "full",
+    "near": f"at {percent(NEAR)} or more",
+    "unknown": "unknown",
+    "ok": "with room",
+    "expired": "expired",
+    "locked": "locked",
+}
 
 
 def usage_page(report: Report, source: str, made: datetime) -> str:
@@ -30,7 +39,7 @@ def usage_page(report: Report, source: str, made: datetime) -> str:
         **{f"{kind}s": owners for kind, owners in report.owners.items()},
         source=visible(source),
         made=made,
-        near=NEAR,
+        tiles=_TILES,
         states=Counter(account.state for account in report.accounts),
         guests=sum(len(account.guests) for account in report.accounts),
         script=script,

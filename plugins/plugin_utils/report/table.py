@@ -34,6 +34,12 @@ def usage_table(report: Report, rows: int) -> str:
     return "\n\n".join([*(() if report.accounts else ["No user has a quota."]), *tables, *_denials(report)])
 
 
+def totals_line(report: Report) -> str:
+    sums = ", ".join(f"{m.dimension} {figure(m.used)}/{figure(m.limit)} {m.unit}".strip() for m in report.totals)
+    at_least = "" if all(account.known for account in report.accounts) else "at least "
+    return f"TOTAL of {len(report.accounts)} accounts: {at_least}{sums}"
+
+
 def account_details(report: Report) -> str:
     """All that is known of each account, for a report on one or a few."""
     groups = [_table("group", report.owners["group"], 0)] if report.owners["group"] else []
@@ -111,8 +117,12 @@ def _details(owner: Owner) -> Iterator[str]:
 
 
 def _denials(report: Report) -> list[str]:
-    rows = [(each.minute, each.user or "-", each.operation or "-", each.message) for each in report.denials]
-    return _listing(("DENIED (UTC)", "USER", "OPERATION", "WHY"), rows[:_MOST_DENIALS])
+    rows = [
+        (each.minute, each.user or "-", each.operation or "-", each.guests or "-", each.verdict, each.message)
+        for each in report.denials[:_MOST_DENIALS]
+    ]
+    more = f"\n... and {len(report.denials) - len(rows)} more" if len(rows) < len(report.denials) else ""
+    return [table + more for table in _listing(("DENIED (UTC)", "USER", "OPERATION", "GUEST", "VERDICT", "WHY"), rows)]
 
 
 def _listing(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -17,6 +17,7 @@ quota_report_severity: warning
 quota_report_accepted: []
 quota_report_changes_file: ""
 quota_report_audit_log: ""
+quota_report_audit_logs: []
 quota_report_policy_file: ""
 quota_report_state_path: "{{ cows_quotas_state_path | default('') }}"
 quota_report_podman_socket: ""

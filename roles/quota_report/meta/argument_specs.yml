@@ -93,6 +93,11 @@ argument_specs:
         description: An audit log on the play's host, whose latest denials are shown. By default E(USERQUOTA_AUDIT_LOG).
         type: str
         version_added: 1.1.0
+      quota_report_audit_logs:
+        description: More such logs. A name may have wildcards.
+        type: list
+        elements: str
+        version_added: 1.2.0
       quota_report_policy_file:
         description:
           - On Proxmox, judge by this policy instead of the published records.

@@ -8,6 +8,7 @@
     policies: "{{ quota_report_policies }}"
     accepted: "{{ quota_report_accepted }}"
     audit_log: "{{ __quota_report_audit_log if quota_report_audit_log else omit }}"
+    audit_logs: "{{ __quota_report_audit_logs }}"
     policy_file: "{{ __quota_report_policy if quota_report_policy_file and quota_report_platform == 'proxmox' else omit }}"
     state_path: "{{ quota_report_state_path | default(omit, true) }}"
     podman_socket: "{{ quota_report_podman_socket | default(omit, true) }}"

@@ -47,6 +47,7 @@ _CODES = {
         "duplicate_name",
         "oidc_username_claim",
         "stale_hold",
+        "node_nearly_full",
         "user_cfg_size",
         "check_skipped",
     ),

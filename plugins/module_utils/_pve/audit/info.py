@@ -67,6 +67,7 @@ def _account(view: View, status: QuotaStatus) -> Owner:
         tier=record.tier or "",
         policy=record.policy or "",
         expires=str(record.expires or ""),
+        expired=bool(record.expires and record.expires < view.cluster.today),
         locked=record.locked,
         boosts=[_boost(each, view.cluster.today) for each in record.boosts if each.last >= view.cluster.today],
     )

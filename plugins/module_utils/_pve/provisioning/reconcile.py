@@ -25,7 +25,7 @@ from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of
 from .desired import DesiredState
-from .facts import read_facts
+from .facts import read_facts, readable_records
 from .ownership import limit_to_own_accounts
 from .plan import Plan, make_plan
 from .removal import vacated_pools
@@ -77,11 +77,23 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
         desired = replace(desired, today=cluster.today)
     plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
     warnings += backup_warnings(desired, snapshot.storages)
+    warnings += _ended_boosts(cluster, published, desired)
     steps = checked_steps(cluster, plan, will_write=will_write)
     lock = PolicyLock(cluster, _run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
     needs_lock = lock.left_over or any(map(_publishes_policy, steps))
     changes = changes_of(snapshot, plan[-1], steps)
     return Run(cluster, desired, plan, steps, changes, warnings, lock if needs_lock else None)
+
+
+def _ended_boosts(cluster: Cluster, published: Published, desired: DesiredState) -> Iterator[str]:
+    """Warn about a new boost whose last day has passed, as after a mistake in the year."""
+    for account, record in desired.policy.records.items():
+        known = [
+            boost for old in readable_records(published, [account] if record.boosts else []) for boost in old.boosts
+        ]
+        for boost in record.boosts:
+            if boost not in known and boost.last < cluster.today:
+                yield f"{account}: the boost until {boost.last} has already ended, and adds nothing. Check its date"
 
 
 def _run_id(desired: DesiredState) -> str:

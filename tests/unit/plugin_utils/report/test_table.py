@@ -30,7 +30,7 @@ def test_the_table_is_aligned_with_the_fullest_first():
         (meter("cores", 29, 100), "29/100 ok 29% cores"),
         (meter("cores", 80, 100), "80/100 near 80% cores"),
         (meter("cores", 999, 1000), "999/1000 near 99% cores"),
-        (meter("cores", 1000, 1000), "1000/1000 near 100% cores"),
+        (meter("cores", 1000, 1000), "1000/1000 full 100% cores"),
         (meter("cores", 1001, 1000), "1001/1000 OVER 101% cores"),
         (meter("cores", 1, 0), "1/0 OVER not granted cores"),
         (meter("disk.tank", 0.004, 10, "GiB"), "<0.01/10 tank ok 0% disk.tank"),

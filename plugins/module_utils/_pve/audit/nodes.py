@@ -1,0 +1,75 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Audit nodes: planned maintenance, and capacity that is nearly used up or no longer checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from ..._core.amounts import UNLIMITED
+from ..._core.capacity import HostSettings
+from ..._core.dimensions import MEMORY
+from ..._core.errors import QuotaError
+from ..._core.findings import Finding
+from ..._report.text import figure, percent
+from ..._report.units import UNITS
+from ..accounting.budgets import capacity, node_budget
+from ..store import comments, host_settings
+from ..store.maintenance import in_maintenance
+from .findings import finding, shared
+from .view import View
+
+NEARLY_FULL = 0.9
+
+
+def nodes_in_maintenance(view: View) -> Iterator[Finding]:
+    """One for each node. For selected accounts, one for each that has a guest there."""
+    cluster = view.cluster
+    for node, maintenance in in_maintenance(cluster).items():
+        since = maintenance.since and f" since {datetime.fromtimestamp(maintenance.since, UTC):%Y-%m-%d %H:%M} UTC"
+        offline = node in cluster.nodes and not cluster.nodes[node].online
+        effect = "its guests count as they were published, not live" if offline else "nothing may grow there"
+        words = (
+            f"Node {node} is in maintenance{since or ''}, so {effect}. "
+            "To end that, run the maintenance playbook with pve_maintenance_state=absent"
+        )
+        if view.whole:
+            yield finding("node_in_maintenance", None, words, node)
+        else:
+            owners = {view.owner_of(guest.vmid) for guest in view.guests if guest.node == node}
+            yield from (shared("node_in_maintenance", account, words, node) for account in owners if account)
+
+
+def nearly_full(view: View) -> Iterator[Finding]:
+    """Where admission does not check capacity, only memory matters, and only as information."""
+    for node in view.cluster.nodes:
+        try:
+            checked = capacity(view.cluster, node)
+            budget = checked or node_budget(view.cluster, node, HostSettings())
+        except QuotaError:
+            continue  # the report gives the cause beside the node
+        for meter, used in budget.used.items():
+            limit, dimension = budget.limits.of(meter), meter.dimension
+            if limit is UNLIMITED or used < NEARLY_FULL * limit or not (checked or dimension is MEMORY):
+                continue
+            figures = " of ".join(figure(dimension.figure(each)) for each in (used, limit))
+            unit = UNITS.get(dimension.unit, "cores")
+            effect = "Starts that do not fit are denied" if checked else "Admission does not check its capacity"
+            message = (
+                f"Node {node} has given {percent(used / limit)} of its {dimension.name} to running guests "
+                f"({figures} {unit}). {effect}. Move or stop a guest"
+            )
+            found = finding("node_nearly_full", None, message, f"{node} {dimension.name}")
+            yield found if checked else found._replace(severity="info")
+
+
+def lost_host_settings(view: View) -> Iterator[Finding]:
+    for node in view.cluster.nodes:
+        pool = host_settings.pool_of(node)
+        if pool in view.cluster.comments and not comments.has_line(view.cluster.comments[pool]):
+            message = (
+                f"The comment of pool {pool} holds no host settings, so the capacity of node {node} is not checked. "
+                "If it was replaced, run cows_host_settings again. Otherwise delete the pool"
+            )
+            yield finding("pool_without_record", None, message, pool)
