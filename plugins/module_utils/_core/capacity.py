@@ -26,6 +26,10 @@ def on_capacity(amounts: Amounts, node: str) -> Amounts:
     }
 
 
+def load_on(node: str, cores: int, memory: int) -> Amounts:
+    return {Meter(CORES, scope=capacity_of(node)): cores, Meter(MEMORY, scope=capacity_of(node)): memory}
+
+
 @dataclass(frozen=True)
 class HostSettings:
     cpu_overbooking_factor: float = 1.0
@@ -58,4 +62,4 @@ class HostSettings:
         # Through the decimal text, since 100 x 0.29 is 28.999... in binary.
         cores = int(cpus * MILLI * Decimal(str(self.cpu_overbooking_factor)))
         memory = int(memory_bytes * Decimal(str(self.memory_overbooking_factor)))
-        return Limits({Meter(CORES, scope=capacity_of(host)): cores, Meter(MEMORY, scope=capacity_of(host)): memory})
+        return Limits(load_on(host, cores, memory))

@@ -12,7 +12,7 @@ from ..api.cluster import Cluster
 from ..api.observation import once
 from .permissions import ROOT, Access
 from .roles import PIPELINE_ROLES
-from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_snapshot
+from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_acl, read_snapshot
 
 USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
 
@@ -62,16 +62,19 @@ def hidden_paths(cluster: Cluster) -> list[str]:
     return sorted(
         {
             grant.path
-            for grant in directory_of(cluster).snapshot.acl
+            for grant in read_acl(cluster)
             if (need := needs.get(grant.path.split("/")[1]))
             if need not in permissions.on(grant.path) or (grant.role == "NoAccess" and permissions.omits(grant.path))
         }
     )
 
 
+@once
 def may_hide_guests(cluster: Cluster) -> bool:
     """Whether an ACL could hide a guest from the API account. If none can, no pool need be asked for its members."""
     try:
-        return bool(hidden_paths(cluster))
+        paths = {grant.path for grant in read_acl(cluster) if grant.path.startswith(("/vms/", "/pool/"))}
+        # A role with no privilege at all hides as NoAccess does, and so may an ACL that is newer than `permissions`.
+        return bool(hidden_paths(cluster)) or any(map(cluster.permissions.omits, paths))
     except QuotaError:
         return True

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 from ..api import formats
 from ..api.client import ApiError, Row
 from ..api.cluster import Cluster, Storage
+from ..api.observation import once
 
 USER, GROUP, TOKEN = "user", "group", "token"
 
@@ -64,10 +65,7 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
         tokens={name: _flag(token, "privsep") for name, token in tokens.items()},
         groups={group["groupid"]: _names(group, "users") for group in groups},
         roles={role["roleid"]: frozenset(_names(role, "privs")) for role in rows("/access/roles", "roleid")},
-        acl={
-            Grant(row["path"], row["ugid"], row["roleid"], row["type"]): _flag(row, "propagate")
-            for row in rows("/access/acl", "path", "ugid", "roleid", "type")
-        },
+        acl=read_acl(cluster),
         pools=cluster.comments,
         storages=cluster.storages,
         created_users={
@@ -77,6 +75,13 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
         },
         free_text="".join(text for text in texts if text not in USER_MARKS.values()),
     )
+
+
+@once
+def read_acl(cluster: Cluster) -> Acl:
+    cluster.permissions.require({"/access": ["Sys.Audit"]}, "see every ACL")
+    rows = cluster.client.rows("/access/acl", "path", "ugid", "roleid", "type")
+    return {Grant(row["path"], row["ugid"], row["roleid"], row["type"]): _flag(row, "propagate") for row in rows}
 
 
 def read_zones(cluster: Cluster) -> Mapping[str, str]:

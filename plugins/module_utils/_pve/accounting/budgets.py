@@ -5,21 +5,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 
-from ..._core.amounts import MILLI, add, largest
-from ..._core.capacity import HostSettings, on_capacity
-from ..._core.dimensions import summed_amounts
+from ..._core.amounts import MILLI, add
+from ..._core.capacity import HostSettings, load_on
 from ..._core.errors import UnknownUsageError
-from ..._core.footprint import Footprint
 from ..._core.meters import Amounts, Limits
 from ..._core.rule import Budget
 from ..._core.scopes import CAPACITY
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..access.directory import may_hide_guests
 from ..api.cluster import Cluster
-from ..api.guests import Guest
 from ..api.observation import once
-from ..api.running import running_on
+from ..api.running import sizes_on
 from ..store import host_settings
 from ..store.published import Published
 from .status import QuotaStatus, combined, read_statuses
@@ -45,7 +42,7 @@ def _known(
     cluster: Cluster, records: list[Record], groups: Iterable[Group], depth: Depth, shared: Group | None = None
 ) -> list[QuotaStatus]:
     """Read these accounts' usage, and fail if any of it is unknown."""
-    statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=True)
+    statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=may_hide_guests(cluster))
     for status in statuses:
         failure = status.failure or status.backups_failure
         if failure and shared:
@@ -77,17 +74,10 @@ def capacity(cluster: Cluster, node: str) -> Budget | None:
 def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
     """A node's capacity, used by every guest that runs there, whoever's it is."""
     cpus, memory = cluster.size_of(node)
-    running = sorted(running_on(cluster, node))
-    cluster.prefetch([partial(cluster.guest, vmid) for vmid in running])
-    parts = {str(vmid): _weight(guest, node, cpus) for vmid in running if (guest := cluster.guest(vmid))}
+    parts = {str(vmid): load_on(node, size.cpus * MILLI, size.memory) for vmid, size in sizes_on(cluster, node).items()}
     return Budget(settings.capacity(node, cpus, memory), add(parts.values()), None, parts)
 
 
 def capacities(cluster: Cluster, growth: Amounts) -> Iterator[Budget]:
     nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
     return filter(None, (capacity(cluster, node) for node in sorted(nodes)))
-
-
-def _weight(guest: Guest, node: str, cpus: int) -> Amounts:
-    bounded = (Footprint(cores=shape.cores or cpus * MILLI, memory=shape.memory) for shape in guest.shapes)
-    return on_capacity(largest(summed_amounts(shape, node, running=True) for shape in bounded), node)

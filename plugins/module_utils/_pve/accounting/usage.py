@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._core.amounts import UNLIMITED, add, largest
-from ..._core.dimensions import NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
+from ..._core.dimensions import DISK, INSTANCES, NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
 from ..._core.errors import QuotaError
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Amounts, Limits, Meter
@@ -19,9 +19,9 @@ from ..._policy.model import Record
 from ..api import volumes
 from ..api.client import ApiError
 from ..api.cluster import Cluster
-from ..api.guests import Guest, is_pending
+from ..api.guests import QEMU, Guest, is_pending
 from ..api.observation import once
-from ..api.running import runs
+from ..api.running import is_stopped, runs
 from ..api.volumes import Listing
 from . import backups, retired, snapshots
 from .allocation import Allocation, each_volume_once
@@ -38,6 +38,11 @@ class Depth:
     every_storage: bool = False  # look for owned volumes on storages that neither record nor guests name
     every_guest: bool = False  # the whole cluster is being read, so a file storage with few images is listed once
     snapshots: bool = True  # count them, if a limit binds them
+    only: frozenset[Meter] | None = None  # read no more than these meters need; all others may then be too low
+
+    @property
+    def volumes(self) -> bool:
+        return self.only is None or any(meter.dimension is DISK for meter in self.only)
 
 
 SHALLOW = Depth()
@@ -90,8 +95,21 @@ class Accountant:
     def _member(self, vmid: int) -> Allocation | None:
         if stored := published(self.cluster, vmid):
             return replace(stored, backups=self._backups(vmid))
+        if not self.needs_config(vmid):
+            listed = self.cluster.listed[vmid]
+            return Allocation(vmid, listed.node, Guest(vmid, QEMU, listed.node, {}, {}))
         guest = self.cluster.guest(vmid)
         return self.allocation(guest) if guest else None
+
+    def needs_config(self, vmid: int) -> bool:
+        """Not for the number of guests, nor for a stopped guest's share of what runs."""
+        if self.depth.only is None:
+            return True
+        scopes = {meter.scope for meter in self.depth.only - {Meter(INSTANCES)}}
+        if scopes == {RUNNING}:
+            with contextlib.suppress(QuotaError):  # reading its config names the cause
+                return not is_stopped(self.cluster, self.cluster.listed[vmid])
+        return bool(scopes)
 
     def _retired(self) -> Iterator[Allocation]:
         """The backups of the account's deleted guests."""
@@ -114,12 +132,7 @@ class Accountant:
         return allocation.footprints(self.cluster, self._net_rates[allocation.node])
 
     def allocation(self, guest: Guest) -> Allocation:
-        cluster = self.cluster
-        cluster.permissions.require({f"/vms/{guest.vmid}": ["VM.Config.Disk"]}, f"see guest {guest.vmid}'s disks")
-        sizes = self.owned(guest.vmid, guest.node, self._storages_of(guest))
-        for drive in guest.drives:
-            if (name := drive.volume) and (size := self.size(name, guest.node, drive.claimed_size)) is not None:
-                sizes[name] = cluster.storage(name.storage).rounded(size, guest.type) if is_pending(name) else size
+        cluster, sizes = self.cluster, self._volumes_of(guest) if self.depth.volumes else {}
         if self.depth.live_status:
             running = runs(cluster, guest)
         else:
@@ -130,6 +143,15 @@ class Accountant:
             snapshots=snapshots.count(guest.type, snapshots.names_of(cluster, guest)) if self.counts_snapshots else 0,
             snapshot_volumes=snapshots.chained_volumes(cluster, guest, sizes),
         )
+
+    def _volumes_of(self, guest: Guest) -> dict[VolumeId, int]:
+        cluster = self.cluster
+        cluster.permissions.require({f"/vms/{guest.vmid}": ["VM.Config.Disk"]}, f"see guest {guest.vmid}'s disks")
+        sizes = self.owned(guest.vmid, guest.node, self._storages_of(guest))
+        for drive in guest.drives:
+            if (name := drive.volume) and (size := self.size(name, guest.node, drive.claimed_size)) is not None:
+                sizes[name] = cluster.storage(name.storage).rounded(size, guest.type) if is_pending(name) else size
+        return sizes
 
     def size(self, name: VolumeId, node: str, claimed: int | None = None) -> int | None:
         """A volume's size. Fall back on `size=` if the storage does not list the volume."""
@@ -184,7 +206,7 @@ class Accountant:
         return True
 
     def _private_volumes(self) -> Iterable[Allocation]:
-        for node in self.private_nodes():
+        for node in self.private_nodes() if self.depth.volumes else ():
             for owner, found in self._private_listing(node).read(self.cluster).items():
                 yield Allocation(owner, node, volumes=counted(self.cluster, found, node))
 
@@ -209,11 +231,12 @@ class Accountant:
 
 def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     """Read side by side what these accountants need: first the guests, then the storages that those name."""
-    cluster.prefetch([partial(cluster.guest, vmid) for accountant in accountants for vmid in accountant.members])
+    needed = [vmid for accountant in accountants for vmid in filter(accountant.needs_config, accountant.members)]
+    cluster.prefetch([partial(cluster.guest, vmid) for vmid in needed])
     listings: dict[Listing, None] = {}
     for accountant in accountants:
         with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`
-            listings |= dict.fromkeys(accountant.listings())
+            listings |= dict.fromkeys(accountant.listings() if accountant.depth.volumes else ())
     with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.members)
     reads = [partial(cluster.snapshots, vmid) for vmid in with_snapshots if _is_online(cluster, vmid)]
     cluster.prefetch([*reads, *(partial(listing.read, cluster) for listing in listings)])

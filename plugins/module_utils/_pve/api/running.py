@@ -4,13 +4,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
-from .client import ApiError, path_of
+from . import formats
+from .client import ApiError, Row, path_of
 from .cluster import Cluster
 from .guests import LXC, QEMU, Guest
 from .listings import Listed, number
 from .observation import once
+
+_LISTING_TRIES = 3
+
+
+class Size(NamedTuple):
+    """Of a running guest: a VM's `vcpus` if it has them, and no pending change."""
+
+    cpus: int
+    memory: int
 
 
 def runs(cluster: Cluster, guest: Guest) -> bool:
@@ -18,48 +30,69 @@ def runs(cluster: Cluster, guest: Guest) -> bool:
     listed = cluster.listed[guest.vmid]._replace(node=guest.node)
     if guest.type == QEMU and guest.current.get("lock") == "backup":
         # A stopped VM's backup has a process that shows as running. A start lets that run, and it then stays.
-        return listed.started_by_ha or _state(cluster, listed) not in ("stopped", "prelaunch")
-    running = _running_of_type(cluster, guest.node, guest.type)
-    return listed.started_by_ha or (_runs(cluster, listed) if running is None else guest.vmid in running)
+        row = _own_status(cluster, listed)
+        return listed.started_by_ha or bool(row and row.get("qmpstatus", row["status"]) not in ("stopped", "prelaunch"))
+    row = _status(cluster, listed)
+    return listed.started_by_ha or bool(row and row["status"] != "stopped")
+
+
+def is_stopped(cluster: Cluster, guest: Listed) -> bool:
+    """Whether its node says so. A guest that has left the node may run on another."""
+    row = _status(cluster, guest)
+    return not guest.started_by_ha and bool(row and row["status"] == "stopped")
 
 
 def running_on(cluster: Cluster, node: str) -> frozenset[int]:
     """Every guest there that `runs`."""
-    here = [guest for guest in cluster.listed.values() if guest.node == node]
-    found = {guest.vmid for guest in here if guest.started_by_ha}
+    return frozenset(_running_rows(cluster, node))
+
+
+def sizes_on(cluster: Cluster, node: str) -> dict[int, Size]:
+    """Of every guest there that `runs`. A container's `cpulimit` can be a fraction, which is rounded up."""
+    return {
+        vmid: Size(formats.scaled(str(row.get("cpus")), 1, f"The CPUs of guest {vmid}"), number(row, "maxmem"))
+        for vmid, row in _running_rows(cluster, node).items()
+    }
+
+
+def _running_rows(cluster: Cluster, node: str) -> dict[int, Row]:
+    here = {vmid: guest for vmid, guest in cluster.listed.items() if guest.node == node}
+    rows: dict[int, Row] = {}
     for kind in (QEMU, LXC):
-        if (running := _running_of_type(cluster, node, kind)) is None:
-            guests = [guest for guest in here if guest.type == kind]
-            cluster.prefetch([partial(_runs, cluster, guest) for guest in guests])
-            running = frozenset(guest.vmid for guest in guests if _runs(cluster, guest))
-        found |= running
-    return frozenset(found)
+        if (listing := _listing(cluster, node, kind)) is None:
+            guests = [guest for guest in here.values() if guest.type == kind]
+            cluster.prefetch([partial(_own_status, cluster, guest) for guest in guests])
+            listing = {guest.vmid: row for guest in guests if (row := _own_status(cluster, guest))}
+        rows |= listing
+    starting = {vmid for vmid, guest in here.items() if guest.started_by_ha}
+    return {vmid: row for vmid, row in rows.items() if row["status"] != "stopped" or vmid in starting}
+
+
+def _status(cluster: Cluster, guest: Listed) -> Row | None:
+    listing = _listing(cluster, guest.node, guest.type)
+    return _own_status(cluster, guest) if listing is None else listing.get(guest.vmid)
 
 
 @once
-def _running_of_type(cluster: Cluster, node: str, kind: str) -> frozenset[int] | None:
-    """The running VMs or containers of a node. None if it cannot list them, as while a guest is being destroyed."""
+def _listing(cluster: Cluster, node: str, kind: str) -> Mapping[int, Row] | None:
+    """A node's VMs or containers. That fails if one is destroyed meanwhile: None if it does so time and again."""
     cluster.online(node, ", so it is not known what runs there")
-    try:
-        rows = cluster.client.rows(path_of("nodes", node, kind), "vmid", "status")
-    except ApiError as error:
-        if error.status == 500:
-            return None
-        raise
-    return frozenset(number(row, "vmid") for row in rows if row["status"] != "stopped")
-
-
-def _runs(cluster: Cluster, guest: Listed) -> bool:
-    return _state(cluster, guest) != "stopped"
+    for _try in range(_LISTING_TRIES):
+        try:
+            rows = cluster.client.rows(path_of("nodes", node, kind), "vmid", "status")
+            return {number(row, "vmid"): row for row in rows}
+        except ApiError as error:
+            if error.status != 500:
+                raise
+    return None
 
 
 @once
-def _state(cluster: Cluster, guest: Listed) -> str:
-    path = path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current")
+def _own_status(cluster: Cluster, guest: Listed) -> Row | None:
+    """None if the guest is no longer there."""
     try:
-        row = cluster.client.row(path, "status")
-        return str(row.get("qmpstatus") or row["status"])
+        return cluster.client.row(path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current"), "status")
     except ApiError as error:
         if error.missing:
-            return "stopped"
+            return None
         raise

@@ -20,7 +20,7 @@ from .request import Request
 
 SIZE, DEVICES, NODE, RUNNING = "size", "devices", "node", "running"
 SNAPSHOTS = "snapshots"  # which config each name stands for
-CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit"})
+CPU_FACTORS = frozenset({"cores", "sockets", "smp", "cpulimit", "vcpus"})
 EVERYTHING = frozenset({SIZE, DEVICES, NODE, RUNNING, *CPU_FACTORS})
 
 _SIZE_SETTINGS = CPU_FACTORS | {"memory", "swap", "cpu", "arch", "kvm"}

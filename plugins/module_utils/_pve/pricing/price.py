@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..._core.amounts import add, excess, largest
-from ..._core.capacity import on_capacity
 from ..._core.errors import BadRequestError, RefusedError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Amounts, Dimension
@@ -20,6 +19,7 @@ from ..accounting.usage import Accountant
 from ..api import volumes
 from ..api.formats import FormatError
 from .changes import GuestChanges, GuestKey
+from .node_load import listed_load, load_growth
 from .request import Request
 
 
@@ -89,31 +89,26 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
     for request in requests:
         perform(changes, request)
     counted = _counted_volumes(changes)
-    starts_judged = all(request.literal for request in requests)  # as every call through the gateway is
-    guests = {key: _price_guest(changes, key, counted, starts_judged) for key in changes.before}
+    guests = {key: _price_guest(changes, key, counted, requests) for key in changes.before}
     configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
     digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
     return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests, changes.linked)
 
 
 def _price_guest(
-    changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int], starts_judged: bool
+    changes: GuestChanges, key: GuestKey, counted: Mapping[VolumeId, int], requests: Sequence[Request]
 ) -> GuestPrice:
-    """Price one guest. Unless `starts_judged`, a stopped one must fit its node, as a pipeline may start it unasked."""
     accountant, before, states = changes.accountant, changes.before[key], changes.states.get(key, [])
     on_node = states[0] if key in changes.transferred else before  # a node's capacity counts it whoever pays
-    weight = accountant.summed(on_node)
-    had = [accountant.summed(before), accountant.per_guest(before)]
-    now = add([*had, on_capacity(weight, on_node.node) if on_node.running else {}])
+    now = add([accountant.summed(before), accountant.per_guest(before), listed_load(changes.cluster, on_node)])
 
     def growth_to(state: Allocation) -> Amounts:
         takes = accountant.summed(_less_counted(state, before, counted))
-        # A guest that starts brings all of its size to its node. One that is made, moved in or grown brings its growth.
-        weighed = {} if state.running and not on_node.running else on_capacity(weight, state.node)
-        on_its_node = excess(on_capacity(takes, state.node), weighed) if state.running or not starts_judged else {}
-        return add([excess(add([takes, accountant.per_guest(state)]), now), on_its_node])
+        return excess(add([takes, accountant.per_guest(state)]), now)
 
-    growth = largest(map(growth_to, states))
+    starts_judged = all(request.literal for request in requests)  # as every call through the gateway is
+    own = [request for request in requests if request.target == key]
+    growth = add([largest(map(growth_to, states)), load_growth(changes.cluster, on_node, states, own, starts_judged)])
     return GuestPrice(now, growth, before, states, key in changes.replaced, key in changes.transferred)
 
 
