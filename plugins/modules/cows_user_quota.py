@@ -104,6 +104,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
+from ..module_utils._core.findings import some
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.runner import run
@@ -148,7 +149,7 @@ def warn_of_zeros(module: AnsibleModule) -> None:
         for limit in zero_limits(entry):
             users_by_limit[limit].append(user)
     for limit, users in users_by_limit.items():
-        names = ", ".join(users[:5]) + (f" and {len(users) - 5} more" if len(users) > 5 else "")
+        names = some(users, 5)
         module.warn(
             f"{names}: `{limit}: 0` means unlimited. Write `unlimited` if you mean that, "
             "or `disabled: true` to allow nothing"

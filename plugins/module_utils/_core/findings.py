@@ -87,7 +87,7 @@ def one_per_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
             yield from group
 
 
-def some(names: Collection[object]) -> str:
+def some(names: Collection[object], most: int = _MOST_NAMED) -> str:
     """The first few, so that a message stays one line on a large cluster."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(map(str, list(names)[:_MOST_NAMED])) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - most
+    return ", ".join(map(str, list(names)[:most])) + (f" and {more} more" if more > 0 else "")

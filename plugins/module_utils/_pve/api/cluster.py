@@ -208,25 +208,26 @@ class Cluster(Observation):
         return self.client.text(path_of("nodes", node, "vzdump", "extractconfig"), volume=archive)
 
     @once
-    def _tasks(self, node: str) -> list[Row]:
+    def tasks(self, node: str) -> list[Row]:
+        """Those that are running, consoles aside."""
         self.permissions.require({f"/nodes/{node}": ["Sys.Audit"]}, f"see the tasks on node {node}")
         rows = self.client.rows(path_of("nodes", node, "tasks"), "type", source="active", limit=10_000)
         return [task for task in rows if task["type"] not in _CONSOLE_TASKS and not task.get("endtime")]
 
     def cloning(self, node: str) -> bool:
-        return any(task["type"] in ("qmclone", "vzclone") for task in self._tasks(node))
+        return any(task["type"] in ("qmclone", "vzclone") for task in self.tasks(node))
 
     @once
     def busy(self, node: str) -> frozenset[int]:
         """The guests that a task is working on."""
-        return frozenset(vmid for task in self._tasks(node) for vmid in _guests_of(task))
+        return frozenset(vmid for task in self.tasks(node) for vmid in _guests_of(task))
 
     def runs_task(self, node: str, upid: str) -> bool:
-        return any(task.get("upid") == upid for task in self._tasks(node))
+        return any(task.get("upid") == upid for task in self.tasks(node))
 
     def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
         """Whether a task on several guests runs there. Such a task names none of them."""
-        jobs = (task for task in self._tasks(node) if task["type"] in _JOBS and not _guests_of(task))
+        jobs = (task for task in self.tasks(node) if task["type"] in _JOBS and not _guests_of(task))
         return any(number(job, "starttime") >= begun_since for job in jobs)
 
     @property

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator
 from ..._policy.model import Record
 from ..access.directory import directory_of
 from ..admission.holds import read_holds
-from ..api.client import path_of
 from ..api.cluster import Cluster
 from ..api.listings import text
 
@@ -36,13 +35,8 @@ def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[
 def _under_way(cluster: Cluster, records: Collection[Record], people: dict[str, set[str]]) -> Iterator[str]:
     """List the work in progress. Holds show what was admitted, and tasks what people began past the gateway."""
     holds = read_holds(cluster)
-    tasks = [
-        task
-        for node in cluster.nodes.values()
-        if node.online
-        for task in cluster.client.rows(path_of("nodes", node.name, "tasks"), "type", source="active", limit=10_000)
-        if task["type"] in _TASKS and not task.get("endtime")
-    ]
+    online = (node.name for node in cluster.nodes.values() if node.online)
+    tasks = [task for node in online for task in cluster.tasks(node) if task["type"] in _TASKS]
     for record in records:
         members, arriving = cluster.members(record.pool), holds.creating(record.account)
         yield from (f"{record.account}, guest {vmid}: it is still being created" for vmid in arriving - {*members})

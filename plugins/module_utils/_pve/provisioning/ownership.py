@@ -8,11 +8,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._core.errors import QuotaError
+from ..._core.findings import some
 from ..store.published import Published
 from ..store.sharing import own_part
 from .desired import DesiredState
-
-_MOST_NAMED = 5
 
 
 def limit_to_own_accounts(desired: DesiredState, published: Published, warnings: list[str]) -> DesiredState:
@@ -40,14 +39,9 @@ def limit_to_own_accounts(desired: DesiredState, published: Published, warnings:
     return replace(desired, policy=own, leaving=leaving, renamed=renamed)
 
 
-def first_few(names: Collection[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(sorted(names)[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
 def _limit_removals(leaving: Collection[str], most: int | None) -> None:
     if most is not None and len(leaving) > most:
         raise QuotaError(
-            f"This run would remove {len(leaving)} accounts ({first_few(leaving)}), and max_removals is {most}. "
+            f"This run would remove {len(leaving)} accounts ({some(sorted(leaving), 5)}), and max_removals is {most}. "
             "Nothing was written. Check that the policy and its rosters are complete, or raise max_removals"
         )
