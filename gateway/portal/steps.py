@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from enum import IntEnum, auto
@@ -17,10 +16,11 @@ from ...plugins.module_utils._core.meters import ANY
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting import backups
 from ...plugins.module_utils._pve.accounting.allocation import Allocation
+from ...plugins.module_utils._pve.accounting.snapshots import chain
 from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU, Config, Guest, cores, drives, is_pending, nics
-from ...plugins.module_utils._pve.api.volume_names import owner_of
+from ...plugins.module_utils._pve.api.volume_names import is_proxmoxs_own, owner_of
 from ...plugins.module_utils._report import units
 
 # No guest is advised to have fewer MiB: most systems would not boot.
@@ -30,6 +30,7 @@ _LEAST_MEMORY: Final = {QEMU: 1024, LXC: 256}
 class Harm(IntEnum):
     """The least destructive first."""
 
+    NO_START_AT_BOOT = auto()
     UNUSED_DISK = auto()
     SAVED_RAM = auto()
     OLD_BACKUP = auto()
@@ -81,6 +82,10 @@ class GuestSteps:
             yield Step(Harm.SAVED_RAM, text, now, replace(self._without(*saved), running=True), "VM.PowerMgmt")
         if "lock" in guest.current:
             return
+        if guest.shapes[-1].onboot:
+            off = replace(guest, config={**guest.config, "onboot": "0"}, current={**guest.current, "onboot": "0"})
+            text = f'Turn "Start at boot" off for {self._name}.'
+            yield Step(Harm.NO_START_AT_BOOT, text, now, replace(now, guest=off), "VM.Config.Options")
         if now.running:
             yield Step(Harm.SHUTDOWN, f"Shut down {self._name}.", now, replace(now, running=False), "VM.PowerMgmt")
         if guest.shapes[0] != guest.shapes[-1] or any(map(is_pending, now.volumes)):
@@ -95,7 +100,8 @@ class GuestSteps:
         """Never of a template, whose linked clones may be anyone's. Proxmox refuses it for the others left out."""
         if not (self._listed.template or self._listed.ha_state or self._protected or "lock" in self._guest.current):
             verb = "shut down and delete" if self._now.running else "delete"
-            stray = self._now.volumes.keys() - {drive.volume for drive in self._guest.drives}
+            unreferenced = self._now.volumes.keys() - {drive.volume for drive in self._guest.drives}
+            stray = any(not is_proxmoxs_own(volume.name) for volume in unreferenced)
             how = ', and tick "Destroy unreferenced disks"' if stray else ""
             text = f"If it is no longer needed, {verb} {self._name}{how}. All that is on it is lost."
             yield Step(Harm.DELETE, text, self._now, Allocation(self._now.vmid, self._now.node), "VM.Allocate")
@@ -113,10 +119,11 @@ class GuestSteps:
     def _snapshots(self, snapshots: Mapping[str, Config]) -> Iterator[Step]:
         for name, config in snapshots.items():
             saved = [drive.volume for drive in drives(config) if drive.slot == "vmstate"]
-            own = [each for each in self._now.volumes if re.search(rf"snap_.+-\d+_{re.escape(name)}(\.|$)", each.name)]
+            own = chain(self._cluster, name, config, self._now.volumes)
+            after = replace(self._without(*saved, *own), snapshots=max(self._now.snapshots - 1, 0))
             harm, note = (Harm.SAVED_RAM, ", which has saved RAM") if saved else (Harm.SNAPSHOT, "")
             text = f"Remove the snapshot {name} of {self._name}{note}."
-            yield Step(harm, text, self._now, self._without(*saved, *own), "VM.Snapshot")
+            yield Step(harm, text, self._now, after, "VM.Snapshot")
 
     def _unused_disks(self, snapshots: Mapping[str, Config]) -> Iterator[Step]:
         users = {name: {drive.volume for drive in drives(config)} for name, config in snapshots.items()}
@@ -131,7 +138,7 @@ class GuestSteps:
                 yield Step(harm, text, self._now, self._without(volume), "VM.Config.Disk", volume.storage)
         referenced = {drive.volume for drive in self._guest.drives}.union(*users.values())
         for volume in self._now.volumes:
-            if volume not in referenced and "snap_" not in volume.name:
+            if volume not in referenced and volume not in self._now.snapshot_volumes:
                 text = f"Ask an administrator to remove {volume}, which counts for {self._name} but is no part of it."
                 yield Step(Harm.UNUSED_DISK, text, self._now, self._without(volume), None)
 
@@ -170,4 +177,8 @@ class GuestSteps:
         return replace(self._now, guest=replace(self._guest, config=config, current=config))
 
     def _without(self, *gone: VolumeId | None) -> Allocation:
-        return replace(self._now, volumes={name: size for name, size in self._now.volumes.items() if name not in gone})
+        volumes, chained = (
+            {name: size for name, size in sizes.items() if name not in gone}
+            for sizes in (self._now.volumes, self._now.snapshot_volumes)
+        )
+        return replace(self._now, volumes=volumes, snapshot_volumes=chained)

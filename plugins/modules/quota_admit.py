@@ -76,8 +76,8 @@ options:
           - V(transfer) moves a guest into the pool of the account that is charged.
           - Podman has V(create) and V(start).
         type: str
-        choices: [create, update, resize, clone, restore, rollback, move_disk, allocate, migrate, start, backup,
-                  transfer]
+        choices: [create, update, resize, clone, restore, snapshot, rollback, move_disk, allocate, migrate, start,
+                  backup, transfer]
         default: create
       type:
         description: The type of guest. By default that of the existing guest or of the backup, and else V(qemu).
@@ -203,7 +203,8 @@ pool:
 usage:
   description:
     - What the user has in use, before this request. GiB are not rounded.
-    - Empty when it was not read, as for a request with no growth. C(backups) is there only for a backup.
+    - Empty when it was not read, as for a request with no growth. C(backups) and C(snapshots) are there only
+      for a request that adds one.
   returned: unless there is an error
   type: dict
   sample: {cores: 14, memory_mib: 16384, instances: 3, disk_gib: {tank: 96}}
@@ -254,7 +255,8 @@ violations:
           maintenance.
       type: str
     scope:
-      description: V(total), V(node:NAME), V(per-guest), V(running), V(group:NAME), V(capacity:NODE) or V(storage:NODE).
+      description: >-
+        V(total), V(node:NAME), V(per-guest), V(running), V(onboot), V(group:NAME), V(capacity:NODE) or V(storage:NODE).
       type: str
     limit:
       description: The limit.
@@ -298,7 +300,21 @@ from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD
 
 SUBJECTS = ("task", "tasks", "request", "requests", "resources")
 PROXMOX_ONLY = ("project", "tasks", "requests", "policy_file")
-OPERATIONS = "create update resize clone restore rollback move_disk allocate migrate start backup transfer".split()  # noqa: SIM905
+OPERATIONS = [
+    "create",
+    "update",
+    "resize",
+    "clone",
+    "restore",
+    "snapshot",
+    "rollback",
+    "move_disk",
+    "allocate",
+    "migrate",
+    "start",
+    "backup",
+    "transfer",
+]
 LONGEST_LIST = 64
 
 

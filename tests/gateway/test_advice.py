@@ -65,6 +65,16 @@ CASES = {
         [guest(100, name="web", status="running", cores=8), guest(101, cores=1)],
         [("Shut down web (100).", "8 cores")],
     ),
+    "a guest that need not start at boot": (
+        {"running": {"cores": 2}},
+        [guest(100, name="web", cores=1, onboot=1), guest(101, name="db", cores=1, onboot=1)],
+        [(f'Turn "Start at boot" off for {name}.', "1 core") for name in ("web (100)", "db (101)")],
+    ),
+    "a snapshot, where their number is limited": (
+        {"snapshots": 1},
+        [guest(100, name="web", snapshots={"old": {}})],
+        [("Remove the snapshot old of web (100).", "1 snapshot")],
+    ),
     "an expired account has no use for room": ({"expires": "2020-01-01"}, [guest(100, cores=8)], []),
 }
 

@@ -17,6 +17,7 @@ ENDPOINTS = {
     "update": "PUT {guest}/config",
     "resize": "PUT {guest}/resize",
     "clone": "POST {guest}/clone",
+    "snapshot": "POST {guest}/snapshot",
     "rollback": "POST {guest}/snapshot/{snapname}/rollback",
     "move_disk": "POST {guest}/{move}",
     "allocate": "POST /nodes/{node}/storage/{storage}/content",
@@ -194,6 +195,14 @@ def restore_a_container(box):
     archive = backup_of(box, box.container())
     wish = request(box, "restore", box.new_vmid(), "lxc", ostemplate=archive, restore=1, storage=box.storage)
     return wish, one_guest(disk_gib={box.storage: 1})
+
+
+@case
+def snapshot_a_vm_with_its_ram(box):
+    vmid = box.vm(kvm=0, vmstatestorage=box.storage)
+    box.api.run("POST", f"{box.path(vmid)}/status/start")
+    wish = request(box, "snapshot", vmid, snapname="now", vmstate=1)
+    return wish, {"disk_gib": {box.storage: (2 * MEMORY + 500) * MIB}}
 
 
 @case

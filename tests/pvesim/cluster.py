@@ -10,6 +10,8 @@ from typing import NamedTuple
 from . import api  # noqa: F401 - fills the table of endpoints
 from .errors import LOCK_TIMEOUT, NO_QUORUM, ApiError, EarlyError, forbidden, invalid
 from .formats import GIB, split_token
+from .guest import is_disk
+from .options import later_volume_wins
 from .params import NULL
 from .routing import TREE, Call
 from .state import load
@@ -165,6 +167,8 @@ class Cluster:
             given["node"] = next(name for name, node in self.nodes.items() if node.online)
         elif "node" in in_path:
             self._reach(in_path["node"])
+        if self.release < (9, 0) and route.kind == "qemu":
+            given |= {name: later_volume_wins(str(value)) for name, value in given.items() if is_disk(name)}
         call.params, errors = route.signature.check(given)
         if errors:
             raise invalid(errors)

@@ -93,6 +93,13 @@ def properties(name, text):
     return found
 
 
+def later_volume_wins(text):
+    """Before libpve-common-perl 9.1.9, a drive's `volume=` replaced what the value began with."""
+    first, *rest = text.split(",")
+    volumes = [first, *(part.removeprefix("volume=") for part in rest if part.startswith("volume="))]
+    return ",".join([volumes[-1], *(part for part in rest if not part.startswith("volume="))])
+
+
 def join(found, *leading):
     """Write a property string as Proxmox does: the leading keys, then the others in order."""
     keys = [*(key for key in leading if key in found), *sorted(set(found) - set(leading))]

@@ -213,3 +213,9 @@ def test_a_copy_of_a_tpm_state_has_its_own_size(cluster):
     assert run(cluster, "POST", f"{VM}/move_disk", disk="tpmstate0", storage="fast") == "OK"
     assert run(cluster, "POST", f"{NODE}/qemu", vmid=102, tpmstate0="fast:0,import-from=tank:vm-100-disk-0") == "OK"
     assert [*volumes(cluster, vmid=101).values(), *volumes(cluster, "fast").values()] == [4 * MIB / GIB] * 3
+
+
+def test_version_8_takes_the_later_of_a_drives_two_volumes():
+    cluster = Cluster({"version": "8.4.1"})
+    assert run(cluster, "POST", f"{NODE}/qemu", vmid=100, scsi0="tank:1,volume=tank:500") == "OK"
+    assert volumes(cluster) == {"vm-100-disk-0": 500}

@@ -74,8 +74,14 @@ def start_afterwards(call, guest):
 
 def save_state(call, guest, label, storage=None):
     """Allocate the volume for a running VM's memory, and return its id."""
-    first = next((disk.storage for disk in guest.disks() if disk.has_data), "local")
-    store = call.storages.open(storage or guest.config.get("vmstatestorage", first), guest.node)
+    found = {}  # PVE::QemuConfig::find_vmstate_storage
+    for name in sorted(
+        {disk.storage for disk in guest.disks() if disk.has_data and not (disk.is_cdrom or disk.is_unused)}
+    ):
+        if call.storages[name].shared not in found or call.storages[name].holds_files:
+            found[call.storages[name].shared] = name
+    default = guest.config.get("vmstatestorage") or found.get(1) or found.get(0, "local")
+    store = call.storages.open(storage or default, guest.node)
     return store.storage.volid(store.allocate(guest.vmid, 2 * guest.memory + 500 * MIB, label=f"state-{label}"))
 
 

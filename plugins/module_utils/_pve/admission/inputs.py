@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.amounts import add, excess
-from ..._core.dimensions import BACKUPS
+from ..._core.dimensions import BACKUPS, SNAPSHOTS
 from ..._core.errors import QuotaError, UnknownUsageError
 from ..._core.rule import Budget
 from ..._core.verdict import Violation
@@ -65,7 +65,7 @@ def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
 
 def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list[Budget]]:
     payer, price, growth = priced.payer, priced.price, priced.price.growth
-    depth = Depth(live_status=payer.limits_running, backups=price.grows(BACKUPS))
+    depth = Depth(live_status=payer.limits_running, backups=price.grows(BACKUPS), snapshots=price.grows(SNAPSHOTS))
     own = None
     if payer.record and payer.record.limits.bind(growth):
         own = budgets.own_budget(cluster, payer.quotas, payer.account, depth)
