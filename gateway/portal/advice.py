@@ -18,12 +18,12 @@ from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.allocation import Allocation
 from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.api.cluster import Cluster
-from ...plugins.module_utils._report.model import NEAR
 from ..admission.callers import Caller
 from .standing import Standing
 from .steps import GuestSteps, Harm, Step
 
 MOST_ADVICE: Final = 3
+ALL_BUT_FULL: Final = 0.95  # until then, no guest is to be deleted
 
 
 class Advice(NamedTuple):
@@ -58,9 +58,15 @@ def _short_meters(standing: Standing) -> dict[Meter, int]:
 
 def _for_meter(meter: Meter, over: int, found: list[Advice], caller: Caller) -> list[Advice]:
     """Deleting a guest is left out if gentler steps make room."""
+
+    def order(advice: Advice) -> tuple[object, ...]:
+        """What frees most comes first, but of guests to delete the smallest that is enough."""
+        step, frees = advice.step, advice.frees[meter]
+        return step.harm, step.before.running, frees <= over, frees if step.harm is Harm.DELETE else -frees
+
     chosen: list[Advice] = []
     helping = (advice for advice in found if meter in advice.frees)
-    for advice in sorted(helping, key=lambda a: (a.step.harm, a.step.before.running, -a.frees[meter])):
+    for advice in sorted(helping, key=order):
         gentle = sum(each.frees[meter] for each in chosen if each.step.harm < Harm.LAST_BACKUP)
         if len(chosen) == MOST_ADVICE or (advice.step.harm >= Harm.LAST_BACKUP and gentle > max(over, 0)):
             break
@@ -92,7 +98,7 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
     def helps(step: Step, meter: Meter, had: int) -> bool:
         """No guest is deleted for its backups, which outlast it, for its size, or for what others have filled."""
         limit = status.limits.of(meter)
-        filled = limit is not UNLIMITED and status.summed.get(meter, 0) >= NEAR * limit
+        filled = limit is not UNLIMITED and status.summed.get(meter, 0) >= ALL_BUT_FULL * limit
         if step.harm is Harm.DELETE and (meter.dimension.on_demand or meter.scope == PER_GUEST or not filled):
             return False
         at_limit = limit is not UNLIMITED and (had > limit or (had == limit and meter.dimension.on_demand))

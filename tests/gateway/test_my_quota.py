@@ -219,3 +219,20 @@ def test_in_a_large_cluster_a_groups_guests_are_read_once_for_all_its_members(ca
 
     assert [configs_read(), configs_read()] == [60, 0]
     assert "can be 60 seconds old" in text_of(campus.alice)
+
+
+@pytest.mark.parametrize(("limit", "deleted"), [(50, []), (40, ["101", "100"]), (30, ["100", "101"])])
+def test_deleting_is_advised_only_when_all_but_full_and_the_smallest_that_is_enough_first(campus, limit, deleted):
+    guests = [guest(vmid, scsi0=f"tank:vm-{vmid}-disk-0,size={gib}G") for vmid, gib in ((100, 32), (101, 8))]
+    page = text_of(campus.open({"disk-gib": {"tank": limit}}, guests=guests).alice)
+    assert re.findall(r"delete guest \((\d+)\)", page) == deleted
+
+
+def test_every_kind_of_limit_has_a_bar_with_a_title_of_its_own(campus):
+    record = {"snapshots": {"total": 5, "per-guest": 2}, "pci": {"a100": 2}, "running": {"pci": {"a100": 1}}}
+    guests = [guest(100, hostpci0="mapping=a100", onboot=1, snapshots={"old": {}})]
+    page = campus.open(record, guests=guests, mappings={"a100": {}}).alice.get("/userquota/").text
+
+    titles = re.findall(r'class="title">(.*?)<', page)
+    assert len(titles) == len(set(titles))
+    assert {"Snapshots", "Snapshots (in one guest)", "PCI device a100 (running)"} <= set(titles)
