@@ -130,15 +130,10 @@ class Route(NamedTuple):
         size = len(self.template)
         if len(segments) > size and self.template[-1].endswith("...}"):
             segments = [*segments[: size - 1], "/".join(segments[size - 1 :])]
-        if len(segments) != size:
+        pairs = list(zip(self.template, segments, strict=False))
+        if len(segments) != size or any(part != segment and part[:1] != "{" for part, segment in pairs):
             return None
-        values = {}
-        for part, segment in zip(self.template, segments, strict=True):
-            if part.startswith("{"):
-                values[part.strip("{.}")] = segment
-            elif part != segment:
-                return None
-        return values
+        return {part.strip("{.}"): segment for part, segment in pairs if part[:1] == "{"}
 
 
 UNKNOWN = Route("", (), RouteClass.REFUSED, why="it does not know this route")

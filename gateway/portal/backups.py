@@ -21,6 +21,7 @@ from ...plugins.module_utils._policy.model import DamagedRecordError, Record
 from ...plugins.module_utils._pve.accounting import backups, retired
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
+from ...plugins.module_utils._pve.api.volume_names import is_container_backup
 from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from ..admission.callers import Caller
 from ..admission.removal import remove_backup
@@ -72,7 +73,7 @@ def _accounts(cluster: Cluster, caller: Caller) -> Iterator[Record]:
 
 def _backups(cluster: Cluster, record: Record, vmid: int) -> Iterator[Backup]:
     for name, (node, volume) in sorted(backups.survey(cluster).found.get(vmid, {}).items()):
-        kind = LXC if name.name.startswith(("backup/ct/", "backup/vzdump-lxc-")) else QEMU
+        kind = LXC if is_container_backup(name.name) else QEMU
         reached_from = cluster.online_with(name.storage) if cluster.storage(name.storage).shared else [node]
         nodes = sorted(each for each in reached_from if each in (record.pins.nodes or reached_from)) or [node]
         content = "rootdir" if kind == LXC else "images"

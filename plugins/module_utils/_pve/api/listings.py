@@ -17,7 +17,7 @@ from .private_storage import backing_of
 
 # Proxmox allocates in KiB, and these storage types round a new block volume up further.
 _GRANULARITY = {"zfspool": MIB, "zfs": MIB, "rbd": MIB, "lvm": 4 * MIB, "lvmthin": 4 * MIB}
-_FILE_STORAGES = ("btrfs", "cephfs", "cifs", "dir", "glusterfs", "nfs")
+FILE_STORAGES = ("btrfs", "cephfs", "cifs", "dir", "glusterfs", "nfs")
 
 
 class Listed(NamedTuple):
@@ -68,7 +68,7 @@ class Storage(NamedTuple):
     @property
     def slow_to_list(self) -> bool:
         """Whether Proxmox runs `qemu-img` on each image that it lists there."""
-        return self.type in _FILE_STORAGES or self.volume_chains
+        return self.type in FILE_STORAGES or self.volume_chains
 
     def rounded(self, size: int, kind: str) -> int:
         """The size that a volume gets when a guest of this type asks for `size`."""

@@ -39,6 +39,10 @@ def is_base(volume: VolumeId) -> bool:
     return volume.name.rpartition("/")[2].startswith(("base-", "basevol-"))
 
 
+def is_container_backup(archive: str) -> bool:
+    return re.search(r"(?:^|[:/])(?:vzdump-lxc-|backup/ct/)", archive) is not None
+
+
 def is_cloud_init(volume: VolumeId) -> bool:
     return _CLOUD_INIT.search(volume.name) is not None
 

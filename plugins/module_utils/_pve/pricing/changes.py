@@ -64,24 +64,19 @@ class GuestChanges:
 
     def find(self, vmid: int | None) -> Allocation | None:
         """A guest that is about to change, or None if there is none yet. It must be the account's."""
-        if vmid is None:
-            return None
-        if vmid in self.after:
+        if vmid and vmid in self.after:
             return self.after[vmid] if self.after[vmid].guest else None
-        if vmid not in self.cluster.listed:
-            return None
-        if self.cluster.listed[vmid].pool is None and vmid in self._under_way:
+        listed = self.cluster.listed.get(vmid or 0)
+        if vmid is None or listed is None or (listed.pool is None and vmid in self._under_way):
             return None
         self.require_ours(vmid)
-        guest = self.cluster.guest(vmid)
-        if guest is None:
+        if (guest := self.cluster.guest(vmid)) is None:
             return None
         self.before[vmid] = self.accountant.allocation(guest)
         return self.put(self.before[vmid])
 
     def existing(self, vmid: int | None, request: Request) -> Allocation:
-        allocation = self.find(vmid)
-        if allocation is None:
+        if (allocation := self.find(vmid)) is None:
             raise _no_guest(vmid, request)
         return allocation
 

@@ -11,6 +11,7 @@ from ..._core.errors import BadRequestError, RefusedError
 from ..accounting.allocation import Allocation
 from ..api import formats
 from ..api.guests import DRIVE_SLOT, LXC, QEMU, Config, Drive, allocated, drives
+from ..api.volume_names import is_container_backup
 from .changes import GuestChanges
 from .draft import DraftGuest, fixed_size
 from .request import Request, refuse_unpriceable
@@ -73,7 +74,7 @@ def clone(changes: GuestChanges, request: Request) -> None:
 def restore(changes: GuestChanges, request: Request) -> None:
     archive = request.need("archive", "ostemplate")
     old = changes.find(request.vmid)
-    of_container = "archive" not in request.params or re.search(r"vzdump-lxc-|backup/ct/", archive)
+    of_container = "archive" not in request.params or is_container_backup(archive)
     kind = request.kind(old, default=LXC if of_container else QEMU)
     if old and not request.flag("force"):
         return  # a re-run; Proxmox restores over no guest without `force`

@@ -10,13 +10,13 @@ from ..._core.amounts import MIB
 from ..accounting.allocation import Allocation
 from ..accounting.snapshots import chain, count
 from ..api.guests import QEMU, drives, hardware
+from ..api.listings import FILE_STORAGES
 from .changes import GuestChanges
 from .request import Request
 from .stored_sizes import refuse_understated
 
 # Proxmox reserves twice the memory, and this much for the state of the devices.
 _DEVICE_STATE = 500 * MIB
-_WITH_A_PATH = ("btrfs", "cephfs", "cifs", "dir", "glusterfs", "nfs")
 
 
 def hibernate(changes: GuestChanges, request: Request) -> None:
@@ -49,10 +49,10 @@ def _with_saved_ram(changes: GuestChanges, old: Allocation, request: Request) ->
 
 
 def _default_storage(changes: GuestChanges, old: Allocation) -> str:
-    """Of those with the VM's disks, a shared one. Among equals the last that holds files, or else the first."""
+    """Where Proxmox saves RAM: a storage of the VM's disks, shared ones first, then the last that holds files."""
     disks = (drive for drive in drives(old.guest.current if old.guest else {}) if not drive.slot.startswith("unused"))
     names = {drive.volume.storage for drive in disks if drive.volume and drive.options.get("media") != "cdrom"}
     used = [changes.cluster.storage(name) for name in sorted(names)]
     equals = [storage for storage in used if storage.shared] or used
-    with_files = [storage for storage in equals if storage.type in _WITH_A_PATH]
+    with_files = [storage for storage in equals if storage.type in FILE_STORAGES]
     return with_files[-1].name if with_files else equals[0].name if equals else "local"

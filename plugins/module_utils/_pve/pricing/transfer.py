@@ -16,7 +16,7 @@ from .request import Request
 def transfer(changes: GuestChanges, request: Request) -> None:
     vmid = request.vmid
     if vmid is None or vmid in changes.after or changes.ours(vmid):
-        request.kind(changes.existing(vmid, request))
+        changes.subject(request)
         return
     arriving = changes.source(vmid, request)
     request.kind(arriving)
