@@ -101,3 +101,15 @@ def test_the_backups_on_an_offline_nodes_own_storage_are_unknown_and_not_none():
     maintenance.begin(client_for(cluster), "node2", 0, check=False, announce=print)
     cluster.nodes["node2"].online = False
     assert usage_of(cluster)["backups"] == 1
+
+
+def test_an_offline_node_stops_no_backup_that_no_limit_binds():
+    nodes = {"node1": {}, "node2": {"online": False}}
+    cluster = Cluster(state_with({ALICE: {**ROOMY, "backups": "unlimited"}}, nodes=nodes, guests=[guest(100)]))
+    assert decide(client_for(cluster), **operation("backup")).admitted
+
+
+def test_a_denial_names_no_retired_vmid_as_free():
+    cluster = after_delete()
+    Site(cluster=cluster).provision(user=BOB, quota={**ROOMY, "vmid-range": [100, 109]})
+    assert decide(client_for(cluster), BOB, **creation(200)).message.endswith("; 101 is free")

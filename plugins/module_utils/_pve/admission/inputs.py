@@ -16,14 +16,16 @@ from ..._core.verdict import Violation
 from ..accounting import budgets
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
+from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
 from ..store.holds import Purpose
 from ..store.maintenance import in_maintenance
 from .devices import devices_in_use
 from .holds import Round, StoredHolds
+from .payer import Payer
 from .priced import Priced
 from .private_space import PrivateSpace, read_private_space
-from .vmids import free_vmids
+from .vmids import usable_vmids
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,20 @@ class DecisionInputs(Priced):
     shared: Sequence[Budget]  # of groups, and the capacity of nodes
     private_space: Sequence[PrivateSpace]
     now: int | None  # read only for a record that expires
-    free_vmid: int | None  # the first in the payer's range
+    free_vmid: int | None  # the first in the payer's range, if a new guest is outside that
     closed_nodes: Collection[str] = ()  # those in maintenance
     devices_in_use: Sequence[Violation] = ()
 
     @property
     def budgets(self) -> list[Budget]:
         return [self.own, *self.shared] if self.own else list(self.shared)
+
+
+def _free_vmid(round_: Round, payer: Payer, price: Price) -> int | None:
+    made = (guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest))
+    if payer.vmids is None or all(vmid and vmid in payer.vmids for vmid in made):
+        return None
+    return next(usable_vmids(round_, payer.account, payer.vmids), None)
 
 
 def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
@@ -55,7 +64,7 @@ def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
         shared=shared,
         private_space=read_private_space(cluster, record, price, own) if record else (),
         now=cluster.now if growth and record and record.expires else None,
-        free_vmid=next(free_vmids(round_, payer.vmids), None) if payer.vmids and price.steps else None,
+        free_vmid=_free_vmid(round_, payer, price),
         closed_nodes=in_maintenance(cluster).keys(),
         devices_in_use=list(devices_in_use(cluster, payer, price)),
     )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..._core.dimensions import BACKUPS
-from ..._core.meters import Limits
-from ..._core.scopes import RUNNING
+from ..._core.meters import Limits, Meter
+from ..._core.scopes import PER_GUEST, RUNNING
 from ..._core.verdict import Violation
 from ..._policy import accounts
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
@@ -47,7 +47,11 @@ class Payer:
         operations = [request.definition for request in requests]
         # Without a limit on backups, those that an administrator's job made of a guest must not stop its transfer.
         limited = any(BACKUPS.key in each.document for each in (self.record, *self.groups) if each)
-        backups = any(each.adds_backup or (each.changes_pool and limited) for each in operations)
+        # Nor must a storage or a node that is down stop a backup that no limit binds.
+        bound = any(
+            limits.bind({Meter(BACKUPS): 1, Meter(BACKUPS, scope=PER_GUEST): 1}) for limits in self.limits.values()
+        )
+        backups = any((each.adds_backup and bound) or (each.changes_pool and limited) for each in operations)
         shared = [group.limits for group in self.groups]
         return Accountant(cluster, self.record, Depth(live_status=True, backups=backups), shared)
 
