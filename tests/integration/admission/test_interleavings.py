@@ -11,10 +11,10 @@ import pytest
 from greenlet import greenlet
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission import holds
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import consistency
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError, Client
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.pvesim import Cluster
@@ -134,8 +134,8 @@ def assert_sound(history, wishes, seed):
     room = min(OWN_LIMIT - history.cores(ALICE), GROUP_LIMIT - history.cores(ALICE, BOB))
     client = client_for(history.cluster)
     assert not decide(client, node="node1", vmid=200, params={"cores": room + 1}).admitted, seed
-    assert holds_in(history.cluster) == [], seed
     assert not room or decide(client, node="node1", vmid=200, params={"cores": room}).admitted, seed
+    assert not room or len(holds_in(history.cluster)) == 1, seed  # that admission has swept all others
 
 
 def test_without_faults_nobody_overshoots_and_nobody_is_denied_room_that_is_free():
@@ -161,11 +161,9 @@ def test_a_fault_at_every_step_causes_no_overshoot_and_no_stall(kind):
 
 
 def test_reading_usage_before_the_holds_does_overshoot(monkeypatch):
-    read_holds = holds.read_holds
+    def usage_first(client, _poolid):
+        resources = consistency.read_resources(client)
+        return consistency.Listings(consistency.read_comments(client), resources)
 
-    def usage_first(cluster):
-        assert cluster.listed is not None
-        return read_holds(cluster)
-
-    monkeypatch.setattr(holds, "read_holds", usage_first)
+    monkeypatch.setattr(consistency, "read_after", usage_first)
     assert any(play(seed, Mishap(""))[0].overshot for seed in range(3000))

@@ -23,7 +23,7 @@ from ..store import pools
 from ..store.holds import Hold, Purpose
 from .activity import CLOCK_MARGIN
 from .admission import Admission
-from .holds import UNDECIDED_SECONDS, Known, Round, read_holds
+from .holds import UNDECIDED_SECONDS, Known, Round, read_holds_again
 from .own_holds import OwnHolds
 from .rivals import Turn
 
@@ -76,7 +76,8 @@ class Batch:
         self._slowest = slowest
         self._id = f"h{rng.getrandbits(64):016x}"
         self._deadline = 0  # by the cluster's clock: after it, others may take the undecided holds for dead
-        self._over: set[str] = set()  # the holds that were over before this batch was written
+        self._earlier = [*{id(each.priced_on): each.priced_on.holds for each in admissions}.values()]
+        self._over_before = own.known().over
         self.longest_reading = 0
 
     def run(self, gather: Gather = one_by_one) -> Iterator[list[Admission]]:
@@ -99,11 +100,10 @@ class Batch:
         yield self._leave(self._waiting)
 
     def _write(self) -> None:
-        cluster, readings = self._cluster, {id(each.priced_on): each.priced_on for each in self._waiting}.values()
+        cluster = self._cluster
         cluster.permissions.require(stored.PRIVILEGES, "hold room")
         latest = self._waiting[-1].priced_on.cluster.comments
-        self._over = {*self._own.known().over, *(name for seen in readings for name in seen.holds.done)}
-        after = tuple(sorted({hold.batch for seen in readings for hold in seen.holds.live if not hold.granted}))
+        after = tuple(sorted({hold.batch for seen in self._earlier for hold in seen.live if not hold.granted}))
         self._deadline = cluster.now + max(UNDECIDED_SECONDS - CLOCK_MARGIN, 3 * self._slowest)
         for number, admission in enumerate(self._waiting):
             in_transit = PROXY_SECONDS if admission.question.purpose is Purpose.CALL else 0
@@ -123,7 +123,7 @@ class Batch:
         cluster = self._cluster.anew(now=self._cluster.now, after=stored.pool_of(self._id))
         known = self._own.known()
         ours = {name for name in known.over if stored.batch_of(name) == self._id}
-        holds = read_holds(cluster, Known(known.granted, self._over | ours), count_done=True)
+        holds = read_holds_again(cluster, Known(known.granted, {*self._over_before, *ours}), self._earlier)
         dead = sorted({hold.batch for hold in holds.dead} - {self._id})
         self._own.sweep(self._rng.sample(dead, min(len(dead), MOST_SWEPT)))  # so that rivals delete different ones
 

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ UNDECIDED_SECONDS = 60
 class StoredHolds:
     live: list[Hold] = field(default_factory=list)
     dead: list[Hold] = field(default_factory=list)  # those of batches that have no live hold, and so can be deleted
-    done: set[str] = field(default_factory=set)  # the ids of those whose work has ended
+    ended: list[Hold] = field(default_factory=list)  # all that do not count, as they are stored
     damaged: dict[str, str | None] = field(default_factory=dict)  # pool -> the account, if that can still be told
     overdue: set[str] = field(default_factory=set)  # the ids of live ones that have expired or were released
     unconfirmed: dict[str, str] = field(default_factory=dict)  # id -> the node that cannot say whether it has ended
@@ -55,22 +55,47 @@ def begin_round(client: Client, *, holding: bool) -> Round:
     return Round(cluster, read_holds(cluster))
 
 
-def read_holds(cluster: Cluster, known: Known = Known(), *, count_done: bool = False) -> StoredHolds:  # noqa: B008
-    """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it.
+def read_holds(cluster: Cluster, known: Known | None = None) -> StoredHolds:
+    """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it."""
 
-    With `count_done`, a hold whose work has ended counts unless it is known to be over. Its guest may not show yet on
-    the node that lists usage.
+    def activity(hold: Hold) -> Activity:
+        return Activity() if hold.done else activity_on(cluster, hold)
+
+    return _read(cluster, known or Known(), activity)
+
+
+def read_holds_again(cluster: Cluster, known: Known, earlier: Collection[StoredHolds]) -> StoredHolds:
+    """For a reading whose list of guests comes with its holds, and so may be older than the end of a task.
+
+    Work counts as ended only if one of the `earlier` readings found that, before this reading's own hold was written.
     """
+    ended = {(hold.id, hold.expires, hold.granted, hold.done) for seen in earlier for hold in seen.ended}
+    unconfirmed = {name: node for seen in earlier for name, node in seen.unconfirmed.items()}
+
+    def activity(hold: Hold) -> Activity:
+        return Activity((hold.id, hold.expires, hold.granted, hold.done) not in ended, unconfirmed.get(hold.id))
+
+    return _read(cluster, known, activity)
+
+
+def _read(cluster: Cluster, known: Known, activity: Callable[[Hold], Activity]) -> StoredHolds:
     found = StoredHolds()
     for holds in _batches(cluster, found):
-        before = len(found.live)
+        live_before = len(found.live)
         for hold in holds:
-            if hold.id in known.over or (hold.done and not count_done):
-                found.done.add(hold.id)
+            if hold.id in known.over:
+                found.ended.append(hold)
+            elif not hold.done and cluster.now < hold.expires:
+                found.live.append(replace(hold, granted=True) if hold.id in known.granted else hold)
+            # A call is sent on before its hold is marked, so one that outlives its time by a task was granted.
+            elif (hold.granted or hold.purpose is Purpose.CALL) and any(work := activity(hold)):
+                found.live.append(replace(hold, granted=True))
+                found.overdue.add(hold.id)
+                found.unconfirmed.update({hold.id: work.unreachable_node} if work.unreachable_node else {})
             else:
-                _add_if_live(cluster, replace(hold, granted=True) if hold.id in known.granted else hold, found)
-        if len(found.live) == before:
-            found.dead.extend(hold for hold in holds if hold.id not in found.done)
+                found.ended.append(hold)
+        if len(found.live) == live_before:
+            found.dead.extend(hold for hold in holds if not hold.done and hold.id not in known.over)
     return found
 
 
@@ -88,16 +113,3 @@ def _passed_on(hold: Hold, owners: Mapping[str, str]) -> Hold:
     """A hold passes with its pool, as when an account is renamed."""
     owner = owners.get(hold.pool or "", hold.claim.account)
     return hold if owner == hold.claim.account else replace(hold, claim=replace(hold.claim, account=owner))
-
-
-def _add_if_live(cluster: Cluster, hold: Hold, found: StoredHolds) -> None:
-    """A call is sent on before its hold is marked, so one that outlives its time by a task was granted."""
-    in_time = cluster.now < hold.expires
-    may_have_begun = not hold.done and (hold.granted or hold.purpose is Purpose.CALL)
-    work = activity_on(cluster, hold) if may_have_begun and not in_time else Activity()
-    if in_time or hold.done or any(work):
-        found.live.append(hold if in_time or hold.granted else replace(hold, granted=True))
-    if hold.done or not in_time:
-        found.overdue.add(hold.id)
-    if work.unreachable_node:
-        found.unconfirmed[hold.id] = work.unreachable_node
