@@ -13,23 +13,28 @@ from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
 from .admission.callers import Credential
+from .admission.forbidden import explain_forbidden
 from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
 from .admission.quorum import QuorumWatch
 from .admission.workers import Workers
 from .admission.writes import Writes
+from .answers import as_answer
 from .logs import log_failed_login
 from .metrics import INFO, REQUESTS
 from .portal.health import Health
 from .portal.my_quota import with_button
 from .portal.router import Portal
-from .portal.visit import PREFIX
+from .portal.visit import PREFIX, page_reply
 from .proxy.metrics import metrics_reply
 from .proxy.reading import Target
 from .proxy.relay import Proxy, request_headers
-from .proxy.replies import HttpError, error_reply
+from .proxy.replies import HttpError, error_reply, outcome_of
 from .proxy.upstream import Upstream
 from .settings import Settings
+
+RELOAD_SECONDS = 10
+_WRITES = ("POST", "PUT", "DELETE")
 
 log = logging.getLogger(__name__)
 
@@ -79,17 +84,18 @@ class Gateway:
             # Without the exception's text, which can quote the request.
             log.error("%s at:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
             failure = HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "The quota gateway failed. Its log says where")
-        return error_reply(failure, target.format if target else None)
+        if request.path == "/" and failure.status == HTTPStatus.BAD_GATEWAY:
+            page = page_reply("unavailable.html.j2", failure.status, message=failure.message, seconds=RELOAD_SECONDS)
+            return _reloading(page)
+        return error_reply(as_answer(failure, writing=request.method in _WRITES), target.format if target else None)
 
     async def _dispatch(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
         if f"{target.path}/".startswith(f"{PREFIX}/"):
             REQUESTS.labels("page").inc()
-            return await self.portal.handle(request)
-        if request.method in ("POST", "PUT", "DELETE"):
-            self.portal.note_write(request)
-            answer = await self.guards.handle(request, target, partial(self.writes.handle, request, target))
-            log_failed_login(request, target, answer)
-            return answer
+            page = await self.portal.handle(request)
+            return _reloading(page) if request.method == "GET" else page
+        if request.method in _WRITES:
+            return await self._write(request, target)
         if request.method in ("GET", "HEAD") and target.path == "/":
             REQUESTS.labels("page").inc()
             wanted = self.settings.button and "console" not in request.query  # a console is this page with a query
@@ -104,3 +110,24 @@ class Gateway:
             return reply
         relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
         return await self.guards.handle(request, target, lambda body, _params: relay(body))
+
+    async def _write(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
+        """Where Proxmox or the gateway finds a privilege missing, say why if the quota is the reason."""
+        self.portal.note_write(request)
+        explain = partial(explain_forbidden, self.client, self.workers, request, target)
+        try:
+            reply = await self.guards.handle(request, target, partial(self.writes.handle, request, target))
+        except HttpError as error:
+            raise (await explain(error.status, error.message) or error) from None
+        status, message = outcome_of(reply, target.format)
+        log_failed_login(request, target, status)
+        if self.settings.enforcing and (reason := await explain(status, message)):
+            raise reason
+        return reply
+
+
+def _reloading(reply: web.Response) -> web.Response:
+    """Have a browser try a page again by itself, if it could not be served."""
+    if reply.status >= HTTPStatus.INTERNAL_SERVER_ERROR and reply.content_type == "text/html":
+        reply.headers["Refresh"] = str(RELOAD_SECONDS)
+    return reply

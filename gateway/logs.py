@@ -12,7 +12,6 @@ from aiohttp import web
 
 from ..plugins.module_utils._host.audit_log import AuditWriter
 from .proxy.reading import Target
-from .proxy.replies import document_in
 
 _LOGINS = (("access", "ticket"), ("access", "openid", "login"))
 
@@ -24,14 +23,7 @@ class GatewayAuditWriter(AuditWriter):
         """Let the gateway start with a full log, to serve reads and stops. Each line that fails still raises."""
 
 
-def log_failed_login(request: web.BaseRequest, target: Target, reply: web.StreamResponse) -> None:
+def log_failed_login(request: web.BaseRequest, target: Target, status: int) -> None:
     """Log the client's address for fail2ban, as Proxmox sees only the gateway's. The name could be a password."""
-    if target.segments in _LOGINS and HTTPStatus.UNAUTHORIZED in (reply.status, _status_in_body(reply, target)):
+    if target.segments in _LOGINS and status == HTTPStatus.UNAUTHORIZED:
         log.warning("Failed login from %s", (request.remote or "").removeprefix("::ffff:"))
-
-
-def _status_in_body(reply: web.StreamResponse, target: Target) -> int:
-    """The web interface's formats give every error as a 200."""
-    body = reply.body if isinstance(reply, web.Response) else None
-    document = document_in(body, target.format) if isinstance(body, bytes) else None
-    return int((document or {}).get("status") or 0)

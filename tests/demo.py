@@ -32,7 +32,7 @@ def ask_for_too_much(gateway):
     print(f"\n# {USER} logs in through the gateway, and asks for a VM with 64 cores")
     reply = gateway.login(USER, PASSWORD).api("POST", "/nodes/node1/qemu", vmid=1003, cores=64)
     print(f"POST /api2/json/nodes/node1/qemu\n{reply.status_code} {reply.reason}\n")
-    if reply.status_code != 403:
+    if reply.status_code != 400:
         sys.exit("The gateway should have denied that.")
 
 

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -20,7 +20,6 @@ from ...plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ...plugins.module_utils._pve.admission.admission import Admission
 from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Decision, Purpose, Question
-from ...plugins.module_utils._pve.api.client import ApiError
 from ...plugins.module_utils._pve.pricing.price import price_requests
 from ...plugins.module_utils._pve.pricing.request import Request
 from ...plugins.module_utils._pve.store.holds import Hold
@@ -30,12 +29,15 @@ from ..proxy.reading import Params
 from ..proxy.replies import HttpError
 from .batches import Batches
 from .callers import Caller
+from .denials import Denial
+from .other_accounts import project_with_room
 from .payers import Billing, VmidInUseError
 from .translate import Translation
 from .workers import Workers
 
 # How long a call may wait for its verdict. Clients give up after about 30 s.
 PATIENCE = 20
+_ADVICE_SECONDS = 3
 
 
 @dataclass
@@ -75,29 +77,25 @@ class CallAdmission:
         except HttpError as error:
             self._pool = None
             note = self._admin_note if error is translation else ""
-            await self._turn_down("refused", error.status, error.message + note)
+            verdict = "error" if error.status == HTTPStatus.TOO_MANY_REQUESTS else "refused"
+            await self._turn_down(verdict, replace(error, message=error.message + note))
         except BadRequestError as error:
-            message = cannot_price(self.call, str(error)).message
-            await self._turn_down("refused", HTTPStatus.FORBIDDEN, message + self._admin_note)
+            await self._turn_down("refused", cannot_price(self.call, str(error) + self._admin_note))
         except (RefusedError, DamagedRecordError) as error:
             self._result.blocked_by_hold = isinstance(error, VmidInUseError)
-            await self._turn_down("refused", HTTPStatus.FORBIDDEN, str(error) + self._admin_note)
+            await self._turn_down("refused", HttpError(HTTPStatus.BAD_REQUEST, str(error) + self._admin_note))
         except QuotaError as error:
-            await self._turn_down("error", HTTPStatus.SERVICE_UNAVAILABLE, _cannot_check(error))
+            message = f"The quota cannot be checked: {error}"
+            await self._turn_down("error", HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message))
         except BaseException:
             self.batches.releases.withdraw(self._result.holds)
             raise
         return self._result
 
     async def _admit_call(self, translation: Translation | HttpError) -> None:
-        try:
-            async with self._in_time():
-                seen = await self.batches.reading()
-                questions = await self.workers.run(self.caller.user, partial(self._questions, seen, translation))
-        except QuotaError:
-            if isinstance(translation, HttpError):
-                raise translation from None
-            raise
+        async with self._in_time():
+            seen = await self.batches.reading()
+            questions = await self.workers.run(self.caller.user, partial(self._questions, seen, translation))
         for self._pool, question in questions.items():
             decision = await self._decide(Admission(question, self.batches.rng), seen)
             verdict, result = decision.verdict, self._result
@@ -105,7 +103,7 @@ class CallAdmission:
             result.digests |= decision.digests
             if not verdict.admitted:
                 result.blocked_by_hold = any(violation.held for violation in verdict.violations)
-                await self._turn_down("denied", HTTPStatus.FORBIDDEN, verdict.message)
+                await self._turn_down("denied", await self._denial(seen, decision), verdict.message)
             result.accounts.append(line)
             if result.error:
                 return
@@ -165,14 +163,27 @@ class CallAdmission:
         except TimeoutError:
             raise UnknownUsageError(f"Proxmox did not answer within {PATIENCE} s. Try again in a minute") from None
 
-    async def _turn_down(self, verdict: str, status: int, message: str) -> None:
-        result, told = self._result, message
+    async def _denial(self, seen: Round, decision: Decision) -> HttpError:
+        inputs, user, project = decision.inputs, self.caller.user, None
+        if inputs is None or inputs.payer.record is None:
+            return HttpError(HTTPStatus.BAD_REQUEST, decision.verdict.message)
+        now = int(time.time())
+        with contextlib.suppress(QuotaError, HttpError, TimeoutError):  # the denial stands without this advice
+            async with asyncio.timeout(_ADVICE_SECONDS):
+                now = await self.workers.run(user, lambda: seen.cluster.now)
+                project = await self.workers.run(user, partial(project_with_room, seen, inputs.question, user))
+        return Denial(decision.verdict.violations, inputs, inputs.payer.record, user, now, project).error()
+
+    async def _turn_down(self, verdict: str, error: HttpError, for_the_log: str = "") -> None:
+        result = self._result
         self.batches.releases.withdraw(result.holds)
         result.holds, result.accounts = [], []
+        result.verdict, result.message = verdict, for_the_log or error.message
         if self._pool and not await self._may_see(self._pool):
             what = "could not be checked" if verdict == "error" else "does not allow this"
             told = f"The quota that pays for this guest {what}. Its owner can see why, and you cannot (Pool.Audit)"
-        result.verdict, result.error, result.message = verdict, HttpError(status, told), message
+            error = HttpError(error.status, told)
+        result.error = replace(error, verdict=verdict)
 
     async def _may_see(self, pool: str) -> bool:
         with contextlib.suppress(QuotaError, TimeoutError):
@@ -182,15 +193,8 @@ class CallAdmission:
 
 
 def cannot_price(call: str, why: str) -> HttpError:
-    return HttpError(HTTPStatus.FORBIDDEN, f"The quota gateway refuses {call}: {why}")
+    return HttpError(HTTPStatus.BAD_REQUEST, f"The quota gateway refuses {call}: {why}")
 
 
 def client_has_gone() -> HttpError:
     return HttpError(HTTPStatus.REQUEST_TIMEOUT, "The client hung up first, so the call was not sent on")
-
-
-def _cannot_check(error: BaseException) -> str:
-    cause = error if isinstance(error, ApiError) else error.__cause__
-    if isinstance(cause, ApiError) and cause.status == HTTPStatus.UNAUTHORIZED:
-        return "The quota cannot be checked: Proxmox does not accept the gateway's own token. Tell your administrator"
-    return f"The quota cannot be checked: {error}"

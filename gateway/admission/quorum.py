@@ -7,8 +7,10 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Mapping
+from http import HTTPStatus
 from typing import Any
 
+from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.api.client import ApiError, Client
 from ...plugins.module_utils._pve.api.consistency import STATUS, has_quorum
 from ..proxy.upstream import CONNECT_SECONDS, Address, Upstream
@@ -42,6 +44,8 @@ class QuorumWatch:
             if path != STATUS or _says_quorate(data) or not await self._find_quorum():
                 return data
         except ApiError as error:
+            if error.status == HTTPStatus.UNAUTHORIZED:
+                raise QuotaError("Proxmox does not accept the gateway's own token. Tell your administrator") from error
             if not error.no_quorum or not await self._find_quorum():
                 raise
         return await call_api(self._upstream, self._credential, method, path, params)

@@ -52,4 +52,5 @@ class PerCallerLimit:
 
     def _too_many(self, why: str) -> HttpError:
         LIMITED.labels(self._what).inc()
-        return HttpError(HTTPStatus.TOO_MANY_REQUESTS, f"Too many requests: {why}. Try again when they are done")
+        message = f"Too many requests: {why}. Try again when they are done"
+        return HttpError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=1)

@@ -7,6 +7,7 @@ from __future__ import annotations
 import html
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
@@ -17,21 +18,23 @@ _HTML = "text/html;charset=UTF-8"
 _LONGEST_REASON = 2000
 
 
+@dataclass(eq=False)
 class HttpError(Exception):
     """The request goes no further. The message is for the caller."""
 
-    def __init__(
-        self, status: int, message: str, errors: Mapping[str, str] | None = None, retry_after: int = 1
-    ) -> None:
-        super().__init__(message)
-        self.status = status
-        self.message = message
-        self.errors = errors  # by parameter
-        self.retry_after = retry_after  # in seconds, when there are too many requests
+    status: int
+    message: str
+    errors: Mapping[str, str] | None = None  # by parameter
+    verdict: str | None = None
+    retry_after: int | None = None  # in seconds
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def error_reply(error: HttpError, api_format: str | None) -> web.Response:
-    document = {"data": None, "message": error.message + "\n", **({"errors": error.errors} if error.errors else {})}
+    document: dict[str, Any] = {"data": None, "message": error.message + "\n", "verdict": error.verdict}
+    document |= {"errors": error.errors} if error.errors else {}
     # A 401 stays one in every format. The web interface takes it for the end of the session.
     if api_format in ("extjs", "htmljs") and error.status != HTTPStatus.UNAUTHORIZED:
         return _reply({**document, "success": 0, "status": error.status}, api_format)
@@ -39,7 +42,7 @@ def error_reply(error: HttpError, api_format: str | None) -> web.Response:
     # Most clients show the reason phrase and nothing else.
     reason = "".join(char if " " <= char <= "~" else "?" for char in " ".join(error.message.split()))
     reply.set_status(error.status, reason[:_LONGEST_REASON])
-    if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+    if error.retry_after:
         reply.headers["Retry-After"] = str(error.retry_after)
     return reply
 
@@ -57,9 +60,16 @@ def _reply(document: dict[str, Any], api_format: str) -> web.Response:
 
 
 def document_in(body: bytes, api_format: str | None) -> dict[str, Any] | None:
-    """What a reply of Proxmox's says. None if it is in a format that programs cannot read, or is not Proxmox's."""
+    """Parse a reply of Proxmox's. Return None if it is not Proxmox's, or is in a format that is not JSON."""
     try:
         document = json.loads(html.unescape(body.decode()) if api_format == "htmljs" else body)
     except ValueError:
         return None
     return document if isinstance(document, dict) and "data" in document else None
+
+
+def outcome_of(reply: web.StreamResponse, api_format: str | None) -> tuple[int, str]:
+    """Return the status and message that Proxmox meant. The web interface's formats give every error as a 200."""
+    body = reply.body if isinstance(reply, web.Response) else None
+    document = (document_in(body, api_format) if isinstance(body, bytes) else None) or {}
+    return int(document.get("status") or reply.status), str(document.get("message") or reply.reason)

@@ -10,6 +10,7 @@ from tests.support.harness import SECRET, run_module, run_playbook
 from tests.support.lab import guest, holds_in
 
 VM = "/nodes/node1/qemu/100"
+LAB_IS_FULL = "This does not fit in the quota of project lab. CPU cores: 2 of 3 in use"
 LAB = {"projects": {"lab": {**QUOTA, "members": [ALICE, VISITOR], "cores": 3}}}
 BACKUP = "local:backup/vzdump-qemu-100-2026_01_01-00_00_00.vma"
 
@@ -80,7 +81,7 @@ def test_a_guest_that_is_shared_is_paid_by_its_owner_whose_figures_stay_hers(cam
     campus.bob.data("PUT", f"{VM}/config", cores=8)
     reply = campus.bob.api("PUT", f"{VM}/config", cores=9)
 
-    assert (reply.status_code, campus.config(100)["cores"]) == (403, 8)
+    assert (reply.status_code, campus.config(100)["cores"]) == (400, 8)
     assert "quota" in reply.reason
     assert not re.search(r"\d|alice", reply.text)
     assert "8 of 8 are in use" in campus.gateway.audit[-1]["message"]
@@ -98,7 +99,7 @@ def test_of_two_credentials_the_cookie_is_judged_and_is_the_only_one_sent(campus
     session = campus.open().gateway.login(ALICE, PASSWORD)
     session.headers["Authorization"] = f"PVEAPIToken=root@pam!demo={SECRET}"
 
-    assert session.api("POST", CREATE, vmid=200, cores=9).status_code == 403
+    assert session.api("POST", CREATE, vmid=200, cores=9).status_code == 400
     session.data("POST", CREATE, vmid=200, cores=8)
 
     [sent] = [request for request in campus.pve.writes if request.path == CREATE]
@@ -137,7 +138,7 @@ def test_an_admin_who_has_a_record_is_bound_by_it(campus):
     grants = [{"path": "/vms/100", "user": user, "role": "PVEVMAdmin"} for user in (ALICE, BOB)]
     campus.open(policy={"admins": [ALICE]}, guests=[guest(100, None)], acl=grants)
 
-    assert "do not fit" in campus.alice.api("POST", CREATE, vmid=200, cores=9).reason
+    assert "does not fit" in campus.alice.api("POST", CREATE, vmid=200, cores=9).reason
     for method, route, params in (("PUT", "config", {"cores": 2}), ("POST", "monitor", {"command": "info"})):
         hers, his = (each.api(method, f"{CREATE}/100/{route}", **params).reason for each in (campus.alice, campus.bob))
         assert hers == f"{his}. {ALICE} is an admin, but has a quota record, and so is bound like any user"
@@ -152,9 +153,9 @@ def test_a_new_guest_lands_in_the_callers_own_pool_or_the_project_that_is_named(
     campus.gateway.settle()
 
     assert campus.cluster.config.pool_of == {200: "uq-alice", 201: "uq-alice", 202: "uq-lab"}
-    assert campus.alice.api("POST", CREATE, vmid=203, cores=2, pool="uq-lab").reason.startswith("project lab: 2 more")
+    assert campus.alice.api("POST", CREATE, vmid=203, cores=2, pool="uq-lab").reason.startswith(LAB_IS_FULL)
     assert (campus.gateway.audit[-1]["user"], campus.gateway.audit[-1]["project"]) == (ALICE, "lab")
-    assert campus.visitor.api("POST", CREATE, vmid=203, cores=2).reason.startswith("project lab: 2 more")
+    assert campus.visitor.api("POST", CREATE, vmid=203, cores=2).reason.startswith(LAB_IS_FULL)
     assert "VM 200 already exists" in campus.bob.api("POST", CREATE, vmid=200).reason
 
 
@@ -203,7 +204,7 @@ def test_the_next_vmid_is_in_the_callers_range_which_holds_in_a_project_too(camp
 
     assert alice.data("GET", "/cluster/nextid") == "501"
     assert "outside the vmid-range 500 to 502" in alice.api("GET", "/cluster/nextid", vmid=777).reason
-    assert "outside the vmid-range" in alice.api("POST", CREATE, vmid=777, pool="uq-lab").reason
+    assert "must be from 500 to 502. Use VMID 501" in alice.api("POST", CREATE, vmid=777, pool="uq-lab").reason
     alice.data("POST", CREATE, vmid=501)
     assert alice.get("/api2/extjs/cluster/nextid?_dc=1").json() == {"data": "502", "success": 1}
     alice.data("POST", CREATE, vmid=502)
@@ -216,13 +217,18 @@ def test_a_pipeline_that_holds_through_the_gateway_is_charged_once(campus):
     request = {"node": "node1", "vmid": 200, "params": {"cores": 8}}
 
     held = run_module("quota_admit", {**connection, "user": ALICE, "request": request})
-    assert "8 held for other requests" in campus.alice.api("POST", CREATE, vmid=201).reason
+    assert (
+        "8 held for a pipeline's work on guest 200 (at most 15 minutes"
+        in campus.alice.api("POST", CREATE, vmid=201).reason
+    )
     campus.gateway.token(PIPELINE).data("POST", CREATE, vmid=200, cores=8, pool=held["pool"])
     campus.gateway.settle()
     released = run_module("quota_admit", {**connection, "user": ALICE, "state": "released", "hold": held["hold"]})
 
     assert (released["changed"], holds_in(campus.cluster), campus.config(200)["cores"]) == (True, [], 8)
-    assert "do not fit" in campus.gateway.token(PIPELINE).api("POST", CREATE, vmid=201, cores=2, pool="uq-alice").reason
+    assert (
+        "does not fit" in campus.gateway.token(PIPELINE).api("POST", CREATE, vmid=201, cores=2, pool="uq-alice").reason
+    )
 
 
 @pytest.mark.parametrize("login", [{"password": PASSWORD}, {"token_name": "cli", "token_value": SECRET}])
@@ -232,7 +238,9 @@ def test_proxmoxer_works_and_shows_why_it_is_denied(campus, login):
 
     api.nodes("node1").qemu.post(vmid=(vmid := api.cluster.nextid.get()), cores=6)
 
-    with pytest.raises(ResourceException, match=f"403 Forbidden: {ALICE}: 3 more cores do not fit: 6 of 8 are in use"):
+    with pytest.raises(
+        ResourceException, match=r"400 Bad Request: This does not fit in your quota. CPU cores: 6 of 8 in use"
+    ):
         api.nodes("node1").qemu(vmid).config.put(cores=9)
 
 
@@ -251,5 +259,5 @@ def test_community_proxmox_works_by_itself_and_behind_quota_admit(campus, tmp_pa
     run = run_playbook(tasks, folder=tmp_path, env={"REQUESTS_CA_BUNDLE": gateway.ca_path})
 
     assert run.returncode == 0, run.stdout
-    assert f"{ALICE}: 6 more cores do not fit: 3 of 8 are in use" in run.stdout
+    assert "CPU cores: 3 of 8 in use" in run.stdout
     assert campus.cluster.config.pool_of == {200: "uq-alice", 202: "uq-alice"}

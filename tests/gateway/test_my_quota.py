@@ -64,7 +64,7 @@ def test_the_page_says_what_is_left_and_what_would_free_room(lab):
 
 @pytest.mark.parametrize(
     ("last_day", "badge", "notice", "status"),
-    [("2020-01-01", "Expired", "expired after 2020-01-01", 403), ("2999-01-01", "Room left", "until 2999-01-01", 200)],
+    [("2020-01-01", "Expired", "expired after 2020-01-01", 400), ("2999-01-01", "Room left", "until 2999-01-01", 200)],
 )
 def test_the_page_of_an_account_that_expires_agrees_with_what_it_is_admitted(campus, last_day, badge, notice, status):
     alice = campus.open({"expires": last_day}, guests=[guest(100)]).alice
@@ -72,7 +72,7 @@ def test_the_page_of_an_account_that_expires_agrees_with_what_it_is_admitted(cam
     page, start = alice.get("/userquota/").text, alice.api("POST", "/nodes/node1/qemu/100/status/start")
 
     assert (f">{badge}<" in page, notice in page, start.status_code) == (True, True, status)
-    assert ("or be started" in start.reason) == (status == 403)
+    assert ("or be started" in start.reason) == (status == 400)
 
 
 def test_usage_that_cannot_be_read_is_shown_as_unknown_and_not_as_zero(lab):

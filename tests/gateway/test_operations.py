@@ -121,8 +121,7 @@ def test_it_is_denied_over_quota(campus, case):
 
     for session, way in zip([campus.alice, campus.gateway.login(ALICE, PASSWORD)] * 2, WAYS, strict=True):
         status, message = send(session, case, *way)
-        assert (status, message[:11]) == (403, f"{ALICE}: "), message
-        assert "not fit" in message
+        assert (status, message.partition(". ")[0]) == (400, "This does not fit in your quota"), message
     assert set(campus.applied) <= {"POST /access/ticket", "POST /pools", "DELETE /pools"}
     eventually(lambda: holds_in(campus.cluster) == [])
 
@@ -150,7 +149,7 @@ def test_it_passes_within_quota(campus, name):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize(("cores", "status", "pool"), [(6, 403, "uq-bob"), (7, 200, "uq-alice")])
+@pytest.mark.parametrize(("cores", "status", "pool"), [(6, 400, "uq-bob"), (7, 200, "uq-alice")])
 def test_a_move_between_pools_must_fit_the_one_that_gets_the_guest(campus, way, cores, status, pool):
     acl = [*STATE["acl"], {"path": "/pool/uq-bob", "user": ALICE, "role": "More"}]
     campus.open({**ROOMY, "cores": cores}, **{**STATE, "acl": acl})
@@ -158,7 +157,7 @@ def test_a_move_between_pools_must_fit_the_one_that_gets_the_guest(campus, way, 
 
     answered, message = send(campus.alice, move, *way)
 
-    assert (answered, "not fit" in message) == (status, status == 403), message
+    assert (answered, "not fit" in message) == (status, status == 400), message
     assert (campus.cluster.config.pool_of[104], holds_in(campus.cluster)) == (pool, [])
 
 
@@ -186,7 +185,7 @@ def test_a_bulk_start_is_denied_whole_if_one_account_has_no_room(campus):
 
     reply = campus.alice.api("POST", f"{BULK}/start", vms=[100, 104])
 
-    assert reply.status_code == 403
+    assert reply.status_code == 400
     assert BOB not in reply.text  # she may start his guest, but not see his pool
     assert holds_in(campus.cluster) == []
     assert not any(each.running for each in campus.cluster.guests.values())
@@ -208,7 +207,7 @@ def test_a_bulk_start_keeps_its_room_for_as_long_as_its_job_runs(campus):
 
     campus.cluster.advance(400)  # its hold has expired, and the job on node1 has not reached the guest
 
-    assert "1 held for other requests" in campus.alice.api("POST", "/nodes/node2/qemu/101/status/start").reason
+    assert "1 held for work under way" in campus.alice.api("POST", "/nodes/node2/qemu/101/status/start").reason
 
 
 def test_a_bulk_start_does_not_keep_its_room_for_an_older_job(campus):
@@ -234,7 +233,7 @@ def test_the_hold_of_a_task_that_starts_its_guest_goes_when_that_start_ends(camp
 
     cluster.advance(600)  # the first task is over
 
-    assert "1 held for other requests" in campus.alice.api("POST", f"{CREATE}/101/status/start").reason
+    assert "1 held for work under way" in campus.alice.api("POST", f"{CREATE}/101/status/start").reason
     campus.gateway.settle()
     assert (holds_in(cluster), usage_of(cluster, ALICE)["instances"]) == ([], 2 + len(params))
 
@@ -246,13 +245,13 @@ def test_a_reboot_applies_pending_changes_that_were_paid_for_and_keeps_its_room(
     campus.alice.data("POST", "/nodes/node1/lxc/100/status/reboot")
     campus.cluster.guests[100].state = "stopped"  # halfway through
 
-    assert "4 held for other requests" in campus.alice.api("POST", "/nodes/node1/qemu/101/status/start").reason
+    assert "4 held for work under way" in campus.alice.api("POST", "/nodes/node1/qemu/101/status/start").reason
     campus.gateway.settle()
     assert (campus.config(100)["cores"], campus.cluster.guests[100].running) == (4, True)
 
 
 @pytest.mark.parametrize("action", ["start", "resume"])
-@pytest.mark.parametrize(("limit", "status"), [(3, 403), (4, 200)])
+@pytest.mark.parametrize(("limit", "status"), [(3, 400), (4, 200)])
 def test_a_stopped_vm_is_no_free_start_while_it_is_backed_up(campus, action, limit, status):
     cluster = campus.open({**ROOMY, "running": {"cores": limit}}, **STATE, task_seconds=60).cluster
     cluster.call("POST", "/nodes/node1/vzdump", vmid="100", storage="local")
@@ -302,7 +301,7 @@ def test_what_adds_nothing_passes_far_over_quota(campus, call, params):
 def test_what_cannot_be_priced_is_refused_by_name(campus, call, params, why):
     reply = campus.open(ROOMY, **STATE).alice.api(*call.split(), **params)
 
-    assert reply.status_code == 403
+    assert reply.status_code == 400
     assert call in reply.reason
     assert why in reply.reason
     assert campus.pve.writes == []

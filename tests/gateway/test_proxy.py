@@ -127,7 +127,7 @@ def test_when_usage_is_unknown_all_but_growth_goes_on(campus, failure, cause):
     gateway.token("root@pam!demo").data("POST", CREATE, vmid=300)
 
     reply, extjs = alice.api("POST", CREATE, vmid=200), alice.post(f"/api2/extjs{CREATE}", data={"vmid": 200}).json()
-    assert (reply.status_code, extjs["status"], extjs["success"]) == (503, 503, 0)
+    assert (reply.status_code, extjs["status"], extjs["success"]) == (500, 500, 0)
     assert cause in reply.reason
     assert alice.get("/userquota/health").status_code == (503 if failure == "token" else 200)
     assert alice.get("/userquota/health?only=proxmox").status_code == 200

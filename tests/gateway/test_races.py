@@ -37,7 +37,7 @@ def by_pipeline(cluster, vmid):
     request = Request(node="node1", vmid=vmid, params={"cores": 2})
     verdict = admit(client, Question(ALICE, [request], purpose=Purpose.TASK, caller=PIPELINE, hold_seconds=900)).verdict
     if not verdict.admitted:
-        return 403
+        return 400
     client.write("POST", CREATE, {"vmid": vmid, "cores": 2, "pool": verdict.pool})
     release(client, ALICE, verdict.hold)
     return 200
@@ -59,7 +59,7 @@ def test_thirty_creates_over_two_gateways_and_a_pipeline_end_at_the_limit(campus
 
     campus.gateway.settle()
     second.settle()
-    assert statuses == [200] * 8 + [403] * 22
+    assert statuses == [200] * 8 + [400] * 22
     assert usage_of(cluster, ALICE)["cores"] == 16
 
 
@@ -92,7 +92,7 @@ def test_the_reply_does_not_wait_for_the_task_and_the_hold_does(campus):
     campus.alice.data("POST", CREATE, vmid=200, cores=8)
     cluster.advance(3000)
 
-    assert "8 held for other requests" in campus.alice.api("POST", CREATE, vmid=201).reason
+    assert "8 held for work under way" in campus.alice.api("POST", CREATE, vmid=201).reason
     cluster.advance(600)
     eventually(lambda: holds_in(cluster) == [])
 

@@ -166,7 +166,7 @@ def test_the_digest_that_was_priced_goes_even_with_a_write_that_adds_nothing(cam
     assert holds_in(campus.cluster) == []
 
 
-@pytest.mark.parametrize(("sockets", "status", "cores"), [(2, 200, 4), (4, 403, 1)])
+@pytest.mark.parametrize(("sockets", "status", "cores"), [(2, 200, 4), (4, 400, 1)])
 def test_a_config_that_changes_after_it_was_priced_is_priced_again(campus, monkeypatch, sockets, status, cores):
     cluster = campus.open(guests=[guest(100, cores=1)]).cluster
     handle, rivals = cluster.handle, [{"sockets": sockets}]
@@ -187,7 +187,7 @@ def test_an_update_that_could_stop_halfway_is_charged_the_worse_half(campus):
 
     reply = campus.alice.api("PUT", CONFIG, cores=1, sockets=4, scsi0="tank:1")
 
-    assert "12 more cores do not fit" in reply.reason
+    assert "CPU cores: 4 of 8 in use, and this needs 12 more" in reply.reason
 
 
 def test_a_write_whose_reply_is_lost_is_sent_once_and_stays_held(campus):
@@ -196,22 +196,26 @@ def test_a_write_whose_reply_is_lost_is_sent_once_and_stays_held(campus):
 
     reply = campus.alice.api("PUT", "/nodes/node1/qemu/100/resize", disk="scsi0", size="+60G")
 
-    assert (reply.status_code, "may have carried out" in reply.reason) == (502, True)
+    assert (reply.status_code, "may have carried out" in reply.reason) == (500, True)
     assert sum(each.path.endswith("resize") for each in campus.pve.writes) == 1
-    assert "60 held for other requests" in campus.alice.api("POST", CREATE, vmid=200, scsi0="tank:60").reason
+    assert "60 GiB held for work under way" in campus.alice.api("POST", CREATE, vmid=200, scsi0="tank:60").reason
 
 
 def test_a_denial_has_the_shape_of_each_formats_errors(campus):
     campus.open()
-    message = f"{ALICE}: 9 more cores do not fit: 0 of 8 are in use"
+    message = (
+        "This does not fit in your quota. CPU cores: the limit is 8, so at most 8 cores will fit. Enter less. "
+        "For help, ask your administrator"
+    )
+    body = {"data": None, "message": message + "\n", "verdict": "denied", "errors": {"cores": "at most 8"}}
 
     plain, extjs, htmljs = (
         campus.alice.post(f"/api2/{name}{CREATE}", data={"vmid": 200, "cores": 9})
         for name in ("json", "extjs", "htmljs")
     )
 
-    assert (plain.status_code, plain.reason, plain.json()) == (403, message, {"data": None, "message": message + "\n"})
-    assert (extjs.status_code, extjs.json()) == (200, {**plain.json(), "success": 0, "status": 403})
+    assert (plain.status_code, plain.reason, plain.json()) == (400, message, body)
+    assert (extjs.status_code, extjs.json()) == (200, {**plain.json(), "success": 0, "status": 400})
     assert (htmljs.status_code, htmljs.text) == (200, extjs.text.replace('"', "&quot;"))
     assert htmljs.headers["Content-Type"].startswith("text/html")
 
@@ -223,4 +227,4 @@ def test_a_callers_text_cannot_break_out_of_a_message(campus):
     plain = campus.alice.post("/api2/json/new%0D%0ASet-Cookie:%20a=b/é")
 
     assert "<" not in reply.text
-    assert (plain.status_code, "Set-Cookie" in plain.headers, plain.reason.isascii()) == (403, False, True)
+    assert (plain.status_code, "Set-Cookie" in plain.headers, plain.reason.isascii()) == (400, False, True)

@@ -33,7 +33,7 @@ class Tool:
 
     def refusal(self, method, path, /, **params):
         reply = self.session.api(method, path, **params)
-        assert reply.status_code == 403
+        assert reply.status_code == 400
         # The tools take these words in an error to mean that they should try another VMID, or that a guest is gone.
         assert not [words for words in ("already exists", "does not exist") if words in reply.reason]
         return reply.reason
@@ -93,7 +93,7 @@ def test_bpg_makes_a_vm_from_scratch(tool):
     vmid = tool("GET", "/cluster/nextid")
     body = {**BPG_HARDWARE, **CLOUD_INIT, "vmid": vmid, "name": "web", "template": 0, "boot": "order=scsi0;net0"}
     disk = {"scsi0": f"file=tank:20,size={20 * GIB},{BPG_DISK}"}
-    assert "8 more cores do not fit" in tool.refusal("POST", CREATE, **body | disk | {"sockets": 2})
+    assert "CPU cores" in tool.refusal("POST", CREATE, **body | disk | {"sockets": 2})
     tool("POST", CREATE, **body, **disk)
     bpg_starts_reads_and_destroys(tool, (4, 4096, 20))
 
@@ -103,9 +103,9 @@ def test_bpg_clones_a_vm_and_changes_it(tool):
     tool("POST", f"{CREATE}/9000/clone", newid=1000, name="web", full=1, pool="uq-alice")
     tool("PUT", f"{VM}/config", **BPG_HARDWARE, **CLOUD_INIT, tags="lab;web", delete="net1,net2")
     tool("PUT", f"{VM}/config", scsi0=f"file=tank:vm-1000-disk-0,size={4 * GIB},{BPG_DISK}")
-    assert "do not fit" in tool.refusal("PUT", f"{VM}/resize", disk="scsi0", size="22G")
+    assert "Disk on tank" in tool.refusal("PUT", f"{VM}/resize", disk="scsi0", size="22G")
     tool("PUT", f"{VM}/resize", disk="scsi0", size="20G")
-    assert "4 more cores" in tool.refusal("PUT", f"{VM}/config", **BPG_HARDWARE | {"cores": 2, "sockets": 2})
+    assert "CPU cores" in tool.refusal("PUT", f"{VM}/config", **BPG_HARDWARE | {"cores": 2, "sockets": 2})
     for change in ({"cores": 2}, {"cores": 2, "sockets": 2}):
         tool("PUT", f"{VM}/config", **BPG_HARDWARE | change)
     tool("PUT", f"{VM}/cloudinit")

@@ -33,7 +33,7 @@ def verdicts(gateway, box):
 
 
 def denied(box):
-    return pytest.raises(RefusedError, match=f": 403 {box.user}: .* not fit")
+    return pytest.raises(RefusedError, match=": 400 This does not fit in your quota")
 
 
 @pytest.mark.parametrize("scene", CASES, ids=lambda scene: scene.__name__)
@@ -105,7 +105,7 @@ def test_the_dialogs_for_a_container(box, browser):
         with pytest.raises(RefusedError, match=f"500 .*CT {vmid} already exists on node"):
             caller.run("POST", f"/nodes/{box.node}/lxc", **box.container_config(vmid=vmid))
     config = f"{box.path(vmid)}/config"
-    with pytest.raises(RefusedError, match=r"403 .* set cores"):
+    with pytest.raises(RefusedError, match=r"400 .* Enter a number of cores"):
         browser.run("PUT", config, delete=["cores", "cpuunits", "cpulimit"])
     browser.run("PUT", config, cores=2, delete=["cpuunits", "cpulimit"])
     assert box.usage()["cores"] == 2
@@ -126,7 +126,7 @@ def test_a_user_over_quota_can_stop_shrink_and_delete(box, browser):
 def test_a_create_with_tags_is_refused_with_the_reason(box, browser):
     vmid = box.new_vmid()
     create, config = f"/nodes/{box.node}/qemu", box.vm_config(vmid=vmid)
-    with pytest.raises(RefusedError, match=r"403 .* add the tags afterwards"):
+    with pytest.raises(RefusedError, match=r"400 .* add the tags afterwards"):
         browser.run("POST", create, **config, tags="web")
     browser.run("POST", create, **config, tags="")
     browser.run("PUT", f"{box.path(vmid)}/config", tags="web")

@@ -26,7 +26,7 @@ def as_user(box, user, vmid, config):
     try:
         replace(user).run("POST", f"/nodes/{box.node}/qemu", vmid=vmid, **config)
     except RefusedError as error:
-        if "2 more cores do not fit" in str(error):
+        if "not fit" in str(error):
             return False
         raise
     return True

@@ -141,6 +141,7 @@ def key_schemas():
         "vmid-range": ("The lowest and the highest VMID to use.", liftable(pair)),
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),
+        keys.CONTACT: ("An address or a URL, which users see with each refusal.", {"type": ["string", "integer"]}),
         keys.GRACE_DAYS: (
             "How long after `expires` the playbook expire waits.",
             number("integer", most=values.MOST_DAYS),

@@ -81,7 +81,7 @@ def grow(gateway, cores):
 
 def test_a_healthy_cluster_raises_no_alert_and_fills_every_panel(pve, tmp_path):
     with GatewayProcess(pve) as gateway:
-        assert (grow(gateway, 2), grow(gateway, 5)) == (200, 403)
+        assert (grow(gateway, 2), grow(gateway, 5)) == (200, 400)
         info = pve.module("quota_info", audit_log=str(gateway.folder / "audit.log"))
         inputs = series(usage_metrics(info, "lab")) + series(gateway.anonymous().get("/userquota/metrics").text)
     assert [(each["user"], "3 more cores do not fit" in each["message"]) for each in info["denials"]] == [(BOB, True)]

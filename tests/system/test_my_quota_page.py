@@ -49,7 +49,7 @@ def test_a_denied_student_finds_the_reason_behind_the_button(browser, gateway, t
         proxmox.goto(gateway.url)
         proxmox.fill("[name=username]", ALICE)
         proxmox.fill("[name=password]", PASSWORD)
-        for button, outcome in (("Log in", "Logged in"), ("Create VM", "Created VM"), ("Create VM", "do not fit")):
+        for button, outcome in (("Log in", "Logged in"), ("Create VM", "Created VM"), ("Create VM", "does not fit")):
             proxmox.get_by_role("button", name=button).click()
             expect(proxmox.get_by_role("status")).to_contain_text(outcome)
         button = proxmox.get_by_role("link", name="My quota")

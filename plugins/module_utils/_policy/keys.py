@@ -22,6 +22,7 @@ MEMBERS = "members"
 MEMBER_GROUPS = "member-groups"
 FORMERLY = "formerly"
 BOOSTS = "boosts"
+CONTACT = "contact"
 GRACE_DAYS = "grace-days"
 UPLOAD_STORAGES = "upload-storages"
 PERSONAL = ("pool", FORMERLY)  # what no two accounts can share
@@ -165,6 +166,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "expires": values.last_day,
         GRACE_DAYS: values.days,
         BOOSTS: numbered(_boost),
+        CONTACT: names.Name(CONTACT, names.REASON.pattern, names.REASON.rule, 200),
         "access": values.choice(*ACCESS),
     }
     return {**readers, **dict.fromkeys(without, _misplaced)}

@@ -160,4 +160,4 @@ class Admission:
 
 def _decision(inputs: DecisionInputs) -> Decision:
     price = inputs.price
-    return Decision(decide(inputs), [item.target for item in price.requests], inputs.needs_hold, price.digests)
+    return Decision(decide(inputs), [item.target for item in price.requests], inputs.needs_hold, price.digests, inputs)

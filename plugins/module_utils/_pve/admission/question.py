@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core.errors import BadRequestError
 from ..._core.verdict import Verdict
@@ -16,6 +16,9 @@ from ..store.holds import Purpose
 __all__ = ["Decision", "Purpose", "Question"]
 
 # Long enough to outlast the undecided hold of a run that crashed.
+if TYPE_CHECKING:
+    from .inputs import DecisionInputs
+
 PATIENCE = 120
 MOST_REQUESTS = 128
 
@@ -48,3 +51,4 @@ class Decision:
     vmids: Sequence[int | None] = ()  # for each item, the guest that is charged
     needs_hold: bool = False
     digests: Mapping[int, str] = field(default_factory=dict)  # of the guests' configs, as they were priced
+    inputs: DecisionInputs | None = field(default=None, compare=False, repr=False)  # None without a readable record
