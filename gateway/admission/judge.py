@@ -131,7 +131,7 @@ class CallAdmission:
         vmids = sorted({request.target or 0 for request in requests})
         if arriving := seen.holds.creating().intersection(vmids):
             raise RefusedError(f"Guest {min(arriving)} is still being created. Try again when that is done")
-        backups = any(request.operation == "backup" for request in requests)
+        backups = any(request.definition.adds_backup for request in requests)
         price = price_requests(Accountant(seen.cluster, None, Depth(live_status=True, backups=backups)), requests, ())
         if any(meter.scope == TOTAL for meter in price.growth):
             raise RefusedError(

@@ -136,8 +136,8 @@ class PricedWrites:
         document = document_in(content, write.target.format) or {}
         data, status = document.get("data"), int(document.get("status") or reply.status)
         if isinstance(data, str) and data.startswith("UPID:"):
-            self._releases.follow(Task(data, holds, caller.user, translation.aftermath or 0))
-        elif status == HTTPStatus.OK and translation.aftermath is None:
+            self._releases.follow(Task(data, holds, caller.user, translation.hold_seconds_after_task or 0))
+        elif status == HTTPStatus.OK and translation.hold_seconds_after_task is None:
             self._releases.leave(holds)
         else:
             # 595 and 596 come from a node that lost sight of the request on its way to another

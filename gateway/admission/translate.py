@@ -51,7 +51,7 @@ class Translation:
     leaving: Sequence[int] = ()  # guests that it takes out of their pool
     why_skipped: Callable[[Cluster, Listed], str | None] = lambda *_: None  # why Proxmox skips a guest of a list
     # Seconds for which Proxmox may go on with it, in no task, after its reply or task. None: until the hold expires.
-    aftermath: float | None = 0
+    hold_seconds_after_task: float | None = 0
 
 
 Translator: TypeAlias = Callable[[Call], Translation]
@@ -118,7 +118,7 @@ def reboot(call: Call) -> Translation:
 
     A VM's task ends when it has stopped, and a daemon then starts it in another.
     """
-    return replace(resume(call), aftermath=_RESTART_SECONDS if QEMU in call.segments else 0)
+    return replace(resume(call), hold_seconds_after_task=_RESTART_SECONDS if QEMU in call.segments else 0)
 
 
 def suspend(call: Call) -> Translation:
@@ -173,7 +173,8 @@ def bulk_suspend(call: Call) -> Translation:
 
 def _by_ha(operation: str, call: Call, **params: str) -> Translation:
     vmid = formats.whole(call.text("sid").rpartition(":")[2], "sid", 100)
-    return Translation([Request(operation, vmid=vmid, params=params)], [{"/": "Sys.Console"}], aftermath=None)
+    request = Request(operation, vmid=vmid, params=params)
+    return Translation([request], [{"/": "Sys.Console"}], hold_seconds_after_task=None)
 
 
 def ha_add(call: Call) -> Translation:
