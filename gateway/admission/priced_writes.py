@@ -95,7 +95,8 @@ class PricedWrites:
         if not (verdict.verdict == "refused" and write.has_password):  # after an unescaped `&`, a part of it is a name
             facts["message"] = verdict.message
         operation = requests[0].operation if requests else None
-        lines = [{**facts, "operation": operation, **account} for account in verdict.accounts or [{}]]
+        vmids = sorted({request.target for request in requests if request.target})
+        lines = [{**facts, "operation": operation, "vmids": vmids, **account} for account in verdict.accounts or [{}]]
         logged = await self._log.decision(write, caller.identity, lines)
         if not logged and verdict.verdict == "admitted" and self._settings.enforcing:
             self._releases.withdraw(verdict.holds)

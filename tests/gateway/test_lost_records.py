@@ -18,4 +18,5 @@ def test_each_refusal_names_the_cause_and_the_repair(campus, pool, words):
     assert [(words in reply.text, "repairs that by provisioning" in reply.text) for reply in replies] == [
         (True, True)
     ] * 3
+    assert [line["vmids"] for line in campus.gateway.audit] == [[100], [101], [101]]
     assert (list(campus.cluster.guests), int(campus.config(100)["cores"])) == ([100], 1)
