@@ -66,14 +66,28 @@ def start(latency, detail):
     return alone("A start that no limit concerns", with_guests(20), call, latency, detail)
 
 
+def crowded():
+    """Every guest runs but the first user's, which are 1000, 1300 and so on."""
+    users = campus.students(USERS)
+    guests = [
+        vm(1000 + n, f"uq-s{n % USERS}", *([f"node{1 + n // USERS % 3}", "running"] if n % USERS else []))
+        for n in range(GUESTS)
+    ]
+    return campus.provisioned(users, {"defaults": record(40), "users": users}, guests, capacity=True)
+
+
 def clone(latency, detail):
     def call(number):
         return f"{VMS}/{TEMPLATE}/clone", {"newid": 500 + number, "pool": "uq-s0"}
 
-    users = campus.students(USERS)
-    guests = [vm(1000 + n, f"uq-s{n % USERS}", f"node{1 + n // USERS % 3}", "running") for n in range(GUESTS)]
-    cluster = campus.provisioned(users, {"defaults": record(40), "users": users}, guests, capacity=True)
-    return alone(f"One clone among {GUESTS:,} guests, with node capacity", cluster, call, latency, detail)
+    return alone(f"One clone among {GUESTS:,} guests, with node capacity", crowded(), call, latency, detail)
+
+
+def capacity(latency, detail):
+    def call(number):
+        return f"{VMS}/{1000 + number * USERS}/status/start", {}
+
+    return alone(f"One start among {GUESTS:,} guests, with node capacity", crowded(), call, latency, detail)
 
 
 def nextid(latency, detail):
@@ -94,7 +108,7 @@ def nextid(latency, detail):
             yield from classroom.described(route, site, outcome, direct, result, detail)
 
 
-ROWS = {row.__name__: row for row in (create, start, clone, nextid)}
+ROWS = {row.__name__: row for row in (create, start, clone, capacity, nextid)}
 
 
 def run(rows=ROWS, models=MODELS, detail=False):

@@ -32,6 +32,7 @@ ROLES_PER_GUEST = 6e-6
 ROLES_PER_PATH = 40e-6
 PARSE_PER_ENTRY = 12e-6
 WRITE_PER_ENTRY = 11e-6
+ZFS_LIST = 0.17  # the fastest recorded listing of a ZFS storage
 # The reads that are `protected`, which pveproxy hands to pvedaemon as it does every write.
 _DAEMON_READS = re.compile(
     r"/cluster/status|/access/users"
@@ -142,7 +143,7 @@ class Loaded:
                 seconds += WRITE if passes and route.method != "GET" else 0
             with checked_paths() as paths:
                 reply = cluster.handle(*request)
-            time.sleep(seconds + roles_seconds(cluster, identity, paths))
+            time.sleep(seconds + roles_seconds(cluster, identity, paths) + ZFS_LIST * _lists_zfs(cluster, *request[:2]))
             _inspect(reply)
             return reply
 
@@ -173,6 +174,11 @@ class Loaded:
                 return
             yield pause
         task.failure = f"cfs-lock 'file-user_cfg' error: {LOCK_TIMEOUT}"
+
+
+def _lists_zfs(cluster, method, path):
+    named = re.fullmatch(r"/nodes/[^/]+/storage/([^/]+)/content", path)
+    return bool(method == "GET" and named and named[1] in cluster.storages and cluster.storages[named[1]].is_zfs)
 
 
 def roles_seconds(cluster, identity, paths):

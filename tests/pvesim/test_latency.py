@@ -88,3 +88,9 @@ def test_a_writer_tries_ever_sooner_and_gives_up_within_ten_seconds():
     pauses = list(latency.lock_pauses())
     assert pauses[:4] == [1, 0.9, 0.9, 0.8]
     assert 9.8 < sum(pauses) < 10
+
+
+def test_listing_a_zfs_storage_is_slow_even_when_it_is_empty(monkeypatch):
+    site = Site(monkeypatch, 4, 4)
+    slow, fast = (site.seconds("GET", f"/nodes/node1/storage/{name}/content") for name in ("tank", "local"))
+    assert slow - fast == pytest.approx(0.173, abs=0.01)

@@ -50,7 +50,9 @@ def images_inspected(cluster, **request):
     ids=["create", "attach", "resize", "backup"],
 )
 def test_an_admission_has_proxmox_inspect_only_the_accounts_own_images(asked):
-    assert images_inspected(Cluster(crowded(0)), **asked) == images_inspected(Cluster(crowded(300)), **asked) == 4
+    alone, among_many = (images_inspected(Cluster(crowded(others)), **asked) for others in (0, 300))
+    assert alone == among_many
+    assert alone in (2, 4)  # both of her images, for the verdict, and for the price if that needs them
 
 
 @pytest.fixture

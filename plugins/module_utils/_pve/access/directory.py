@@ -73,8 +73,8 @@ def hidden_paths(cluster: Cluster) -> list[str]:
 def may_hide_guests(cluster: Cluster) -> bool:
     """Whether an ACL could hide a guest from the API account. If none can, no pool need be asked for its members."""
     try:
-        paths = {grant.path for grant in read_acl(cluster) if grant.path.startswith(("/vms/", "/pool/"))}
-        # A role with no privilege at all hides as NoAccess does, and so may an ACL that is newer than `permissions`.
-        return bool(hidden_paths(cluster)) or any(map(cluster.permissions.omits, paths))
+        # Whoever it names, since the token's privileges may have been read before it was granted.
+        barred = any(grant.role == "NoAccess" and grant.path.startswith("/vms/") for grant in read_acl(cluster))
+        return barred or bool(hidden_paths(cluster))
     except QuotaError:
         return True

@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ..._core.amounts import add, excess
+from ..._core.amounts import UNLIMITED, add, excess
 from ..._core.dimensions import BACKUPS, SNAPSHOTS
 from ..._core.errors import QuotaError, UnknownUsageError
 from ..._core.rule import Budget
@@ -81,8 +81,11 @@ def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list
     elif payer.record and priced.question.purpose is not Purpose.CALL:
         with contextlib.suppress(QuotaError):  # the result shows usage, but this verdict does not depend on it
             own = budgets.own_budget(cluster, payer.quotas, payer.account, depth)
-    bound = (group for group in payer.groups if group.limits.bind(growth))
-    groups = [budgets.group_budget(cluster, payer.quotas, group.name, depth) for group in bound]
+    groups = [
+        budgets.group_budget(cluster, payer.quotas, group.name, replace(depth, only=bound))
+        for group in payer.groups
+        if (bound := frozenset(meter for meter in growth if group.limits.of(meter) is not UNLIMITED))
+    ]
     return own, [*(_with_transfers(budget, price) for budget in groups), *budgets.capacities(cluster, growth)]
 
 
