@@ -11,13 +11,13 @@ from itertools import chain, islice, zip_longest
 from typing import Final, NamedTuple
 
 from ...plugins.module_utils._core.amounts import UNLIMITED, add, excess
-from ...plugins.module_utils._core.capacity import on_capacity
 from ...plugins.module_utils._core.meters import Amounts, Meter
 from ...plugins.module_utils._core.scopes import PER_GUEST
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.allocation import Allocation
 from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.pricing.node_load import listed_load
 from ..admission.callers import Caller
 from .standing import Standing
 from .steps import GuestSteps, Harm, Step
@@ -87,8 +87,7 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
     def amounts(allocation: Allocation) -> Amounts:
         """A volume that another of the account's guests uses too would stay."""
         own = replace(allocation, volumes={name: size for name, size in allocation.volumes.items() if users[name] == 1})
-        summed = accountant.summed(own)
-        return add([summed, accountant.per_guest(own), on_capacity(summed, own.node) if own.running else {}])
+        return add([accountant.summed(own), accountant.per_guest(own), listed_load(cluster, own)])
 
     def fits(meter: Meter, more: int) -> bool:
         limit = status.limits.of(meter)

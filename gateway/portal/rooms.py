@@ -14,7 +14,6 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from ...plugins.module_utils._core.amounts import UNLIMITED, add
-from ...plugins.module_utils._core.capacity import on_capacity
 from ...plugins.module_utils._core.dimensions import CORES, DISK, MEMORY
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.holds import Claim, held
@@ -29,6 +28,7 @@ from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.admission.holds import read_holds
 from ...plugins.module_utils._pve.admission.private_space import largest_new_disk
 from ...plugins.module_utils._pve.audit.view import View
+from ...plugins.module_utils._pve.pricing.node_load import listed_load
 from ...plugins.module_utils._report.model import NEAR
 
 # Reads a budget that many visitors share, or gives a recent reading of it.
@@ -75,7 +75,8 @@ def tighter_rooms(view: View, status: QuotaStatus, record: Record, share: Share)
         for node in Accountant(cluster, record).private_nodes():
             if (left := largest_new_disk(cluster, record, node)) is not None:
                 found.append(Room("storage", Meter(DISK, record.pool, on_node(node)), left, tight=not left))
-    return [room for room in found if (room.left or 0) < _own_room(status, record, room.meter)]
+    used = add([status.summed, *(listed_load(cluster, each) for each in status.allocations.values())])
+    return [room for room in found if (room.left or 0) < _own_room(record, room.meter, used.get(room.meter, 0))]
 
 
 def _limited_by(group: Group, own: Collection[Meter]) -> list[Meter]:
@@ -100,10 +101,8 @@ def _rooms(
                 yield Room(cause, meter, max(limit - taken, 0), taken >= NEAR * limit, group)
 
 
-def _own_room(status: QuotaStatus, record: Record, meter: Meter) -> float:
+def _own_room(record: Record, meter: Meter, used: int) -> float:
     """The most that its own limits would let it add there. A guest that only starts or moves adds to no total."""
-    running = ((status.parts[str(vmid)], each.node) for vmid, each in status.allocations.items() if each.running)
-    used = add([status.summed, *(on_capacity(amounts, node) for amounts, node in running)]).get(meter, 0)
     scopes = {meter.scope, TOTAL, *([on_node(meter.scope.node)] if meter.scope.node else [])}
     limits = (record.limits.of(meter._replace(scope=scope)) for scope in scopes)
     return min((limit - used for limit in limits if limit is not UNLIMITED), default=math.inf)

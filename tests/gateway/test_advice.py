@@ -93,6 +93,13 @@ def test_no_guest_is_deleted_for_what_others_have_filled(campus):
     ]
 
 
+def test_on_a_full_node_only_what_runs_now_frees_room(campus):
+    guests = [guest(100, name="web", status="running", cores=2, pending={"cores": 4}), guest(101, cores=2)]
+    campus.open(guests=[*guests, guest(200, "uq-bob", status="running", cores=62)])
+    campus.pve.module("cows_host_settings", platform="proxmox", node="node1")
+    assert advice(campus.alice) == [("Shut down web (100).", "2 cores")]
+
+
 def test_the_oldest_backup_that_can_be_removed_is_named_and_the_newest_is_spared(campus):
     record = {"backups": {"total": 3}, "disk-gib": {"nas": 1}}
     volumes = {backup(100, day): GIB for day in (3, 1, 2)}
@@ -202,7 +209,7 @@ def follow(campus, text):
     for method, beneath, params in calls(text):
         session = campus.boss if text.startswith("Ask an administrator") else campus.alice
         session.data(method, beneath if beneath.startswith("/nodes") else path + beneath, **params)
-        campus.gateway.settle()
+        campus.cluster.finish_tasks()
 
 
 def promised(frees):
@@ -220,11 +227,10 @@ def test_each_piece_of_advice_can_be_followed_and_frees_what_it_says(campus):
     followed = Counter()
     for seed in range(60):
         record, state, short = crowded(campus, seed)
-        pieces = advice(campus.open(record, **state).alice)
+        pieces, before = advice(campus.open(record, **state).alice), meters(campus)
         assert len(pieces) <= 3
         for text, frees in pieces:
-            before = meters(campus.open(record, **state))
-            follow(campus, text)
+            follow(campus.open(record, **state), text)
             after, promises = meters(campus), dict(promised(frees))
             assert promises, (seed, text)
             for name, figure in promises.items():
@@ -235,4 +241,4 @@ def test_each_piece_of_advice_can_be_followed_and_frees_what_it_says(campus):
 
 
 KINDS = ("Remove Unused", "and then Unused", "Ask an", "the backup", "Resume", "Shut down", "Reboot", "Revert")
-KINDS += ("cores to", "the memory", "rate limit", "delete")
+KINDS += ("cores to", "the memory", "rate limit", "delete", "which has saved RAM")
