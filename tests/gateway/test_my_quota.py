@@ -236,3 +236,15 @@ def test_every_kind_of_limit_has_a_bar_with_a_title_of_its_own(campus):
     titles = re.findall(r'class="title">(.*?)<', page)
     assert len(titles) == len(set(titles))
     assert {"Snapshots", "Snapshots (in one guest)", "PCI device a100 (running)"} <= set(titles)
+
+
+@pytest.mark.parametrize(
+    ("contact", "shown"),
+    [
+        ("it@example.org", '<a href="mailto:it@example.org" rel="noreferrer">it@example.org</a>'),
+        ('https://example.org/?a&b="', '<a href="https://example.org/?a&amp;b=&#34;" rel="noreferrer">https://'),
+        ("javascript:alert('<b>')", "javascript:alert(&#39;&lt;b&gt;&#39;)."),
+    ],
+)
+def test_the_contact_is_a_link_only_if_it_is_an_address_or_a_web_page(campus, contact, shown):
+    assert f"ask {shown}" in " ".join(campus.open({"contact": contact}).alice.get("/userquota/").text.split())
