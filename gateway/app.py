@@ -12,11 +12,13 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
+from .admission import pool_members
 from .admission.callers import Credential
 from .admission.forbidden import explain_forbidden
 from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
 from .admission.quorum import QuorumWatch
+from .admission.tags import Tags
 from .admission.workers import Workers
 from .admission.writes import Writes
 from .answers import as_answer
@@ -27,9 +29,9 @@ from .portal.my_quota import with_button
 from .portal.router import Portal
 from .portal.visit import PREFIX, page_reply
 from .proxy.metrics import metrics_reply
-from .proxy.reading import Target
+from .proxy.reading import Params, Target
 from .proxy.relay import Proxy, request_headers
-from .proxy.replies import HttpError, error_reply, outcome_of
+from .proxy.replies import HttpError, data_reply, error_reply, outcome_of
 from .proxy.upstream import Upstream
 from .settings import Settings
 
@@ -57,6 +59,7 @@ class Gateway:
             self.writes.log_refusal,
             enforcing=settings.enforcing,
         )
+        self.tags = Tags(self.upstream, self.writes.log_refusal)
         self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
         self.health = Health(self.client, settings)
         self.page_workers = Workers()  # apart, so that no crowd on the page delays an admission
@@ -65,6 +68,7 @@ class Gateway:
         self.portal.add_public("/metrics", metrics_reply)
 
     async def aclose(self) -> None:
+        await self.tags.close()
         await self.writes.close()
         await self.workers.close()
         await self.page_workers.close()
@@ -109,14 +113,25 @@ class Gateway:
         if (reply := await self.next_vmid.reply(request, target)) is not None:
             return reply
         relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
-        return await self.guards.handle(request, target, lambda body, _params: relay(body))
+        answer = await self.guards.handle(request, target, lambda body, _params: relay(body))
+        await self.tags.before_reply(request, target, answer)
+        return answer
+
+    async def _write_past_guards(
+        self, request: web.BaseRequest, target: Target, body: bytes | None, params: Params | None
+    ) -> web.StreamResponse:
+        if self.settings.enforcing and await pool_members.changes_nothing(self.upstream, request, target, body):
+            return data_reply(None, str(target.format))
+        reply = await self.writes.handle(request, target, body, params)
+        self.tags.after_write(request, target, body, reply)
+        return reply
 
     async def _write(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
         """Where Proxmox or the gateway finds a privilege missing, say why if the quota is the reason."""
         self.portal.note_write(request)
         explain = partial(explain_forbidden, self.client, self.workers, request, target)
         try:
-            reply = await self.guards.handle(request, target, partial(self.writes.handle, request, target))
+            reply = await self.guards.handle(request, target, partial(self._write_past_guards, request, target))
         except HttpError as error:
             raise (await explain(error.status, error.message) or error) from None
         status, message = outcome_of(reply, target.format)

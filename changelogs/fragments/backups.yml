@@ -21,3 +21,5 @@ minor_changes:
     The gateway's ``/cluster/nextid`` offers no VMID that a create would refuse, also when it is asked about one, and gives
     callers who ask together different answers. So its answer is no longer the lowest free VMID.
   - A user who has no record and is in one project needs no ``pool``, and is offered VMIDs in that project's range.
+  - The gateway takes ``tags`` on a create, and sets them with the caller's credential when the guest exists.
+  - Through the gateway, adding a guest to the pool that it is in succeeds, and changes nothing.

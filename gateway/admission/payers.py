@@ -12,7 +12,6 @@ from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
 from ...plugins.module_utils._policy.model import Quotas
 from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Purpose
-from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_unlisted
@@ -21,7 +20,7 @@ from ...plugins.module_utils._pve.pricing.request import Request
 from ...plugins.module_utils._pve.store.lost import refuse_lost_record
 from ..proxy.reading import Params
 from ..proxy.replies import HttpError
-from . import new_guests
+from . import new_guests, tags
 from .callers import Caller
 from .translate import Translation, on_guest
 
@@ -119,13 +118,7 @@ class Billing:
                 noun = "VM" if listed.type == QEMU else "CT"
                 message = f"unable to create guest: {noun} {listed.vmid} already exists on node '{listed.node}'"
                 raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
-            if request.overwrites:
-                self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
-            self._refuse_vmid_in_use(request.target)
-            new_guests.check_backups(self._seen.cluster, self._caller, request)
-            self._check_tags(request)
-            if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
-                self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
+            self._prepare_new_guest(request)
             return pool
         if request.definition.any_vmid:
             storage = request.params["storage"]  # a private one is named after its pool
@@ -139,6 +132,17 @@ class Billing:
             self._caller.require(on_guest(listed.vmid, request.definition.privileges))
         return listed.pool if listed else None
 
+    def _prepare_new_guest(self, request: Request) -> None:
+        """Check its VMID, and set what the call must say."""
+        if request.overwrites:
+            self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
+        self._refuse_vmid_in_use(request.target)
+        new_guests.check_backups(self._seen.cluster, self._caller, request)
+        if tags.must_wait(self._seen.cluster, self._caller, request):
+            self._bill.params["tags"] = []  # leaves it out
+        if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
+            self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
+
     def _refuse_vmid_in_use(self, vmid: int | None) -> None:
         """Refuse to reuse a VMID while a start or clone of it is pending.
 
@@ -149,18 +153,6 @@ class Billing:
             raise VmidInUseError(
                 f"A request on the earlier guest {vmid} is still under way. Try again when it is done, or use "
                 "another VMID"
-            )
-
-    def _check_tags(self, request: Request) -> None:
-        """Proxmox looks for the right to set tags on the guest alone: for a VM, only after it has made the disks."""
-        if "tags" not in request.params or "archive" in request.params:
-            return
-        if not formats.names(request.params["tags"]):
-            self._bill.params["tags"] = []  # leaves it out, as even an empty one is checked
-        elif not self._caller.may(f"/vms/{request.target}", "VM.Config.Options"):
-            raise RefusedError(
-                f"{self._caller.user}: Proxmox lets you tag a guest only once it is in your pool. Create guest "
-                f"{request.target} without tags, and add the tags afterwards"
             )
 
     def _pool_for_new(self, named: str | None, request: Request) -> str:

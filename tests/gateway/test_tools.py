@@ -188,18 +188,3 @@ def test_packer_builds_a_template(tool, builder):
     ejected = {"ide2": "none,media=cdrom", "delete": "ide3"} if builder == "proxmox-iso" else {"delete": "ciuser"}
     tool("POST", f"{VM}/config", name="debian", description="Built by Packer", ide0="tank:cloudinit", **ejected)
     assert (tool.campus.config(1000)["template"], tool.usage()) == (1, (4, 4096, 20))
-
-
-@pytest.mark.parametrize("kind", ["qemu", "lxc"])
-def test_a_create_with_tags_is_refused_with_the_reason_unless_proxmox_would_take_it(tool, kind):
-    more = {"ostemplate": "local:vztmpl/debian.tar.zst", "rootfs": "tank:1", "cores": 1} if kind == "lxc" else {}
-    path, cluster = f"/nodes/node1/{kind}", tool.campus.cluster
-    assert "add the tags afterwards" in tool.refusal("POST", path, vmid=1000, tags="lab", **more)
-    assert tool.campus.applied == []
-    tool("POST", path, vmid=1000, tags="", **more)
-    tool("PUT", f"{path}/1000/config", tags="lab")
-    tool("DELETE", f"{path}/1000")
-    cluster.call("POST", "/access/roles", roleid="Tagger", privs="VM.Config.Options")
-    cluster.call("PUT", "/access/acl", path="/vms/1000", users=ALICE, roles="Tagger")
-    tool("POST", path, vmid=1000, tags="lab", **more)
-    assert tool.campus.config(1000)["tags"] == "lab"

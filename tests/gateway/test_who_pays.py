@@ -56,3 +56,14 @@ def test_a_member_of_several_projects_is_told_to_choose(campus):
     campus.open(policy={"projects": PROJECTS}, guests=GUESTS)
     reason = campus.visitor.api("POST", f"{CREATE}/901/clone", newid=300).reason
     assert "uq-club or uq-lab. Choose one in the field Resource Pool" in reason
+
+
+@pytest.mark.parametrize(("path", "params"), [("/pools", {"poolid": "uq-alice"}), ("/pools/uq-alice", {})])
+def test_adding_a_guest_to_the_pool_that_it_is_in_succeeds_and_changes_nothing(campus, path, params):
+    campus.open(guests=[guest(100), guest(101, "uq-bob")])
+
+    assert campus.alice.data("PUT", path, **params, vms=100, **{"allow-move": 1}) is None
+    for more in ({"vms": "100,101"}, {"vms": 100, "comment": "x"}, {"vms": 100, "delete": 1}):
+        assert campus.alice.api("PUT", path, **params, **more).status_code == 403
+    assert campus.bob.api("PUT", path, **params, vms=100).status_code == 403
+    assert campus.applied == []

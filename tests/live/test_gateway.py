@@ -123,14 +123,12 @@ def test_a_user_over_quota_can_stop_shrink_and_delete(box, browser):
     assert box.usage()["instances"] == 0
 
 
-def test_a_create_with_tags_is_refused_with_the_reason(box, browser):
-    vmid = box.new_vmid()
-    create, config = f"/nodes/{box.node}/qemu", box.vm_config(vmid=vmid)
-    with pytest.raises(RefusedError, match=r"400 .* add the tags afterwards"):
-        browser.run("POST", create, **config, tags="web")
-    browser.run("POST", create, **config, tags="")
-    browser.run("PUT", f"{box.path(vmid)}/config", tags="web")
-    assert browser.get(f"{box.path(vmid)}/config")["tags"] == "web"
+@pytest.mark.parametrize("kind", ["qemu", "lxc"])
+def test_a_guest_gets_its_tags_and_is_in_its_pool_already(box, browser, kind):
+    vmid, config = box.new_vmid(), box.vm_config() if kind == "qemu" else box.container_config()
+    browser.run("POST", f"/nodes/{box.node}/{kind}", vmid=vmid, **config, tags="web;db")
+    assert box.api.get(f"{box.path(vmid)}/config")["tags"] == "db;web"
+    browser.run("PUT", "/pools", poolid=box.pool, vms=vmid)
 
 
 def test_two_changes_that_fit_only_alone_do_not_both_happen(box, script):

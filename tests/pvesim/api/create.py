@@ -109,7 +109,7 @@ def _create_vm(call, guest, options, failure):
     with _building(call, guest), prefixed(failure), allocating(call, guest.vmid) as allocation:
         options |= {disk.key: provide(call, allocation, disk) for disk in disks("qemu", options)}
         yield
-        if "tags" in options:
+        if "tags" in options and call.cluster.release >= (9, 2):
             call.require(f"/vms/{guest.vmid}", "VM.Config.Options")
         guest.config = {
             "boot": boot_option(_boot_devices(options)),
