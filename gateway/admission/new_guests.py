@@ -4,12 +4,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 
 from ...plugins.module_utils._core.errors import RefusedError
-from ...plugins.module_utils._policy.model import DamagedRecordError, Quotas, Record
+from ...plugins.module_utils._policy.model import Quotas, Record
 from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
 from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
 from ...plugins.module_utils._pve.api.cluster import Cluster
@@ -105,15 +104,9 @@ def quotas_of(cluster: Cluster) -> Quotas:
 def _projects(cluster: Cluster) -> Mapping[str, list[Record]]:
     """By member."""
     projects: dict[str, list[Record]] = {}
-    for record in _readable_projects(quotas_of(cluster)):
+    quotas = quotas_of(cluster)
+    for record in quotas.readable(quotas.projects):
         in_groups = (user for group in record.member_groups for user in group_members(cluster, group) or ())
         for user in {*record.members, *in_groups}:
             projects.setdefault(user, []).append(record)
     return projects
-
-
-def _readable_projects(quotas: Quotas) -> Iterator[Record]:
-    for project in quotas.projects:
-        with suppress(DamagedRecordError):  # it does not say who its members are
-            if record := quotas.record(project):
-                yield record

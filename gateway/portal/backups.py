@@ -8,7 +8,6 @@ Restoring one is an ordinary call to the API, which the page sends like any othe
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -17,7 +16,7 @@ from typing import Final
 
 from aiohttp import web
 
-from ...plugins.module_utils._policy.model import DamagedRecordError, Record
+from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting import backups, retired
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
@@ -64,11 +63,11 @@ def deleted_guests(cluster: Cluster, caller: Caller) -> list[DeletedGuest]:
 
 def _accounts(cluster: Cluster, caller: Caller) -> Iterator[Record]:
     quotas = quotas_for(cluster, None)
-    for account in sorted({each.account for each in retired.in_force(cluster).values() if each.account}):
-        with suppress(DamagedRecordError):
-            record = quotas.record(account)
-            if record and record.includes(caller.user, partial(group_members, cluster)) and caller.may_see(record.pool):
-                yield record
+    for record in quotas.readable(
+        sorted({each.account for each in retired.in_force(cluster).values() if each.account})
+    ):
+        if record.includes(caller.user, partial(group_members, cluster)) and caller.may_see(record.pool):
+            yield record
 
 
 def _backups(cluster: Cluster, record: Record, vmid: int) -> Iterator[Backup]:

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Final, NamedTuple
 
 from ...plugins.module_utils._core.dimensions import BACKUPS
 from ...plugins.module_utils._core.scopes import CAPACITY, PER_GUEST, RUNNING, Scope
-from ...plugins.module_utils._policy.model import DamagedRecordError, Record
+from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.status import QuotaStatus
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.audit.info import accounts_in
@@ -95,11 +94,8 @@ class Standing:
 def read_standings(cluster: Cluster, caller: Caller, recent: Recent, shared_seconds: int) -> list[Standing]:
     """Of the caller's own account and then their projects, if this credential may see their pools."""
     quotas = quotas_for(cluster, None)
-    theirs = {caller.user}
-    for project in quotas.projects:
-        with contextlib.suppress(DamagedRecordError):  # it does not say who its members are
-            if (record := quotas.record(project)) and record.includes(caller.user, partial(group_members, cluster)):
-                theirs.add(project)
+    projects, members = quotas.readable(quotas.projects), partial(group_members, cluster)
+    theirs = {caller.user, *(project.account for project in projects if project.includes(caller.user, members))}
     seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
     if not seen:
         return []

@@ -5,7 +5,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -160,6 +161,15 @@ class Quotas(ABC):
     @abstractmethod
     def origin(self, account: str) -> Origin:
         """Of one of `accounts`. It can be told even when the record is damaged."""
+
+    def readable(self, wanted: Iterable[str]) -> list[Record]:
+        """The records of these accounts, without those that are missing or damaged."""
+        records = []
+        for account in wanted:
+            with suppress(DamagedRecordError):
+                if account in self.accounts and (record := self.record(account)):
+                    records.append(record)
+        return records
 
     @cached_property
     def accounts(self) -> Collection[str]:

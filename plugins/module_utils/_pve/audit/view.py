@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cached_property, partial
 
 from ..._policy.boosts import Boosted
@@ -43,11 +42,7 @@ class View:
     @cached_property
     def projects(self) -> list[Record]:
         """The readable records of all projects, selected or not, since a person's grants come from all of theirs."""
-        found = []
-        for account in self.quotas.projects:
-            with suppress(DamagedRecordError):
-                found.append(self.quotas.record(account))
-        return list(filter(None, found))
+        return self.quotas.readable(self.quotas.projects)
 
     def _cluster_policy(self) -> tuple[list[Group], Collection[str], str | None]:
         try:

@@ -27,7 +27,6 @@ from ..api.cluster import Cluster
 from ..pricing.request import Request
 from ..provisioning.apply import Outcome, apply, require_log_room, require_privileges, write
 from ..provisioning.changes import Changes, PlannedChange
-from ..provisioning.facts import readable_records
 from ..provisioning.steps import Step, acl_steps
 from ..store.published import Published
 
@@ -129,7 +128,7 @@ def _own_path_grants(cluster: Cluster, account: str, vmids: Collection[int]) -> 
 def _of_outsiders(cluster: Cluster, directory: Directory, account: str, grants: Sequence[Grant]) -> Iterator[Grant]:
     """Leave out the receiver's people, pipelines, and those whose record has the guest among its `templates`."""
     snapshot, published = directory.snapshot, Published(cluster.comments)
-    records = readable_records(published, published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
+    records = published.readable(published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
     spellings = read_spellings(cluster, snapshot.users, {user for record in records for user in record.users})
     wanted = union_of_grants(records, {}, spellings)
     receivers = union_of_grants([record for record in records if record.account == account], {}, spellings)

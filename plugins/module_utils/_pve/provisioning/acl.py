@@ -17,7 +17,7 @@ from ..access.permissions import ROOT
 from ..access.roles import AUDITOR, MEDIA, TEMPLATE
 from ..access.snapshot import GROUP, TOKEN, USER, Acl, Grant
 from .desired import DesiredState
-from .facts import Facts, readable_records
+from .facts import Facts
 
 
 class AclPlan(NamedTuple):
@@ -58,9 +58,7 @@ def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set
     published = facts.published
     pools = {pool: account for pool, account in published.holders.items() if account in accounts}
     pools |= {account: account for account in set(accounts).difference(pools.values())}
-    projects = {
-        record.account: record for record in readable_records(published, set(published.projects) & set(accounts))
-    }
+    projects = {record.account: record for record in published.readable(set(published.projects) & set(accounts))}
     holders = {}
     for pool, account in pools.items():
         if not project_of(account):
@@ -79,7 +77,7 @@ def _other_accounts(
     published = facts.published
     users = (user for user in published.users if facts.spellings.get(user, user) in people)
     wanted = {*published.projects, *users}.difference(accounts)
-    records = readable_records(published, sorted(wanted))
+    records = published.readable(sorted(wanted))
     damaged = wanted.difference(record.account for record in records)
     return records, {pool: account for pool, account in published.owners.items() if account in damaged}
 

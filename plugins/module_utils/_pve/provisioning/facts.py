@@ -4,11 +4,9 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..._policy.model import DamagedRecordError, Record
 from ..access.grants import zones_in
 from ..access.roles import TEMPLATE
 from ..access.snapshot import Snapshot, read_zones
@@ -31,7 +29,7 @@ class Facts:
 
 def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:
     records = desired.policy.records.values()
-    named = (user for record in (*records, *readable_records(published, published.projects)) for user in record.users)
+    named = (user for record in (*records, *published.readable(published.projects)) for user in record.users)
     bridged = any(record.pins.bridges and not (record.gated or record.locked) for record in records)
     shared = any(grant.path.startswith("/vms/") and grant.role != TEMPLATE for grant in snapshot.acl)
     return Facts(
@@ -42,13 +40,3 @@ def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desir
         occupied=find_occupied(cluster, snapshot, vacated_pools(published, desired)),
         guest_pools={f"/vms/{vmid}": guest.pool for vmid, guest in cluster.listed.items()} if shared else {},
     )
-
-
-def readable_records(published: Published, accounts: Collection[str]) -> list[Record]:
-    """The records of these accounts, without those that are missing or damaged."""
-    records = []
-    for account in accounts:
-        with contextlib.suppress(DamagedRecordError):
-            if account in published.accounts and (record := published.record(account)):
-                records.append(record)
-    return records

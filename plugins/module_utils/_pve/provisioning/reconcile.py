@@ -25,7 +25,7 @@ from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of
 from .desired import DesiredState
-from .facts import read_facts, readable_records
+from .facts import read_facts
 from .ownership import limit_to_own_accounts
 from .plan import Plan, make_plan
 from .removal import vacated_pools
@@ -88,9 +88,7 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
 def _ended_boosts(cluster: Cluster, published: Published, desired: DesiredState) -> Iterator[str]:
     """Warn about a new boost whose last day has passed, as after a mistake in the year."""
     for account, record in desired.policy.records.items():
-        known = [
-            boost for old in readable_records(published, [account] if record.boosts else []) for boost in old.boosts
-        ]
+        known = [boost for old in published.readable([account] if record.boosts else []) for boost in old.boosts]
         for boost in record.boosts:
             if boost not in known and boost.last < cluster.today:
                 yield f"{account}: the boost until {boost.last} has already ended, and adds nothing. Check its date"

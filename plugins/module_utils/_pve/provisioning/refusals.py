@@ -12,7 +12,6 @@ from ..access.snapshot import Snapshot
 from ..store import comments
 from ..store.published import Published
 from .desired import DesiredState
-from .facts import readable_records
 from .storages import hard_cap_arguments, private_backings, system_for
 
 
@@ -61,9 +60,7 @@ def conflicts_with_others(published: Published, desired: DesiredState) -> list[s
     """Check the policy against the records that stay published, as the parser checks it against itself."""
     records = desired.policy.records
     replaced = {*records, *desired.leaving, *desired.renamed}
-    staying = readable_records(
-        published, [account for account in published.accounts if records and account not in replaced]
-    )
+    staying = published.readable([account for account in published.accounts if records and account not in replaced])
     others = {record.account: record for record in staying if record.pool not in desired.policy.owners}
     top = Place()
     if others:
