@@ -31,7 +31,7 @@ from .batches import Batches
 from .callers import Caller
 from .denials import Denial
 from .other_accounts import project_with_room
-from .payers import Billing, VmidInUseError
+from .payers import RequestsByAccount, VmidInUseError
 from .translate import Translation
 from .workers import Workers
 
@@ -118,13 +118,13 @@ class CallAdmission:
             self._admin_note = f". {user} is an admin, but has a quota record, and so is bound like any user"
         if isinstance(translation, HttpError):
             raise translation
-        bill = Billing(seen, quotas, self.caller).bill(translation)
-        self._result.params = bill.params
-        if bill.unpaid:
-            self._refuse_growth(seen, bill.unpaid)
+        payers = RequestsByAccount(seen, quotas, self.caller, translation)
+        self._result.params = payers.params
+        if payers.unpaid:
+            self._refuse_growth(seen, payers.unpaid)
         seconds = 0 if self.holding else None  # a call's hold lasts as its batch says, and then as long as its task
         ask = partial(Question, actor=user, purpose=Purpose.CALL, caller=self.caller.identity, hold_seconds=seconds)
-        return {pool: ask(quotas.owners[pool], requests) for pool, requests in sorted(bill.by_pool.items())}
+        return {pool: ask(quotas.owners[pool], requests) for pool, requests in sorted(payers.by_pool.items())}
 
     def _refuse_growth(self, seen: Round, requests: list[Request]) -> None:
         """A guest that is no account's can be renamed, shrunk, moved and started, since all that adds nothing."""

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
@@ -31,24 +31,17 @@ class VmidInUseError(RefusedError):
     """A call that is under way was priced on an earlier guest with this VMID."""
 
 
-@dataclass
-class Bill:
-    by_pool: dict[str, list[Request]] = field(default_factory=dict)  # only accounts' pools
-    unpaid: list[Request] = field(default_factory=list)  # on guests that are no account's
-    params: Params = field(default_factory=dict)  # what the call must say, for Proxmox to do just what is billed
+class RequestsByAccount:
+    """Sorts a call's requests by who pays. Each privilege is confirmed before anything is said about what it guards."""
 
-
-class Billing:
-    """Each privilege is confirmed before anything is said about what it guards."""
-
-    def __init__(self, seen: Round, quotas: Quotas, caller: Caller) -> None:
+    def __init__(self, seen: Round, quotas: Quotas, caller: Caller, translation: Translation) -> None:
         self._seen = seen
         self._listed = seen.cluster.listed
         self._quotas = quotas
         self._caller = caller
-        self._bill = Bill()
-
-    def bill(self, translation: Translation) -> Bill:
+        self.by_pool: dict[str, list[Request]] = {}  # only accounts' pools
+        self.unpaid: list[Request] = []  # on guests that are no account's
+        self.params: Params = {}  # what the call must say, for Proxmox to do just what is priced
         for need in translation.needs:
             self._caller.require(new_guests.through_retired(self._seen.cluster, need))
         for vmid in translation.leaving:
@@ -57,10 +50,9 @@ class Billing:
             pool = self._paying_pool(request)
             refuse_lost_record(self._seen.cluster, pool)
             if pool and pool in self._quotas.owners:
-                self._bill.by_pool.setdefault(pool, []).append(request)
+                self.by_pool.setdefault(pool, []).append(request)
             elif not request.definition.changes_pool:
-                self._bill.unpaid.append(request)
-        return self._bill
+                self.unpaid.append(request)
 
     def _with_sizes(self, request: Request) -> Request:
         """Read with the caller's rights the images that are no guest's, since the gateway's own token may not."""
@@ -83,7 +75,7 @@ class Billing:
             raise BadRequestError(f"it would act on no guest: {reasons or 'the pool has none'}")
         vmids = [str(request.vmid) for request in kept]
         # The cluster's bulk actions take an array, and a node's a list.
-        self._bill.params["vms" if first.bulk else "vmid"] = ",".join(vmids) if first.node else vmids
+        self.params["vms" if first.bulk else "vmid"] = ",".join(vmids) if first.node else vmids
         return kept
 
     def _why_skipped(self, request: Request, translation: Translation) -> str | None:
@@ -96,7 +88,7 @@ class Billing:
         request.refuse_unknown(QEMU)
         pool = request.need("pool")
         self._caller.require({f"/pool/{pool}": "VM.Backup"})
-        self._bill.params["pool"] = []  # leaves it out
+        self.params["pool"] = []  # leaves it out
         options = {name: value for name, value in request.params.items() if name != "pool"}
         return (replace(request, vmid=vmid, params=options) for vmid in self._seen.cluster.members(pool))
 
@@ -111,9 +103,9 @@ class Billing:
                 self._caller.require(on_guest(listed.vmid, "VM.Allocate VM.Backup"))
                 if named not in (None, listed.pool):
                     raise RefusedError(f"The restore would move guest {listed.vmid} to pool {named}. Leave `pool` out")
-                self._bill.params["pool"] = listed.pool or []  # for the guest may be deleted before the restore begins
+                self.params["pool"] = listed.pool or []  # for the guest may be deleted before the restore begins
                 return listed.pool
-            pool = self._bill.params["pool"] = self._pool_for_new(named, request)
+            pool = self.params["pool"] = self._pool_for_new(named, request)
             if listed:  # in Proxmox's words, since tools that pick a VMID try another on reading them
                 noun = "VM" if listed.type == QEMU else "CT"
                 message = f"unable to create guest: {noun} {listed.vmid} already exists on node '{listed.node}'"
@@ -135,13 +127,13 @@ class Billing:
     def _prepare_new_guest(self, request: Request) -> None:
         """Check its VMID, and set what the call must say."""
         if request.overwrites:
-            self._bill.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
+            self.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
         self._refuse_vmid_in_use(request.target)
         new_guests.check_backups(self._seen.cluster, self._caller, request)
         if tags.must_wait(self._seen.cluster, self._caller, request):
-            self._bill.params["tags"] = []  # leaves it out
+            self.params["tags"] = []  # leaves it out
         if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
-            self._bill.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
+            self.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0
 
     def _refuse_vmid_in_use(self, vmid: int | None) -> None:
         """Refuse to reuse a VMID while a start or clone of it is pending.
