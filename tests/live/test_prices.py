@@ -72,7 +72,7 @@ def test_a_pinned_vlan_binds_in_the_gateway_and_in_the_acl(box, user):
     assert bridge in [each["iface"] for each in user.get(f"/nodes/{box.node}/network", type="any_bridge")]
     user.run("PUT", config, net0=f"virtio,bridge={bridge},tag=20,trunks=21")
     for options in (",tag=999", ",tag=20,trunks=22", ",trunks=21", ""):
-        with pytest.raises(RefusedError, match="is not allowed"):
+        with pytest.raises(RefusedError, match="allows only bridge"):
             user.run("PUT", config, net0=f"virtio,bridge={bridge}{options}")
     granted = {entry["path"] for entry in box.api.get("/access/acl") if entry["ugid"] == box.user}
     assert {path.partition(bridge)[2] for path in granted if path.startswith("/sdn")} == {"/20", "/21"}
