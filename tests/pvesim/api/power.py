@@ -75,9 +75,8 @@ def start_afterwards(call, guest):
 def save_state(call, guest, label, storage=None):
     """Allocate the volume for a running VM's memory, and return its id."""
     found = {}  # PVE::QemuConfig::find_vmstate_storage
-    for name in sorted(
-        {disk.storage for disk in guest.disks() if disk.has_data and not (disk.is_cdrom or disk.is_unused)}
-    ):
+    attached = (disk for disk in guest.disks() if disk.has_data and not (disk.is_cdrom or disk.is_unused))
+    for name in sorted({disk.storage for disk in attached}):
         if call.storages[name].shared not in found or call.storages[name].holds_files:
             found[call.storages[name].shared] = name
     default = guest.config.get("vmstatestorage") or found.get(1) or found.get(0, "local")
