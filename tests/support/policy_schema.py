@@ -94,7 +94,7 @@ def one_or_more(item):
     return either({"type": "array", "items": item}, item)
 
 
-def boost_schema():
+def boost_schema(readers, **more):
     def amount(dimension):
         figure = sized(dimension, number("number" if dimension.fractional else "integer"))
         if dimension.nested:
@@ -104,11 +104,12 @@ def boost_schema():
     table = {
         "from": DAY,
         "until": DAY,
+        keys.DAYS: number("integer", 1, values.MOST_DAYS),
         "reason": {"type": ["string", "integer"]},
         keys.PRIVATE_DISK: sized(DISK, number("number")),
     }
     table |= {dimension.key: amount(dimension) for dimension in keys.dimensions_in(TOTAL)}
-    return section({key: table[key] for key in keys.boost_keys()}, type="object", required=["until"], minProperties=2)
+    return section({key: table[key] for key in readers}, **more)
 
 
 def key_schemas():
@@ -121,6 +122,8 @@ def key_schemas():
     vmid = number("integer", values.LEAST_VMID, values.GREATEST_VMID) | {"pattern": "^[1-9][0-9]{2,8}$"}
     pair = either({"type": "array", "items": vmid, "minItems": 2, "maxItems": 2}, text("[0-9]+ *[-,] *[0-9]+"))
     node = either(name(names.NODE_NAME), NATURAL)
+    boost = boost_schema(keys.boost_keys(), type="object", required=["until"], minProperties=2)
+    groups = listed(either(name(names.GROUP), {"type": "integer"}))
     day = either(DAY, {"enum": ["never", "unlimited"]})
     table = {
         "pool": (
@@ -146,10 +149,16 @@ def key_schemas():
             "How long after `expires` the playbook expire waits.",
             number("integer", most=values.MOST_DAYS),
         ),
-        keys.BOOSTS: ("Amounts that are added to the totals for a time.", one_or_more(boost_schema())),
+        keys.BOOSTS: ("Amounts that are added to the totals for a time.", one_or_more(boost)),
+        keys.MANAGERS: ("Users who may work on the account's guests, and boost it.", listed(ref("user"))),
+        keys.MANAGER_GROUPS: ("Proxmox groups whose members are managers.", groups),
+        keys.MANAGER_BOOSTS: (
+            "The most that managers' boosts may add together, and the `days` that each may last.",
+            boost_schema(keys.manager_boost_keys()),
+        ),
         keys.FORMERLY: ("The user's earlier id, whose pool they take over. Needs `pool`.", ref("user")),
         keys.MEMBERS: ("The users who share it.", listed(ref("user"))),
-        keys.MEMBER_GROUPS: ("Proxmox groups whose members share it.", listed(either(name(names.GROUP), NATURAL))),
+        keys.MEMBER_GROUPS: ("Proxmox groups whose members share it.", groups),
     }
     for key in filter(None, (kind.key for kind in grants.GRANTS)):
         item = name(key.item) if isinstance(key.item, names.Name) else vmid

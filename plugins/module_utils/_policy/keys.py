@@ -20,6 +20,10 @@ from .values import NO_LIMIT, listed, or_unlimited
 PRIVATE_DISK = "private-disk-gib"
 MEMBERS = "members"
 MEMBER_GROUPS = "member-groups"
+MANAGERS = "managers"
+MANAGER_GROUPS = "manager-groups"
+MANAGER_BOOSTS = "manager-boosts"
+DAYS = "days"
 FORMERLY = "formerly"
 BOOSTS = "boosts"
 CONTACT = "contact"
@@ -106,7 +110,7 @@ def limit_keys() -> dict[str, Reader]:
     }
 
 
-def boost_keys() -> dict[str, Reader]:
+def _amount_keys() -> dict[str, Reader]:
     """A boost adds amounts to totals, so it has no scopes, no allow-lists and no `unlimited`."""
 
     def amount(dimension: Dimension) -> Reader:
@@ -117,12 +121,21 @@ def boost_keys() -> dict[str, Reader]:
         return _items(dimension, figure) if dimension.itemised else figure
 
     return {
-        "from": values.day,
-        "until": values.day,
-        "reason": names.REASON,
         **{dimension.key: amount(dimension) for dimension in DIMENSIONS if not is_allow_list(dimension)},
         PRIVATE_DISK: values.amount(DISK),
     }
+
+
+def boost_keys() -> dict[str, Reader]:
+    return {"from": values.day, "until": values.day, "reason": names.REASON, **_amount_keys()}
+
+
+def manager_boost_keys() -> dict[str, Reader]:
+    return {DAYS: _boost_days, **_amount_keys()}
+
+
+def _boost_days(value: object, _at: Place) -> int:
+    return int(values.number(value, "a number of days", least=1, most=values.MOST_DAYS))
 
 
 def _boost(value: object, at: Place) -> dict[str, Any]:
@@ -166,6 +179,9 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "expires": values.last_day,
         GRACE_DAYS: values.days,
         BOOSTS: numbered(_boost),
+        MANAGERS: listed(names.user),
+        MANAGER_GROUPS: listed(names.GROUP),
+        MANAGER_BOOSTS: section(manager_boost_keys()),
         CONTACT: names.Name(CONTACT, names.REASON.pattern, names.REASON.rule, 200),
         "access": values.choice(*ACCESS),
     }

@@ -58,6 +58,14 @@ class Boost:
 
 
 @dataclass(frozen=True)
+class ManagerBoosts:
+    """The most that all of its managers' boosts may add to an account at once, and how long each may last."""
+
+    amounts: Amounts = field(default_factory=dict)  # a meter that is absent cannot be boosted
+    days: int = 14
+
+
+@dataclass(frozen=True)
 class Record:
     account: str  # who pays; see `accounts`
     pool: str
@@ -75,6 +83,9 @@ class Record:
     members: tuple[str, ...] = ()  # of a project
     member_groups: tuple[str, ...] = ()  # Proxmox groups whose members are members too
     boosts: tuple[Boost, ...] = ()
+    managers: tuple[str, ...] = ()
+    manager_groups: tuple[str, ...] = ()  # Proxmox groups whose members are managers too
+    manager_boosts: ManagerBoosts = ManagerBoosts()
     grace_days: int = 0
     expired_after: date | None = None  # the mark that the playbook `expire` publishes: the `last_day` that it acted on
     # Where the record came from. Two records that allow the same are equal whatever these say.
@@ -97,7 +108,11 @@ class Record:
 
     def includes(self, user: str, group_members: GroupMembers) -> bool:
         """Whether the account is this user's, or a project of theirs. Groups are asked for only if need be."""
-        return user in self.users or any(user in (group_members(group) or ()) for group in self.member_groups)
+        return _is_among(user, self.users, self.member_groups, group_members)
+
+    def is_managed_by(self, user: str, group_members: GroupMembers) -> bool:
+        """Whether the user is one of the account's managers. They may be a member as well."""
+        return _is_among(user, self.managers, self.manager_groups, group_members)
 
     @property
     def last_day(self) -> date | None:
@@ -110,6 +125,10 @@ class Record:
     def locked(self) -> bool:
         """The playbook `expire` has acted, and the date has not been put off since: its people may only look."""
         return bool(self.expired_after and self.last_day and self.last_day <= self.expired_after)
+
+
+def _is_among(user: str, users: Collection[str], groups: Iterable[str], group_members: GroupMembers) -> bool:
+    return user in users or any(user in (group_members(group) or ()) for group in groups)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from . import accounts, names, values
 from .conflicts import place_of, report_conflicts
-from .keys import MEMBER_GROUPS, MEMBERS, PERSONAL, PRIVATE_DISK, group_keys, project_keys, record_keys
+from .keys import MANAGER_GROUPS, MEMBER_GROUPS, MEMBERS, PERSONAL, PRIVATE_DISK, group_keys, project_keys, record_keys
 from .limits import above_totals
 from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateStorage, Record
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, numbered, section, shown, suggestion
@@ -176,10 +176,15 @@ def _budget(name: str, layer: Layer, group_members: GroupMembers | None, at: Pla
 
 
 def _check_member_groups(records: Iterable[Record], group_members: GroupMembers, top: Place) -> None:
+    """Report each missing group once, however many accounts inherit it."""
+    first: dict[tuple[str, str], str] = {}
     for record in records:
-        for group in record.member_groups:
-            if group_members(group) is None:
-                (place_of(record.account, top) / MEMBER_GROUPS / group).report(_NO_SUCH_GROUP)
+        for key in (MEMBER_GROUPS, MANAGER_GROUPS):
+            for group in record.document.get(key, ()):
+                first.setdefault((key, group), record.account)
+    for (key, group), account in first.items():
+        if group_members(group) is None:
+            (place_of(account, top) / key / group).report(_NO_SUCH_GROUP)
 
 
 def _members(group: str, group_members: GroupMembers | None, at: Place) -> Iterator[str]:

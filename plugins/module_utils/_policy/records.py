@@ -12,9 +12,22 @@ from typing import Any, TypeAlias
 
 from .._core.dimensions import DIMENSIONS, DISK
 from . import names
-from .keys import BOOSTS, FORMERLY, GATED, GRACE_DAYS, MEMBER_GROUPS, MEMBERS, PRIVATE_DISK, UPLOAD_STORAGES
+from .keys import (
+    BOOSTS,
+    DAYS,
+    FORMERLY,
+    GATED,
+    GRACE_DAYS,
+    MANAGER_BOOSTS,
+    MANAGER_GROUPS,
+    MANAGERS,
+    MEMBER_GROUPS,
+    MEMBERS,
+    PRIVATE_DISK,
+    UPLOAD_STORAGES,
+)
 from .limits import above_totals, boost_amounts, group_limits, record_limits
-from .model import Boost, Group, Pins, Record
+from .model import Boost, Group, ManagerBoosts, Pins, Record
 from .places import Place
 from .values import NO_LIMIT
 
@@ -34,11 +47,14 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
     merged: Layer = reduce(_merged, _with_private_disks(layers, pool), {})
     document = _settled(merged)
     if BOOSTS in document:
-        document[BOOSTS] = [_settled(reduce(_merged, _with_private_disks([each], pool))) for each in document[BOOSTS]]
+        document[BOOSTS] = [_settled_boost(each, pool) for each in document[BOOSTS]]
+    if MANAGER_BOOSTS in document:
+        document[MANAGER_BOOSTS] = _settled_boost(document[MANAGER_BOOSTS], pool)
     if not check_size(document, at):
         document = {}
     _check_private_disk(pool, layers, document, at)
     low_high = document.get("vmid-range")
+    cap = document.get(MANAGER_BOOSTS, {})
     return Record(
         account=account,
         pool=pool,
@@ -59,6 +75,9 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
         members=tuple(document.get(MEMBERS, ())),
         member_groups=tuple(document.get(MEMBER_GROUPS, ())),
         boosts=tuple(map(_boost, document.get(BOOSTS, ()))),
+        managers=tuple(document.get(MANAGERS, ())),
+        manager_groups=tuple(document.get(MANAGER_GROUPS, ())),
+        manager_boosts=ManagerBoosts(boost_amounts(cap), cap.get(DAYS, ManagerBoosts.days)),
         grace_days=document.get(GRACE_DAYS, 0),
         tier=merged.get("tier"),
         formerly=merged.get(FORMERLY),
@@ -105,6 +124,10 @@ def _settled(layer: Layer) -> dict[str, Any]:
     if isinstance(nodes := document.get("nodes"), Mapping):
         document["nodes"] = {node: section for node, section in nodes.items() if section not in (NO_LIMIT, {})}
     return {key: value for key, value in document.items() if key in limits or value not in (NO_LIMIT, {})}
+
+
+def _settled_boost(boost: Layer, pool: str) -> dict[str, Any]:
+    return _settled(reduce(_merged, _with_private_disks([boost], pool)))
 
 
 def _with_private_disks(layers: Sequence[Layer], pool: str) -> Iterator[Layer]:
