@@ -7,6 +7,11 @@ minor_changes:
     mapping has, the role ``UQ-Admit`` gains ``Mapping.Audit``. Run the playbook ``pipeline_account`` and the role
     ``pve_gateway`` again. Until then such a start may be left to fail in Proxmox, as before.
   - Provisioning - ``--check`` names every account and group of the policy that is over quota, also if it does not change.
+bugfixes:
+  - >-
+    Gateway - deleting a guest is refused while another of the account's guests uses one of its disks, or linked clones
+    may. Proxmox only warns of a volume that it cannot free, which then counted for nobody.
+  - Pricing - a moved EFI disk or TPM state costs at least the size that Proxmox gives it.
 breaking_changes:
   - >-
     Admission - the guests that start at boot must fit the limits under ``running``, or they would all run after a

@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.findings import some
-from ...plugins.module_utils._pve.accounting.leftovers import left_behind
+from ...plugins.module_utils._pve.accounting.leftovers import in_use, owned_volumes, unreferenced
 from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.admission.retirement import retire
 from ...plugins.module_utils._pve.store.quotas import quotas_for
@@ -24,9 +24,8 @@ def delete_guest(call: GuardedCall) -> None:
     vmid = int(call.text("vmid"))
     if not call.caller.may(f"/vms/{vmid}", "VM.Allocate"):
         return  # Proxmox refuses it
-    if call.text("destroy-unreferenced-disks") != "1":
-        with suppress(QuotaError):
-            _refuse_leftovers(call, vmid)
+    with suppress(QuotaError):
+        _refuse_leftovers(call, vmid)
     if call.enforcing and (warning := retire(call.cluster, vmid)):
         log.warning("%s", warning)
 
@@ -37,7 +36,17 @@ def _refuse_leftovers(call: GuardedCall, vmid: int) -> None:
     account = quotas.owners.get(listed.pool or "") if listed else None
     if account is None or call.by_admin or (guest := cluster.guest(vmid)) is None:
         return
-    if left := left_behind(Accountant(cluster, quotas.record(account)), guest):
+    accountant = Accountant(cluster, quotas.record(account))
+    owned = owned_volumes(accountant, guest)
+    if busy := next(in_use(accountant, guest, owned), None):
+        volume, user = busy
+        why = (
+            f"guest {user} uses it. Detach it there first. To keep it, then use Reassign Owner"
+            if user
+            else "it is a template's disk, which may have linked clones. Remove that disk first"
+        )
+        raise HttpError(HTTPStatus.BAD_REQUEST, f"Deleting guest {vmid} could leave {volume} behind: {why}")
+    if call.text("destroy-unreferenced-disks") != "1" and (left := unreferenced(accountant, guest, owned)):
         raise HttpError(
             HTTPStatus.BAD_REQUEST,
             f"Deleting guest {vmid} would leave volumes behind that count for no quota: {some(left)}. "

@@ -133,12 +133,11 @@ def test_a_delete_must_not_leave_volumes_that_count_for_nobody(campus, config):
     assert campus.cluster.call("GET", "/nodes/node1/storage/tank/content") == []
 
 
-@pytest.mark.parametrize("case", ["admin", "storage down", "used by another guest", "snapshot with RAM"])
+@pytest.mark.parametrize("case", ["admin", "storage down", "snapshot with RAM"])
 def test_a_delete_passes_with_other_volumes(campus, case):
     name = "tank:vm-100-state-s" if case == "snapshot with RAM" else "tank:vm-100-disk-1"
     snapshots = {"s": {"vmstate": name}} if case == "snapshot with RAM" else {}
-    others = [guest(101, scsi0=name)] if case == "used by another guest" else []
-    campus.open(guests=[guest(100, snapshots=snapshots), *others], volumes={name: 2**30})
+    campus.open(guests=[guest(100, snapshots=snapshots)], volumes={name: 2**30})
     set_online(campus, "tank", case != "storage down")
 
     (campus.boss if case == "admin" else campus.alice).data("DELETE", f"{CREATE}/100")

@@ -76,3 +76,11 @@ def test_a_volume_for_no_guest_is_made_only_by_whoever_can_remove_it(campus, rol
         (volume,) = alice.data("GET", content)
         alice.data("DELETE", f"{content}/{volume['volid']}")
     assert campus.cluster.call("GET", content) == []
+
+
+def test_a_start_whose_device_is_in_use_says_so(campus):
+    guests = [guest(100, hostpci0="mapping=gpu"), guest(101, status="running", hostpci0="mapping=gpu")]
+    campus.open({"pci": {"gpu": 2}}, guests=guests, mappings={"gpu": {"node1": ["0000:01:00"]}})
+    denial = campus.alice.api("POST", f"{CREATE}/100/status/start")
+    assert denial.status_code == 400
+    assert "PCI device gpu on node node1 is in use by guest 101. Shut that down first" in denial.reason

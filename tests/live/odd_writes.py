@@ -25,6 +25,8 @@ THEMES = (
     (QEMU, "attach relabel resize back_up restore delete_volume"),
     (QEMU, "attach trade remove move_disk make_template clone"),
     (LXC, "power update trade remove revert"),
+    (QEMU, "create allocate borrow remove destroy"),
+    (QEMU, "make_template clone undo_template destroy"),
     (QEMU, ""),
 )
 _MOVES = {}
@@ -200,6 +202,12 @@ class OddWrites:
         guest = self.guest()
         return self._describe(guest, self.pick(SLOTS[guest.kind] + SPECIAL_SLOTS[guest.kind]), self.volume(guest))
 
+    @move(2)
+    def borrow(self):
+        guest = self.pick(self.held.guests.values())
+        others = (volid for volid, row in self.held.volumes.items() if int(row["vmid"]) != guest.vmid)
+        return self._describe(guest, self.pick(SLOTS[guest.kind]), self.pick(others))
+
     @move(5)
     def relabel(self):
         guest = self.guest()
@@ -230,7 +238,7 @@ class OddWrites:
     def remove(self):
         guest = self.guest()
         sizes = ("cores", "cpulimit", "memory", "net0", "net1", "sockets", "swap", "vmstate", "protection")
-        sizes += ("hostpci0", "hostpci1", "onboot", "template")
+        sizes += ("hostpci0", "hostpci1", "onboot")
         required = ("rootfs", "memory") if guest.kind == LXC else ()
         present = [key for key in (*guest.drives, *guest.drives, *sizes) if key in guest.config and key not in required]
         keys = ",".join(sorted({self.pick(present), self.pick(present)}))
@@ -289,6 +297,10 @@ class OddWrites:
     def make_template(self):
         guest = self.guest(lambda guest: not (guest.running or guest.snapshots))
         return self.pick((Write("POST", f"{guest.path}/template", {}), self.edit(guest, {"template": 1})))
+
+    @move(1)
+    def undo_template(self):
+        return self.edit(self.guest(lambda guest: guest.config.get("template")), {"delete": "template"})
 
     @move(4)
     def snapshot(self):

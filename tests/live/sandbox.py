@@ -149,6 +149,8 @@ class Sandbox:
         configs = {vmid: attempt(self._config, vmid) or {} for vmid in reversed(self._vmids)}
         for vmid in sorted(configs, key=lambda vmid: bool(configs[vmid].get("template"))):  # clones go first
             attempt(self._remove_guest, vmid)
+        for vmid in self._vmids:  # only now has a template's disk no linked clones
+            attempt(self._remove_volumes, vmid)
         for step in (self._remove_user, self._remove_pools):
             attempt(step)
         assert not problems, f"Remove what is left of {self.name}, with VMIDs {self._vmids}, by hand: {problems}"
@@ -169,6 +171,10 @@ class Sandbox:
                 with contextlib.suppress(RefusedError):  # it is written, even if another pending change then fails
                     self.api.run("PUT", f"{path}/config", protection=0)
             self.api.run("DELETE", path)
+
+    def _remove_volumes(self, vmid):
+        if vmid in self.api.guests():
+            return  # it could not be removed, or is not the suite's
         for node, storage, volid in self.cluster.volumes(
             vmid, [*self.target.disk_storages, self.target.backup_storage]
         ):

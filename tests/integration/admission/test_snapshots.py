@@ -2,9 +2,6 @@
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.leftovers import left_behind
-from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Accountant
-from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster as Observation
 from tests.pvesim import Cluster
 from tests.support.harness import client_for
 from tests.support.in_process import gated
@@ -44,13 +41,6 @@ def test_a_call_pays_for_the_ram_of_a_vm_that_a_start_may_overtake():
     cluster = Cluster(state_with({ALICE: {**ROOMY, "disk-gib": {"tank": 8}}}, guests=[guest(100, **DISK)]))
     assert denied(cluster, {**snapshot(vmstate=1), "literal": True}) == ["disk.tank total"]
     assert denied(cluster, snapshot(vmstate=1)) == []
-
-
-def test_a_delete_leaves_only_the_saved_ram_that_no_snapshot_has():
-    cluster = Cluster(state_with({ALICE: ROOMY}, guests=[RUNNING], volumes={"tank:vm-100-state-lost": GIB}))
-    cluster.call("POST", f"{VM}/snapshot", snapname="kept", vmstate=1)
-    seen = Observation(client_for(cluster))
-    assert list(map(str, left_behind(Accountant(seen, None), seen.guest(100)))) == ["tank:vm-100-state-lost"]
 
 
 @pytest.mark.parametrize(

@@ -276,8 +276,9 @@ def _destroy(call, guest):
     guest.vanishing = True
     yield
     owned = _owned_volumes(call, guest)
-    for store, volume in owned:
-        if store.has_clones(volume):
+    attached = {disk.volid for disk in guest.disks() if disk.has_data}
+    for store, volume in owned if guest.kind == "lxc" or guest.config.get("template") else ():
+        if store.has_clones(volume) and store.storage.volid(volume) in attached:
             raise ApiError(f"base volume '{store.storage.volid(volume)}' is still in use by linked cloned")
     with call.cluster.writing("user_cfg", f"access permissions cleanup for VM {guest.vmid} failed"):
         call.config.leave_pool(guest.vmid)
@@ -286,7 +287,8 @@ def _destroy(call, guest):
     referenced = [disk for disk in guest.every_disk() if disk.has_data]
     volids = {disk.volid for disk in referenced}
     for store, volume in owned:
-        if call.get("destroy-unreferenced-disks") or store.storage.volid(volume) in volids:
+        wanted = call.get("destroy-unreferenced-disks") or store.storage.volid(volume) in volids
+        if wanted and not store.has_clones(volume):  # which is only a warning here
             store.remove(volume)
     return [
         f"failed to get path and owner of volume '{disk.volid}': storage '{disk.storage}' does not exist"

@@ -4,19 +4,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ..._core.footprint import VolumeId
-from ..api.guests import Drive, Guest, drives
+from ..api import formats
+from ..api.guests import LXC, Drive, Guest, drives
 from ..api.hurry import read_in_time
+from ..api.volume_names import is_base
 from . import snapshots
 from .usage import Accountant
 
 
-def left_behind(accountant: Accountant, guest: Guest) -> list[VolumeId]:
-    """Proxmox frees only the disks that the config refers to, and no CD. A storage that is down is passed over."""
-    cluster = accountant.cluster
+def owned_volumes(accountant: Accountant, guest: Guest) -> set[VolumeId]:
+    """List those that count only while the guest exists. A storage that is down is passed over."""
     referenced = (drive.volume.storage for drive in guest.drives if drive.volume)
     storages = {*referenced, *accountant.granted_storages(guest.node)} - {accountant.private}
     reads = {
@@ -24,23 +25,32 @@ def left_behind(accountant: Accountant, guest: Guest) -> list[VolumeId]:
         for storage in storages
         if storage
     }
-    freed = _keys(drive for drive in guest.drives if not drive.cdrom)
-    owned = (name for names in read_in_time(reads).values() for name in names)
-    left = [name for name in owned if _key(name) not in freed]
-    if not left:
-        return []
-    # One that another of the account's guests uses goes on counting there.
-    others = filter(None, (cluster.guest(vmid) for vmid in accountant.members if vmid != guest.vmid))
-    in_use = _keys(drive for other in others for drive in other.drives)
-    saved = (drive for config in snapshots.configs_of(cluster, guest).values() for drive in drives(config))
-    saved_ram = _keys(drive for drive in saved if drive.slot == "vmstate")  # it goes with the guest
-    return sorted(name for name in left if _key(name) not in in_use | saved_ram)
+    return {name for names in read_in_time(reads).values() for name in names}
 
 
-def _keys(drives: Iterable[Drive]) -> set[VolumeId]:
-    return {_key(drive.volume) for drive in drives if drive.volume}
+def unreferenced(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> list[VolumeId]:
+    """List those that a plain delete leaves. It frees the config's disks but no CD, and the snapshots' saved RAM."""
+    left = owned - _disks(guest.drives)
+    configs = snapshots.configs_of(accountant.cluster, guest).values() if left else ()
+    return sorted(left - _disks(drive for config in configs for drive in drives(config) if drive.slot == "vmstate"))
 
 
-def _key(name: VolumeId) -> VolumeId:
-    """A linked clone's disk can be named with its base or without."""
-    return name._replace(name=name.name.rpartition("/")[2])
+def in_use(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> Iterator[tuple[VolumeId, int | None]]:
+    """Yield those that any delete may fail to free, with the guest that uses each. None stands for linked clones.
+
+    Proxmox only warns of a volume that is busy. It looks for linked clones first only for a template's own disks.
+    """
+    cluster, looked_at = accountant.cluster, guest.type == LXC or formats.flag(guest.current.get("template"))
+    unchecked = owned - _disks(drives(guest.current)) if looked_at else owned
+    yield from ((name, None) for name in sorted(unchecked) if is_base(name))
+    online = (vmid for vmid in accountant.members if cluster.nodes[cluster.listed[vmid].node].online)
+    reads = [partial(cluster.guest, vmid) for vmid in online if owned and vmid != guest.vmid]
+    cluster.prefetch(reads)
+    for other in filter(None, (read() for read in reads)):
+        for name in sorted(owned.intersection(drive.volume for drive in other.drives)):
+            if cluster.place(name.storage, other.node) == cluster.place(name.storage, guest.node):
+                yield name, other.vmid
+
+
+def _disks(among: Iterable[Drive]) -> set[VolumeId]:
+    return {drive.volume for drive in among if drive.volume and not drive.cdrom}
