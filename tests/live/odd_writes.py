@@ -1,6 +1,7 @@
 """Random writes that Proxmox's schema allows and no dialog would send, each chosen for what the account holds now."""
 
 import random
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -175,6 +176,8 @@ class OddWrites:
     def edit(self, guest, params):
         stumble = self.pick(STUMBLES[guest.kind]) if self.random.random() < 0.3 else {}
         stumble = {key: value.format(storage=self.storage()) for key, value in stumble.items()}
+        if re.match(r"[^:]+:[\d.]+$", params.get("rootfs", "")):
+            raise NothingToChooseError  # Proxmox stores that as it is, and can then not even delete the container
         method = self.pick(("PUT", "POST")) if guest.kind == QEMU else "PUT"
         return Write(method, f"{guest.path}/config", params | stumble)
 
