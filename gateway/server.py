@@ -7,12 +7,14 @@ from __future__ import annotations
 import asyncio
 import asyncio.sslproto
 import contextlib
+import gc
 import logging
 import os
 import resource
 import signal
 import socket
 import ssl
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from ..plugins.module_utils._core.errors import QuotaError
@@ -131,3 +133,7 @@ def _fit_for_many_connections() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # asyncio gives each TLS connection a buffer of 256 KiB, and a console has two connections.
     asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    # The event loop must not wait long for the threads that judge a class, nor for collections of what they read.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    gc.set_threshold(20_000)

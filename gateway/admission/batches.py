@@ -13,7 +13,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -30,17 +30,23 @@ from .workers import THREADS
 # While calls overlap, the token's privileges and the storages' definitions are read this often.
 REMEMBER_SECONDS = 5
 # Calls that are ready wait this long for the next one of their batch, before they go on without it.
-STRAGGLER_SECONDS = 0.3
+STRAGGLER_SECONDS = 0.4
+# If none of more than a few accounts is read yet, Proxmox itself is slow, and a second batch would only add to that.
+COMMON_DELAY_SECONDS = 3
+_FEW = 2
+_LONGEST_REST = 1.0
+# A new batch would only queue behind this many calls, and each batch costs writes. So it waits, and takes more calls.
+BACKLOG = 64
 MOST_CALLS = 1000
 LONGEST_QUEUE_SECONDS = 10
 
 
 class _Waiting(NamedTuple):
+    arrived: float
     admission: Admission
     budgets: frozenset[str]
     still_wanted: Callable[[], bool]
     left: asyncio.Future[None]
-    since: float
 
 
 class Batches:
@@ -52,11 +58,13 @@ class Batches:
         self._threads = ThreadPoolExecutor(THREADS)
         self._calls = 0
         self._observed: tuple[float, Cluster] | None = None
-        self._reading: asyncio.Future[Round] | None = None
-        self._next_reading: asyncio.Future[Round] | None = None
+        self._pump: asyncio.Task[None] | None = None
+        # A call goes through these three. The first two know it by its task.
+        self._asking: dict[object, tuple[float, asyncio.Future[Round]]] = {}
+        self._pricing: set[object] = set()
         self._queue: list[_Waiting] = []
+        self._all_priced = asyncio.Event()
         self._busy: Counter[str] = Counter()  # the budgets that batches are reading
-        self._starter: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
         await self.releases.close()
@@ -64,9 +72,9 @@ class Batches:
 
     @property
     def overloaded(self) -> bool:
-        """Whether one more call could not be answered in time. Those that wait for a slow budget do not count."""
-        first = next((each for each in self._queue if each.budgets.isdisjoint(self._busy)), None)
-        return self._calls >= MOST_CALLS or bool(first and time.monotonic() > first.since + LONGEST_QUEUE_SECONDS)
+        """Whether one more call could not be answered in time."""
+        since = next((since for since, _reading in self._asking.values()), time.monotonic())
+        return self._calls >= MOST_CALLS or time.monotonic() > since + LONGEST_QUEUE_SECONDS
 
     @contextlib.contextmanager
     def call(self) -> Iterator[None]:
@@ -76,37 +84,88 @@ class Batches:
             yield
         finally:
             self._calls -= 1
+            self._done_pricing()
             if not self._calls:
                 self._observed = None
 
     async def reading(self) -> Round:
         """One that begins after now, so that it has whatever the caller has done so far."""
-        if self._next_reading is None:
-            self._next_reading = asyncio.ensure_future(self._read_next())
-            self._next_reading.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(self._next_reading)
+        self._done_pricing()
+        reading: asyncio.Future[Round] = asyncio.get_running_loop().create_future()
+        self._asking[asyncio.current_task()] = time.monotonic(), reading
+        self._wake()
+        return await reading
 
     async def decide(
         self,
         admission: Admission,
         seen: Round,
+        arrived: float,
         in_thread: Callable[[Callable[[], bool]], Awaitable[bool]],
         still_wanted: Callable[[], bool],
     ) -> None:
         """Go on until it has an outcome, or is no longer wanted. If it is cancelled, it leaves nothing held."""
         for waits in count(1):
             if await in_thread(partial(admission.propose, seen)):
-                await self._join_a_batch(admission, still_wanted)
+                left = asyncio.get_running_loop().create_future()
+                await self._join_a_batch(_Waiting(arrived, admission, admission.budgets, still_wanted, left))
             if admission.outcome or not still_wanted():
                 return
+            self._done_pricing()
             await asyncio.sleep(pause(self.rng, waits))
             seen = await self.reading()
 
-    async def _read_next(self) -> Round:
-        if self._reading:
-            await asyncio.wait([self._reading])
-        self._reading, self._next_reading = self._next_reading, None
-        return await asyncio.to_thread(self._read)
+    async def _join_a_batch(self, waiting: _Waiting) -> None:
+        self._queue.append(waiting)
+        self._done_pricing()
+        self._wake()
+        try:
+            await waiting.left
+        except asyncio.CancelledError:
+            if not waiting.left.cancelled():
+                self.releases.withdraw([waiting.admission.hold])
+            raise
+
+    def _done_pricing(self) -> None:
+        self._asking.pop(asyncio.current_task(), None)
+        self._pricing.discard(asyncio.current_task())
+        if not self._pricing:
+            self._all_priced.set()
+
+    def _wake(self) -> None:
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._run_rounds())
+
+    async def _run_rounds(self) -> None:
+        rest = 0.0
+        while self._asking or self._ready():
+            await asyncio.sleep(rest)
+            while len(self.releases.unsent) > BACKLOG:
+                await asyncio.sleep(0.02)
+            if self._asking:
+                await self._read_and_price()
+            began = time.monotonic()
+            if ready := self._ready():
+                await self._start_batch(ready)
+            # In a rush, holds must leave Proxmox time for the calls themselves, which queue at the same lock.
+            rest = min(time.monotonic() - began, _LONGEST_REST) if len(ready) > BACKLOG // 4 else 0
+
+    async def _read_and_price(self) -> None:
+        asking, self._asking = self._asking, {}
+        read = asyncio.ensure_future(asyncio.to_thread(self._read))
+        await asyncio.wait([read])
+        error = read.exception()
+        self._all_priced.clear()
+        self._pricing = {task for task, (_since, reading) in asking.items() if not reading.done()}
+        for reading in (reading for _since, reading in asking.values() if not reading.done()):
+            reading.set_exception(error) if error else reading.set_result(read.result())
+        seconds = COMMON_DELAY_SECONDS if len(asking) > _FEW else STRAGGLER_SECONDS
+        while left := len(self._pricing):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._all_priced.wait(), STRAGGLER_SECONDS)
+            seconds -= STRAGGLER_SECONDS
+            if len(self._pricing) == left and (seconds <= 0 or left <= len(asking) // 2):
+                return
 
     def _read(self) -> Round:
         since, earlier = self._observed or (0, None)
@@ -118,39 +177,23 @@ class Batches:
         self._observed = (since, cluster) if self._calls else None
         return round_
 
-    async def _join_a_batch(self, admission: Admission, still_wanted: Callable[[], bool]) -> None:
-        left = asyncio.get_running_loop().create_future()
-        waiting = _Waiting(admission, admission.budgets, still_wanted, left, time.monotonic())
-        self._queue.append(waiting)
-        self._wake()
-        try:
-            await waiting.left
-        except asyncio.CancelledError:
-            if not waiting.left.cancelled():
-                self.releases.withdraw([admission.hold])
-            raise
-
-    def _wake(self) -> None:
-        if self._starter is None or self._starter.done():
-            self._starter = asyncio.create_task(self._start_batches())
-
-    async def _start_batches(self) -> None:
-        """A call whose budget is still being read stays behind: a second reading would only slow the first."""
-        while ready := self._ready():
-            fitting = await asyncio.to_thread(first_that_fit, [each.admission for each in ready])
-            batch = {each.admission: each for each in ready[: len(fitting)]}
-            self._queue = [each for each in self._queue if each.admission not in batch]
-            self._busy.update(budget for each in batch.values() for budget in each.budgets)
-            judged = asyncio.Event()
-            self._threads.submit(self._run, fitting, asyncio.get_running_loop(), partial(self._deliver, batch, judged))
-            await judged.wait()
-
     def _ready(self) -> list[_Waiting]:
+        """In order of arrival. A call whose budget is being read stays behind: two readings would slow both."""
         for each in self._queue:
             if not each.left.done() and not each.still_wanted():
                 each.left.set_result(None)
-        self._queue = [each for each in self._queue if not each.left.done()]
+        self._queue = sorted((each for each in self._queue if not each.left.done()), key=lambda each: each.arrived)
         return [each for each in self._queue if each.budgets.isdisjoint(self._busy)]
+
+    async def _start_batch(self, ready: Sequence[_Waiting]) -> None:
+        """Return once its first calls are judged."""
+        fitting = await asyncio.to_thread(first_that_fit, [each.admission for each in ready])
+        batch = {each.admission: each for each in ready[: len(fitting)]}
+        self._queue = [each for each in self._queue if each.admission not in batch]
+        self._busy.update(budget for each in batch.values() for budget in each.budgets)
+        judged = asyncio.Event()
+        self._threads.submit(self._run, fitting, asyncio.get_running_loop(), partial(self._deliver, batch, judged))
+        await judged.wait()
 
     def _run(
         self, admissions: Sequence[Admission], loop: asyncio.AbstractEventLoop, deliver: Callable[..., object]
@@ -173,6 +216,8 @@ class Batches:
             self._busy -= Counter(each.budgets)
             if each.left.done() or error or not each.admission.is_granted:
                 self.releases.withdraw([each.admission.hold])
+            else:
+                self.releases.granted(each.admission.hold)
             if not each.left.done():
                 each.left.set_exception(error) if error else each.left.set_result(None)
         judged.set()
@@ -188,6 +233,8 @@ def _side_by_side(read: Callable[[Admission], None], admissions: Sequence[Admiss
         reads = {threads.submit(list, map(read, theirs)): account for account, theirs in by_account.items()}
         pending, ready = set(reads), set[str]()
         while pending:
+            if len(pending) == len(reads) > _FEW:
+                wait(pending, COMMON_DELAY_SECONDS, FIRST_COMPLETED)
             done, pending = wait(pending, STRAGGLER_SECONDS)
             ready.update(reads[future] for future in done if future.result())
             if not (done and pending):

@@ -144,7 +144,11 @@ class CallAdmission:
         try:
             async with asyncio.timeout_at(self.deadline):
                 await self.batches.decide(
-                    admission, seen, partial(self.workers.run, self.caller.user), self.still_wanted
+                    admission,
+                    seen,
+                    self.deadline - PATIENCE,
+                    partial(self.workers.run, self.caller.user),
+                    self.still_wanted,
                 )
         except TimeoutError:
             return admission.decision_after_waiting(PATIENCE)

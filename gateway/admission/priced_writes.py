@@ -8,7 +8,7 @@ import time
 from dataclasses import replace
 from http import HTTPStatus
 
-from aiohttp import web
+from aiohttp import ClientResponse, web
 
 from ...plugins.module_utils._policy.names import default_pool
 from ...plugins.module_utils._pve.api.client import Client
@@ -18,6 +18,7 @@ from ..proxy.reading import FORM, Params, encode
 from ..proxy.relay import Proxy, whole_reply
 from ..proxy.replies import HttpError, document_in
 from ..proxy.upstream import Upstream, UpstreamError
+from ..proxy.window import Window
 from ..settings import Settings
 from .batches import Batches
 from .callers import ROOT, Caller, confirm
@@ -28,6 +29,9 @@ from .workers import Workers
 from .write import OF_THE_BODY, Write, WriteLog
 
 RETRY_SECONDS = 10
+LONGEST_WAIT = 24  # until a call is sent on
+# Proxmox takes writes one at a time. Were a whole batch sent at once, the next one's hold would queue behind it.
+SENT_AT_ONCE = 8
 _ATTEMPTS = 3
 # In the errors for a stale digest, of both VMs and containers.
 _STALE = "by other user"
@@ -42,6 +46,7 @@ class PricedWrites:
         self._proxy = proxy
         self._workers = workers
         self._log = log
+        self._window = Window(SENT_AT_ONCE)
         self._batches = Batches(client)
         self._releases = self._batches.releases
 
@@ -52,9 +57,7 @@ class PricedWrites:
         """`translation` is an error if only an admin may make the call."""
         try:
             if self._batches.overloaded:
-                LIMITED.labels("calls").inc()
-                message = f"The quota gateway is too busy to check this in time. Try again in {RETRY_SECONDS} seconds"
-                raise HttpError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=RETRY_SECONDS)
+                raise _too_busy()
             caller = await confirm(
                 self._upstream, write.credential, writing=True, path=_likely_path(write, translation)
             )
@@ -115,18 +118,9 @@ class PricedWrites:
         self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict
     ) -> tuple[web.Response, bool]:
         """Returns Proxmox's reply, and whether that is for a stale digest."""
-        headers, holds = write.headers((*OF_THE_BODY, "Accept-Encoding")), verdict.holds
-        headers["Content-Type"] = FORM
+        holds = verdict.holds
         try:
-            if not write.client_waits():
-                await self._log.event("dropped", write, caller.identity, holds=[hold.id for hold in holds])
-                raise client_has_gone()
-            body, path = (
-                encode(_as_priced(write.params or {}, translation, verdict)),
-                write.target.canonical(with_query=False),
-            )
-            self._releases.mark_sent()
-            reply, content = await self._upstream.fetch(write.request.method, path, headers, body)
+            reply, content = await self._fetch(write, translation, caller, verdict)
         except HttpError as error:
             if isinstance(error, UpstreamError) and error.sent:
                 await self._releases.after_lost_reply(holds)
@@ -148,6 +142,35 @@ class PricedWrites:
                 self._releases.finish(holds)
             await self._releases.written()
         return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)
+
+    async def _fetch(
+        self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict
+    ) -> tuple[ClientResponse, bytes]:
+        headers = write.headers((*OF_THE_BODY, "Accept-Encoding"))
+        headers["Content-Type"] = FORM
+        try:
+            async with self._window.place(write.arrived + LONGEST_WAIT):
+                if not write.client_waits():
+                    raise client_has_gone()
+                body = encode(_as_priced(write.params or {}, translation, verdict))
+                self._releases.mark_sent(verdict.holds)
+                return await self._upstream.fetch(
+                    write.request.method, write.target.canonical(with_query=False), headers, body
+                )
+        except TimeoutError:
+            error = _too_busy()
+        except UpstreamError:
+            raise
+        except HttpError as not_sent:
+            error = not_sent
+        await self._log.event("dropped", write, caller.identity, message=error.message)
+        raise error
+
+
+def _too_busy() -> HttpError:
+    LIMITED.labels("calls").inc()
+    message = f"The quota gateway is too busy, and sent nothing on. Try again in {RETRY_SECONDS} seconds"
+    return HttpError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=RETRY_SECONDS)
 
 
 def _likely_path(write: Write, translation: Translation | HttpError) -> str:

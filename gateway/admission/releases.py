@@ -14,7 +14,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from ...plugins.module_utils._core.errors import QuotaError
-from ...plugins.module_utils._pve.admission.activity import activity_on, has_run, task_has_ended
+from ...plugins.module_utils._pve.admission.activity import (
+    CLOCK_MARGIN,
+    activity_on,
+    failed_tasks,
+    has_run,
+    task_has_ended,
+)
 from ...plugins.module_utils._pve.admission.own_holds import OwnHolds
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.privileges import Permissions
@@ -24,6 +30,8 @@ from ..metrics import TASKS
 _FIRST_POLL, _SLOWEST_POLL = 0.1, 0.5
 # Changes wait this long for each call that is under way, up to the most. With a poll, room is back within 2 s.
 _GATHER_SECONDS, _MOST_GATHERED = 0.03, 1.0
+# In a rush, a change that frees no room waits longer. By then its whole batch can often be deleted.
+_RUSH, _PUT_OFF_SECONDS = 32, 5
 _RETRY_SECONDS = 2
 _QUIET = 4  # with no more calls than this under way, an answer waits until its hold is gone
 
@@ -35,6 +43,7 @@ class Task:
     user: str
     seconds_after: float  # for how long Proxmox may go on with the call after the task, in no task
     ended: float | None = None  # on the monotonic clock
+    frees_room: bool = True
     released: bool = False
 
     @property
@@ -44,7 +53,10 @@ class Task:
 
 class Releases:
     def __init__(self, own: OwnHolds) -> None:
+        self.unsent: set[str] = set()  # the holds that are granted, and whose calls are yet to be sent on
         self._own = own
+        self._due: dict[str, float] = {}  # by batch, when its changes must be written, on the monotonic clock
+        self._released = 0  # tasks whose end is yet to be written
         self._writer: asyncio.Task[None] | None = None
         self._tasks: dict[frozenset[str], set[Task]] = {}  # by their nodes, so that a silent node delays no other
         self._pollers: set[asyncio.Task[None]] = set()
@@ -60,20 +72,29 @@ class Releases:
             running.cancel()
         await asyncio.to_thread(self._own.flush)
 
-    def mark_sent(self) -> None:
-        """Tell others that the holds which were granted so far are decided."""
+    def granted(self, hold: Hold) -> None:
+        self.unsent.add(hold.id)
+        self._due.setdefault(hold.batch, time.monotonic() + _PUT_OFF_SECONDS)
+
+    def mark_sent(self, holds: Iterable[Hold]) -> None:
+        """Their call is on its way, so tell others that they are decided."""
+        self.unsent.difference_update(hold.id for hold in holds)
         self._write_soon()
 
     def withdraw(self, holds: Iterable[Hold]) -> None:
         """Their call was not sent."""
         for hold in holds:
+            self.unsent.discard(hold.id)
             self._own.withdraw(hold)
+            self._due[hold.batch] = 0
         self._write_soon()
 
-    def finish(self, holds: Iterable[Hold]) -> None:
+    def finish(self, holds: Iterable[Hold], *, frees_room: bool = True) -> None:
         """Proxmox has done all that it will for their call."""
         for hold in holds:
             self._own.finish(hold)
+            later = self._due.get(hold.batch, time.monotonic() + _PUT_OFF_SECONDS)
+            self._due[hold.batch] = 0 if frees_room else later
         self._write_soon()
 
     def leave(self, holds: Iterable[Hold]) -> None:
@@ -125,9 +146,8 @@ class Releases:
             if not task.released:
                 task.released = True
                 self._tasks[task.nodes].discard(task)
-                self.finish(task.holds)
-                assert self._writer
-                self._writer.add_done_callback(lambda _writer: TASKS.dec())
+                self._released += 1
+                self.finish(task.holds, frees_room=task.frees_room)
 
     def _ended(self, tasks: list[Task]) -> list[Task]:
         """A task can leave another running, as a create with `start` does. What cannot be read has not ended."""
@@ -140,6 +160,13 @@ class Releases:
                 over = task.ended is not None and began >= task.ended + task.seconds_after
                 if over and not any(any(activity_on(cluster, replace(h, jobs=False), h.charged)) for h in task.holds):
                     ended.append(task)
+        if self._own.count > _RUSH and ended:
+            since = min(hold.created for task in ended for hold in task.holds) - CLOCK_MARGIN
+            for task in ended:
+                with contextlib.suppress(QuotaError):
+                    # A size counts once, with the guest that has it. Growth counts on top of the guest.
+                    on_top = any(part.growth for hold in task.holds for part in hold.claim.guests.values())
+                    task.frees_room = on_top or task.upid in failed_tasks(cluster, task.upid.split(":")[1], since)
         return ended
 
     def _has_come_and_gone(self, hold: Hold) -> bool:
@@ -153,7 +180,11 @@ class Releases:
             self._writer = asyncio.create_task(self._write())
 
     async def _write(self) -> None:
-        while self._own.needs_flush:
+        while self._own.needs_flush or self._released:
             await asyncio.sleep(min(_GATHER_SECONDS * self._own.count, _MOST_GATHERED))
-            if not await asyncio.to_thread(self._own.flush):
+            now, rush, released = time.monotonic(), self._own.count > _RUSH, self._released
+            self._due = {batch: due for batch, due in self._due.items() if rush and due > now}
+            if not await asyncio.to_thread(self._own.flush, set(self._due)):
                 await asyncio.sleep(_RETRY_SECONDS)
+            self._released -= released
+            TASKS.dec(released)

@@ -82,7 +82,7 @@ def test_a_disk_that_the_lists_own_snapshot_keeps_pays_for_no_other(pve):
 
 def test_a_list_of_five_where_four_fit_creates_nothing(pve):
     result = gated(pve, tasks=[kvm(name=f"vm{number}", cores=2) for number in range(5)])
-    assert (result["failed"], result["results"], pve.writes) == (True, [], [])
+    assert (result["failed"], result["results"], names(pve), holds_in(pve.cluster)) == (True, [], ["old"], [])
     assert result["msg"] == "alice@ldap: 10 more cores do not fit: 4 of 12 are in use"
 
 

@@ -81,3 +81,11 @@ def task_has_ended(cluster: Cluster, upid: str) -> bool:
         if _has_left_the_cluster(error):
             return True
         raise
+
+
+@once
+def failed_tasks(cluster: Cluster, node: str, since: int) -> frozenset[str]:
+    rows = cluster.client.rows(
+        path_of("nodes", node, "tasks"), "upid", source="all", errors=1, since=since, limit=10_000
+    )
+    return frozenset(row["upid"] for row in rows)

@@ -87,11 +87,12 @@ class OwnHolds:
                     self._batches.pop(batch, None)
                     self._unsettled.pop(batch, None)
 
-    def flush(self) -> bool:
-        """Write every batch that has changed, and return whether that worked. What fails waits for the next flush."""
+    def flush(self, but: Collection[str] = ()) -> bool:
+        """Write the batches that have changed, and return whether that worked. What fails waits for the next flush."""
         with contextlib.suppress(QuotaError):
             for batch in list(self._changed):
-                self.store(batch)
+                if batch not in but:
+                    self.store(batch)
             return True
         return False
 

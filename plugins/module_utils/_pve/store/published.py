@@ -7,7 +7,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ..._policy import accounts, names
@@ -164,18 +164,7 @@ class Published(Quotas):
                 f"{account} has a record on more than one pool: {', '.join([pool, *others])}. "
                 "Remove the userquota line from the comments of all but one."
             )
-        payload = self._payload(pool)
-        spec = {key: value for key, value in payload.items() if key not in (_CREATED, *labels.KEYS)}
-        top = Place()
-        try:
-            percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
-            record = parse_record(account, {**spec, "pool": pool})
-            found = read_labels(payload, top)
-            top.raise_problems()
-        except PolicyError as error:
-            raise _damaged(f"The record of {account}", pool, error) from None
-        labelled = replace(record, tier=found.tier, policy=found.policy, expired_after=found.expired_after)
-        return with_headroom(labelled, percent)
+        return _parse_record(account, pool, self._comments[pool])
 
     def _payload(self, pool: str) -> dict[str, Any]:
         try:
@@ -224,6 +213,22 @@ class Published(Quotas):
                     yield pool
             elif not names.is_reserved(pool) and f"{subject} {{" in (comment or ""):
                 yield pool
+
+
+@lru_cache(maxsize=2048)  # a gateway reads the same records again and again
+def _parse_record(account: str, pool: str, comment: str) -> Record:
+    payload = Published({pool: comment})._payload(pool)
+    spec = {key: value for key, value in payload.items() if key not in (_CREATED, *labels.KEYS)}
+    top = Place()
+    try:
+        percent = (top / HEADROOM).read(headroom, spec.pop(HEADROOM, 0)) or 0
+        record = parse_record(account, {**spec, "pool": pool})
+        found = read_labels(payload, top)
+        top.raise_problems()
+    except PolicyError as error:
+        raise _damaged(f"The record of {account}", pool, error) from None
+    labelled = replace(record, tier=found.tier, policy=found.policy, expired_after=found.expired_after)
+    return with_headroom(labelled, percent)
 
 
 def _damaged(what: str, pool: str, error: PolicyError) -> DamagedRecordError:
