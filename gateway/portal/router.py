@@ -22,7 +22,7 @@ from .recent import Recent
 from .visit import PREFIX, Route, Visit, page_reply, read_file
 
 ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES)
-_ASSETS: Final = {"page.css": "text/css", "button.js": "text/javascript", "backups.js": "text/javascript"}
+_ASSETS: Final = {"page.css": "text/css", **dict.fromkeys(("api.js", "backups.js", "button.js"), "text/javascript")}
 _READS: Final = ("GET", "HEAD")
 
 
