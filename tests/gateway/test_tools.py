@@ -17,7 +17,7 @@ NIC = "model=virtio,bridge=vmbr0,firewall=0"
 
 
 class Tool:
-    """All three wait for each task, and send the next request as soon as it has ended."""
+    """All the tools wait for each task, and send the next request as soon as it has ended."""
 
     def __init__(self, campus):
         self.campus, self.session = campus, campus.alice
@@ -188,3 +188,43 @@ def test_packer_builds_a_template(tool, builder):
     ejected = {"ide2": "none,media=cdrom", "delete": "ide3"} if builder == "proxmox-iso" else {"delete": "ciuser"}
     tool("POST", f"{VM}/config", name="debian", description="Built by Packer", ide0="tank:cloudinit", **ejected)
     assert (tool.campus.config(1000)["template"], tool.usage()) == (1, (4, 4096, 20))
+
+
+def open_for_go_tools(campus, grants, **record):
+    """These tools ask for more than a record grants, so the operator adds the roles in `grants`, by path."""
+    limits = {"cores": 4, "memory-mib": 4096, "instances": 2, "vmid-range": [1000, 1001], "templates": [9000]}
+    policy = {"private-storage": {"parent": "tank/uq", "sparse": True}}
+    campus.open({**limits, **record}, policy=policy, guests=[TEMPLATE], volumes=VOLUMES, task_seconds=600)
+    for path, role in grants.items():
+        campus.cluster.call("PUT", "/access/acl", path=path, users=ALICE, roles=role)
+    return Tool(campus)
+
+
+def test_the_fleeting_plugin_runs_an_instance(campus):
+    tool = open_for_go_tools(campus, {"/nodes/node1": "PVEAuditor"}, **{"allowed-bridges": ["vmbr0"]})
+    campus.cluster.call("PUT", "/pools", poolid="uq-alice", vms=9000)  # it looks for its template in its pool
+    assert [member["vmid"] for member in tool("GET", "/pools/uq-alice")["members"]] == [9000]
+    tool("GET", "/nodes/node1/status")
+    tool(
+        "POST", f"{CREATE}/9000/clone", newid=tool("GET", "/cluster/nextid"), name="fleeting-creating", pool="uq-alice"
+    )
+    tool("POST", f"{VM}/status/start")
+    tool("POST", f"{VM}/config", name="fleeting-running")
+    assert tool("GET", f"{VM}/agent/network-get-interfaces")["result"]
+    assert "Guests: 2 of 2 in use" in tool.refusal("POST", f"{CREATE}/9000/clone", newid=1001, pool="uq-alice")
+    tool("POST", f"{VM}/status/stop")
+    tool("DELETE", VM)
+
+
+def test_the_csi_plugin_makes_attaches_grows_and_removes_a_volume(campus):
+    tool = open_for_go_tools(campus, {"/storage/uq-alice": "PVEDatastoreAdmin"}, **{"private-disk-gib": 10})
+    content, volume = "/nodes/node1/storage/uq-alice/content", "uq-alice:vm-9999-pvc-1"
+    tool("POST", CREATE, vmid=1000)
+    tool("POST", content, vmid=9999, filename="vm-9999-pvc-1", size="6G")
+    assert "at most 4 GiB" in tool.refusal("POST", content, vmid=9999, filename="vm-9999-pvc-2", size="6G")
+    tool("POST", f"{VM}/config", scsi1=f"{volume},backup=0,wwn=0x5056432d49443031")
+    tool("PUT", f"{VM}/resize", disk="scsi1", size="10240M")
+    tool("PUT", f"{VM}/unlink", idlist="scsi1", force=0)
+    assert [row["volid"] for row in tool("GET", content)] == [volume]
+    tool("DELETE", f"{content}/{volume}")
+    assert tool("GET", content) == []

@@ -1,13 +1,18 @@
 """Nodes that lag or have lost quorum, alone and behind a balancer."""
 
+import contextlib
+import random
+
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.release import release
+from ansible_collections.userquota.core.plugins.module_utils._pve.api import consistency
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster as View
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.consistency import NoQuorumError
 from tests.pvesim import Balancer, Cluster, Member
 from tests.support.harness import client_for
-from tests.support.lab import ALICE, ROOMY, check, creation, guest, state_with
+from tests.support.lab import ALICE, ROOMY, check, creation, decide, guest, state_with
 
 NODES = {"node1": {}, "node2": {}, "node3": {}}
 OWN, RIVAL = "uq/holds/hown", "uq/holds/hrival"
@@ -109,3 +114,39 @@ def test_no_report_and_no_check_trusts_a_node_without_quorum(start_pve):
         assert result["failed"]
         assert "has no quorum" in result["msg"]
         assert "offline" not in result["msg"]
+
+
+def guests_made_behind_a_balancer(seed):
+    """Eight pipelines ask for 4 of 8 cores. At any request, a node may fall behind or an earlier pipeline finish."""
+    rng, cluster, unfinished = random.Random(seed), three_nodes()[0], []
+    members = [Member(cluster, name) for name in NODES]
+
+    def choose(_method, _path):
+        if unfinished and rng.random() < 0.15:
+            vmid, hold = unfinished.pop()
+            cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, cores=4, pool="uq-alice")
+            release(client_for(cluster), ALICE, hold)
+        if rng.random() < 0.1:
+            rng.choice([Member.lag, Member.lag, Member.catch_up])(rng.choice(members[1:]))  # node1 has the guests
+        return rng.choice(members)
+
+    client = client_for(Balancer(members, choose))
+    client.sleep = cluster.advance
+    for vmid in range(200, 208):
+        with contextlib.suppress(QuotaError):
+            if hold := decide(client, rng=rng, node="node1", vmid=vmid, params={"cores": 4}).hold:
+                unfinished.append((vmid, hold))
+    return len(cluster.guests) + len(unfinished)
+
+
+def test_behind_a_balancer_with_lagging_nodes_just_what_fits_is_admitted():
+    assert {guests_made_behind_a_balancer(seed) for seed in range(40)} == {2}
+
+
+def test_without_the_proof_of_age_those_histories_overshoot(monkeypatch):
+    def unproven(client, _poolid):
+        return consistency.Listings(consistency.read_comments(client), consistency.read_resources(client))
+
+    monkeypatch.setattr(consistency, "read_after", unproven)
+
+    assert any(guests_made_behind_a_balancer(seed) > 2 for seed in range(40))
