@@ -41,6 +41,12 @@ def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
         )
     if pools or own:
         return own.pool if own and not pools else pools[0]
+    quotas, members = quotas_of(cluster), partial(group_members, cluster)
+    if any(record.is_managed_by(caller.user, members) for record in quotas.readable(quotas.accounts)):
+        raise RefusedError(
+            f"{caller.user}: you have no quota of your own. Choose the pool of an account that you manage in the "
+            "field Resource Pool, which is `pool` in the API"
+        )
     raise RefusedError(
         f"{caller.user}: there is no quota record, so a new guest has no pool to land in. Ask for a quota"
     )

@@ -4,7 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._policy.grants import BRIDGES, GRANTS
@@ -27,12 +28,11 @@ class Holder(NamedTuple):
 
 def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings = _AS_WRITTEN) -> Acl:
     """The ACL entries that a record calls for. `zones` gives the SDN zone of each VNet."""
-    holders = holders_of(record, spellings)
     # A bridge's VLAN tags lie beneath it. A pool's sub-pools do too, but would escape accounting.
     return {
         Grant(path, name, role, kind): role == roles.NET
-        for path, role in roles_of(record, zones)
-        for kind, name in sorted(holders)
+        for (kind, name), theirs in sorted(holders_of(record, spellings).items())
+        for path, role in roles_of(theirs, zones)
     }
 
 
@@ -43,10 +43,21 @@ def union_of_grants(records: Collection[Record], zones: Mapping[str, str], spell
     return {grant: flag for record in counted for grant, flag in wanted_grants(record, zones, spellings).items()}
 
 
-def holders_of(record: Record, spellings: Spellings) -> set[Holder]:
-    """Who gets a record's grants: its user, or a project's members and member groups."""
-    users = {Holder(USER, name) for user in record.users if (name := spellings.get(user, user))}
-    return users | {Holder(GROUP, group) for group in record.member_groups}
+def holders_of(record: Record, spellings: Spellings) -> dict[Holder, Record]:
+    """Who gets a record's grants, each with the record as it holds for them: it is never locked for a manager."""
+
+    def holders(users: Iterable[str], groups: Iterable[str]) -> list[Holder]:
+        spelled = filter(None, (spellings.get(user, user) for user in users))
+        return [*(Holder(USER, user) for user in spelled), *(Holder(GROUP, group) for group in groups)]
+
+    unlocked = replace(record, expired_after=None) if record.locked else record
+    managers = dict.fromkeys(holders(record.managers, record.manager_groups), unlocked)
+    return managers | dict.fromkeys(holders(record.users, record.member_groups), record)
+
+
+def users_named_in(records: Iterable[Record]) -> set[str]:
+    """The users who get these records' grants by name."""
+    return {user for record in records for user in (*record.users, *record.managers)}
 
 
 def holder_of(grant: Grant) -> Holder:

@@ -28,6 +28,7 @@ class Payer:
     record: Record | None = None  # None for an admin who has none, and so no limits
     groups: tuple[Group, ...] = ()  # those whose budget the account shares
     vmids: range | None = None  # where a new guest's VMID must lie
+    by_manager: bool = False  # the account has expired, and one of its managers asks, who is no member
 
     @property
     def limits(self) -> Mapping[str | None, Limits]:
@@ -57,7 +58,7 @@ class Payer:
 
 
 def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
-    """An account with no record that can be read is denied, and so is a project for someone who is no member."""
+    """Deny an account with no record that can be read, and a project for someone who is no member or manager."""
     account, actor, quotas = question.account, question.actor, quotas_for(cluster, question.policy_file)
     try:
         record = quotas.record(account)
@@ -67,12 +68,16 @@ def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
         member = quotas.record(actor) if actor and record.project and not record.pins.vmids else None
     except DamagedRecordError as error:
         return Violation(dimension="record", message=f"{account}: {error}")
+    members = partial(group_members, cluster)
     # A call through the gateway goes on with the caller's own credential, so there Proxmox decides who may.
-    if actor and question.purpose is not Purpose.CALL and not record.includes(actor, partial(group_members, cluster)):
+    checked = actor and question.purpose is not Purpose.CALL
+    if actor and checked and not (record.includes(actor, members) or record.is_managed_by(actor, members)):
         message = f"{account}: {actor} is not a member. Add them under `members`, or to one of its `member-groups`"
         return Violation(dimension="members", message=message)
     groups = tuple(group for group in quotas.groups if account in group.members)
-    return Payer(account, quotas, record, groups, (member or record).pins.vmids)
+    lapsed = (record.managers or record.manager_groups) and record.last_day and record.last_day < cluster.today
+    by_manager = actor and lapsed and record.is_managed_by(actor, members) and not record.includes(actor, members)
+    return Payer(account, quotas, record, groups, (member or record).pins.vmids, bool(by_manager))
 
 
 def _no_record(quotas: Quotas, account: str) -> Violation:

@@ -63,16 +63,19 @@ def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
     for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
         yield from _outside_range(record.account, inputs.payer.vmids, vmid, hint)
     if inputs.now is not None and expired(record, inputs.now):
-        yield from _after_expiry(record, price, datetime.fromtimestamp(inputs.now, UTC).date())
+        yield from _after_expiry(record, price, datetime.fromtimestamp(inputs.now, UTC).date(), inputs.payer.by_manager)
 
 
-def _after_expiry(record: Record, price: Price, today: date) -> Iterator[Violation]:
-    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files."""
+def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -> Iterator[Violation]:
+    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files.
+
+    A manager can do that at any time, to mark the work.
+    """
     in_grace = record.last_day is not None and today <= record.last_day
     fetches = (
         meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS for meter in price.growth
     )
-    if not (in_grace and all(fetches)):
+    if not ((in_grace or by_manager) and all(fetches)):
         more = f". Until {record.last_day} guests can be started and backed up" if in_grace else " or be started"
         message = (
             f"{record.account}: the record expired after {record.expires}, so nothing may grow{more}. Extend `expires`"

@@ -8,10 +8,20 @@ from collections.abc import Iterator
 
 from ..._core.amounts import KIB
 from ..._core.findings import Finding, Repeat, some
+from ..._policy.keys import MANAGER_GROUPS, MEMBER_GROUPS
 from ..._policy.model import Record
 from ..access import size
 from ..access.directory import Directory, directory_of, hidden_paths
-from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants, wanted_grants, zones_in
+from ..access.grants import (
+    Holder,
+    holder_of,
+    holders_of,
+    is_ours,
+    union_of_grants,
+    users_named_in,
+    wanted_grants,
+    zones_in,
+)
 from ..access.inheritance import Loss, due_grants
 from ..access.roles import NET, PIPELINE_ROLES, TEMPLATE, USER_ROLES, VM_USER, supported_roles
 from ..access.snapshot import GROUP, USER, Grant, Snapshot
@@ -27,7 +37,7 @@ def missing_grants(view: View) -> Iterator[Finding]:
     """Find the grants that a record calls for and the cluster lacks. One that provisioning rightly skips is fine."""
     directory = directory_of(view.cluster)
     snapshot, zones = directory.snapshot, zones_in(directory.snapshot.acl)
-    spellings = read_spellings(view.cluster, snapshot.users, (user for each in view.records for user in each.users))
+    spellings = read_spellings(view.cluster, snapshot.users, users_named_in(view.records))
     due = due_grants(snapshot, union_of_grants(view.records, zones, spellings))
     for record in view.records:
         absent = {holder for holder in holders_of(record, spellings) if not _exists(snapshot, holder)}
@@ -52,7 +62,10 @@ def _exists(snapshot: Snapshot, holder: Holder) -> bool:
 def _no_such_holder(record: Record, holder: Holder) -> Finding:
     fix = f"{PROVISION} (with `create_users: false`, sync the realm first), or"
     if holder.kind == GROUP:
-        words = f"its group {holder.name} is no group of Proxmox. Sync the realm, or take it off `member-groups`"
+        key = MEMBER_GROUPS if holder.name in record.member_groups else MANAGER_GROUPS
+        words = f"its group {holder.name} is no group of Proxmox. Sync the realm, or take it off `{key}`"
+    elif holder.name in record.managers and holder.name not in record.users:
+        words = f"its manager {holder.name} is no user of Proxmox. {fix} take them off `managers`"
     elif record.project:
         words = f"its member {holder.name} is no user of Proxmox. {fix} take them off `members`"
     else:
@@ -62,7 +75,8 @@ def _no_such_holder(record: Record, holder: Holder) -> Finding:
 
 def _named(record: Record, grant: Grant) -> str:
     place = f"bridge {grant.path.split('/', 4)[-1]}" if grant.role == NET else grant.path
-    return f"the role {grant.role} on {place}" + (f" for {grant.kind} {grant.who}" if record.project else "")
+    own = grant.who.casefold() == record.account.casefold()
+    return f"the role {grant.role} on {place}" + ("" if own else f" for {grant.kind} {grant.who}")
 
 
 def _wrong_propagation(snapshot: Snapshot, record: Record, grant: Grant, propagates: bool) -> Iterator[Finding]:

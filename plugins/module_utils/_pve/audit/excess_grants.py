@@ -14,7 +14,7 @@ from ..._core.meters import Meter
 from ..._policy.model import DamagedRecordError, Record
 from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
-from ..access.grants import holders_of, is_ours, roles_of
+from ..access.grants import holders_of, is_ours, roles_of, users_named_in
 from ..access.permissions import ROOT
 from ..access.roles import USER_ROLES
 from ..access.snapshot import GROUP, TOKEN, Grant
@@ -56,7 +56,13 @@ def wide_grants(view: View) -> Iterator[Finding]:
         grants = [grant for grant in directory.grants[user] if directory.gives(grant) & _RISKY]
         if any(_is_on_damaged_pool(view, grant) for grant in grants):  # what that record allows them is not known
             grants = [grant for grant in grants if not is_ours(grant)]
-        findings = [each for grant in grants for each in _findings(view.cluster, directory, user, records, grant)]
+        called_for = {each for record in records for each in roles_of(record, {})}
+        findings = [
+            each
+            for grant in grants
+            if (given := directory.gives(grant) - _intended_privileges(called_for, grant))
+            for each in _findings(view.cluster, directory, user, records, grant, given)
+        ]
         if user == ROOT or (findings and user in view.admins):
             message = f"{user}: is an administrator, so their record binds only what passes through admission"
             yield finding("unlimited_user", user, message)
@@ -78,16 +84,16 @@ def allocators_without_record(view: View) -> Iterator[Finding]:
 
 
 def _records_by_person(view: View, directory: Directory) -> dict[str, list[Record]]:
-    """Collect each person's own record, and those of their projects."""
-    records = [*(record for record in view.records if not record.project), *view.projects]
-    spellings = read_spellings(
-        view.cluster, directory.snapshot.users, (user for each in records for user in each.users)
-    )
+    """Collect the records of the accounts that each person has or manages. An admin who only manages has none."""
+    records, groups = view.quotas.readable(view.quotas.accounts), directory.snapshot.groups
+    spellings = read_spellings(view.cluster, directory.snapshot.users, users_named_in(records))
     found = defaultdict(list)
     for record in records:
-        for kind, name in holders_of(record, spellings):
-            for user in directory.snapshot.groups.get(name, ()) if kind == GROUP else [name]:
-                found[user].append(record)
+        for (kind, name), theirs in holders_of(record, spellings).items():
+            for user in groups.get(name, ()) if kind == GROUP else [name]:
+                unbound = user == ROOT or user in view.admins
+                if not (unbound and record.is_managed_by(user, groups.get) and not record.includes(user, groups.get)):
+                    found[user].append(theirs)
     return {user: theirs for user, theirs in found.items() if view.whole or user in view.accounts}
 
 
@@ -101,11 +107,11 @@ def _is_on_damaged_pool(view: View, grant: Grant) -> bool:
 
 
 def _findings(
-    cluster: Cluster, directory: Directory, user: str, records: list[Record], grant: Grant
+    cluster: Cluster, directory: Directory, user: str, records: list[Record], grant: Grant, given: frozenset[str]
 ) -> Iterator[Finding]:
+    """`given` are the grant's privileges that no record calls for."""
     dormant = []
     found: dict[str, str] = {}
-    given = directory.gives(grant) - _intended_privileges(records, grant)
     for path in (
         grant.path,
         *(_paths_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ()),
@@ -134,10 +140,9 @@ def _findings(
         yield one._replace(repeat=repeat(words))
 
 
-def _intended_privileges(records: list[Record], grant: Grant) -> frozenset[str]:
-    """The privileges that a grant is meant to give, if one of the records calls for it."""
-    called_for = is_ours(grant) and any((grant.path, grant.role) in roles_of(record, {}) for record in records)
-    return USER_ROLES[grant.role] if called_for else frozenset()
+def _intended_privileges(called_for: set[tuple[str, str]], grant: Grant) -> frozenset[str]:
+    """The privileges that a grant is meant to give, if its path and role are called for."""
+    return USER_ROLES[grant.role] if is_ours(grant) and (grant.path, grant.role) in called_for else frozenset()
 
 
 def _paths_beneath(cluster: Cluster, records: list[Record], path: str, given: frozenset[str]) -> Iterator[str]:

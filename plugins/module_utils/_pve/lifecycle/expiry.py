@@ -85,7 +85,8 @@ def _other_grants(run: Run, records: Mapping[str, Record]) -> Iterator[str]:
     by_path = {f"/pool/{record.pool}": record for record in records.values()}
     for grant in run.plan[-1].acl:
         record = by_path.get(grant.path)
-        if record and holder_of(grant) in holders_of(record, {}) and not is_ours(grant) and grant.role != "NoAccess":
+        theirs = record and holders_of(record, {}).get(holder_of(grant))
+        if theirs and theirs.locked and not is_ours(grant) and grant.role != "NoAccess":
             yield f"{grant.who}: keeps the role {grant.role} on {grant.path}. To end that: {grant.removal}"
 
 

@@ -15,7 +15,7 @@ from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
 from ..._service.decisions import admit_and_log, who_pays
 from ..access.directory import Directory, directory_of
-from ..access.grants import holder_of, is_ours, union_of_grants
+from ..access.grants import holder_of, is_ours, union_of_grants, users_named_in
 from ..access.roles import AUDITOR, PIPELINE_ROLES, TEMPLATE
 from ..access.snapshot import Grant
 from ..access.spellings import read_spellings
@@ -129,7 +129,7 @@ def _of_outsiders(cluster: Cluster, directory: Directory, account: str, grants: 
     """Leave out the receiver's people, pipelines, and those whose record has the guest among its `templates`."""
     snapshot, published = directory.snapshot, Published(cluster.comments)
     records = published.readable(published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
-    spellings = read_spellings(cluster, snapshot.users, {user for record in records for user in record.users})
+    spellings = read_spellings(cluster, snapshot.users, users_named_in(records))
     wanted = union_of_grants(records, {}, spellings)
     receivers = union_of_grants([record for record in records if record.account == account], {}, spellings)
     people = {user for grant in receivers for user in directory.reached_by(grant)}

@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..._core.findings import some
 from ..._policy.accounts import project_of
+from ..._policy.keys import MANAGERS, MEMBERS
 from ..._policy.model import Record
 from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants
 from ..access.inheritance import DueGrants, Loss, due_grants
@@ -58,15 +60,15 @@ def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set
     published = facts.published
     pools = {pool: account for pool, account in published.holders.items() if account in accounts}
     pools |= {account: account for account in set(accounts).difference(pools.values())}
-    projects = {record.account: record for record in published.readable(set(published.projects) & set(accounts))}
+    records = {record.account: record for record in published.readable(accounts)}
     holders = {}
     for pool, account in pools.items():
-        if not project_of(account):
-            holders[pool] = {Holder(USER, facts.spellings.get(account) or account)}
-        elif account in projects:
-            holders[pool] = holders_of(projects[account], facts.spellings)
+        if account in records:
+            holders[pool] = set(holders_of(records[account], facts.spellings))
         else:
             holders[pool] = _granted_on(facts, pool) if pool in published.owners else set()
+        if not project_of(account):
+            holders[pool].add(Holder(USER, facts.spellings.get(account) or account))
     return holders
 
 
@@ -75,10 +77,17 @@ def _other_accounts(
 ) -> tuple[list[Record], dict[str, str]]:
     """Find other runs' accounts that may grant these people something: their records, and damaged ones' pools."""
     published = facts.published
-    users = (user for user in published.users if facts.spellings.get(user, user) in people)
-    wanted = {*published.projects, *users}.difference(accounts)
-    records = published.readable(sorted(wanted))
-    damaged = wanted.difference(record.account for record in records)
+    others = set(published.accounts).difference(accounts)
+    readable = published.readable(sorted(others))
+    damaged = others.difference(record.account for record in readable)
+    records = [
+        each
+        for each in readable
+        if each.project
+        or each.managers
+        or each.manager_groups
+        or facts.spellings.get(each.account, each.account) in people
+    ]
     return records, {pool: account for pool, account in published.owners.items() if account in damaged}
 
 
@@ -104,10 +113,14 @@ def _revoked_on_guests(
 ) -> set[Grant]:
     """Find the grants to revoke on the guests of accounts that someone loses, and warn about those that stay.
 
-    Our roles are always revoked. Someone who is removed from a project loses every role.
+    Our roles are always revoked. A member or a manager who is removed loses every role.
     """
     records = {record.pool: record for record in desired.policy.records.values()}
     members = {pool: _people(facts, holders_of(record, facts.spellings)) for pool, record in records.items()}
+    active = {
+        pool: _people(facts, (who for who, theirs in holders_of(record, facts.spellings).items() if not theirs.locked))
+        for pool, record in records.items()
+    }
     removed = _removed_members(facts, desired, before)
     revoked = set()
     for grant in facts.snapshot.acl:
@@ -115,10 +128,12 @@ def _revoked_on_guests(
         if pool is None or pool not in before or grant.role == "NoAccess" or grant in stale:
             continue
         record = records.get(pool)
-        staying = members[pool] if record and not record.locked else set()
+        staying = active.get(pool, set())
         user = grant.who.rpartition("!")[0] if grant.kind == TOKEN else grant.who
-        # Whoever has left one of its member groups is known only by not being a member.
-        outsider = record and record.project and grant.kind == USER and grant.who not in staying
+        # Whoever has left one of its groups is known only by not being among its people.
+        outsider = (
+            record and (record.project or record.manager_groups) and grant.kind == USER and grant.who not in staying
+        )
         for_use = is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR)
         if (outsider and for_use) or (grant.kind != GROUP and user in removed.get(pool, ())):
             revoked.add(grant)
@@ -140,13 +155,15 @@ def _revoked_on_guests(
 
 
 def _removed_members(facts: Facts, desired: DesiredState, before: Mapping[str, set[Holder]]) -> dict[str, set[str]]:
-    """For each project's pool, the people whom this run takes out of that project."""
+    """For each pool, the members and managers whom this run takes out of its account."""
     removed = {}
     for pool, account in facts.published.holders.items():
-        if pool in before and project_of(account):
+        if pool in before:
             record = desired.policy.records.get(desired.renamed.get(account, account))
             after = holders_of(record, facts.spellings) if record else ()
-            removed[pool] = _people(facts, before[pool]) - _people(facts, after)
+            removed[pool] = (
+                _people(facts, before[pool]) - _people(facts, after) - {facts.spellings.get(account) or account}
+            )
     return removed
 
 
@@ -160,9 +177,14 @@ def _people(facts: Facts, holders: Iterable[Holder]) -> set[str]:
 
 
 def _membership_warnings(desired: DesiredState, others: Iterable[Record]) -> Iterator[str]:
+    places = defaultdict(list)
     for record in others:
-        if users := sorted(user for user in record.members if user in desired.leaving or user in desired.renamed):
-            yield f"{', '.join(users)}: still in the `members` of {record.account}, and keeps that access"
+        for key in (MEMBERS, MANAGERS):
+            named = record.document.get(key, ())
+            if users := ", ".join(user for user in named if user in desired.leaving or user in desired.renamed):
+                places[users, key].append(record.account)
+    for (users, key), accounts in places.items():
+        yield f"{users}: still in the `{key}` of {some(accounts)}, and keeps that access"
 
 
 def _skip_warnings(due: DueGrants, ours: Acl) -> Iterator[str]:

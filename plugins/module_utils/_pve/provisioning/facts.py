@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..access.grants import zones_in
+from ..access.grants import users_named_in, zones_in
 from ..access.roles import TEMPLATE
 from ..access.snapshot import Snapshot, read_zones
 from ..access.spellings import Spellings, read_spellings
@@ -29,7 +29,7 @@ class Facts:
 
 def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:
     records = desired.policy.records.values()
-    named = (user for record in (*records, *published.readable(published.projects)) for user in record.users)
+    named = users_named_in([*records, *published.readable(published.accounts)])
     bridged = any(record.pins.bridges and not (record.gated or record.locked) for record in records)
     shared = any(grant.path.startswith("/vms/") and grant.role != TEMPLATE for grant in snapshot.acl)
     return Facts(

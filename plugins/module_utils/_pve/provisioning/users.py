@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ..._policy.accounts import project_of
+from ..access.grants import users_named_in
 from ..access.snapshot import Snapshot
 from .desired import DesiredState
 from .facts import Facts
 
 
 def named_users(desired: DesiredState) -> set[str]:
-    return {user for record in desired.policy.records.values() for user in record.users}
+    return users_named_in(desired.policy.records.values())
 
 
 def with_users(state: Snapshot, facts: Facts, desired: DesiredState, warnings: list[str]) -> Snapshot:
@@ -42,7 +43,7 @@ def without_users(state: Snapshot, desired: DesiredState, in_use: Collection[str
     disabled = {}
     for user in sorted(user for user in {*desired.leaving, *desired.renamed} if not project_of(user)):
         if user in in_use:
-            warnings.append(f"{user}: not disabled, being still an admin or a member of a project")
+            warnings.append(f"{user}: not disabled, being still an admin, a manager or a member of a project")
         elif user in state.created_users:
             disabled[user] = False
         elif user in state.users:

@@ -1,0 +1,24 @@
+"""A course's managers and students at the gateway."""
+
+from tests.gateway.campus import CREATE, VISITOR
+from tests.gateway.test_who_pays import pool_of
+from tests.support.lab import guest
+
+
+def test_the_account_pays_for_what_its_manager_does(campus):
+    campus.open({"managers": [VISITOR]}, guests=[guest(100, cores=3), guest(101, "uq-bob")])
+    manager = campus.visitor
+
+    manager.data("POST", f"{CREATE}/100/clone", newid=manager.data("GET", "/cluster/nextid"))
+    assert pool_of(campus, 102) == "uq-alice"
+    assert manager.api("PUT", f"{CREATE}/100/config", cores=6).json()["verdict"] == "denied"
+    assert manager.api("PUT", f"{CREATE}/101/config", cores=2).status_code == 403
+    assert "Choose the pool of an account that you manage" in manager.api("POST", CREATE, vmid=300).reason
+
+
+def test_a_manager_starts_a_guest_of_an_expired_account_and_its_owner_cannot(campus):
+    keys = {"manager-groups": ["staff"], "expires": "2020-01-01"}
+    campus.open(keys, guests=[guest(100)], groups={"staff": [VISITOR]})
+
+    assert campus.alice.api("POST", f"{CREATE}/100/status/start").json()["verdict"] == "denied"
+    campus.visitor.data("POST", f"{CREATE}/100/status/start")
