@@ -80,14 +80,8 @@ def _other_accounts(
     others = set(published.accounts).difference(accounts)
     readable = published.readable(sorted(others))
     damaged = others.difference(record.account for record in readable)
-    records = [
-        each
-        for each in readable
-        if each.project
-        or each.managers
-        or each.manager_groups
-        or facts.spellings.get(each.account, each.account) in people
-    ]
+    theirs = {user for user in published.users if facts.spellings.get(user, user) in people}
+    records = [r for r in readable if r.project or r.managers or r.manager_groups or r.account in theirs]
     return records, {pool: account for pool, account in published.owners.items() if account in damaged}
 
 
@@ -194,7 +188,7 @@ def _skip_warnings(due: DueGrants, ours: Acl) -> Iterator[str]:
         if grant in ours and grant.role != AUDITOR and (grant.path.startswith("/pool/") or grant not in due.needless):
             by_holder[holder_of(grant), loss.user][grant] = loss
     for (holder, user), losses in by_holder.items():
-        what = ", ".join(f"{grant.role} on {grant.path}" for grant in losses)
+        what = some([f"{grant.role} on {grant.path}" for grant in losses], 10)
         if user == ROOT:
             yield f"{user}: skipped {what}, as this user has every privilege anyway"
             continue
