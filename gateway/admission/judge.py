@@ -15,6 +15,7 @@ from typing import Any
 
 from ...plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUsageError
 from ...plugins.module_utils._core.scopes import TOTAL
+from ...plugins.module_utils._policy.keys import CONTACT
 from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ...plugins.module_utils._pve.admission.admission import Admission
@@ -68,6 +69,7 @@ class CallAdmission:
     def __post_init__(self) -> None:
         self._result = CallVerdict()
         self._pool: str | None = None  # the one that is being judged
+        self._contact: str | None = None  # of the caller's own record
         self._admin_note = ""  # for an admin, who would not see why a call that admins may make is refused
 
     async def run(self, translation: Translation | HttpError) -> CallVerdict:
@@ -111,6 +113,8 @@ class CallAdmission:
     def _questions(self, seen: Round, translation: Translation | HttpError) -> dict[str, Question]:
         """By the pool that pays. It blocks."""
         quotas, user = quotas_for(seen.cluster, None), self.caller.user
+        with contextlib.suppress(DamagedRecordError):
+            self._contact = own.document.get(CONTACT) if (own := quotas.record(user)) else None
         if user in quotas.admins:
             if quotas.record(user) is None:
                 self._result.verdict = "admin"
@@ -187,6 +191,9 @@ class CallAdmission:
             what = "could not be checked" if verdict == "error" else "does not allow this"
             told = f"The quota that pays for this guest {what}. Its owner can see why, and you cannot (Pool.Audit)"
             error = HttpError(error.status, told)
+        elif verdict == "error" or (verdict == "refused" and error.status == HTTPStatus.BAD_REQUEST):
+            told = error.message.removesuffix(".")
+            error = replace(error, message=told + (f". For help, ask {self._contact}" if self._contact else ""))
         result.error = replace(error, verdict=verdict)
 
     async def _may_see(self, pool: str) -> bool:

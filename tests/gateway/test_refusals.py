@@ -162,3 +162,10 @@ def test_a_member_who_moves_a_guest_to_their_project_is_told_what_works(campus):
 
     assert "Only an administrator can move a guest into or out of the quota of project lab. Clone it with" in message
     campus.alice.data("POST", f"{VM}/clone", newid=200, pool="uq-lab")
+
+
+@pytest.mark.parametrize(("path", "status"), [(f"{VM}/monitor", 400), ("/nodes/node2/qemu/101/status/start", 500)])
+def test_what_cannot_be_priced_or_checked_names_the_contact_too(campus, path, status):
+    campus.open(SMALL, guests=[MINE, guest(101, node="node2")]).cluster.set_online("node2", False)
+
+    assert told(campus.alice.api("POST", path), status).endswith(f". For help, ask {HELP}")
