@@ -19,6 +19,7 @@ from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
 from .admission.quorum import QuorumWatch
 from .admission.tags import Tags
+from .admission.uploads import place_of
 from .admission.workers import Workers
 from .admission.writes import Writes
 from .answers import as_answer
@@ -131,6 +132,8 @@ class Gateway:
         self.portal.note_write(request)
         explain = partial(explain_forbidden, self.client, self.workers, request, target)
         try:
+            if request.method == "POST" and (place := place_of(target, "upload")):  # before any of its body is read
+                return await self.writes.upload(request, target, place)
             reply = await self.guards.handle(request, target, partial(self._write_past_guards, request, target))
         except HttpError as error:
             raise (await explain(error.status, error.message) or error) from None

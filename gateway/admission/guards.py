@@ -23,7 +23,7 @@ from ..proxy.reading import Params, Target, read_params
 from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import deletes, private_reads, user_cfg
+from . import deletes, media_storages, private_reads, user_cfg
 from .callers import Caller, Credential, confirm
 from .guarded_call import GuardedCall, Recheck
 from .workers import Workers
@@ -33,7 +33,7 @@ class Guard(NamedTuple):
     route: str  # a regular expression for `METHOD /path`, whose named groups are the path's variables
     check: Callable[[GuardedCall], Recheck | None]  # blocks, and raises HttpError to refuse
     applies: Callable[[Params], object] = lambda _params: True  # a call to which it does not costs nothing more
-    on_guest: bool = False  # it is no change to permissions: it runs for admins too, and beside the caller's others
+    for_everyone: bool = False  # it guards no permissions, so it runs for admins too, and beside the caller's others
 
 
 def _outside_our_pools(params: Params) -> bool:
@@ -45,9 +45,11 @@ _TOKEN = "/access/users/(?P<userid>[^/]+)/token/(?P<tokenid>[^/]+)"
 _STORAGE = "/nodes/[^/]+/storage/(?P<storage>[^/]+)"
 # Those on writes do not bind admins.
 GUARDS = (
-    Guard("DELETE /nodes/[^/]+/(qemu|lxc)/(?P<vmid>[0-9]{3,9})", deletes.delete_guest, on_guest=True),
+    Guard("DELETE /nodes/[^/]+/(qemu|lxc)/(?P<vmid>[0-9]{3,9})", deletes.delete_guest, for_everyone=True),
     Guard("GET /pools", private_reads.read_pool, lambda params: params.get("poolid")),
     Guard(f"GET {_STORAGE}/prunebackups", private_reads.preview_pruning),
+    Guard(f"POST {_STORAGE}/(download-url|oci-registry-pull)", media_storages.refuse_download, for_everyone=True),
+    Guard("POST /nodes/[^/]+/aplinfo", media_storages.refuse_download, for_everyone=True),
     Guard(f"POST {_TOKEN}", user_cfg.add_token),
     Guard(f"PUT {_TOKEN}", user_cfg.change_token),
     Guard("PUT /access/acl", user_cfg.grant, lambda params: params.get("delete") != "1"),
@@ -94,7 +96,7 @@ class Guards:
         if not isinstance(params, HttpError) and not guard.applies({**params, **in_path}):
             return await send(body, params)
         writing = request.method != "GET"
-        in_turn = writing and not guard.on_guest
+        in_turn = writing and not guard.for_everyone
         caller = await confirm(self._upstream, Credential.of(request), writing=writing)
         readable = None if isinstance(params, HttpError) else params
         call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client), self._enforcing)

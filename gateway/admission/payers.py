@@ -9,7 +9,7 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
-from ...plugins.module_utils._policy.model import Quotas
+from ...plugins.module_utils._policy.model import Quotas, pool_of_media
 from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Purpose
 from ...plugins.module_utils._pve.api.cluster import Cluster
@@ -112,6 +112,8 @@ class RequestsByAccount:
                 raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message)
             self._prepare_new_guest(request)
             return pool
+        if request.definition.adds_file:
+            return pool_of_media(request.params["storage"])
         if request.definition.any_vmid:
             storage = request.params["storage"]  # a private one is named after its pool
             if listed is None and not self._caller.may(f"/storage/{storage}", "Datastore.Allocate"):

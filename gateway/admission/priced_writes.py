@@ -48,7 +48,7 @@ class PricedWrites:
         self._log = log
         self._window = Window(SENT_AT_ONCE)
         self._batches = Batches(client)
-        self._releases = self._batches.releases
+        self.releases = self._batches.releases
 
     async def close(self) -> None:
         await self._batches.close()
@@ -75,7 +75,7 @@ class PricedWrites:
                 params = {**write.params, "pool": pool} if pool and write.params is not None else None
                 return await replace(write, params=params).pass_on(self._proxy)
             if verdict.error:
-                await self._releases.written()
+                await self.releases.written()
                 raise verdict.error
             assert not isinstance(translation, HttpError)
             reply, stale = await self._send(write, translation, caller, verdict)
@@ -84,11 +84,20 @@ class PricedWrites:
             if not (stale and attempts and translation.digests.keys().isdisjoint(write.params or ())):
                 return reply
 
+    async def admit(self, write: Write, translation: Translation, caller: Caller) -> CallVerdict:
+        """Judge a write that its caller sends on. Raises its denial, unless that is only observed."""
+        with self._batches.call():
+            verdict = await self._judge(write, translation, caller)
+        if verdict.error and self._settings.enforcing:
+            await self.releases.written()
+            raise verdict.error
+        return verdict
+
     async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
-        began, tasks = time.monotonic(), self._releases.followed(caller.user)
+        began, tasks = time.monotonic(), self.releases.followed(caller.user)
         verdict = CallVerdict("admin") if caller.user == ROOT else await self._admit_call(write, translation, caller)
         # A client can learn that its task is over before the gateway has.
-        if verdict.blocked_by_hold and await self._releases.catch_up(tasks):
+        if verdict.blocked_by_hold and await self.releases.catch_up(tasks):
             verdict = await self._admit_call(write, translation, caller)
         DECISIONS.labels(verdict.verdict).inc()
         DECISION_SECONDS.inc(time.monotonic() - began)
@@ -102,7 +111,7 @@ class PricedWrites:
         lines = [{**facts, "operation": operation, "vmids": vmids, **account} for account in verdict.accounts or [{}]]
         logged = await self._log.decision(write, caller.identity, lines)
         if not logged and verdict.verdict == "admitted" and self._settings.enforcing:
-            self._releases.withdraw(verdict.holds)
+            self.releases.withdraw(verdict.holds)
             message = "The quota gateway cannot write its audit log, and admits nothing. Tell your administrator"
             return CallVerdict("error", HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message))
         return verdict
@@ -123,24 +132,24 @@ class PricedWrites:
             reply, content = await self._fetch(write, translation, caller, verdict)
         except HttpError as error:
             if isinstance(error, UpstreamError) and error.sent:
-                await self._releases.after_lost_reply(holds)
+                await self.releases.after_lost_reply(holds)
             else:
-                self._releases.withdraw(holds)
-            await self._releases.written()
+                self.releases.withdraw(holds)
+            await self.releases.written()
             raise
         document = document_in(content, write.target.format) or {}
         data, status = document.get("data"), int(document.get("status") or reply.status)
         if isinstance(data, str) and data.startswith("UPID:"):
-            self._releases.follow(Task(data, holds, caller.user, translation.hold_seconds_after_task or 0))
+            self.releases.follow(Task(data, holds, caller.user, translation.hold_seconds_after_task or 0))
         elif status == HTTPStatus.OK and translation.hold_seconds_after_task is None:
-            self._releases.leave(holds)
+            self.releases.leave(holds)
         else:
             # 595 and 596 come from a node that lost sight of the request on its way to another
             if status > HTTPStatus.NOT_IMPLEMENTED or (status == HTTPStatus.OK and not document):
-                await self._releases.after_lost_reply(holds)
+                await self.releases.after_lost_reply(holds)
             else:
-                self._releases.finish(holds)
-            await self._releases.written()
+                self.releases.finish(holds)
+            await self.releases.written()
         return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)
 
     async def _fetch(
@@ -153,7 +162,7 @@ class PricedWrites:
                 if not write.client_waits():
                     raise client_has_gone()
                 body = encode(_as_priced(write.params or {}, translation, verdict))
-                self._releases.mark_sent(verdict.holds)
+                self.releases.mark_sent(verdict.holds)
                 return await self._upstream.fetch(
                     write.request.method, write.target.canonical(with_query=False), headers, body
                 )

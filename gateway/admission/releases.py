@@ -81,6 +81,12 @@ class Releases:
         self.unsent.difference_update(hold.id for hold in holds)
         self._write_soon()
 
+    async def renew(self, holds: Iterable[Hold]) -> None:
+        """Store these later versions of holds at once. Raises an error if that fails."""
+        for hold in holds:
+            self._own.update(hold)
+            await asyncio.to_thread(self._own.store, hold.batch)
+
     def withdraw(self, holds: Iterable[Hold]) -> None:
         """Their call was not sent."""
         for hold in holds:

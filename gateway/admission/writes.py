@@ -7,8 +7,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+from collections.abc import Coroutine
 from dataclasses import replace
 from http import HTTPStatus
+from typing import Any
 
 from aiohttp import web
 
@@ -27,6 +29,7 @@ from .judge import cannot_price
 from .priced_writes import PricedWrites
 from .routes import UNKNOWN, Route, RouteClass, RouteTable
 from .translate import Call, Translation
+from .uploads import Uploads, place_of
 from .workers import Workers
 from .write import Write, WriteLog
 
@@ -43,7 +46,12 @@ class Writes:
         self._log = WriteLog(GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info))
         self._limit = PerCallerLimit("writes", AT_ONCE)
         self._priced = PricedWrites(settings, client, upstream, proxy, workers, self._log)
+        self.uploads = Uploads(client, upstream, workers, self._priced, self._log, settings.enforcing)
         self.under_way: set[asyncio.Task[web.StreamResponse]] = set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.under_way or self.uploads.following)
 
     async def close(self) -> None:
         await self._priced.close()
@@ -63,11 +71,20 @@ class Writes:
         if isinstance(translation, Translation) and not (translation.requests or translation.leaving):
             return await self._pass_free(write)
         async with self._slot(write, RouteClass.PRICED):
-            # A client that hangs up must not leave a hold behind, so this goes on without it.
-            work = asyncio.create_task(self._priced.handle(write, translation))
-            self.under_way.add(work)
-            work.add_done_callback(self.under_way.discard)
-            return await asyncio.shield(work)
+            return await self._shielded(self._priced.handle(write, translation))
+
+    async def upload(self, request: web.BaseRequest, target: Target, place: dict[str, str]) -> web.StreamResponse:
+        REQUESTS.labels("upload").inc()
+        write = Write(request, target, None, Credential.of(request))
+        async with self._slot(write, RouteClass.FREE):
+            return await self._shielded(self.uploads.handle(write, place))
+
+    def _shielded(self, handling: Coroutine[Any, Any, web.StreamResponse]) -> asyncio.Future[web.StreamResponse]:
+        """A client that hangs up must not leave a hold behind, so this goes on without it."""
+        work = asyncio.create_task(handling)
+        self.under_way.add(work)
+        work.add_done_callback(self.under_way.discard)
+        return asyncio.shield(work)
 
     async def log_refusal(self, request: web.BaseRequest, target: Target, caller: Caller, message: str) -> None:
         """For a call that a guard refused."""
@@ -89,6 +106,8 @@ class Writes:
         # Any of these shows that Proxmox took the credential. Before that, its name is anyone's claim.
         if reply.status in (HTTPStatus.OK, HTTPStatus.FORBIDDEN):
             await self._log.event("write", write, write.credential.identity, status=reply.status)
+        if place := place_of(write.target, "download-url"):
+            self.uploads.log_download(write, place, reply)
         return reply
 
 

@@ -72,6 +72,14 @@ async def read_body(request: web.BaseRequest) -> bytes | None:
             return await request.content.readexactly(request.content_length)
 
 
+async def body_chunks(request: web.BaseRequest) -> AsyncIterator[bytes]:
+    """Yield a body of any size. A client that waits for `100 Continue` gets it when the first chunk is asked for."""
+    if (body := await read_body(request)) is not None:
+        yield body
+    async for chunk in _chunks(request):
+        yield chunk
+
+
 async def _chunks(request: web.BaseRequest) -> AsyncIterator[bytes]:
     while not request.content.at_eof():
         with _client_timeout(f"The upload broke off, or stalled for {STALL_SECONDS} s"):

@@ -106,7 +106,12 @@ class Upstream:
         return await self._on_any_node(target, start, repeatable=method == "GET" and isinstance(body, bytes), only=only)
 
     async def fetch(
-        self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"", only: Address | None = None
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: bytes | AsyncIterable[bytes] = b"",
+        only: Address | None = None,
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         reply = await self.send(method, target, headers, body, only)
         try:

@@ -30,8 +30,8 @@ EXAMPLES = r"""
 RETURN = r"""
 _value:
   description:
-    - An equivalent policy with the keys C(version), C(admins), C(groups) and C(users), and with C(name), C(projects)
-      and C(private-storage) if given.
+    - An equivalent policy with the keys C(version), C(admins), C(groups) and C(users), and with C(name), C(projects),
+      C(private-storage) and C(private-media) if given.
     - Each record has its C(pool) and its final keys, spelled with C(-). C(private-disk-gib) is part of C(disk-gib).
   type: dict
 """

@@ -186,7 +186,7 @@ users:
     usage:
       description:
         - On Proxmox, the totals, then C(nodes), C(running) and C(onboot) in the same shape. GiB are not rounded.
-          Null when it cannot be read. C(backups) is null unless the record limits backups.
+          Null when it cannot be read. C(backups) and C(private_media_gib) are null unless the record names them.
         - On Podman, it has the keys of a quota. C(storage_gib) is null when it cannot be measured.
       type: dict
       sample: {cores: 4, memory_mib: 8192, instances: 1, disk_gib: {tank: 32}}

@@ -1,6 +1,8 @@
 """What a record grants and what the gateway guards, as a self-service user meets them."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -65,3 +67,29 @@ def test_a_user_attaches_a_mapping_that_their_record_names(box, gateway):
         stack.callback(box.api.call, "DELETE", f"/cluster/mapping/pci/{box.name}")
         user.call("PUT", f"{box.path(vmid)}/config", hostpci0=f"mapping={box.name}")
         assert box.usage()["pci"] == {box.name: 1}
+
+
+def test_uploads_fill_a_storage_of_ones_own_and_no_more(box, gateway):
+    user, storage = box.log_in(at=gateway), f"{box.pool}-media"
+    path = f"/nodes/{box.node}/storage/{storage}"
+
+    def upload(number):
+        form = {"data": {"content": "vztmpl"}, "files": {"filename": (f"{number}.tar.gz", bytes(3 * 2**20))}}
+        return replace(user).send("POST", f"/api2/json{path}/upload", **form).status_code
+
+    def stored():
+        box.wait_for_release()
+        return user.get(f"{path}/content")
+
+    assert upload(0) == 403
+    with contextlib.ExitStack() as stack:
+        place = {"type": "dir", "path": "/var/tmp/uqlive-media", "content": "iso,vztmpl", "nodes": box.node}
+        box.api.call("POST", "/storage", storage=storage, **place)
+        stack.callback(box.api.call, "DELETE", f"/storage/{storage}")
+        stack.callback(lambda: [user.run("DELETE", f"{path}/content/{each['volid']}") for each in stored()])
+        box.provision(**{"private-media-gib": "8M"})
+        with ThreadPoolExecutor(5) as threads:
+            assert sorted(threads.map(upload, range(5))) == [200, 200, 400, 400, 400]
+        assert [each["size"] for each in stored()] == [3 * 2**20] * 2
+        user.run("DELETE", f"{path}/content/{stored()[0]['volid']}")
+        assert (upload(5), box.usage()["private_media_gib"] > 0) == (200, True)

@@ -187,6 +187,8 @@ def build():
         "headroom-percent": number("number", most=parser.MOST_HEADROOM),
         "sparse": BOOLEAN,
     }
+    folder = name(names.FOLDER)
+    private_media = {"path": folder, "shared": BOOLEAN, "nodes": ref("allowed-nodes"), "mountpoint": folder}
     roster = {
         "file": described("A CSV file, relative to the policy file.", name(names.PATH)),
         "user-column": described("The column with the user ids. By default `user`.", name(names.COLUMN)),
@@ -218,6 +220,7 @@ def build():
             "Budgets that members share, beside their own limits.",
             named(names.GROUP, section(refs(keys.group_keys()), type="object", anyOf=has_members)),
         ),
+        "private-media": ("Where private storages for uploads live.", section(private_media, required=["path"])),
         "private-storage": ("Where private storages live.", section(private_storage, anyOf=[zfs, ceph])),
     }
     return {

@@ -105,8 +105,19 @@ SNAPSHOTS: Final = Dimension(
     on_demand=True,
     cumulative=True,
 )
+MEDIA: Final = Dimension(
+    "private-media",
+    "private-media-gib",
+    ("GiB of ISO images and templates", "GiB of ISO images and templates"),
+    lambda files: {WHOLE: files.media},
+    unit=GIB,
+    fractional=True,
+    scopes=(),
+    on_demand=True,
+    cumulative=True,
+)
 
-DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS, SNAPSHOTS]
+DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS, SNAPSHOTS, MEDIA]
 
 
 # A dimension, an item of it, and an amount.

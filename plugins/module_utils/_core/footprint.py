@@ -33,5 +33,6 @@ class Footprint:
     devices: tuple[str, ...] = ()
     volumes: Mapping[VolumeId, int] = field(default_factory=dict)
     backups: int = 0
+    media: int = 0  # bytes of ISO images and templates. They are an account's, and no guest has any
     snapshots: int = 0
     onboot: bool = False

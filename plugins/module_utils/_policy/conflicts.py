@@ -6,11 +6,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
+from .._core.dimensions import MEDIA
 from . import accounts, names
 from .grants import named_storages
 from .keys import FORMERLY, MEMBERS
 from .model import Group, Record
 from .places import Place, suggestion
+
+MOST_PRIVATE_MEDIA = 25
 
 
 def place_of(account: str, top: Place) -> Place:
@@ -21,6 +24,7 @@ def place_of(account: str, top: Place) -> Place:
 def report_conflicts(records: Mapping[str, Record], groups: Iterable[Group], top: Place) -> None:
     _shared_pools(records.values(), top)
     _shared_private_storages(records.values(), top)
+    _private_media(records.values(), top)
     _overlapping_ranges(records.values(), top)
     _unclear_renames(records, top)
     for group in groups:
@@ -43,13 +47,27 @@ def _shared_pools(records: Iterable[Record], top: Place) -> None:
 
 
 def _shared_private_storages(records: Collection[Record], top: Place) -> None:
-    owners = {record.private_storage: record.account for record in records}
+    owners = {name: record.account for record in records for name in (record.private_storage, record.private_media)}
     for record in records:
         for storage in named_storages(record):
-            if storage in owners and storage != record.pool:
+            if owners.get(storage, record.account) != record.account:
                 place_of(record.account, top).report(
                     f"{storage} is the private storage of {owners[storage]}; name another"
                 )
+
+
+def _private_media(records: Iterable[Record], top: Place) -> None:
+    having = [record for record in records if record.private_media]
+    for record in having:
+        if not names.STORAGE.matches(str(record.private_media)):
+            (place_of(record.account, top) / MEDIA.key).report(
+                f"the storage is named after the pool, and {record.private_media} is no storage id; give another `pool`"
+            )
+    if len(having) > MOST_PRIVATE_MEDIA:
+        (place_of(having[-1].account, top) / MEDIA.key).report(
+            f"{len(having)} accounts have one, and the most is {MOST_PRIVATE_MEDIA}, as each storage slows Proxmox's "
+            "status daemon; give it only to those who build images"
+        )
 
 
 def _overlapping_ranges(records: Iterable[Record], top: Place) -> None:

@@ -41,6 +41,10 @@ def resolved_document(policy: Policy) -> dict[str, Any]:
             "nodes": list(private.nodes or ()),
             "headroom-percent": private.headroom_percent,
         }
+    if media := policy.private_media:
+        optional = {"nodes": list(media.nodes or ()), "mountpoint": media.mountpoint}
+        given = {key: value for key, value in optional.items() if value}
+        document["private-media"] = {"path": media.path, "shared": media.shared, **given}
     return document
 
 

@@ -70,6 +70,12 @@ UPLOADS: Final = GrantKind(
     STORAGES,
     Key("upload-storages", names.STORAGE, "Shared storages to upload ISO images and container templates to."),
 )
+PRIVATE_MEDIA: Final = GrantKind(
+    "UQ-PrivateMedia",
+    "Datastore.Allocate Datastore.AllocateTemplate Datastore.Audit",  # Proxmox wants the first to delete a file
+    STORAGES,
+    targets=lambda record: filter(None, [record.private_media]),
+)
 BACKUP_STORAGES: Final = GrantKind(
     "UQ-BackupStorage",
     "Datastore.AllocateSpace Datastore.Audit",
@@ -91,7 +97,7 @@ MIGRATION: Final = GrantKind(
     lambda record: [record.pool] if record.document.get("migrate") else [],
 )
 
-GRANTS: Final = [DISKS, MEDIA, UPLOADS, BACKUP_STORAGES, TEMPLATES, NETWORKS, MAPPINGS, MIGRATION]
+GRANTS: Final = [DISKS, MEDIA, UPLOADS, PRIVATE_MEDIA, BACKUP_STORAGES, TEMPLATES, NETWORKS, MAPPINGS, MIGRATION]
 
 
 def grant_keys() -> dict[str, Reader]:

@@ -28,7 +28,6 @@ FORMERLY = "formerly"
 BOOSTS = "boosts"
 CONTACT = "contact"
 GRACE_DAYS = "grace-days"
-UPLOAD_STORAGES = "upload-storages"
 PERSONAL = ("pool", FORMERLY)  # what no two accounts can share
 GATED = "gated"
 ACCESS = ("self-service", GATED)

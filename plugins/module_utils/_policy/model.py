@@ -12,8 +12,9 @@ from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from .._core.dimensions import MEDIA
 from .._core.errors import QuotaError
-from .._core.meters import Amounts, Limits
+from .._core.meters import Amounts, Limits, Meter
 from . import accounts
 
 POLICY_POOL = "uq"
@@ -23,6 +24,14 @@ ZFS = "zfs"
 CEPH = "ceph"
 
 GroupMembers: TypeAlias = Callable[[str], Sequence[str] | None]  # None for a Proxmox group that does not exist
+
+
+def media_storage_of(pool: str) -> str:
+    return f"{pool}-media"
+
+
+def pool_of_media(storage: str) -> str | None:
+    return storage.removesuffix("-media") if storage.endswith("-media") else None
 
 
 class PolicyError(QuotaError):
@@ -76,8 +85,6 @@ class Record:
     pins: Pins = Pins()
     gated: bool = False
     expires: date | None = None  # the last day on which growth is admitted
-    media_storages: tuple[str, ...] = ()
-    upload_storages: tuple[str, ...] = ()
     templates: tuple[int, ...] = ()
     headroom_percent: float = 0  # how far the private storage's hard cap lies above its limit
     members: tuple[str, ...] = ()  # of a project
@@ -96,6 +103,12 @@ class Record:
     @property
     def private_storage(self) -> str | None:
         return self.pool if self.pool in self.storages else None
+
+    @property
+    def private_media(self) -> str | None:
+        """Its own storage for ISO images and templates."""
+        boosted = any(Meter(MEDIA) in boost.amounts for boost in self.boosts)
+        return media_storage_of(self.pool) if self.document.get(MEDIA.key) or boosted else None
 
     @property
     def project(self) -> str | None:
@@ -147,6 +160,14 @@ class PrivateStorage:
     headroom_percent: float = 0
     sparse: bool = False
     type: str = ZFS
+
+
+@dataclass(frozen=True)
+class PrivateMedia:
+    path: str  # the folder that holds one for each account
+    shared: bool = False
+    nodes: tuple[str, ...] | None = None
+    mountpoint: str | None = None
 
 
 class Origin(NamedTuple):
@@ -210,6 +231,7 @@ class Policy(Quotas):
     admins: tuple[str, ...] = ()
     groups: tuple[Group, ...] = ()
     private_storage: PrivateStorage | None = None
+    private_media: PrivateMedia | None = None
     warnings: tuple[str, ...] = ()
     name: str | None = None
     names_admins: bool = field(default=False, compare=False)  # it has the key `admins`, if only as `[]`

@@ -70,6 +70,7 @@ ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")
 DEVICE = Name(
     "PCI device", f"[A-Za-z][A-Za-z0-9_-]+|{PCI_ADDRESS}", "the name of a mapping, or a quoted address like '01:00.0'"
 )
+FOLDER = Name("folder", r"(?:/(?!\.+(?:/|$))[A-Za-z0-9._-]+)+/?", f"an absolute path of {_PLAIN}", 200)
 DATASET = Name(
     "ZFS dataset", r"[A-Za-z][A-Za-z0-9._:-]*(?:/(?!\.+(?:/|$))[A-Za-z0-9._:-]+)*", "a name like tank/users", 200
 )

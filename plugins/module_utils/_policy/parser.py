@@ -10,11 +10,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from .._core.dimensions import MEDIA
 from . import accounts, names, values
 from .conflicts import place_of, report_conflicts
-from .keys import MANAGER_GROUPS, MEMBER_GROUPS, MEMBERS, PERSONAL, PRIVATE_DISK, group_keys, project_keys, record_keys
+from .keys import (
+    BOOSTS,
+    MANAGER_GROUPS,
+    MEMBER_GROUPS,
+    MEMBERS,
+    PERSONAL,
+    PRIVATE_DISK,
+    group_keys,
+    project_keys,
+    record_keys,
+)
 from .limits import above_totals
-from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateStorage, Record
+from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateMedia, PrivateStorage, Record
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, numbered, section, shown, suggestion
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
@@ -58,6 +69,7 @@ def parse_policy(document: object, group_members: GroupMembers | None = None, fo
         admins=tuple(parts.get("admins", ())),
         groups=groups,
         private_storage=private,
+        private_media=parts.get("private-media"),
         warnings=policy_warnings(records.values(), groups),
         name=name,
         names_admins="admins" in parts,
@@ -117,6 +129,7 @@ def top_level_keys() -> dict[str, Reader]:
         "admins": values.listed(names.user),
         "groups": named(names.GROUP, _group),
         "private-storage": _private_storage,
+        "private-media": _private_media,
     }
 
 
@@ -221,6 +234,26 @@ def _private_storage(value: object, at: Place) -> PrivateStorage:
     return PrivateStorage(given.get("parent", ""), nodes, percent, given.get("sparse", False), kind)
 
 
+def _private_media(value: object, at: Place) -> PrivateMedia:
+    before = len(at.problems)
+    keys: dict[str, Reader] = {
+        "path": names.FOLDER,
+        "shared": values.boolean,
+        "nodes": values.listed(names.NODE_NAME),
+        "mountpoint": names.FOLDER,
+    }
+    given = section(keys)(value, at)
+    path, mountpoint = (given.get(key, "").rstrip("/") for key in ("path", "mountpoint"))
+    if not path and len(at.problems) == before:
+        at.report("has no `path`; name the folder that holds the private ones, such as /mnt/pve/nas/uq")
+    elif path and not f"{path}/".startswith(f"{mountpoint}/"):
+        (at / "mountpoint").report(f"{mountpoint} does not hold the `path` {path}; name the mount that it is on")
+    # Proxmox mounts its network storages there. While one is not mounted, uploads would fill the node's root disk.
+    if not mountpoint and path.startswith("/mnt/pve/"):
+        mountpoint = "/".join(path.split("/")[:4])
+    return PrivateMedia(path, given.get("shared", False), tuple(given.get("nodes", ())) or None, mountpoint or None)
+
+
 def _check_references(parts: Mapping[str, Any], rosters: Rosters, top: Place) -> None:
     """Each is reported where it is written, not for every user who inherits it."""
     tiers = parts.get("tiers", {})
@@ -237,6 +270,8 @@ def _check_references(parts: Mapping[str, Any], rosters: Rosters, top: Place) ->
             (at / "tier").report(f"there is no tier {shown(layer['tier'])}{hint}")
         if PRIVATE_DISK in layer and "private-storage" not in parts:
             (at / PRIVATE_DISK).report("needs a top-level `private-storage`, which says where private datasets live")
+        if any(each.get(MEDIA.key) for each in (layer, *layer.get(BOOSTS, ()))) and "private-media" not in parts:
+            (at / MEDIA.key).report("needs a top-level `private-media`, which says where the folders live")
 
 
 def _layers(own: Layer, parts: Mapping[str, Any]) -> list[Layer]:

@@ -24,7 +24,6 @@ from .keys import (
     MEMBER_GROUPS,
     MEMBERS,
     PRIVATE_DISK,
-    UPLOAD_STORAGES,
 )
 from .limits import above_totals, boost_amounts, group_limits, record_limits
 from .model import Boost, Group, ManagerBoosts, Pins, Record
@@ -69,8 +68,6 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
         ),
         gated=document.get("access") == GATED,
         expires=date.fromisoformat(document["expires"]) if "expires" in document else None,
-        media_storages=tuple(document.get("media-storages", ())),
-        upload_storages=tuple(document.get(UPLOAD_STORAGES, ())),
         templates=tuple(document.get("templates", ())),
         members=tuple(document.get(MEMBERS, ())),
         member_groups=tuple(document.get(MEMBER_GROUPS, ())),

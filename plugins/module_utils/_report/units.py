@@ -26,6 +26,7 @@ _TITLES: Final = {
     "net-rate": "Network rate",
     "cpu-types": "Guests with CPU type",
     "pci": "PCI device",
+    "private-media": "ISO images and templates",
 }
 _PLACES: Final = {
     NODE.kind: " (node {})",

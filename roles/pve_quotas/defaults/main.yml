@@ -11,6 +11,7 @@ pve_quotas_admins: []
 pve_quotas_groups: {}
 pve_quotas_proxmox_groups: {}
 pve_quotas_private_storage: {}
+pve_quotas_private_media: {}
 
 pve_quotas_absent: []
 pve_quotas_absent_projects: []

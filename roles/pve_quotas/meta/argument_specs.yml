@@ -56,6 +56,11 @@ argument_specs:
         description: The policy's C(proxmox-groups), which gives a tier to every member of a Proxmox group.
         type: dict
         default: {}
+      pve_quotas_private_media:
+        description: The policy's C(private-media).
+        type: dict
+        default: {}
+        version_added: 1.2.0
       pve_quotas_private_storage:
         description: The policy's C(private-storage).
         type: dict

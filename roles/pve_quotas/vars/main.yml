@@ -12,6 +12,7 @@ __pve_quotas_keys:
   groups: "{{ pve_quotas_groups }}"
   proxmox-groups: "{{ pve_quotas_proxmox_groups }}"
   private-storage: "{{ pve_quotas_private_storage }}"
+  private-media: "{{ pve_quotas_private_media }}"
 # An empty variable is a missing key, so that a named policy leaves the admins alone.
 __pve_quotas_policy: "{{ __pve_quotas_keys | dict2items | selectattr('value') | items2dict }}"
 __pve_quotas_has_variables: "{{ __pve_quotas_policy is truthy }}"

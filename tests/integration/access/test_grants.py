@@ -20,6 +20,7 @@ EVERYTHING = {
     "allowed-bridges": ["vmbr0"],
     "pci": {"gpu": 1},
     "migrate": True,
+    "private-media-gib": 5,
 }
 
 
@@ -29,6 +30,7 @@ def roles_of(site, role):
 
 def test_each_grant_is_given_expected_by_the_audit_and_taken_back():
     site = Site({"guests": [guest(9000, None, template=1)]})
+    site.cluster.call("POST", "/storage", storage="uq-alice-media", type="dir", path="/srv/media", content="iso")
     site.provision(user=ALICE, quota=QUOTA)
     plain = site.grants(ALICE)
 

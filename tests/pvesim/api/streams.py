@@ -34,3 +34,21 @@ def upload(call):
     volume = store.storage.parse(f"{call['content']}/{name}")
     volume.size, volume.ctime = call.cluster.uploads.pop(call["tmpfilename"]), int(call.cluster.now)
     return call.start_task("imgcopy", "", at_end(store.add, volume))
+
+
+@route(
+    "POST /nodes/{node}/storage/{storage}/download-url",
+    """checksum^checksum-algorithm checksum-algorithm=md5|sha1|sha224|sha256|sha384|sha512^checksum compression
+    content!=iso|vztmpl|import filename![..255] url!~https?://.* verify-certificates:b""",
+    [
+        "and",
+        perm("/storage/{storage}", "Datastore.AllocateTemplate"),
+        ["or", perm("/", "Sys.Audit Sys.Modify"), perm("/nodes/{node}", "Sys.AccessNetwork")],
+    ],
+)
+def download(call):
+    """Nothing is fetched: every URL has a file of 1 MiB."""
+    store = call.storages.open(call["storage"], call["node"])
+    volume = store.storage.parse(f"{call['content']}/{call['filename']}")
+    volume.size, volume.ctime = 2**20, int(call.cluster.now)
+    return call.start_task("download", call["filename"], at_end(store.add, volume))

@@ -36,6 +36,7 @@ class Allocation:
     volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # 0 is no bound
     running: bool = False
     backups: int = 0
+    media: int = 0  # bytes of ISO images and templates, which belong to no guest
     published: bool = False  # not read live: its node is offline for planned maintenance
     snapshots: int = 0
     snapshot_volumes: Mapping[VolumeId, int] = field(default_factory=dict)  # of volume chains; no slot has these
@@ -64,7 +65,7 @@ class Allocation:
         """
         volumes = {name: size or cluster.space(name.storage, self.node).total for name, size in self.volumes.items()}
         if self.guest is None:
-            return [Footprint(volumes=volumes, backups=self.backups)]
+            return [Footprint(volumes=volumes, backups=self.backups, media=self.media)]
         return [
             replace(
                 bare,

@@ -44,7 +44,7 @@ def _known(
     """Read these accounts' usage, and fail if any of it is unknown."""
     statuses = read_statuses(cluster, [(record, depth) for record in records], groups, confirm=may_hide_guests(cluster))
     for status in statuses:
-        failure = status.failure or status.backups_failure
+        failure = status.failure or next(iter(status.unread.values()), None)
         if failure and shared:
             whose = f"The budget of group {shared.name} counts the guests of {status.name}, whose usage is not known"
             raise UnknownUsageError(f"{whose}: {failure}") from failure

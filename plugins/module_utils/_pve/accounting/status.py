@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ..._core.amounts import add, largest
-from ..._core.dimensions import BACKUPS, DIMENSIONS
+from ..._core.dimensions import BACKUPS, DIMENSIONS, MEDIA
 from ..._core.errors import QuotaError
 from ..._core.meters import Amounts, Dimension, Limits, Meter
 from ..._core.rule import overruns
@@ -21,6 +21,7 @@ from ..access.directory import may_hide_guests
 from ..api.cluster import Cluster
 from .allocation import Allocation
 from .backups import BackupsUnknownError
+from .media import MediaUnknownError
 from .usage import Accountant, Depth, prefetch
 
 _Figure = TypeVar("_Figure")
@@ -37,7 +38,7 @@ class QuotaStatus:
     guests: Mapping[int, Amounts] = field(default_factory=dict)  # each guest on the per-guest meters
     parts: Mapping[str, Amounts] = field(default_factory=dict)  # by VMID; they add up to `summed`
     allocations: Mapping[int, Allocation] = field(default_factory=dict)
-    backups_failure: QuotaError | None = None  # all is known but the number of backups
+    unread: Mapping[Dimension, QuotaError] = field(default_factory=dict)  # all is known but these
 
     @property
     def error(self) -> str | None:
@@ -63,7 +64,7 @@ class QuotaStatus:
     @property
     def unknown(self) -> Collection[Dimension]:
         """The dimensions that it limits and whose usage could not be read, while that of the others could."""
-        return [BACKUPS] if self.backups_failure and BACKUPS not in self.uncounted else []
+        return [dimension for dimension in self.unread if dimension not in self.uncounted]
 
     @cached_property
     def limits(self) -> Limits:
@@ -114,7 +115,11 @@ def _status(record: Record, accountant: Accountant, confirm: bool) -> QuotaStatu
         allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
         guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
     except BackupsUnknownError as error:
-        return replace(_status(record, accountant.without_backups(), confirm), backups_failure=error)
+        rest = _status(record, accountant.with_depth(replace(accountant.depth, backups=False)), confirm)
+        return replace(rest, unread={**rest.unread, BACKUPS: error})
+    except MediaUnknownError as error:
+        rest = _status(record, accountant.with_depth(replace(accountant.depth, media=False)), confirm)
+        return replace(rest, unread={**rest.unread, MEDIA: error})
     except QuotaError as error:
         return QuotaStatus(record.account, record, error)
     return QuotaStatus(record.account, record, None, usage.used, guests, usage.parts, allocations)
@@ -128,8 +133,8 @@ def combined(group: Group, members: Collection[QuotaStatus]) -> QuotaStatus:
             parts[vmid] = add([parts[vmid], amounts]) if vmid in parts else amounts
     guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
     summed = add(member.summed for member in members)
-    unread = next((member.backups_failure for member in members if member.backups_failure), None)
-    return QuotaStatus(group.name, group, None, summed, guests, parts, backups_failure=unread)
+    unread = {dimension: error for member in reversed([*members]) for dimension, error in member.unread.items()}
+    return QuotaStatus(group.name, group, None, summed, guests, parts, unread=unread)
 
 
 def account_statuses(
@@ -174,6 +179,7 @@ def depth_for(quotas: Collection[Record | Group]) -> Depth:
     keys = {key for quota in quotas for key in quota.document}
     return Depth(
         every_storage=True,
-        backups=any(dimension.on_demand and dimension.key in keys for dimension in DIMENSIONS),
+        backups=BACKUPS.key in keys,
+        media=MEDIA.key in keys,
         live_status=RUNNING.kind in keys,
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._core.amounts import UNLIMITED, add, largest
-from ..._core.dimensions import DISK, INSTANCES, NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
+from ..._core.dimensions import DISK, INSTANCES, MEDIA, NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
 from ..._core.errors import QuotaError
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Amounts, Limits, Meter
@@ -23,7 +23,7 @@ from ..api.guests import QEMU, Guest, is_pending
 from ..api.observation import once
 from ..api.running import is_stopped, runs
 from ..api.volumes import Listing
-from . import backups, retired, snapshots
+from . import backups, media, retired, snapshots
 from .allocation import Allocation, each_volume_once
 from .maintenance import published
 from .sizes import counted, size_of
@@ -38,6 +38,7 @@ class Depth:
     every_storage: bool = False  # look for owned volumes on storages that neither record nor guests name
     every_guest: bool = False  # the whole cluster is being read, so a file storage with few images is listed once
     snapshots: bool = True  # count them, if a limit binds them
+    media: bool = False  # the files on the private media storage
     only: frozenset[Meter] | None = None  # read no more than these meters need; all others may then be too low
 
     @property
@@ -51,7 +52,7 @@ SHALLOW = Depth()
 @dataclass(frozen=True)
 class Usage:
     used: Amounts
-    parts: Mapping[str, Amounts]  # by VMID; they add up to `used`
+    parts: Mapping[str, Amounts]  # by VMID, but for private media; they add up to `used`
     allocations: Sequence[Allocation]
 
 
@@ -68,8 +69,8 @@ class Accountant:
         self._limits = [record.limits, *shared] if record else []
         self._net_rates: dict[str, int] = {}
 
-    def without_backups(self) -> Accountant:
-        return Accountant(self.cluster, self.record, replace(self.depth, backups=False), self._limits[1:])
+    def with_depth(self, depth: Depth) -> Accountant:
+        return Accountant(self.cluster, self.record, depth, self._limits[1:])
 
     @property
     def counts_snapshots(self) -> bool:
@@ -90,6 +91,8 @@ class Accountant:
         for allocation in each_volume_once(allocations):
             key = str(allocation.vmid)
             parts[key] = add([parts.get(key, {}), self.summed(allocation)])
+        if self.depth.media and self.record and self.record.private_media:
+            parts[MEDIA.name] = {Meter(MEDIA): media.size(self.cluster, self.record.private_media)}
         return Usage(add(parts.values()), parts, [allocation for allocation in allocations if allocation.guest])
 
     def _member(self, vmid: int) -> Allocation | None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.amounts import UNLIMITED, add, excess
-from ..._core.dimensions import BACKUPS, SNAPSHOTS
+from ..._core.dimensions import BACKUPS, MEDIA, SNAPSHOTS
 from ..._core.errors import QuotaError, UnknownUsageError
 from ..._core.rule import Budget
 from ..._core.verdict import Violation
@@ -74,7 +74,12 @@ def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
 
 def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list[Budget]]:
     payer, price, growth = priced.payer, priced.price, priced.price.growth
-    depth = Depth(live_status=payer.limits_running, backups=price.grows(BACKUPS), snapshots=price.grows(SNAPSHOTS))
+    depth = Depth(
+        live_status=payer.limits_running,
+        backups=price.grows(BACKUPS),
+        media=price.grows(MEDIA),
+        snapshots=price.grows(SNAPSHOTS),
+    )
     own = None
     if payer.record and payer.record.limits.bind(growth):
         own = budgets.own_budget(cluster, payer.quotas, payer.account, depth)

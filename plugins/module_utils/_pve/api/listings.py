@@ -57,6 +57,8 @@ class Storage(NamedTuple):
     sparse: bool
     backing: str | None  # its dataset or Ceph pool, if it has one that can be capped
     volume_chains: bool = False  # its snapshots are chains of qcow2 images
+    path: str = ""  # of a directory
+    mountpoint: str = ""  # what must be mounted for that directory to be used
 
     def on(self, node: str) -> bool:
         return not self.disabled and (self.nodes is None or node in self.nodes)
@@ -155,6 +157,8 @@ def storages_in(rows: Iterable[Row]) -> dict[str, Storage]:
             sparse=bool(row.get("sparse")),
             backing=backing_of(row),
             volume_chains=bool(row.get("snapshot-as-volume-chain")),
+            path=text(row, "path"),
+            mountpoint=text(row, "is_mountpoint"),
         )
         for row in rows
     }

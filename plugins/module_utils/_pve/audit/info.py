@@ -90,7 +90,7 @@ def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
         meter_rows(meters, status.limits, status.used, unknown, status.group),
         limits=_limits(status.document),
         usage=None if status.failure else usage_document(status.summed) | uncounted,
-        error=status.error or (str(status.backups_failure) if status.unknown else ""),
+        error=status.error or ". ".join(str(status.unread[dimension]) for dimension in status.unknown),
         over_quota=status.over_quota or (None if status.failure or status.unknown else False),
     )
 

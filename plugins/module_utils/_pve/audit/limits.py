@@ -32,11 +32,10 @@ def unknown_usage(view: View) -> Iterator[Finding]:
         elif status.error:
             cause = f"usage cannot be read: {_for_any_account(view, account, status.error)}"
             yield finding("usage_unknown", account, f"{account}: usage cannot be read: {status.error}", cause=cause)
-        elif status.backups_failure:
-            words = f"backups cannot be counted: {status.backups_failure}"
-            yield finding(
-                "usage_unknown", account, f"{account}: {words}", "backups", _for_any_account(view, account, words)
-            )
+        for dimension, failure in () if status.error else status.unread.items():
+            words = f"{dimension.name} cannot be counted: {failure}"
+            cause = _for_any_account(view, account, words)
+            yield finding("usage_unknown", account, f"{account}: {words}", dimension.name, cause)
     for account in view.accounts - set(view.statuses):
         if account in view.admins:
             yield finding(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..api.guests import CONFIG_KEYS, LXC, QEMU
-from . import create, disks, effects, guests, snapshots, transfer, update
+from . import create, disks, effects, guests, snapshots, transfer, update, uploads
 from .changes import GuestChanges
 from .effects import DEVICES, NODE, RUNNING, SIZE, Effect, effect
 from .request import Request
@@ -38,6 +38,7 @@ class Operation:
     charged: str = ""  # the parameter that names the guest that is charged, if that is not `vmid`
     makes_guest: bool = False
     adds_backup: bool = False  # its `vmid` can be a list
+    adds_file: bool = False  # to a storage, whose account pays
     changes_pool: bool = False
     any_vmid: bool = False  # Proxmox takes it for any VMID, with no right on a guest and even if there is none
 
@@ -100,6 +101,8 @@ OPERATIONS: Mapping[str, Operation] = {
     "transfer": Operation(
         transfer.transfer, "allow-move", privileges="VM.Allocate Permissions.Modify",
         repeatable=True, changes_pool=True),
+    "upload": Operation(  # it has no route, as the gateway takes `size` from its body
+        uploads.upload, "size storage", effect=effect(), adds_file=True),
     "stop": Operation(guests.stop, effect=effect(), repeatable=True),
     "destroy": Operation(guests.destroy, effect=effect(), repeatable=True),
 }  # fmt: skip

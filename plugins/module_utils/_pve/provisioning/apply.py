@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._core.errors import QuotaError
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
 
 def checked_steps(cluster: Cluster, states: Sequence[Snapshot], *, will_write: bool) -> list[Step]:
     steps = steps_through(states)
-    if not all(step.removes or step.params.get("delete") for step in steps):
+    if not all(step.removes or step.params.get("delete") is True for step in steps):
         require_room(states, [vmid for vmid, guest in cluster.listed.items() if guest.pool])
     require_small_requests(cluster.client, steps)
     if will_write:
@@ -96,7 +96,7 @@ def write(client: Client, step: Step) -> None:
         if step.path == "/pools" and "comment" in step.params:
             _check_existing_pool(client, step.params["poolid"], step.params["comment"])
         elif step.path == "/storage":
-            _check_existing_storage(client, step.params["storage"], step.params["pool"])
+            _check_existing_storage(client, step.params)
 
 
 def _check_existing_pool(client: Client, pool: str, line: str) -> None:
@@ -109,6 +109,7 @@ def _check_existing_pool(client: Client, pool: str, line: str) -> None:
         pools.write_comment(client, pool, wanted)
 
 
-def _check_existing_storage(client: Client, name: str, dataset: str) -> None:
-    if not any(row["storage"] == name and row.get("pool") == dataset for row in client.rows("/storage", "storage")):
-        raise QuotaError("someone else has just created it, on another dataset")
+def _check_existing_storage(client: Client, wanted: Mapping[str, object]) -> None:
+    same = ("storage", "path" if "path" in wanted else "pool")
+    if not any(all(row.get(key) == wanted[key] for key in same) for row in client.rows("/storage", "storage")):
+        raise QuotaError(f"someone else has just created it, on another {'folder' if 'path' in wanted else 'dataset'}")

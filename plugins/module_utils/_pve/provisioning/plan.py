@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ..._policy.accounts import project_of
+from ..._policy.grants import named_storages
 from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
 from ..access.roles import OPTIONAL_ROLES, supported_roles
 from ..access.snapshot import USER, Acl, Snapshot
@@ -25,7 +26,7 @@ from .cluster_policy import cluster_lines
 from .desired import DesiredState
 from .facts import Facts
 from .removal import remove_records, vacated_pools
-from .storages import private_backings, system_for, wanted_storage
+from .storages import media_storages, private_backings, system_for, wanted_storage
 from .users import with_users, without_users
 
 Plan: TypeAlias = tuple[Snapshot, ...]  # the first is the cluster as it is
@@ -75,6 +76,9 @@ def _with_cluster_line(state: Snapshot, line: str | None) -> Snapshot:
 
 def _with_accounts(state: Snapshot, desired: DesiredState, granted: Acl, warnings: list[str]) -> Snapshot:
     storages, unconfirmed = _private_storages(state, desired, warnings)
+    for _record, storage in media_storages(desired):
+        current = state.storages.get(storage.name, storage)
+        storages[storage.name] = storage._replace(disabled=current.disabled)
     state = replace(state, storages={**state.storages, **storages})
     warnings.extend(_missing_storages(state, desired))
     due = {
@@ -112,7 +116,7 @@ def _missing_storages(state: Snapshot, desired: DesiredState) -> Iterator[str]:
     known = {*state.storages, *(record.pool for record, _backing in private_backings(desired))}
     accounts = defaultdict(list)
     for record in desired.policy.records.values():
-        for storage in dict.fromkeys((*record.storages, *record.media_storages)):
+        for storage in named_storages(record):
             if storage not in known:
                 accounts[storage].append(record.account)
     for storage, (first, *others) in accounts.items():
@@ -125,8 +129,9 @@ def _comments(state: Snapshot, desired: DesiredState, storages: Collection[str])
     wanted = {}
     for record in desired.policy.records.values():
         created = set(published.created(record.pool)) if record.pool in state.pools else {"pool"}
-        # A storage cannot carry a mark. One on the account's own dataset is ours, if only from a run that was
+        # A storage cannot carry a mark. One on the account's own dataset or folder is ours, if only from a run that was
         # interrupted before it wrote the record.
-        line = record_line(record, created | {"storage"} if record.pool in storages else created)
+        own = {"storage": record.pool, "media": record.private_media}
+        line = record_line(record, created.union(kind for kind, name in own.items() if name in storages))
         wanted[record.pool] = comments.replace(state.pools.get(record.pool), line)
     return wanted

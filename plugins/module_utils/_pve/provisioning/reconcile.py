@@ -141,5 +141,5 @@ def _problems(cluster: Cluster, snapshot: Snapshot, published: Published, desire
     yield from refusals.conflicts_with_others(published, desired)
     if desired.create_users and (new_users := named_users(desired) - snapshot.users):
         yield from refusals.unknown_realms(new_users, read_realms(cluster))
-    if any(private_backings(desired)):
+    if any(private_backings(desired)) or desired.policy.private_media:
         yield from refusals.unknown_nodes(desired, cluster.nodes)

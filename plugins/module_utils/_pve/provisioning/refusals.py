@@ -12,7 +12,7 @@ from ..access.snapshot import Snapshot
 from ..store import comments
 from ..store.published import Published
 from .desired import DesiredState
-from .storages import hard_cap_arguments, private_backings, system_for
+from .storages import hard_cap_arguments, media_storages, private_backings, system_for
 
 
 def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
@@ -54,6 +54,13 @@ def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState)
                 f"{storage.backing or storage.type}, not on the {system_for(desired).noun} {backing}; "
                 f"remove that storage, give {record.account} another `pool`, or fix `private-storage`"
             )
+    for record, wanted in media_storages(desired):
+        if (storage := snapshot.storages.get(wanted.name)) and (storage.type, storage.path) != ("dir", wanted.path):
+            yield (
+                f"{place_of(record.account, Place()).path}: the storage {storage.name} exists on "
+                f"{storage.path or storage.type}, not on the folder {wanted.path}; "
+                f"remove that storage, give {record.account} another `pool`, or fix `private-media`"
+            )
 
 
 def conflicts_with_others(published: Published, desired: DesiredState) -> list[str]:
@@ -78,11 +85,14 @@ def unknown_realms(new_users: Iterable[str], realms: Collection[str]) -> Iterato
 
 def unknown_nodes(desired: DesiredState, nodes: Collection[str]) -> Iterator[str]:
     wanted = hard_cap_arguments(desired)["nodes"]
-    if not wanted and desired.datasets_promised:
+    if not wanted and desired.datasets_promised and any(private_backings(desired)):
         yield (
             f"private-storage: there is no node to make the {system_for(desired).noun}s on; put the nodes in the "
             "inventory group pve_nodes, under the names that the cluster and `private-storage.nodes` give them"
         )
+    media = desired.policy.private_media
+    for node in sorted(set((media and media.nodes) or ()).difference(nodes)):
+        yield f"private-media: the cluster has no node {node}, only {', '.join(sorted(nodes))}"
     for node in wanted:
         if node not in nodes:
             yield (

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..._core.errors import QuotaError
+from ..._policy.model import media_storage_of
 from ..access.snapshot import Snapshot
 from ..api.cluster import Cluster
 from ..store import comments
@@ -33,8 +34,8 @@ def find_occupied(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) 
     reasons = {}
     for pool in pools:
         reasons[f"/pool/{pool}"] = _first_reason(_in_pool, cluster, pool)
-        if _storage_is_ours(snapshot, published, pool):
-            reasons[f"/storage/{pool}"] = _first_reason(_on_storage, cluster, pool)
+        for name in _our_storages(snapshot, published, pool).values():
+            reasons[f"/storage/{name}"] = _first_reason(_on_storage, cluster, name)
     return {path: reason for path, reason in reasons.items() if reason}
 
 
@@ -49,26 +50,26 @@ def remove_records(
     for pool, account in sorted(pools.items(), reverse=True):  # sub-pools first
         text = comments.replace(after[pool], None)
         ours = {"pool"} if "pool" in published.created(pool) and not text else set()
-        reasons = {"pool": keep.get(f"/pool/{pool}") or _sub_pool(after, pool)}
-        if _storage_is_ours(state, published, pool):
-            if reason := keep.get(f"/storage/{pool}"):
-                reasons = {"storage": reason, **reasons}
-                ours.add("storage")
+        reasons = {f"pool {pool}": keep.get(f"/pool/{pool}") or _sub_pool(after, pool)}
+        for kind, name in _our_storages(state, published, pool).items():
+            if reason := keep.get(f"/storage/{name}"):
+                reasons = {f"storage {name}": reason, **reasons}
+                ours.add(kind)
             else:
-                del storages[pool]
+                del storages[name]
         # The mark also lets the audit find the guests that are left in a pool which we did not make.
         marked = offboarding and (any(reasons.values()) if ours else f"/pool/{pool}" in occupied)
         fix = (
             f"Once that has changed, offboard {account} again" if marked else "Remove it by hand once it is not needed"
         )
         warnings.extend(
-            f"{account}: {kind} {pool} is kept, and counts toward no quota, as {reason}. {fix}"
-            for kind, reason in reasons.items()
+            f"{account}: {what} is kept, and counts toward no quota, as {reason}. {fix}"
+            for what, reason in reasons.items()
             if reason
         )
         origin = published.origin_of_pool(pool)
         after[pool] = comments.replace(text, kept_line(account, ours, origin)) if marked else text
-        if "pool" in ours and not marked and not reasons["pool"]:
+        if "pool" in ours and not marked and not reasons[f"pool {pool}"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)
 
@@ -77,9 +78,14 @@ def _sub_pool(pools: Collection[str], pool: str) -> str | None:
     return next((f"it holds the pool {other}" for other in pools if other.startswith(f"{pool}/")), None)
 
 
-def _storage_is_ours(snapshot: Snapshot, published: Published, pool: str) -> bool:
-    storage = snapshot.storages.get(pool)
-    return bool(storage and f"/{storage.backing}".endswith(f"/{pool}") and "storage" in published.created(pool))
+def _our_storages(snapshot: Snapshot, published: Published, pool: str) -> dict[str, str]:
+    """Find the storages that provisioning made for this pool, by the word that its record has for each."""
+    return {
+        kind: name
+        for kind, name in {"storage": pool, "media": media_storage_of(pool)}.items()
+        if (storage := snapshot.storages.get(name)) and kind in published.created(pool)
+        if f"/{storage.backing or storage.path}".endswith(f"/{name}")
+    }
 
 
 def _first_reason(look: Callable[[Cluster, str], Iterator[str]], cluster: Cluster, name: str) -> str | None:

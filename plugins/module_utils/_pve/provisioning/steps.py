@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from ..._policy.model import media_storage_of
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
 from ..api.cluster import Storage
@@ -39,13 +40,15 @@ def steps_through(states: Sequence[Snapshot]) -> list[Step]:
 def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     owners = Published(old.pools).holders | Published(new.pools).holders if old != new else {}
 
+    owners = {media_storage_of(pool): account for pool, account in owners.items()} | owners
+
     def owner(name: str) -> tuple[str, ...]:
         return (owners[name],) if name in owners else ()
 
     yield from acl_steps({grant: False for grant in old.acl if grant not in new.acl}, revoke=True)
     yield from (_role(role, new.roles[role], old.roles.get(role)) for role in _changed(old.roles, new.roles))
     for name in _changed(old.storages, new.storages):
-        yield _storage(new.storages[name], name in old.storages, owner(name))
+        yield _storage(new.storages[name], old.storages.get(name), owner(name))
     yield from (_new_user(user, marked=user in new.created_users) for user in sorted(new.users - old.users))
     for user in _changed(old.created_users, new.created_users):
         if user in old.users:
@@ -88,19 +91,25 @@ def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> 
     return Step(f"fix role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
 
 
-def _storage(storage: Storage, exists: bool, subjects: tuple[str, ...]) -> Step:
+def _storage(storage: Storage, old: Storage | None, subjects: tuple[str, ...]) -> Step:
     needs = (("/storage", "Datastore.Allocate"),)
     params: dict[str, Any] = {"content": _joined(storage.content)}
     if storage.nodes:
         params["nodes"] = _joined(storage.nodes)
-    kind = "thin"
-    if (system := system_of(storage.type)) and system.can_reserve:
+    kind, place = "thin", {"pool": storage.backing}
+    if storage.type == "dir":
+        params |= {"shared": storage.shared, **({"is_mountpoint": storage.mountpoint} if storage.mountpoint else {})}
+        kind, place = "shared" if storage.shared else "not shared", {"path": storage.path}
+    elif (system := system_of(storage.type)) and system.can_reserve:
         params["sparse"], kind = storage.sparse, "sparse" if storage.sparse else "thick"
-    what = f"storage {storage.name}: {storage.backing}, {kind}, on {params.get('nodes', 'every node')}"
-    if exists:
-        return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)
-    params |= {"storage": storage.name, "type": storage.type, "pool": storage.backing}
-    return Step(f"create {what}", "POST", "/storage", params, needs, subjects)
+    what = f"storage {storage.name}: {storage.backing or storage.path}, {kind}, on {params.get('nodes', 'every node')}"
+    if old is None:
+        params |= {"storage": storage.name, "type": storage.type, **place}
+        return Step(f"create {what}", "POST", "/storage", params, needs, subjects)
+    had = {"nodes": old.nodes, "is_mountpoint": old.mountpoint}
+    if dropped := [option for option, value in had.items() if value and option not in params]:
+        params["delete"] = _joined(dropped)
+    return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)
 
 
 def _drop_storage(name: str, subjects: tuple[str, ...]) -> Step:

@@ -21,6 +21,7 @@ from ..store.published import Published
 from .desired import DesiredState
 
 CONTENT = frozenset({"images", "rootdir"})
+MEDIA_CONTENT = frozenset({"iso", "vztmpl"})
 
 
 def system_for(desired: DesiredState) -> System:
@@ -53,6 +54,16 @@ def wanted_storage(desired: DesiredState, record: Record, backing: str, current:
     if current:
         return current._replace(content=CONTENT, nodes=nodes, sparse=sparse)
     return Storage(record.pool, system.storage_type, CONTENT, nodes, system.shared, False, sparse, backing)
+
+
+def media_storages(desired: DesiredState) -> Iterator[tuple[Record, Storage]]:
+    """Define each account's storage for uploads. Without `private-media`, those are the administrator's to make."""
+    if place := desired.policy.private_media:
+        nodes, mountpoint = frozenset(place.nodes or ()) or None, place.mountpoint or ""
+        for record in desired.policy.records.values():
+            if name := record.private_media:
+                storage = Storage(name, "dir", MEDIA_CONTENT, nodes, place.shared, False, False, None)
+                yield record, storage._replace(path=f"{place.path}/{name}", mountpoint=mountpoint)
 
 
 def backup_warnings(desired: DesiredState, storages: Mapping[str, Storage]) -> Iterator[str]:

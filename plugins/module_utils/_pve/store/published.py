@@ -26,13 +26,13 @@ _CLUSTER = "cluster"
 _GROUP_POLICIES = "group-policies"
 _KEPT = "kept"
 _CREATED = "created"
-_CREATABLE = ("pool", "storage")
+_CREATABLE = ("pool", "storage", "media")
 _UNSHOWN = (_CREATED, _GROUP_POLICIES, labels.TIER)  # a tier shows in the limits that it sets
 _FIX = "Provision the policy again, or fix the pool's comment."
 
 
 def record_line(record: Record, created: Iterable[str] = ()) -> str:
-    """The line for a record. `created` says which of "pool" and "storage" provisioning made, and so may remove."""
+    """The line for a record. `created` says which of "pool", "storage" and "media" are ours to remove."""
     extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
     payload = {**record.document, **labels_of(record), **{key: extra for key, extra in extras.items() if extra}}
     return codec.encode(accounts.to_subject(record.account), payload)

@@ -107,7 +107,7 @@ def test_everything_but_limits():
     )
     assert record.pool == "uq-alice"
     assert record.pins == Pins(("n1", "n2"), ("tank",), (), range(1000, 1100))
-    assert (record.media_storages, record.templates) == (("iso", "local"), (9000,))
+    assert (record.document["media-storages"], record.templates) == (["iso", "local"], (9000,))
     assert (record.expires, record.gated) == (date(2027, 6, 30), True)
 
 

@@ -48,7 +48,8 @@ def test_schema_and_parser_agree_on_every_key_in_every_place(key):
             ),
         ):
             # A schema cannot know which tiers exist.
-            document = {"private-storage": {"parent": "tank"}, "tiers": {str(probe): {}}, **part}
+            places = {"private-storage": {"parent": "tank"}, "private-media": {"path": "/srv"}}
+            document = {**places, "tiers": {str(probe): {}}, **part}
             if VALIDATOR.is_valid(document) != parses(document):
                 disagreements.append(part)
     assert disagreements == []

@@ -36,7 +36,8 @@ def test_version_1_lines_load_for_ever():
     published = Published(HEALTHY)
     record, [group] = published.record("alice@ldap"), published.groups
     assert (record.pool, record.private_storage, record.gated) == ("uq-alice", "uq-alice", True)
-    assert (record.expires, record.templates, record.media_storages) == (date(2027, 6, 30), (9000,), ("local",))
+    assert (record.expires, record.templates) == (date(2027, 6, 30), (9000,))
+    assert record.document["media-storages"] == ["local"]
     assert record.pins == Pins(("n1",), ("tank", "uq-alice"), ("vmbr0",), range(1000, 1100))
     assert record.limits.of(Meter(DISK, "tank")) == GIB // 2
     assert record.limits.of(Meter(PCI, "0000:01:00.0", on_node("n1"))) == 1

@@ -1,0 +1,216 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The way of an upload: check the right, judge the file, stream it, and hold its room until it is stored."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, replace
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._pve.admission.activity import task_has_ended
+from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.pricing.request import Request
+from ..metrics import DECISIONS
+from ..proxy.multipart import Upload, stored_name
+from ..proxy.reading import Target, read_params
+from ..proxy.relay import body_chunks, whole_reply
+from ..proxy.replies import HttpError, document_in
+from ..proxy.upstream import Upstream
+from .callers import Caller, confirm
+from .guarded_call import GuardedCall
+from .judge import CallVerdict
+from .media_storages import is_private, name_taken, size_on_storage
+from .priced_writes import PricedWrites
+from .releases import Task
+from .translate import Translation
+from .workers import Workers
+from .write import OF_THE_BODY, Write, WriteLog
+
+RENEW_SECONDS = 10
+LONGEST_TASK_SECONDS = 6 * 3600
+_FIRST_POLL, _SLOWEST_POLL = 0.1, 3.0
+_ROUTE = re.compile(r"nodes/(?P<node>[^/]+)/storage/(?P<storage>[^/]+)/(?P<action>upload|download-url)")
+_CONTENTS = ("iso", "vztmpl", "import")
+_FORMATS = ("json", "extjs", "htmljs")  # in any other, the reply would not name the task
+
+_T = TypeVar("_T")
+
+
+def place_of(target: Target, action: str) -> dict[str, str] | None:
+    """Return the node and the storage, if the route is that of this action."""
+    match = _ROUTE.fullmatch("/".join(target.segments)) if target.routable else None
+    return {"node": match["node"], "storage": match["storage"]} if match and match["action"] == action else None
+
+
+@dataclass
+class Uploads:
+    client: Client
+    upstream: Upstream
+    workers: Workers
+    priced: PricedWrites
+    log: WriteLog
+    enforcing: bool
+
+    def __post_init__(self) -> None:
+        self.following: set[asyncio.Task[None]] = set()
+        self._arriving: set[str] = set()  # the volumes that are on their way to shared storages
+
+    async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
+        path = f"/storage/{place['storage']}"
+        caller = await confirm(self.upstream, write.credential, path=path)  # Proxmox asks no upload for a CSRF token
+        call = GuardedCall(caller, dict(place), Cluster(self.client), self.enforcing)
+        with contextlib.ExitStack() as until_stored:
+            try:
+                caller.require({path: "Datastore.AllocateTemplate"})
+                upload = await _read(write, place)
+            except HttpError as error:
+                await self._log_refusal(write, caller, error)
+                raise
+            volume = f"{place['storage']}:{upload.fields['content']}/{upload.filename}"
+            verdict, shared = CallVerdict(), False
+            if await self._checked(write, caller, partial(is_private, call)):
+                request = Request("upload", params={"storage": place["storage"], "size": upload.size})
+                verdict = await self.priced.admit(write, Translation([request]), caller)
+                until_stored.callback(self._start(self._renew(verdict)).cancel)
+            elif shared := not await self._checked(write, caller, lambda: call.by_admin):
+                await self._checked(write, caller, partial(self._refuse_existing, place["node"], volume))
+                await self._checked(write, caller, partial(self._reserve, volume, until_stored), blocks=False)
+
+            async def before_end() -> None:
+                if self.enforcing and shared:  # another gateway may have stored one meanwhile
+                    await self._checked(write, caller, partial(self._refuse_existing, place["node"], volume))
+                if time.monotonic() > verdict.send_by:
+                    raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The upload's room could not be held. Try again")
+
+            reply, upid = await self._send(write, upload, before_end, verdict)
+            facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
+            await self.log.event("upload", write, caller.identity, **facts)
+            if upid:
+                self.priced.releases.follow(Task(upid, verdict.holds, caller.user, 0))
+                self._start(self._task_end(upid)).add_done_callback(_closing(until_stored.pop_all()))
+            return reply
+
+    def log_download(self, write: Write, place: dict[str, str], reply: web.StreamResponse) -> None:
+        """Log the file once its task has ended, since only then is its size known."""
+
+        async def log_at_end(upid: str, actor: str, volume: str) -> None:
+            await self._task_end(upid)
+            size = None
+            with contextlib.suppress(QuotaError):
+                size = await asyncio.to_thread(size_on_storage, Cluster(self.client), place["node"], volume)
+            await self.log.event("download", write, actor, volume=volume, size=size)
+
+        if (upid := _upid(reply, write.target)) and write.params and write.credential:
+            name = stored_name(str(write.params.get("filename")).encode())
+            volume = f"{place['storage']}:{write.params.get('content')}/{name}"
+            self._start(log_at_end(upid, write.credential.identity, volume))
+
+    async def _send(
+        self, write: Write, upload: Upload, before_end: Callable[[], Awaitable[None]], verdict: CallVerdict
+    ) -> tuple[web.Response, str | None]:
+        """Return Proxmox's reply and its task. Without a task, the hold is seen to."""
+        headers, releases = write.headers((*OF_THE_BODY, "Accept-Encoding")), self.priced.releases
+        headers.update(upload.headers)
+        path = write.target.canonical(with_query=False)
+        releases.mark_sent(verdict.holds)
+        try:
+            sent, content = await self.upstream.fetch("POST", path, headers, upload.body(before_end))
+        except BaseException:
+            (releases.leave if upload.complete else releases.withdraw)(verdict.holds)
+            await releases.written()
+            raise
+        reply = whole_reply(sent, content)
+        if (upid := _upid(reply, write.target)) is None:
+            # 595 and 596 come from a node that lost sight of the request
+            (releases.leave if sent.status > HTTPStatus.NOT_IMPLEMENTED else releases.finish)(verdict.holds)
+            await releases.written()
+        return reply, upid
+
+    async def _renew(self, verdict: CallVerdict) -> None:
+        """Keep a hold alive, as no task on a guest does. A renewal that is stored too late does not count."""
+        began, first_deadline = time.monotonic(), verdict.send_by
+        while verdict.holds and time.monotonic() < verdict.send_by:
+            await asyncio.sleep(RENEW_SECONDS)
+            more = int(time.monotonic() - began)
+            with contextlib.suppress(QuotaError):
+                await self.priced.releases.renew(replace(hold, expires=hold.expires + more) for hold in verdict.holds)
+                if time.monotonic() < verdict.send_by:
+                    verdict.send_by = first_deadline + more
+
+    async def _task_end(self, upid: str) -> None:
+        """Wait for it. What cannot be read has not ended."""
+        pause, give_up = _FIRST_POLL, time.monotonic() + LONGEST_TASK_SECONDS
+        while time.monotonic() < give_up:
+            with contextlib.suppress(QuotaError):
+                if await asyncio.to_thread(task_has_ended, Cluster(self.client), upid):
+                    return
+            await asyncio.sleep(pause := min(pause * 2, _SLOWEST_POLL))
+
+    def _refuse_existing(self, node: str, volume: str) -> None:
+        if size_on_storage(Cluster(self.client), node, volume) is not None:
+            raise name_taken(volume)
+
+    def _reserve(self, volume: str, until_stored: contextlib.ExitStack) -> None:
+        if volume in self._arriving:
+            raise name_taken(volume)
+        self._arriving.add(volume)
+        until_stored.callback(self._arriving.discard, volume)
+
+    async def _checked(
+        self, write: Write, caller: Caller, check: Callable[[], _T], *, blocks: bool = True
+    ) -> _T | None:
+        """Run a check, and log its refusal. One that is only observed refuses nothing."""
+        try:
+            return await self.workers.run(caller.user, check) if blocks else check()
+        except (HttpError, QuotaError) as error:
+            await self._log_refusal(write, caller, error)
+            if self.enforcing:
+                raise
+            return None
+
+    async def _log_refusal(self, write: Write, caller: Caller, error: Exception) -> None:
+        DECISIONS.labels("refused").inc()
+        facts = {"mode": "enforce" if self.enforcing else "observe", "user": caller.user, "operation": "upload"}
+        await self.log.decision(write, caller.identity, [{**facts, "verdict": "refused", "message": str(error)}])
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self.following.add(task)
+        task.add_done_callback(self.following.discard)
+        return task
+
+
+async def _read(write: Write, place: dict[str, str]) -> Upload:
+    request = write.request
+    if write.target.format not in _FORMATS:
+        raise HttpError(HTTPStatus.BAD_REQUEST, f"An upload takes one of the formats {', '.join(_FORMATS)}")
+    in_query = {name: str(value) for name, value in read_params(write.target, "", b"", place).items()}
+    upload = await Upload.read(
+        request.headers.get("Content-Type", ""), request.content_length or 0, body_chunks(request)
+    )
+    upload.fields = in_query | upload.fields
+    if upload.fields.get("content") not in _CONTENTS:
+        message = f"An upload needs the field `content` before its file, with one of {', '.join(_CONTENTS)}"
+        raise HttpError(HTTPStatus.BAD_REQUEST, message)
+    return upload
+
+
+def _upid(reply: web.StreamResponse, target: Target) -> str | None:
+    body = reply.body if isinstance(reply, web.Response) else None
+    data = (document_in(body, target.format) or {}).get("data") if isinstance(body, bytes) else None
+    return data if isinstance(data, str) and data.startswith("UPID:") else None
+
+
+def _closing(stack: contextlib.ExitStack) -> Callable[[object], None]:
+    return lambda _task: stack.close()
