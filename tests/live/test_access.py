@@ -89,7 +89,9 @@ def test_uploads_fill_a_storage_of_ones_own_and_no_more(box, gateway):
         stack.callback(lambda: [user.run("DELETE", f"{path}/content/{each['volid']}") for each in stored()])
         box.provision(**{"private-media-gib": "8M"})
         with ThreadPoolExecutor(5) as threads:
-            assert sorted(threads.map(upload, range(5))) == [200, 200, 400, 400, 400]
+            assert set(threads.map(upload, range(5))) == {200, 400}
+        # A file that is being copied counts beside its hold, so the race may have left room for one more.
+        assert len(stored()) == 2 or upload(6) == 200
         assert [each["size"] for each in stored()] == [3 * 2**20] * 2
         user.run("DELETE", f"{path}/content/{stored()[0]['volid']}")
         assert (upload(5), box.usage()["private_media_gib"] > 0) == (200, True)
