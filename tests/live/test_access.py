@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.live.api import RefusedError
+from tests.live.api import RefusedError, wait_for
 
 
 @pytest.fixture
@@ -95,3 +95,22 @@ def test_uploads_fill_a_storage_of_ones_own_and_no_more(box, gateway):
         assert [each["size"] for each in stored()] == [3 * 2**20] * 2
         user.run("DELETE", f"{path}/content/{stored()[0]['volid']}")
         assert (upload(5), box.usage()["private_media_gib"] > 0) == (200, True)
+
+
+def test_a_file_on_a_shared_storage_is_not_replaced(box, gateway):
+    path = f"/nodes/{box.node}/storage/{box.name}"
+    with contextlib.ExitStack() as stack:
+        place = {"type": "dir", "path": "/var/tmp/uqlive-media", "content": "vztmpl", "nodes": box.node}
+        box.api.call("POST", "/storage", storage=box.name, **place)
+        stack.callback(box.api.call, "DELETE", f"/storage/{box.name}")
+        user = box.log_in(at=gateway, **{"upload-storages": [box.name]})
+
+        def upload(name, size):
+            form = {"data": {"content": "vztmpl"}, "files": {"filename": (name, bytes(size))}}
+            return user.send("POST", f"/api2/htmljs{path}/upload", **form).text
+
+        assert "UPID:" in upload("my image.tar.gz", 1000)
+        (file,) = wait_for(lambda: [each for each in user.get(f"{path}/content") if each["size"]], "the file", 30)
+        stack.callback(box.api.run, "DELETE", f"{path}/content/{file['volid']}")
+        assert "is taken" in upload("my_image.tar.gz", 2000)
+        assert [each["size"] for each in user.get(f"{path}/content")] == [1000]
