@@ -83,9 +83,11 @@ def objection(seen: Round, user: str, vmid: int) -> str | None:
 
 
 def _default_account(cluster: Cluster, user: str) -> Record | None:
-    """The user's own, or else their only one."""
+    """The user's own, or else their only one. Of several, one with a range, so that the offer is good for some."""
     records = accounts_of(cluster, user)
-    return records[0] if len(records) == 1 or (records and records[0].account == user) else None
+    if len(records) == 1 or (records and records[0].account == user):
+        return records[0]
+    return next((record for record in records if _range_of(cluster, user, record)), None)
 
 
 def _range_of(cluster: Cluster, user: str, record: Record) -> range | None:

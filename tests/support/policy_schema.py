@@ -8,6 +8,7 @@ import json
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import DISK
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL
 from ansible_collections.userquota.core.plugins.module_utils._policy import (
+    courses,
     grants,
     keys,
     names,
@@ -177,6 +178,7 @@ def build():
     project = section(refs(keys.project_keys()) | {keys.FORMERLY: name(names.PROJECT)}, **renamed)
     zfs = {"required": ["parent"], "properties": {"type": {"const": "zfs"}}}
     ceph = {"required": ["type"], "properties": {"type": {"const": "ceph"}, "parent": False, "sparse": False}}
+    members = listed(either(ref("user"), text(f"(?:project )?{names.PROJECT.pattern}")))
     has_members = [{"required": [key]} for key in (keys.MEMBERS, keys.MEMBER_GROUPS, "member_groups")]
     row = section({"user": ref("user"), **refs(keys.record_keys())}, type="object", required=["user"])
     row["patternProperties"] = {r"\.": described("A column such as disk-gib.tank.", {})}
@@ -201,6 +203,11 @@ def build():
         "rosters": ("CSV files with a user in each row.", either(one_or_more(either(roster, name(names.PATH))), NULL)),
         "version": ("The format's version.", {"enum": [0, "0", None]}),
         "name": ("Whose records these are. A policy changes only those of its own name.", name(names.POLICY)),
+        courses.SEPARATE: ("Gives each user an account for this policy alone. Needs `name`.", either(BOOLEAN, NULL)),
+        courses.BUDGET: (
+            "Limits that all of this policy's accounts share. Needs `name`.",
+            section(refs(keys.limit_keys())),
+        ),
         "projects": ("Accounts that own guests, shared by their members.", named(names.PROJECT, project)),
         "defaults": ("Merged under each record. Gives an unlisted user nothing.", record(*keys.PERSONAL)),
         "tiers": ("Named starting points for records.", named(names.TIER, record(*keys.PERSONAL, "tier"))),
@@ -218,7 +225,10 @@ def build():
         "admins": ("Users who are unlimited while they have no record.", either(listed(ref("user")), NULL)),
         "groups": (
             "Budgets that members share, beside their own limits.",
-            named(names.GROUP, section(refs(keys.group_keys()), type="object", anyOf=has_members)),
+            named(
+                names.GROUP,
+                section(refs(keys.group_keys()) | {keys.MEMBERS: members}, type="object", anyOf=has_members),
+            ),
         ),
         "private-media": ("Where private storages for uploads live.", section(private_media, required=["path"])),
         "private-storage": ("Where private storages live.", section(private_storage, anyOf=[zfs, ceph])),

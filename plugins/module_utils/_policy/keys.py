@@ -137,7 +137,7 @@ def _boost_days(value: object, _at: Place) -> int:
     return int(values.number(value, "a number of days", least=1, most=values.MOST_DAYS))
 
 
-def _boost(value: object, at: Place) -> dict[str, Any]:
+def read_boost(value: object, at: Place) -> dict[str, Any]:
     before = len(at.problems)
     boost: dict[str, Any] = section(boost_keys())(value, at)
     if len(at.problems) > before:
@@ -156,7 +156,7 @@ def _member_keys() -> dict[str, Reader]:
 
 
 def group_keys() -> dict[str, Reader]:
-    return {**_member_keys(), **limit_keys()}
+    return {**_member_keys(), MEMBERS: listed(names.member), **limit_keys()}
 
 
 def project_keys() -> dict[str, Reader]:
@@ -177,7 +177,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         **grant_keys(),
         "expires": values.last_day,
         GRACE_DAYS: values.days,
-        BOOSTS: numbered(_boost),
+        BOOSTS: numbered(read_boost),
         MANAGERS: listed(names.user),
         MANAGER_GROUPS: listed(names.GROUP),
         MANAGER_BOOSTS: section(manager_boost_keys()),

@@ -94,6 +94,12 @@ def account(value: object, at: Place) -> str:
     return user(value, at) if project is None else project_account(project, at)
 
 
+def member(value: object, at: Place) -> str:
+    """One of a group's `members`: as `account`, or a project's bare name."""
+    bare = isinstance(value, str) and "@" not in value and not accounts.project_of(value.strip())
+    return project_account(value, at) if bare else account(value, at)
+
+
 def is_reserved(pool: str) -> bool:
     return pool.partition("/")[0] == POLICY_POOL
 

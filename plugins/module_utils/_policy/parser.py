@@ -5,13 +5,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .._core.dimensions import MEDIA
-from . import accounts, names, values
+from .._core.dimensions import DIMENSIONS, MEDIA
+from . import accounts, courses, names, values
 from .conflicts import place_of, report_conflicts
 from .keys import (
     BOOSTS,
@@ -21,6 +21,7 @@ from .keys import (
     PERSONAL,
     PRIVATE_DISK,
     group_keys,
+    limit_keys,
     project_keys,
     record_keys,
 )
@@ -46,31 +47,37 @@ def parse_policy(document: object, group_members: GroupMembers | None = None, fo
     parts = _read_parts(document, top)
     rosters = [(given, roster_entries(given, folders or ["."], top)) for given in parts.get("rosters", ())]
     _check_references(parts, rosters, top)
-    listed = {**_roster_users(parts, rosters), **parts.get("users", {})}
-    own = {**_group_users(parts, listed, group_members, top / "proxmox-groups"), **listed}
-    own |= {accounts.of_project(name): layer for name, layer in parts.get("projects", {}).items()}
-    if len(own) > MOST_ENTRIES:
-        (top / "users").report(
-            f"with rosters, groups and projects there are {len(own)}, and the most is {MOST_ENTRIES}"
-        )
+    courses.check_name(parts, top)
+    name, entries, projects = parts.get("name"), parts.get("users", {}), parts.get("projects", {})
+    rows = _rows(parts, rosters, group_members, top)
+    users = {user: [rows.get(user, {}), entries.get(user, {})] for user in {**rows, **entries}}
+    if (count := len(users) + len(projects)) > MOST_ENTRIES:
+        (top / "users").report(f"with rosters, groups and projects there are {count}, and the most is {MOST_ENTRIES}")
         top.raise_problems()
-    records = {name: resolve_record(name, _layers(layer, parts), place_of(name, top)) for name, layer in own.items()}
-    budgets = parts.get("groups", {})
-    # Only a member who is named needs a record here: a Proxmox group may well hold others.
-    report_conflicts(records, [resolve_group(name, layer) for name, layer in budgets.items()], top)
-    groups = tuple(_budget(name, layer, group_members, top / "groups" / name) for name, layer in budgets.items())
+    account_of = {user: user for user in users}
+    if parts.get(courses.SEPARATE):
+        account_of = courses.separate_accounts(parts["name"], users, projects, top / "users")
+        users = {user: courses.as_project(parts["name"], user, layers) for user, layers in users.items()}
+        top.raise_problems()
+    own = [(account_of[user], layers, top / "users" / user) for user, layers in users.items()]
+    own += [(accounts.of_project(each), [layer], top / "projects" / each) for each, layer in projects.items()]
+    records = {account: resolve_record(account, _layers(layers, parts), at) for account, layers, at in own}
+    groups = _budgets(parts, records, account_of, group_members, top)
     if group_members:
         _check_member_groups(records.values(), group_members, top)
     top.raise_problems()
-    private, name = parts.get("private-storage"), parts.get("name")
+    private = parts.get("private-storage")
+    bare = [user for user in entries if user not in rows and not _has_limits(records[account_of[user]])]
     percent = private.headroom_percent if private else 0
     return Policy(
-        records={account: with_headroom(replace(records[account], policy=name), percent) for account in sorted(own)},
+        records={
+            account: with_headroom(replace(records[account], policy=name), percent) for account in sorted(records)
+        },
         admins=tuple(parts.get("admins", ())),
         groups=groups,
         private_storage=private,
         private_media=parts.get("private-media"),
-        warnings=policy_warnings(records.values(), groups),
+        warnings=(*policy_warnings(records.values(), groups), *_without_limits(bare)),
         name=name,
         names_admins="admins" in parts,
     )
@@ -116,10 +123,26 @@ def policy_warnings(records: Iterable[Record], groups: Iterable[Group] = ()) -> 
     )
 
 
+def _has_limits(record: Record) -> bool:
+    return any(dimension.key in record.document for dimension in DIMENSIONS)
+
+
+def _without_limits(users: Sequence[str]) -> Iterator[str]:
+    """As after a typing error in the id, or when the user has left the roster."""
+    if users:
+        yield (
+            f"users.{users[0]}: has no limits, and no row of a roster or Proxmox group to take them from, so nothing "
+            "is admitted; check the id, give a `tier`, or remove the entry"
+            + (f" (the same for {len(users) - 1} more)" if users[1:] else "")
+        )
+
+
 def top_level_keys() -> dict[str, Reader]:
     return {
         "version": _version,
         "name": names.POLICY,
+        courses.SEPARATE: values.boolean,
+        courses.BUDGET: section(limit_keys()),
         "defaults": section(record_keys(*PERSONAL)),
         "tiers": named(names.TIER, section(record_keys(*PERSONAL, "tier"))),
         "users": _users,
@@ -175,17 +198,34 @@ def _group(value: object, at: Place) -> Any:
     before = len(at.problems)
     layer = section(group_keys())(value, at)
     if layer.keys().isdisjoint((MEMBERS, MEMBER_GROUPS)) and len(at.problems) == before:
-        raise BadValueError(f"has no `{MEMBERS}`; list the users who share this budget, or give `{MEMBER_GROUPS}`")
+        raise BadValueError(
+            f"has no `{MEMBERS}`; list the users and projects that share this budget, or give `{MEMBER_GROUPS}`"
+        )
     return layer
 
 
-def _budget(name: str, layer: Layer, group_members: GroupMembers | None, at: Place) -> Group:
-    here = at / MEMBER_GROUPS
-    members = {user for group in layer.get(MEMBER_GROUPS, ()) for user in _members(group, group_members, here / group)}
-    budget = resolve_group(name, layer, members)
-    if len(budget.members) > MOST_ENTRIES:
-        here.report(f"have {len(budget.members)} members, and the most is {MOST_ENTRIES}")
-    return budget
+def _budgets(
+    parts: Mapping[str, Any],
+    records: Mapping[str, Record],
+    account_of: Mapping[str, str],
+    group_members: GroupMembers | None,
+    top: Place,
+) -> tuple[Group, ...]:
+    """Resolve `groups` and `budget`, and report conflicts. A user stands for their account in this policy."""
+    named, groups = [], []
+    for name, given in parts.get("groups", {}).items():
+        at = top / "groups" / name / MEMBER_GROUPS
+        layer = {**given, MEMBERS: [account_of.get(member, member) for member in given.get(MEMBERS, ())]}
+        users = (user for group in layer.get(MEMBER_GROUPS, ()) for user in _members(group, group_members, at / group))
+        named.append(resolve_group(name, layer))
+        groups.append(resolve_group(name, layer, (account_of.get(user, user) for user in users)))
+        if (count := len(groups[-1].members)) > MOST_ENTRIES:
+            at.report(f"have {count} members, and the most is {MOST_ENTRIES}")
+    # Only a member who is named needs a record here: a Proxmox group may well hold others.
+    report_conflicts(records, named, top)
+    if budget := parts.get(courses.BUDGET):
+        groups.append(resolve_group(parts["name"], budget, records))
+    return tuple(groups)
 
 
 def _check_member_groups(records: Iterable[Record], group_members: GroupMembers, top: Place) -> None:
@@ -274,33 +314,41 @@ def _check_references(parts: Mapping[str, Any], rosters: Rosters, top: Place) ->
             (at / MEDIA.key).report("needs a top-level `private-media`, which says where the folders live")
 
 
-def _layers(own: Layer, parts: Mapping[str, Any]) -> list[Layer]:
+def _layers(own: Sequence[Layer], parts: Mapping[str, Any]) -> list[Layer]:
     defaults = parts.get("defaults", {})
-    return [defaults, parts.get("tiers", {}).get(own.get("tier", defaults.get("tier")), {}), own]
+    tier = next((layer["tier"] for layer in reversed([defaults, *own]) if "tier" in layer), None)
+    return [defaults, parts.get("tiers", {}).get(tier, {}), *own]
 
 
-def _roster_users(parts: Mapping[str, Any], rosters: Rosters) -> dict[str, Layer]:
-    layers: dict[str, Layer] = {}
-    first: dict[str, Place] = {}
+def _rows(
+    parts: Mapping[str, Any], rosters: Rosters, group_members: GroupMembers | None, top: Place
+) -> dict[str, Layer]:
+    """Each user's row of a roster, or else their Proxmox group's record.
+
+    One who has two that differ has none, and needs an entry under `users`.
+    """
+    found: dict[str, list[tuple[Layer, Place]]] = defaultdict(list)
     for given, entries in rosters:
         for user, cells, at in entries:
-            layer = {"tier": given["tier"], **cells} if "tier" in given else cells
-            first.setdefault(user, at)
-            if layers.setdefault(user, layer) != layer and user not in parts.get("users", {}):
-                at.report(f"differs from {first[user].path}; list them under `users`")
-    return layers
-
-
-def _group_users(
-    parts: Mapping[str, Any], listed: Collection[str], group_members: GroupMembers | None, at: Place
-) -> dict[str, Layer]:
-    """The members of Proxmox groups who are neither under `users` nor on a roster."""
-    groups = parts.get("proxmox-groups", {})
-    sources: dict[str, str] = {}
-    for group, layer in groups.items():
-        for user in _members(group, group_members, at / group if group_members else at):
-            if user not in listed and groups[sources.setdefault(user, group)] != layer:
-                (at / group).report(
-                    f"{user} is also in {sources[user]}, which gives another record; list them under `users`"
-                )
-    return {user: groups[group] for user, group in sources.items()}
+            found[user].append(({"tier": given["tier"], **cells} if "tier" in given else cells, at))
+    enrolled, here = set(found), top / "proxmox-groups"
+    for group, layer in parts.get("proxmox-groups", {}).items():
+        for user in _members(group, group_members, here / group if group_members else here):
+            if user not in enrolled:
+                found[user].append((layer, here / group))
+    rows = {}
+    for user, ((row, first), *others) in found.items():
+        differing = [at for layer, at in others if layer != row]
+        if user not in parts.get("users", {}):
+            group = first.path.removeprefix(f"{here.path}.")
+            fault = (
+                f"differs from {first.path}"
+                if user in enrolled
+                else f"{user} is also in {group}, which gives another record"
+            )
+            for at in differing:
+                at.report(f"{fault}; list them under `users`")
+        elif differing:
+            continue
+        rows[user] = row
+    return rows

@@ -23,6 +23,7 @@ from .keys import (
     MANAGERS,
     MEMBER_GROUPS,
     MEMBERS,
+    PERSONAL,
     PRIVATE_DISK,
 )
 from .limits import above_totals, boost_amounts, group_limits, record_limits
@@ -37,11 +38,12 @@ Layer: TypeAlias = Mapping[str, Any]  # checked keys in their canonical spelling
 
 def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
     """Later layers win. After a problem the record is only good for finding further problems."""
-    pool = layers[-1].get("pool") or names.default_pool(account)
+    personal = {key: layer[key] for layer in layers for key in PERSONAL if key in layer}
+    pool = personal.get("pool") or names.default_pool(account)
     if not names.POOL.matches(pool):
         at.report(f"the name {names.login(account)} has characters outside A-Za-z0-9._-; give this user a `pool`")
-    if FORMERLY in layers[-1] and "pool" not in layers[-1]:
-        usual = names.default_pool(layers[-1][FORMERLY])
+    if FORMERLY in personal and "pool" not in personal:
+        usual = names.default_pool(personal[FORMERLY])
         (at / FORMERLY).report(f"needs a `pool`, since pools cannot be renamed; name the old one, by default {usual}")
     merged: Layer = reduce(_merged, _with_private_disks(layers, pool), {})
     document = _settled(merged)
@@ -59,7 +61,7 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
         pool=pool,
         limits=record_limits(document),
         document=document,
-        storages=tuple(dict.fromkeys(_storages(document, *document.get(BOOSTS, ())))),
+        storages=tuple(dict.fromkeys(_storages(document, *document.get(BOOSTS, ()), cap))),
         pins=Pins(
             nodes=_pin(document, "allowed-nodes"),
             storages=_pin(document, "allowed-storages"),
@@ -123,6 +125,10 @@ def _settled(layer: Layer) -> dict[str, Any]:
     return {key: value for key, value in document.items() if key in limits or value not in (NO_LIMIT, {})}
 
 
+def resolve_boost(boost: Layer, pool: str) -> Boost:
+    return _boost(_settled_boost(boost, pool))
+
+
 def _settled_boost(boost: Layer, pool: str) -> dict[str, Any]:
     return _settled(reduce(_merged, _with_private_disks([boost], pool)))
 
@@ -144,8 +150,9 @@ def _check_private_disk(pool: str, layers: Sequence[Layer], document: Layer, at:
             here.report(f"is given twice, also as {DISK.key}.{pool}; keep one")
     disk = document.get(DISK.key)
     if not isinstance(disk, Mapping) or pool not in disk:
-        if pool in _storages(*document.get(BOOSTS, ())):
-            (at / BOOSTS).report(f"adds to the private storage, which this record lacks; give it `{PRIVATE_DISK}`")
+        for key, boosts in ((BOOSTS, document.get(BOOSTS, ())), (MANAGER_BOOSTS, [document.get(MANAGER_BOOSTS, {})])):
+            if pool in _storages(*boosts):
+                (at / key).report(f"adds to the private storage, which this record lacks; give it `{PRIVATE_DISK}`")
         return
     if disk[pool] == 0:
         here.report(f"the private storage {pool} cannot have size 0, which would be no quota at all; give it a size")

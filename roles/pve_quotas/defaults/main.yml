@@ -2,6 +2,8 @@
 pve_quotas_policy_file: ""
 
 pve_quotas_name: ""
+pve_quotas_separate_accounts: false
+pve_quotas_budget: {}
 pve_quotas_users: {}
 pve_quotas_rosters: []
 pve_quotas_projects: {}

@@ -48,6 +48,14 @@ argument_specs:
         type: list
         elements: str
         default: []
+      pve_quotas_separate_accounts:
+        description: The policy's C(separate-accounts), which gives each user an account for this policy alone.
+        type: bool
+        default: false
+      pve_quotas_budget:
+        description: The policy's C(budget), which all of its accounts share.
+        type: dict
+        default: {}
       pve_quotas_groups:
         description: The policy's C(groups), which share a budget.
         type: dict

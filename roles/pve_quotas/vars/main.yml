@@ -3,6 +3,8 @@ __pve_quotas_hosts: "{{ groups['pve_nodes'] | default([]) }}"
 
 __pve_quotas_keys:
   name: "{{ pve_quotas_name }}"
+  separate-accounts: "{{ pve_quotas_separate_accounts | bool }}"
+  budget: "{{ pve_quotas_budget }}"
   users: "{{ pve_quotas_users }}"
   rosters: "{{ pve_quotas_rosters }}"
   projects: "{{ pve_quotas_projects }}"

@@ -5,10 +5,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cached_property, partial
+from functools import partial
 
 from ..._policy.boosts import Boosted
-from ..._policy.model import DamagedRecordError, Group, Quotas, Record
+from ..._policy.model import DamagedRecordError, Group, Quotas
 from ..accounting.status import account_statuses, group_status, groups_by_member
 from ..api.cluster import Cluster
 
@@ -32,17 +32,12 @@ class View:
         self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.accounts]
         cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in self.guests])
         self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups, every_guest=self.whole)
-        self.group_statuses = {group.name: group_status(group, self.statuses, quotas.users) for group in self.groups}
+        self.group_statuses = {group.name: group_status(group, self.statuses, quotas.accounts) for group in self.groups}
         self.records = [status.record for status in self.statuses.values() if status.record]
 
     def owner_of(self, vmid: int | None) -> str | None:
         guest = self.cluster.listed.get(vmid) if vmid else None
         return self.owners.get(guest.pool) if guest and guest.pool else None
-
-    @cached_property
-    def projects(self) -> list[Record]:
-        """The readable records of all projects, selected or not, since a person's grants come from all of theirs."""
-        return self.quotas.readable(self.quotas.projects)
 
     def _cluster_policy(self) -> tuple[list[Group], Collection[str], str | None]:
         try:

@@ -162,7 +162,7 @@ def _removed_members(facts: Facts, desired: DesiredState, before: Mapping[str, s
 
 
 def _granted_on(facts: Facts, pool: str) -> set[Holder]:
-    return {holder_of(grant) for grant in facts.snapshot.acl if grant.path == f"/pool/{pool}" and is_ours(grant)}
+    return set(facts.granted_on.get(f"/pool/{pool}", ()))
 
 
 def _people(facts: Facts, holders: Iterable[Holder]) -> set[str]:

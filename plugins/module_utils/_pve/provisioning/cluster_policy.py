@@ -75,7 +75,7 @@ def _groups(
     old: Mapping[str, Group], published: Published, desired: DesiredState, warnings: list[str]
 ) -> dict[str, Group]:
     policy = desired.policy
-    outside = set(published.users).difference(policy.users, desired.leaving, desired.renamed)
+    outside = set(published.accounts).difference(policy.accounts, desired.leaving, desired.renamed)
     named = {group.name: replace(group, policy=policy.name) for group in policy.groups}
     groups = {}
     for name, group in old.items():

@@ -35,6 +35,7 @@ class DesiredState:
     # `ownership.limit_to_own_accounts` fills these in from the cluster.
     leaving: frozenset[str] = frozenset()  # the accounts to remove
     renamed: Mapping[str, str] = field(default_factory=dict)  # old account -> new account
+    superseded: Mapping[str, str] = field(default_factory=dict)  # one that leaves -> the same person's new account
     today: date | None = None  # read only if a hard cap depends on it
 
 

@@ -6,8 +6,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from ..access.grants import users_named_in, zones_in
+from ..access.grants import Holder, holder_of, is_ours, users_named_in, zones_in
 from ..access.roles import TEMPLATE
 from ..access.snapshot import Snapshot, read_zones
 from ..access.spellings import Spellings, read_spellings
@@ -25,6 +26,14 @@ class Facts:
     zones: Mapping[str, str]  # VNet -> its SDN zone
     occupied: Mapping[str, str]  # the ACL path of a vacated pool or storage -> why it is not known to be empty
     guest_pools: Mapping[str, str | None]  # a guest's own ACL path -> its pool; empty if nobody has a grant on one
+
+    @cached_property
+    def granted_on(self) -> Mapping[str, set[Holder]]:
+        """By ACL path, who has one of our roles there."""
+        holders: dict[str, set[Holder]] = {}
+        for grant in filter(is_ours, self.snapshot.acl):
+            holders.setdefault(grant.path, set()).add(holder_of(grant))
+        return holders
 
 
 def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:

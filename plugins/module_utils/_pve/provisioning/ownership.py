@@ -12,11 +12,13 @@ from ..._core.findings import some
 from ..store.published import Published
 from ..store.sharing import own_part
 from .desired import DesiredState
+from .switching import superseded, with_pools_taken_over
 
 
 def limit_to_own_accounts(desired: DesiredState, published: Published, warnings: list[str]) -> DesiredState:
     """Drop other policies' accounts from the desired state, and work out who leaves and who is renamed."""
-    policy = desired.policy
+    successors = superseded(desired.policy, published) if desired.present else {}
+    policy = with_pools_taken_over(desired.policy, published, successors)
     own = own_part(policy, published, take_over=desired.take_over)
     warnings += own.warnings
     if desired.present:
@@ -35,8 +37,9 @@ def limit_to_own_accounts(desired: DesiredState, published: Published, warnings:
         warnings += desired.selection.warnings(published, offboarding=True)
         leaving = desired.selection.accounts(published, offboarding=True).union(own.records)
         renamed, own = {}, replace(own, records={})
-    _limit_removals(leaving.intersection(published.accounts), desired.max_removals)
-    return replace(desired, policy=own, leaving=leaving, renamed=renamed)
+    _limit_removals(leaving.intersection(published.accounts).difference(successors), desired.max_removals)
+    replaced = {old: new for old, new in successors.items() if old not in renamed}
+    return replace(desired, policy=own, leaving=leaving.union(replaced), renamed=renamed, superseded=replaced)
 
 
 def _limit_removals(leaving: Collection[str], most: int | None) -> None:

@@ -31,6 +31,7 @@ from .plan import Plan, make_plan
 from .removal import vacated_pools
 from .steps import Step
 from .storages import backup_warnings, private_backings
+from .switching import stranded
 from .users import named_users
 
 # The pauses between attempts while another run changes the admins and groups.
@@ -75,7 +76,10 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
         raise PolicyError(problems)
     if any(record.boosts for record, _backing in private_backings(desired)):
         desired = replace(desired, today=cluster.today)
-    plan = make_plan(read_facts(cluster, snapshot, published, desired), desired, warnings)
+    facts = read_facts(cluster, snapshot, published, desired)
+    if problems := list(stranded(cluster, published, desired, facts.occupied)):
+        raise PolicyError(problems)
+    plan = make_plan(facts, desired, warnings)
     warnings += backup_warnings(desired, snapshot.storages)
     warnings += _ended_boosts(cluster, published, desired)
     steps = checked_steps(cluster, plan, will_write=will_write)

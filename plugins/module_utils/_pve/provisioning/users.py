@@ -8,8 +8,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ..._policy.accounts import project_of
+from ..._policy.courses import person_of
 from ..access.grants import users_named_in
 from ..access.snapshot import Snapshot
+from ..store.published import Published
 from .desired import DesiredState
 from .facts import Facts
 
@@ -41,9 +43,11 @@ def without_users(state: Snapshot, desired: DesiredState, in_use: Collection[str
     if not desired.disable_users:
         return state
     disabled = {}
-    for user in sorted(user for user in {*desired.leaving, *desired.renamed} if not project_of(user)):
+    gone = {*desired.leaving, *desired.renamed}
+    people = filter(None, map(person_of, Published(state.pools).readable(gone)))
+    for user in sorted({*people, *(account for account in gone if not project_of(account))}):
         if user in in_use:
-            warnings.append(f"{user}: not disabled, being still an admin, a manager or a member of a project")
+            warnings.append(f"{user}: not disabled, being still an admin, or in another account")
         elif user in state.created_users:
             disabled[user] = False
         elif user in state.users:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from ..._policy.courses import SEPARATE
 from ..._policy.model import DamagedRecordError, Group, Origin, Policy, Quotas, Record
 from ..._policy.parser import with_headroom
 from .published import Published
@@ -49,12 +50,12 @@ def own_part(policy: Policy, published: Published, *, take_over: bool = False) -
     records, foreign = {}, defaultdict(list)
     for account, record in policy.records.items():
         if reason := None if take_over else _why_foreign(record, policy, published):
-            foreign[reason].append(account)
+            foreign[reason, _way_out(record)].append(account)
         else:
             records[account] = _carry_over(record, policy, published)
     warnings = [
-        f"{', '.join(accounts)}: left alone, as {reason}. Set take_over to apply this policy all the same"
-        for reason, accounts in foreign.items()
+        f"{', '.join(accounts)}: left alone, as {reason}. Set take_over to apply this policy all the same{other_way}"
+        for (reason, other_way), accounts in foreign.items()
     ]
     groups, left_alone = [], policy.records.keys() - records.keys()
     for group in policy.groups:
@@ -72,6 +73,10 @@ def sets_admins(policy: Policy) -> bool:
 
 def policy_label(name: str | None) -> str:
     return f"the policy {name}" if name else "a policy without a name"
+
+
+def _way_out(record: Record) -> str:
+    return "" if record.project else f", or `{SEPARATE}: true` to give each user an account for this policy alone"
 
 
 def _foreign_groups(policy: Policy, published: Published) -> dict[str, Group]:

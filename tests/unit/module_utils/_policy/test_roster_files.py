@@ -90,11 +90,11 @@ def test_a_bad_roster_is_one_problem_with_its_place(parse, content, words):
     assert words in problem
 
 
-def test_an_entry_wins_over_a_row_and_a_row_over_a_proxmox_group(parse):
+def test_an_entry_merges_over_a_row_and_a_row_replaces_a_proxmox_group(parse):
     keys = {"users": {"bo@pve": {"cores": 16}}, "proxmox-groups": {"staff": "tutor"}}
     assert records(parse(CLEAN, lambda _group: ["ann@ldap", "cy@ldap"], **keys)) == {
         "ann@ldap": RECORDS["ann@ldap"],
-        "bo@pve": (None, {"cores": 16}),
+        "bo@pve": ("tutor", {"cores": 16, "memory-mib": 4096}),
         "cy@ldap": ("tutor", {"cores": 8}),
     }
 

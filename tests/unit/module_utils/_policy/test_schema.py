@@ -22,8 +22,8 @@ PROBES = [
 def parses(document):
     try:
         parse_policy(document, lambda _name: [])
-    except PolicyError:
-        return False
+    except PolicyError as error:
+        return all("has no record" in problem for problem in error.problems)  # a schema cannot know who has one
     return True
 
 
