@@ -193,7 +193,7 @@ def test_packer_builds_a_template(tool, builder):
 def open_for_go_tools(campus, grants, **record):
     """These tools ask for more than a record grants, so the operator adds the roles in `grants`, by path."""
     limits = {"cores": 4, "memory-mib": 4096, "instances": 2, "vmid-range": [1000, 1001], "templates": [9000]}
-    policy = {"private-storage": {"parent": "tank/uq", "sparse": True}}
+    policy = {"private-storage": {"parent": "tank/uq", "sparse": True}, "private-media": {"path": "/mnt/pve/nas/uq"}}
     campus.open({**limits, **record}, policy=policy, guests=[TEMPLATE], volumes=VOLUMES, task_seconds=600)
     for path, role in grants.items():
         campus.cluster.call("PUT", "/access/acl", path=path, users=ALICE, roles=role)
@@ -205,15 +205,15 @@ def test_the_fleeting_plugin_runs_an_instance(campus):
     campus.cluster.call("PUT", "/pools", poolid="uq-alice", vms=9000)  # it looks for its template in its pool
     assert [member["vmid"] for member in tool("GET", "/pools/uq-alice")["members"]] == [9000]
     tool("GET", "/nodes/node1/status")
-    tool(
-        "POST", f"{CREATE}/9000/clone", newid=tool("GET", "/cluster/nextid"), name="fleeting-creating", pool="uq-alice"
-    )
-    tool("POST", f"{VM}/status/start")
-    tool("POST", f"{VM}/config", name="fleeting-running")
-    assert tool("GET", f"{VM}/agent/network-get-interfaces")["result"]
-    assert "Guests: 2 of 2 in use" in tool.refusal("POST", f"{CREATE}/9000/clone", newid=1001, pool="uq-alice")
-    tool("POST", f"{VM}/status/stop")
-    tool("DELETE", VM)
+    vmid = tool("GET", "/cluster/nextid")
+    tool("POST", f"{CREATE}/9000/clone", newid=vmid, name="fleeting-creating", pool="uq-alice")
+    tool("POST", f"{CREATE}/{vmid}/status/start")
+    tool("POST", f"{CREATE}/{vmid}/config", name="fleeting-running")
+    assert tool("GET", f"{CREATE}/{vmid}/agent/network-get-interfaces")["result"]
+    other = tool("GET", "/cluster/nextid")
+    assert "Guests: 2 of 2 in use" in tool.refusal("POST", f"{CREATE}/9000/clone", newid=other, pool="uq-alice")
+    tool("POST", f"{CREATE}/{vmid}/status/stop")
+    tool("DELETE", f"{CREATE}/{vmid}")
 
 
 def test_the_csi_plugin_makes_attaches_grows_and_removes_a_volume(campus):
@@ -228,3 +228,25 @@ def test_the_csi_plugin_makes_attaches_grows_and_removes_a_volume(campus):
     assert [row["volid"] for row in tool("GET", content)] == [volume]
     tool("DELETE", f"{content}/{volume}")
     assert tool("GET", content) == []
+
+
+def test_the_cluster_api_provider_makes_and_removes_a_machine(campus):
+    tool = open_for_go_tools(campus, {"/nodes": "PVEAuditor"}, **{"private-media-gib": 1, "disk-gib": {"tank": 20}})
+    tool("GET", "/nodes/node1/status")
+    tool("GET", "/cluster/nextid", vmid=1000)
+    tool("POST", f"{CREATE}/9000/clone", newid=1000, name="worker", full=1, target="node1", pool="uq-alice")
+    tool("POST", f"{VM}/config", cores=2, sockets=2, memory=4096)
+    tool("PUT", f"{VM}/resize", disk="scsi0", size="20G")
+    storage = next(row["storage"] for row in tool("GET", "/nodes/node1/storage") if "iso" in row["content"])
+    form = {"data": {"content": "iso"}, "files": {"filename": ("user-data-1000.iso", b"cloud-init")}}
+    tool.finished(tool.session.post(f"/api2/json/nodes/node1/storage/{storage}/upload", **form).json()["data"])
+    image = f"{storage}:iso/user-data-1000.iso"
+    tool("POST", f"{VM}/config", tags="go-proxmox+cloud-init")
+    tool("POST", f"{VM}/config", ide0=f"{image},media=cdrom")
+    tool("POST", f"{VM}/status/start")
+    assert tool.usage() == (4, 4096, 20)
+    assert "VM 1000 already exists" in tool.session.api("GET", "/cluster/nextid", vmid=1000).text
+    tool("POST", f"{VM}/status/stop")
+    tool("DELETE", f"/nodes/node1/storage/{storage}/content/{image}")
+    tool("DELETE", VM)
+    assert tool.usage() == (0, 0, 0)
