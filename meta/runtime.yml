@@ -7,6 +7,7 @@ action_groups:
     - pve_maintenance
     - pve_pipeline_account
     - pve_policy_proposal_info
+    - pve_reclaim
     - pve_transfer
     - pve_user_quota
     - quota_admit

@@ -140,6 +140,9 @@ class Cluster:
             self._published_at = when - (when - self._published_at) % PUBLISH_SECONDS
             if self._unpublished:
                 self._publish()
+            for vmid, figures in self.published.items():
+                if vmid in self.guests and figures["uptime"]:
+                    figures["uptime"] = max(1, int(self._published_at - self.guests[vmid].started) + 1)
 
     def _publish(self):
         self._unpublished = False

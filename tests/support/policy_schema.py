@@ -11,6 +11,7 @@ from ansible_collections.userquota.core.plugins.module_utils._policy import (
     courses,
     grants,
     keys,
+    leases,
     names,
     parser,
     places,
@@ -125,6 +126,7 @@ def key_schemas():
     node = either(name(names.NODE_NAME), NATURAL)
     boost = boost_schema(keys.boost_keys(), type="object", required=["until"], minProperties=2)
     groups = listed(either(name(names.GROUP), {"type": "integer"}))
+    hours = liftable(number("number", 1 / 3600, leases.MOST_HOURS) | {"not": text(r"0*\.?0*")})
     day = either(DAY, {"enum": ["never", "unlimited"]})
     table = {
         "pool": (
@@ -146,6 +148,10 @@ def key_schemas():
         "expires": ("The last day on which growth is admitted, as YYYY-MM-DD.", day),
         "access": ("A gated user has console and power only.", {"enum": list(keys.ACCESS)}),
         keys.CONTACT: ("An address or a URL, which users see with each refusal.", {"type": ["string", "integer"]}),
+        leases.LEASE: (
+            "For how many hours a guest may run, from its start or its last renewal.",
+            either(hours, section({leases.HOURS: hours, leases.PCI_HOURS: hours}, type="object")),
+        ),
         keys.GRACE_DAYS: (
             "How long after `expires` the playbook expire waits.",
             number("integer", most=values.MOST_DAYS),

@@ -14,6 +14,7 @@ from .._core.meters import Dimension
 from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
 from . import names, networks, values
 from .grants import grant_keys
+from .leases import LEASE, read_lease
 from .places import BadValueError, Place, Reader, named, numbered, section, shown
 from .values import NO_LIMIT, listed, or_unlimited
 
@@ -177,6 +178,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         **grant_keys(),
         "expires": values.last_day,
         GRACE_DAYS: values.days,
+        LEASE: read_lease,
         BOOSTS: numbered(read_boost),
         MANAGERS: listed(names.user),
         MANAGER_GROUPS: listed(names.GROUP),

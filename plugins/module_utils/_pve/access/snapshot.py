@@ -47,6 +47,7 @@ class Snapshot:
     pools: Mapping[str, str] = field(default_factory=dict)  # -> comment
     storages: Mapping[str, Storage] = field(default_factory=dict)
     created_users: Mapping[str, bool] = field(default_factory=dict)  # those with our mark -> enabled
+    emails: Mapping[str, str] = field(default_factory=dict)  # of the users who have one
     free_text: str = ""  # names and comments of users, tokens and groups, which matter only for the room they take
 
 
@@ -73,6 +74,7 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
             for user in users
             if user.get("comment") == USER_MARKS[enabled := _flag(user, "enable")]
         },
+        emails={user["userid"]: str(user["email"]) for user in users if user.get("email")},
         free_text="".join(text for text in texts if text not in USER_MARKS.values()),
     )
 

@@ -225,6 +225,11 @@ class Cluster(Observation):
     def runs_task(self, node: str, upid: str) -> bool:
         return any(task.get("upid") == upid for task in self.tasks(node))
 
+    def task_on(self, node: str, vmid: int, types: Iterable[str]) -> str | None:
+        """The id of a task of one of these types that is working on the guest."""
+        tasks = (task for task in self.tasks(node) if task["type"] in types and vmid in _guests_of(task))
+        return next((text(task, "upid") for task in tasks), None)
+
     def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
         """Whether a task on several guests runs there. Such a task names none of them."""
         jobs = (task for task in self.tasks(node) if task["type"] in _JOBS and not _guests_of(task))

@@ -32,6 +32,7 @@ class Listed(NamedTuple):
     status: str | None
     lock: str | None
     ha_state: str | None = None  # None unless HA manages it
+    uptime: int | None = None  # None unless it runs. It lags too
 
     @property
     def started_by_ha(self) -> bool:
@@ -132,7 +133,8 @@ def _listed(row: Row) -> Listed:
     keys = ("pool", "name", "status", "lock", "hastate")
     pool, name, status, lock, ha_state = (text(row, key) or None for key in keys)
     node, template = text(row, "node", None), bool(row.get("template"))
-    return Listed(number(row, "vmid"), row["type"], node, pool, name, template, status, lock, ha_state)
+    uptime = None if status in (None, "stopped", "unknown") else number(row, "uptime", 0)
+    return Listed(number(row, "vmid"), row["type"], node, pool, name, template, status, lock, ha_state, uptime)
 
 
 def nodes_in(rows: Iterable[Row]) -> dict[str, Node]:

@@ -12,7 +12,7 @@ from . import formats
 from .client import ApiError, Row, path_of
 from .cluster import Cluster
 from .guests import LXC, QEMU, Guest
-from .listings import Listed, number
+from .listings import Listed, number, text
 from .observation import once
 
 _LISTING_TRIES = 3
@@ -40,6 +40,16 @@ def is_stopped(cluster: Cluster, guest: Listed) -> bool:
     """Whether its node says so. A guest that has left the node may run on another."""
     row = _status(cluster, guest)
     return not guest.started_by_ha and bool(row and row["status"] == "stopped")
+
+
+def uptime(cluster: Cluster, guest: Listed) -> int | None:
+    """For how many seconds it has run, paused or not. None if it does not."""
+    row = _status(cluster, guest)
+    return number(row, "uptime", 0) if row and row["status"] != "stopped" else None
+
+
+def lock_of(cluster: Cluster, guest: Listed) -> str | None:
+    return text(_status(cluster, guest) or {}, "lock") or None
 
 
 def running_on(cluster: Cluster, node: str) -> frozenset[int]:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..._host.audit_log import AuditLogError, AuditWriter
@@ -29,26 +29,44 @@ class Expiry:
     changes: Changes
     warnings: list[str]
     outcome: Outcome | None = None  # None if nothing was to be written
+    unfinished: Collection[str] | None = None  # the accounts whose guests are not all stopped. None if none was tried
 
 
 def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWriter, *, write: bool) -> Expiry:
     """Lock the accounts that are past their last day, and stop their guests. Without `write`, only plan that."""
-    published = Published(cluster.comments)
-    warnings = selection.warnings(published)
-    records = {record.account: record for record in _expired(cluster, published, selection, warnings)}
-    if not records:
+    warnings: list[str] = []
+    if not (records := expired_records(cluster, selection, warnings)):
         return Expiry({}, {}, warnings)
+    expiry = lock_accounts(cluster, records, timeout, audit, write=write)
+    return replace(expiry, warnings=warnings + expiry.warnings)
 
+
+def expired_records(cluster: Cluster, selection: Selection, warnings: list[str]) -> dict[str, Record]:
+    """The records that are past their last day, as they are once they are locked."""
+    published = Published(cluster.comments)
+    warnings += selection.warnings(published)
+    return {record.account: record for record in _expired(cluster, published, selection, warnings)}
+
+
+def lock_accounts(
+    cluster: Cluster,
+    records: Mapping[str, Record],
+    timeout: int,
+    audit: AuditWriter,
+    is_spared: Callable[[Cluster, str, int], bool] = lambda _cluster, _account, _vmid: False,
+    *,
+    write: bool,
+) -> Expiry:
     # Each record keeps its policy's name. Access goes first, or its people could start the guests again.
     desired = DesiredState(Policy(records), take_over=True, create_users=False)
     run, outcome = reconcile(cluster, desired, audit) if write else (prepare(cluster, desired, will_write=False), None)
-    warnings += [*run.warnings, *_other_grants(run, records)]
+    warnings = [*run.warnings, *_other_grants(run, records)]
     if outcome and outcome.error:
         return Expiry(records, run.changes, warnings, outcome)
 
     cluster, errors = wait_for_new_guests(cluster, records.values()) if write else (cluster, [])
     owners = {vmid: record for record in records.values() for vmid in cluster.members(record.pool)}
-    shutdowns = plan_shutdowns(cluster, owners)
+    shutdowns = plan_shutdowns(cluster, [vmid for vmid in owners if not is_spared(cluster, owners[vmid].account, vmid)])
     if write:
         shut_down(cluster.client, shutdowns, timeout)
     errors += [f"{owners[vmid].account}, guest {vmid}: {each.error}" for vmid, each in shutdowns.items() if each.error]
@@ -59,12 +77,13 @@ def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWri
             changes.setdefault(account, PlannedChange(account)).actions.extend(actions)
     if not write:
         return Expiry(records, changes, warnings + errors)
+    unfinished = {line.partition(", guest ")[0] for line in errors}
     try:
         audit.record_all(_EVENT, [_facts(owners[vmid], each) for vmid, each in shutdowns.items()])
     except AuditLogError as error:
         errors.append(str(error))
     message = "\n".join(["Access is taken away, but not all is done. Fix this, and run again:", *errors])
-    return Expiry(records, changes, warnings, Outcome(bool(changes), message if errors else None))
+    return Expiry(records, changes, warnings, Outcome(bool(changes), message if errors else None), unfinished)
 
 
 def _expired(cluster: Cluster, published: Published, selection: Selection, warnings: list[str]) -> Iterator[Record]:

@@ -29,12 +29,17 @@ class Shutdown:
     running: bool = False
     onboot: bool = False
     task: str | None = None
+    settled: bool = False  # its task is known to have succeeded or failed
     done: tuple[str, ...] = ()
     error: str | None = None
 
     @property
     def planned(self) -> list[str]:
         return [words for words, due in ((self.onboot_words, self.onboot), (self.words, self.running)) if due]
+
+    @property
+    def under_way(self) -> bool:
+        return bool(self.task) and not self.settled
 
     @property
     def words(self) -> str:
@@ -45,11 +50,11 @@ class Shutdown:
         return f"turn onboot off for guest {self.vmid}"
 
 
-def plan_shutdowns(cluster: Cluster, vmids: Collection[int]) -> dict[int, Shutdown]:
-    """Work out what each guest needs, and leave out those that need nothing."""
+def plan_shutdowns(cluster: Cluster, vmids: Collection[int], *, for_good: bool = True) -> dict[int, Shutdown]:
+    """Work out what each guest needs, and leave out those that need nothing. `for_good` turns `onboot` off too."""
     vmids = [vmid for vmid in vmids if not cluster.listed[vmid].template]
     cluster.prefetch([partial(cluster.guest, vmid) for vmid in vmids])
-    shutdowns = (_plan(cluster, vmid) for vmid in vmids)
+    shutdowns = (_plan(cluster, vmid, for_good) for vmid in vmids)
     return {each.vmid: each for each in shutdowns if each.planned or each.error}
 
 
@@ -68,11 +73,11 @@ def shut_down(client: Client, shutdowns: Mapping[int, Shutdown], timeout: int) -
         waited, pause = waited + pause, min(2 * pause, _LONGEST_PAUSE)
 
 
-def _plan(cluster: Cluster, vmid: int) -> Shutdown:
+def _plan(cluster: Cluster, vmid: int, for_good: bool) -> Shutdown:
     try:
         if (guest := cluster.guest(vmid)) is None:
             return Shutdown(vmid)
-        onboot = any(formats.flag(config.get("onboot")) for config in guest.configs)
+        onboot = for_good and any(formats.flag(config.get("onboot")) for config in guest.configs)
         return Shutdown(vmid, guest, runs(cluster, guest), onboot)
     except QuotaError as error:
         return Shutdown(vmid, error=str(error))
@@ -85,7 +90,7 @@ def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> No
             shutdown.done += (shutdown.onboot_words,)
         except QuotaError as error:
             shutdown.error = str(error)
-    if shutdown.running:
+    if shutdown.running and not shutdown.task:
         try:
             # Without forceStop, Proxmox refuses a paused VM.
             params = {"forceStop": True, "timeout": timeout}
@@ -102,10 +107,11 @@ def _has_ended(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
             return False
         if client.row(_path(guest, "status", "current"), "status")["status"] == "stopped":
             shutdown.done += (shutdown.words,)
+            shutdown.settled = True
             return True
         if str(outcome).startswith(("OK", "WARNINGS")):
             return False
-        shutdown.error = str(outcome)
+        shutdown.error, shutdown.settled = str(outcome), True
     except QuotaError as error:
         shutdown.error = str(error)
     return True

@@ -1,0 +1,21 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Whether `user.cfg` has room for more of our bookkeeping. What is left beyond that is for holds."""
+
+from __future__ import annotations
+
+from ..._core.errors import QuotaError
+from ..api.cluster import Cluster
+from . import size
+from .directory import directory_of
+
+MOST_PERCENT = 95
+
+
+def require_room_for(cluster: Cluster, more: int, percent: int = MOST_PERCENT) -> None:
+    used = size.estimate(directory_of(cluster).snapshot, [vmid for vmid, each in cluster.listed.items() if each.pool])
+    if used + more > size.LIMIT * percent // 100:
+        raise QuotaError(
+            f"Proxmox's user.cfg has about {used // 1024} of its 1024 KiB in use, which leaves no room to store "
+            "leases. An administrator must offboard users, or remove unused users, pools and ACLs"
+        )
