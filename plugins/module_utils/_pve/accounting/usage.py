@@ -171,6 +171,12 @@ class Accountant:
                 sizes |= self._owned_on(storage, node, vmid)
         return sizes
 
+    def left_for(self, vmid: int, node: str) -> dict[VolumeId, int]:
+        """The volumes that a new guest would get with this VMID."""
+        storages = self.granted_storages(node)
+        _list_side_by_side(self.cluster, [volumes.listing_for(self.cluster, name, node, vmid) for name in storages])
+        return self.owned(vmid, node, storages)
+
     def _owned_on(self, storage: str, node: str, vmid: int) -> dict[VolumeId, int]:
         found = volumes.named_for(self.cluster, storage, node, vmid, survey=self.depth.every_guest)
         return counted(self.cluster, found, node)
@@ -242,7 +248,18 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
             listings |= dict.fromkeys(accountant.listings() if accountant.depth.volumes else ())
     with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.members)
     reads = [partial(cluster.snapshots, vmid) for vmid in with_snapshots if _is_online(cluster, vmid)]
-    cluster.prefetch([*reads, *(partial(listing.read, cluster) for listing in listings)])
+    cluster.prefetch(reads)
+    _list_side_by_side(cluster, listings)
+
+
+def _list_side_by_side(cluster: Cluster, listings: Iterable[Listing]) -> None:
+    """Each runs a command on its node, and so is worth a connection of its own."""
+
+    def attempt(listing: Listing) -> None:
+        with contextlib.suppress(QuotaError):  # raised again for whoever needs it
+            listing.read(cluster)
+
+    cluster.client.each(attempt, listings, batch=1)
 
 
 def _is_online(cluster: Cluster, vmid: int) -> bool:

@@ -122,14 +122,14 @@ class Client:
             lambda error: error.lock_timeout or (repeatable and error.uncertain),
         )
 
-    def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-        """Run reads side by side. The first failure cancels those that have not begun."""
+    def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item], batch: int = BATCH) -> list[_Result]:
+        """Run reads side by side, at least `batch` on each connection. The first failure cancels those that have not begun."""
         work = list(items)
-        batches = [work[start : start + BATCH] for start in range(0, len(work), BATCH)]
+        batches = [work[start : start + batch] for start in range(0, len(work), batch)]
         if len(batches) < 2 or self._connections == 1:
             return [read(item) for item in work]
         with ThreadPoolExecutor(self._connections) as pool:
-            return [result for batch in pool.map(lambda batch: [*map(read, batch)], batches) for result in batch]
+            return [result for some in pool.map(lambda some: [*map(read, some)], batches) for result in some]
 
     def _read(self, path: str, params: Mapping[str, Any], well_formed: Callable[[Any], bool]) -> Any:
         return self._retry(

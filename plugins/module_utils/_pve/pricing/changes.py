@@ -135,7 +135,7 @@ class GuestChanges:
             self.replaced.add(vmid)
             return replace(self.after[vmid], node=node)
         accountant = self.accountant
-        left = accountant.owned(vmid, node, accountant.granted_storages(node)) if vmid else {}
+        left = accountant.left_for(vmid, node) if vmid else {}
         counted = {name: size for name, size in left.items() if name.storage == accountant.private}
         before = self.before.setdefault(self.key(vmid), Allocation(vmid, node, volumes=counted))
         # While an earlier attempt is under way those are the very disks that this one would make.
