@@ -123,7 +123,7 @@ class Client:
         )
 
     def each(self, read: Callable[[_Item], _Result], items: Iterable[_Item], batch: int = BATCH) -> list[_Result]:
-        """Run reads side by side, at least `batch` on each connection. The first failure cancels those that have not begun."""
+        """Run reads side by side, `batch` on each connection. The first failure cancels those that have not begun."""
         work = list(items)
         batches = [work[start : start + batch] for start in range(0, len(work), batch)]
         if len(batches) < 2 or self._connections == 1:
