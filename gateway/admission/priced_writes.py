@@ -94,10 +94,12 @@ class PricedWrites:
         return verdict
 
     async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
-        began, tasks = time.monotonic(), self.releases.followed(caller.user)
+        began = judged = time.monotonic()
         verdict = CallVerdict("admin") if caller.user == ROOT else await self._admit_call(write, translation, caller)
         # A client can learn that its task is over before the gateway has.
-        if verdict.blocked_by_hold and await self.releases.catch_up(tasks):
+        while verdict.blocked_by_hold and await self.releases.catch_up(caller.user, judged):
+            if (judged := time.monotonic()) > write.arrived + PATIENCE / 2:
+                break
             verdict = await self._admit_call(write, translation, caller)
         DECISIONS.labels(verdict.verdict).inc()
         DECISION_SECONDS.inc(time.monotonic() - began)

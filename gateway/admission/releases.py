@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
+from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
@@ -57,6 +58,7 @@ class Releases:
         self._own = own
         self._due: dict[str, float] = {}  # by batch, when its changes must be written, on the monotonic clock
         self._released = 0  # tasks whose end is yet to be written
+        self._latest: deque[tuple[str, float]] = deque(maxlen=1024)  # whose tasks were released, and when
         self._writer: asyncio.Task[None] | None = None
         self._tasks: dict[frozenset[str], set[Task]] = {}  # by their nodes, so that a silent node delays no other
         self._pollers: set[asyncio.Task[None]] = set()
@@ -64,8 +66,8 @@ class Releases:
 
     async def close(self) -> None:
         """A hold whose task still runs is made to end with that task."""
-        await self.catch_up(self.followed())
-        for task in self.followed():
+        await self._release_ended_now(self._followed())
+        for task in self._followed():
             for hold in task.holds:
                 self._own.leave(replace(hold, expires=hold.created))
         for running in filter(None, (*self._pollers, self._writer)):
@@ -128,15 +130,17 @@ class Releases:
             poller.add_done_callback(self._pollers.discard)
         self._tasks.setdefault(task.nodes, set()).add(task)
 
-    def followed(self, user: str | None = None) -> list[Task]:
+    def _followed(self, user: str | None = None) -> list[Task]:
         return [task for tasks in self._tasks.values() for task in tasks if user in (None, task.user)]
 
-    async def catch_up(self, tasks: Collection[Task]) -> bool:
-        """Look at these now. Returns whether any is over, be it that its holds were released a moment ago."""
-        if running := [task for task in tasks if not task.released]:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._release_ended(running), _MOST_GATHERED)
-        return any(task.released for task in tasks)
+    async def catch_up(self, user: str, since: float) -> bool:
+        """Look at this user's tasks now. Return whether any was released after `since`, on the monotonic clock."""
+        await self._release_ended_now(self._followed(user))
+        return any(whose == user and at >= since for whose, at in self._latest)
+
+    async def _release_ended_now(self, tasks: list[Task]) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._release_ended(tasks), _MOST_GATHERED)
 
     async def _poll(self, nodes: frozenset[str]) -> None:
         pause = _FIRST_POLL
@@ -153,6 +157,7 @@ class Releases:
                 task.released = True
                 self._tasks[task.nodes].discard(task)
                 self._released += 1
+                self._latest.append((task.user, time.monotonic()))
                 self.finish(task.holds, frees_room=task.frees_room)
 
     def _ended(self, tasks: list[Task]) -> list[Task]:
