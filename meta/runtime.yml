@@ -7,8 +7,10 @@ action_groups:
     - pve_maintenance
     - pve_pipeline_account
     - pve_policy_proposal_info
+    - pve_purge
     - pve_reclaim
     - pve_transfer
+    - pve_uninstall
     - pve_user_quota
     - quota_admit
     - quota_info

@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
+from urllib.parse import unquote
 
 import yaml
 from ansible.module_utils import basic
@@ -45,7 +46,7 @@ def client_for(cluster, identity=ADMIN, before_call=None):
     def transport(method, path, params):
         if before_call:
             before_call(method, path, params)
-        reply = cluster.handle(method, path, dict(params), identity)
+        reply = cluster.handle(method, unquote(path), dict(params), identity)
         if reply.status != 200:
             raise ApiError(method, path, reply.status, reply.reason)
         return reply.data

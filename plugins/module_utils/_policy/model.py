@@ -95,6 +95,7 @@ class Record:
     manager_boosts: ManagerBoosts = ManagerBoosts()
     grace_days: int = 0
     expired_after: date | None = None  # the mark that the playbook `expire` publishes: the `last_day` that it acted on
+    locked_on: date | None = None  # the day on which it did
     # Where the record came from. Two records that allow the same are equal whatever these say.
     tier: str | None = field(default=None, compare=False)
     policy: str | None = field(default=None, compare=False)  # the name of its policy

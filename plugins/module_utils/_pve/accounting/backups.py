@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -44,6 +44,20 @@ def count(cluster: Cluster, vmid: int) -> int:
         return len(listed) + sum(counts.get(vmid, 0) for counts in _published(cluster).values())
     except QuotaError as error:
         raise BackupsUnknownError(str(error)) from error
+
+
+def of_vmids(cluster: Cluster, vmids: Collection[int]) -> tuple[dict[tuple[VolumeId, str], Volume], list[str]]:
+    """List these VMIDs' backups, each with a node that can reach it, and say which storages could not be listed."""
+    found: dict[tuple[VolumeId, str], Volume] = {}
+    problems = []
+    for place in _places(cluster) if vmids else ():
+        try:
+            listing = _listed(cluster, place)
+        except QuotaError as error:
+            problems.append(str(error))
+        else:
+            found |= {(name, place.node): each for vmid in vmids for name, each in listing.get(vmid, {}).items()}
+    return found, problems
 
 
 def on_own_storages(cluster: Cluster, node: str) -> dict[int, int] | None:

@@ -96,7 +96,8 @@ def _expired(cluster: Cluster, published: Published, selection: Selection, warni
         if record is None:
             warnings.append(f"{account} has no record; is the name spelled right?")
         elif record.last_day and record.last_day < cluster.today:
-            yield replace(record, expired_after=record.last_day)
+            locked_on = record.locked_on if record.locked else None
+            yield replace(record, expired_after=record.last_day, locked_on=locked_on or cluster.today)
 
 
 def _other_grants(run: Run, records: Mapping[str, Record]) -> Iterator[str]:

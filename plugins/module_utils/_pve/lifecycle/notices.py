@@ -16,6 +16,7 @@ from ..accounting.leases import Lease
 from ..accounting.status import account_statuses
 from ..api.cluster import Cluster
 from ..store.leases import Ended
+from .purge_dates import earliest_purge_day
 
 EXPIRY_DAYS = (1, 7, 14)
 BOOST_DAYS = 3
@@ -27,11 +28,6 @@ class Notice(NamedTuple):
     account: str
     subject: str
     text: Callable[[], str | None]  # None: there turns out to be nothing to tell
-
-
-def purge_day(last_day: date, after_days: int) -> date:
-    """The first day on which an account has been locked for that long."""
-    return date.fromordinal(min(last_day.toordinal() + 1 + after_days, date.max.toordinal()))
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,7 @@ class Notices:
             yield Notice(("expiring", expires, days), record.account, subject, lambda: text)
 
     def _locked(self, record: Record, last_day: date, today: date) -> Iterator[Notice]:
-        purge, day = self._purge_sentence(record, last_day), purge_day(last_day, self.purge_after_days)
+        purge, day = self._purge_sentence(record, last_day), earliest_purge_day(record, last_day, self.purge_after_days)
         text = (
             f"The account {record.account} is locked, as it ended at {self._end_of(last_day)}. Its guests are shut "
             f"down, and you can only look at them.{purge}\nIf you still need them, ask for the account to be extended."
@@ -102,7 +98,7 @@ class Notices:
     def _purge_sentence(self, record: Record, last_day: date) -> str:
         if record.policy not in self.purge_policies:
             return ""
-        last_safe_day = purge_day(last_day, self.purge_after_days) - timedelta(days=1)
+        last_safe_day = earliest_purge_day(record, last_day, self.purge_after_days) - timedelta(days=1)
         return f" Its guests and their backups will be deleted for good after {self._end_of(last_safe_day)}."
 
     def _boost_ending(self, cluster: Cluster, quotas: Boosted, account: str, last: date) -> str | None:

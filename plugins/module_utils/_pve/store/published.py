@@ -227,7 +227,9 @@ def _parse_record(account: str, pool: str, comment: str) -> Record:
         top.raise_problems()
     except PolicyError as error:
         raise _damaged(f"The record of {account}", pool, error) from None
-    labelled = replace(record, tier=found.tier, policy=found.policy, expired_after=found.expired_after)
+    labelled = replace(
+        record, tier=found.tier, policy=found.policy, expired_after=found.expired_after, locked_on=found.locked_on
+    )
     return with_headroom(labelled, percent)
 
 

@@ -102,7 +102,8 @@ def _carry_over(record: Record, policy: Policy, published: Published) -> Record:
     """Keep what only the cluster knows: the mark of expiry, and the headroom if the policy has no `private-storage`."""
     account = record.formerly if record.formerly and record.formerly in published.accounts else record.account
     if record.expires and not record.expired_after:
-        record = replace(record, expired_after=published.labels(account).expired_after)
+        labels = published.labels(account)
+        record = replace(record, expired_after=labels.expired_after, locked_on=labels.locked_on)
     with contextlib.suppress(DamagedRecordError):
         if record.private_storage and not policy.private_storage:
             old = published.record(account)

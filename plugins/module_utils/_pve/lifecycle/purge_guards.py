@@ -1,0 +1,128 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What keeps a purge from deleting a guest. Nothing here writes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ..._core.errors import QuotaError
+from ..._core.footprint import VolumeId
+from ..._policy.model import Record
+from ..access.directory import directory_of
+from ..access.grants import is_ours
+from ..access.snapshot import GROUP
+from ..api import formats
+from ..api.cluster import Cluster
+from ..api.guests import Guest
+from ..api.observation import once
+from ..api.running import runs
+from ..api.volume_names import is_base, owner_of
+from ..store.published import Published
+from .purge_dates import purge_day
+
+# Reading every config takes long on a large cluster, so one reading serves this long, except for a template.
+_FRESH_SECONDS = 60
+
+
+class SparedError(QuotaError):
+    """Something stays on purpose. That is a warning, and fails no run."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a purge was asked to do."""
+
+    policies: Collection[str]
+    after_days: int
+    backup_storage: str | None = None
+
+    def why_not(self, cluster: Cluster, record: Record) -> str | None:
+        """Say why an account is not due, if it is not."""
+        day = purge_day(record, self.after_days)
+        if record.policy not in self.policies:
+            return "belongs to another policy"
+        if not record.locked:
+            return "is not locked"
+        if day is None:
+            return "has no date for its lock. The next run of `expire` or `reclaim` sets it"
+        return f"was locked on {record.locked_on}, and is due on {day}" if cluster.today < day else None
+
+    def confirm(self, cluster: Cluster, account: str) -> Record:
+        """Give the account's record, if this observation still shows it due."""
+        record = published_in(cluster).record(account)
+        reason = self.why_not(cluster, record) if record else "has no record"
+        if reason or record is None:
+            raise SparedError(f"the account now {reason}")
+        return record
+
+
+@once
+def published_in(cluster: Cluster) -> Published:
+    return Published(cluster.comments)
+
+
+class VolumeUsers:
+    """Finds the guests that depend on another's volumes: linked clones, and those that have one attached."""
+
+    def __init__(self) -> None:
+        self._volumes: dict[int, set[VolumeId]] = {}
+        self._read_at = 0
+
+    def refuse_if_used(self, cluster: Cluster, guest: Guest, gone: Collection[int]) -> None:
+        own = {drive.volume for drive in guest.drives if drive.volume}
+        if any(map(is_base, own)) or cluster.now > self._read_at + _FRESH_SECONDS:
+            self._volumes, self._read_at = {}, cluster.now
+        others = [other for vmid, other in cluster.listed.items() if vmid != guest.vmid and vmid not in gone]
+        cluster.prefetch(partial(self._read, cluster, each.vmid) for each in others if each.vmid not in self._volumes)
+        shared = any(cluster.storage(name.storage).shared for name in own)
+        for other in others:
+            if other.vmid not in self._volumes and (shared or other.node == guest.node):
+                raise QuotaError(f"guest {other.vmid} on {other.node} cannot be read, and may use one of its disks")
+            for name in sorted(self._volumes.get(other.vmid, ())):
+                if owner_of(name) == guest.vmid:
+                    raise SparedError(f"guest {other.vmid} depends on it, through {name}")
+
+    def _read(self, cluster: Cluster, vmid: int) -> None:
+        guest = cluster.guest(vmid)
+        self._volumes[vmid] = set(_relied_on(guest)) if guest else set()
+
+
+def _relied_on(guest: Guest) -> Iterator[VolumeId]:
+    """A linked clone's disk names its base first, as in `tank:base-100-disk-0/vm-200-disk-0`."""
+    for drive in guest.drives:
+        if drive.volume:
+            yield drive.volume
+            if base := drive.source.partition(":")[2].removesuffix(drive.volume.name).rstrip("/"):
+                yield VolumeId(drive.volume.storage, base)
+
+
+def refuse_if_wanted(cluster: Cluster, record: Record, guest: Guest, leaving: Collection[str]) -> None:
+    """Refuse a guest that is protected, in use or being worked on. `leaving` are the accounts that are due."""
+    if any(formats.flag(config.get("protection")) for config in guest.configs):
+        raise SparedError("it is protected")
+    if (lock := guest.current.get("lock")) not in (None, "suspended"):
+        raise QuotaError(f"it has the lock `{lock}`")
+    if guest.vmid in cluster.busy(guest.node):
+        raise QuotaError("a task is working on it")
+    if runs(cluster, guest):
+        raise SparedError("it runs, so someone may be using it. Shut it down first")
+    if user := next(_template_users(cluster, record, guest, leaving), None):
+        raise SparedError(f"it is a template that {user} may clone")
+
+
+def _template_users(cluster: Cluster, record: Record, guest: Guest, leaving: Collection[str]) -> Iterator[str]:
+    published = published_in(cluster)
+    staying = published.readable(account for account in published.accounts if account not in leaving)
+    yield from (other.account for other in staying if guest.vmid in other.templates)
+    if not formats.flag(guest.current.get("template")):
+        return
+    directory, pool = directory_of(cluster), f"/pool/{record.pool}"
+    own = {*record.users, *record.managers, *(f"@{name}" for name in (*record.member_groups, *record.manager_groups))}
+    for grant in directory.snapshot.acl:
+        holder = f"@{grant.who}" if grant.kind == GROUP else grant.who.partition("!")[0]
+        reaches = grant.path == f"/vms/{guest.vmid}" or (grant.path == pool and not is_ours(grant))
+        if reaches and holder not in own and "VM.Clone" in directory.gives(grant):
+            yield holder

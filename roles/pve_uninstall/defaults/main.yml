@@ -1,0 +1,3 @@
+---
+pve_uninstall_keep_access: true
+pve_uninstall_connection: {}

@@ -1,0 +1,147 @@
+"""Uninstalling leaves nothing of ours, and everybody's privileges as they were."""
+
+import contextlib
+from itertools import count
+
+import pytest
+
+from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_uninstall
+from tests.support.lab import ALICE, BOB, creation, decide, guest
+from tests.support.provisioning import QUOTA, Site
+
+CY, DEE, EVE, GONE = "cy@ldap", "dee@ldap", "eve@ldap", "gone@ldap"
+PEOPLE = (ALICE, BOB, CY, DEE, EVE, GONE, f"{ALICE}!own")
+POLICY = {
+    "private-storage": {"parent": "tank/users"},
+    "defaults": QUOTA | {"allowed-bridges": ["vmbr0"], "templates": [900], "private-disk-gib": 10},
+    "users": {ALICE: {}, BOB: {"access": "gated"}, DEE: {"expires": "2020-01-01"}, EVE: {}, GONE: {}},
+    "projects": {"lab": {"members": [BOB], "member-groups": ["vision"], "managers": [ALICE]}},
+}
+GUESTS = {100: ALICE, 200: BOB, 300: CY}
+PATHS = [
+    *(f"/vms/{vmid}" for vmid in (100, 200, 300, 400, 900, 999)),
+    *("/", "/pool/uq-alice", "/pool/uq-alice/sub", "/pool/uq-lab", "/storage/uq-alice", "/storage/tank"),
+    *("/sdn/zones/localnetwork/vmbr0", "/sdn/zones/localnetwork/vmbr0/20"),
+]
+
+
+class Killed(BaseException):
+    pass
+
+
+def used(tmp_path):
+    users, guests = {ALICE: {"tokens": {"own": {}}}}, [guest(900, None, template=1)]
+    site = Site({"groups": {"vision": [CY]}, "users": users, "guests": guests})
+    site.provision(policy=POLICY)
+    call = site.cluster.call
+    call("POST", "/nodes/node1/qemu", ALICE, vmid=100, pool="uq-alice", scsi0="uq-alice:1")
+    for vmid, pool in ((200, "uq-bob"), (300, "uq-lab"), (400, "uq-dee")):
+        call("POST", "/nodes/node1/qemu", vmid=vmid, pool=pool)
+    site.provision(users=[GONE], state="absent", disable_users=True)
+    assert site.run(pve_expiry)["changed"]
+    for name, more in (("ci", {}), ("gateway", {"manage_guests": False, "read_backups": True})):
+        assert site.account(user=f"{name}@pve", secret_file=str(tmp_path / name), **more)["changed"]
+    assert decide(site.client(), **creation(500)).admitted
+    call("PUT", "/access/acl", path="/vms/100", roles="UQ-VMUser", tokens=f"{ALICE}!own")
+    call("PUT", "/pools", poolid="uq-lab", comment=f"Room 12. {site.pools['uq-lab']}")
+    # What some later feature may add.
+    call("POST", "/access/roles", roleid="UQ-Later", privs="Pool.Allocate")
+    for pool in ("uq/later", "uq/later/one"):
+        call("POST", "/pools", poolid=pool)
+    call("PUT", "/access/acl", path="/pool/uq/later", roles="UQ-Later", users=ALICE)
+    return site
+
+
+def privileges(site):
+    return {(who, path): site.privileges(who, path) for who in PEOPLE for path in PATHS}
+
+
+def traces(site):
+    everything = (site.state, site.get("/access/users", full=1))
+    return [
+        word
+        for word in ("UQ-", "userquota", "'uq'", "uq/", "/uq'", "ci@pve", "gateway@pve")
+        if word in repr(everything)
+    ]
+
+
+def test_nothing_of_ours_is_left_and_every_guest_is_still_its_owners(tmp_path):
+    site = used(tmp_path)
+    before, state = privileges(site), site.state
+    planned = site.run(pve_uninstall, check_mode=True, diff=True)
+    assert (planned["changed"], site.state, site.writes) == (True, state, [])
+    assert (site.run(pve_uninstall, state="checked")["changed"], site.writes) == (False, [])
+
+    done = site.run(pve_uninstall)
+    assert (done["failed"], done["changes"], done["warnings"]) == (False, planned["changes"], [])
+    assert (traces(site), privileges(site)) == ([], before)
+    assert site.pools == {"uq-alice": "", "uq-bob": "", "uq-dee": "", "uq-lab": "Room 12."}
+    assert set(site.storages) == {"local", "tank", "uq-alice"}
+    assert {row["userid"]: row["enable"] for row in site.get("/access/users")} == {
+        **dict.fromkeys((ALICE, BOB, CY, DEE, EVE, "root@pam"), 1),
+        GONE: 0,
+    }
+    assert done["kept"]["datasets"] == [{"node": "node1", "parent": "tank/users", "names": {ALICE: "uq-alice"}}]
+    for vmid, owner in GUESTS.items():
+        site.cluster.call("POST", f"/nodes/node1/qemu/{vmid}/status/start", owner)
+    assert site.cluster.handle("POST", "/nodes/node1/qemu/400/status/start", {}, DEE).status == 403
+    assert (site.run(pve_uninstall)["changed"], site.writes) == (False, [])
+
+
+def test_a_kill_at_any_write_changes_nobodys_privileges_and_the_next_run_finishes(tmp_path):
+    whole = used(tmp_path)
+    before = privileges(whole)
+    whole.run(pve_uninstall)
+    for last in count():
+        site = used(tmp_path / str(last))
+
+        def kill(*_request, site=site, last=last):
+            if len(site.writes) > last:
+                raise Killed
+
+        with contextlib.suppress(Killed):
+            site.run(pve_uninstall, client=site.client(before_call=kill))
+            break
+        assert privileges(site) == before
+        assert not site.run(pve_uninstall)["failed"]
+        assert site.state == whole.state
+    assert last > 40
+
+
+def test_without_keep_access_people_have_only_what_others_granted(tmp_path):
+    site = used(tmp_path)
+    site.cluster.call("PUT", "/access/acl", path="/pool", roles="PVEVMAdmin", users=DEE)
+    result = site.run(pve_uninstall, keep_access=False)
+    assert (traces(site), site.acl) == ([], {(DEE, "PVEVMAdmin", "/pool", 1)})
+    assert result["warnings"] == [f"{DEE}: without UQ-Viewer, your own grant of PVEVMAdmin now reaches /pool/uq-dee"]
+
+
+def test_what_is_somebody_elses_stays_as_it_is(tmp_path):
+    site = used(tmp_path)
+    call = site.cluster.call
+    call("POST", "/access/roles", roleid="Kept-VMUser", privs="Sys.Modify")
+    call("PUT", "/access/acl", path="/nodes", roles="PVEAuditor", users="ci@pve")
+    call("PUT", "/access/acl", path="/pool/uq-eve", roles="PVEAuditor", users=BOB)
+    call("POST", "/nodes/node1/qemu", vmid=999, pool="uq/later")
+    before = privileges(site)
+    assert not site.run(pve_uninstall)["failed"]
+    assert (privileges(site), site.state["roles"]["Kept-VMUser"]) == (before, "Sys.Modify")
+    assert ("ci@pve" in site.users, "gateway@pve" in site.users) == (True, False)
+    assert [site.pools.get(pool) for pool in ("uq-eve", "uq", "uq/later", "uq/holds")] == ["", "", "", None]
+
+
+def test_an_offline_node_keeps_the_storages_that_it_may_have_volumes_on():
+    site = Site({"nodes": {"node1": {}, "node2": {}}})
+    site.provision(policy={**POLICY, "users": {ALICE: {}}, "projects": {}})
+    site.cluster.set_online("node2", False)
+    (warning,) = site.run(pve_uninstall)["warnings"]
+    assert ("/storage/uq-alice stays" in warning, "uq-alice" in site.storages, traces(site)) == (True, True, [])
+
+
+@pytest.mark.parametrize(
+    ("comment", "refused"), [("userquota/3 eve@ldap {", False), ("userquota/99 eve@ldap {}", True)]
+)
+def test_a_damaged_record_goes_and_a_newer_one_stops_the_run(tmp_path, comment, refused):
+    site = used(tmp_path)
+    site.cluster.call("PUT", "/pools", poolid="uq-eve", comment=comment)
+    assert (site.run(pve_uninstall)["failed"], site.writes == [], traces(site) != []) == (refused,) * 3
