@@ -11,7 +11,7 @@ from typing import Any
 from ...._core.amounts import MIB, UNLIMITED
 from ...._core.dimensions import PCI
 from ...._core.meters import Meter
-from ...._core.scopes import NODE, TOTAL
+from ...._core.scopes import NODE, ONBOOT, RUNNING, TOTAL
 from ...._policy.values import NO_LIMIT, Figure
 from ...accounting.status import QuotaStatus
 
@@ -30,7 +30,7 @@ def covering(
         if not (past := list(_past_limits(status))):
             break
         document = copy.deepcopy(dict(document))
-        for meter in past:
+        for meter in sorted(past, key=status.used.__getitem__):  # of two that share a limit, the larger sets it
             # A device is a piece of hardware, and a spare one would be someone else's.
             figure = (
                 status.used[meter] if meter.dimension is PCI else _with_spare(meter, status.used[meter], spare_percent)
@@ -52,7 +52,8 @@ def _past_limits(status: QuotaStatus) -> Iterator[Meter]:
     limits = status.limits
     for meter, amount in status.used.items():
         total = meter._replace(scope=TOTAL)
-        if meter.dimension is PCI and limits.of(total) == 0 and PCI.key not in status.document:
+        ungranted = meter.dimension is PCI and limits.of(total) == 0 and PCI.key not in status.document
+        if ungranted and meter.scope not in (RUNNING, ONBOOT):
             # The same address is another device on another node, so it is granted where it is in use.
             if meter.scope != TOTAL:
                 yield meter
@@ -61,7 +62,7 @@ def _past_limits(status: QuotaStatus) -> Iterator[Meter]:
 
 
 def _set(document: dict[str, Any], meter: Meter, figure: Figure) -> None:
-    key, scope = meter.dimension.key, meter.scope
+    key, scope = meter.dimension.key, RUNNING if meter.scope == ONBOOT else meter.scope
     if meter.dimension.nested:
         document[key][scope.kind] = figure
         return

@@ -22,6 +22,8 @@ footprints = st.builds(
         st.builds(VolumeId, st.sampled_from(["tank", "ssd"]), st.just("a")), st.integers(1, 4 * GIB)
     ),
     backups=few,
+    snapshots=few,
+    onboot=st.booleans(),
 )
 guests = st.lists(st.tuples(footprints, st.sampled_from(["node1", "node2"]), st.booleans()), max_size=3)
 on_a_node = {
@@ -37,9 +39,10 @@ documents = st.fixed_dictionaries(
     optional={
         **on_a_node,
         "backups": st.sampled_from([1, {"per-guest": 1}]),
+        "snapshots": st.sampled_from([1, {"per-guest": 1}]),
         "nodes": st.fixed_dictionaries({"node1": st.fixed_dictionaries({}, optional=on_a_node)}),
         "per-guest": st.fixed_dictionaries({}, optional={"cores": few, "disk-gib": st.sampled_from([1, {"ssd": 1}])}),
-        "running": st.fixed_dictionaries({}, optional={"instances": few}),
+        "running": st.fixed_dictionaries({}, optional={"instances": few, "pci": on_a_node["pci"]}),
     },
 )
 
