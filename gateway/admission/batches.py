@@ -18,6 +18,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._pve.admission.admission import Admission
 from ...plugins.module_utils._pve.admission.batch import Batch, first_that_fit, pause
 from ...plugins.module_utils._pve.admission.holds import Round, read_holds
@@ -226,9 +227,7 @@ class Batches:
 
 def _side_by_side(read: Callable[[Admission], None], admissions: Sequence[Admission]) -> Iterator[list[Admission]]:
     """Each account is read in a thread of its own, so that a slow one delays no other."""
-    by_account: dict[str, list[Admission]] = {}
-    for admission in admissions:
-        by_account.setdefault(admission.question.account, []).append(admission)
+    by_account = grouped((admission.question.account, admission) for admission in admissions)
     with ThreadPoolExecutor(THREADS) as threads:
         reads = {threads.submit(list, map(read, theirs)): account for account, theirs in by_account.items()}
         pending, ready = set(reads), set[str]()

@@ -25,6 +25,7 @@ CSRF = "CSRFPreventionToken"
 _TICKET, _TOKEN = "PVEAuthCookie", "PVEAPIToken"
 # A ticket is signed, and names its user. One that waits for a second factor does not get past Proxmox.
 _IN_TICKET = re.compile(r"PVE:(?:u2f!([^!:]+)!verified|([^:]+)):[0-9A-F]{8}::")
+_NO_SUCH_PATH = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
 _CSRF_SECONDS = 60
 _csrf_confirmed: set[Credential] = set()
 
@@ -82,7 +83,7 @@ class Caller:
         """Whether it has any of these."""
         if path not in self._privileges:
             granted = {}
-            with _unless_no_such_path():
+            with _suppress(*_NO_SUCH_PATH):
                 granted = self.client.row("/access/permissions", path=path)
             self._privileges[path] = set(granted.get(path) or ())
         return not self._privileges[path].isdisjoint(privileges)
@@ -115,14 +116,10 @@ async def confirm(
 
 
 async def _privileges_on(upstream: Upstream, credential: Credential, path: str) -> set[str]:
-    with _unless_no_such_path():
+    with _suppress(*_NO_SUCH_PATH):
         granted = await call_api(upstream, credential.headers, "GET", "/access/permissions", {"path": path})
         return set(granted.get(path) or ())
     return set()
-
-
-def _unless_no_such_path() -> contextlib.AbstractContextManager[None]:
-    return _suppress(HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
 
 
 @contextlib.contextmanager

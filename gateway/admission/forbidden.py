@@ -15,12 +15,12 @@ from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
-from ...plugins.module_utils._pve.store.quotas import group_members
+from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from ..proxy.reading import Target
 from ..proxy.replies import HttpError
 from .callers import Credential
 from .denials import whom_to_ask, whose_quota
-from .new_guests import pool_of, quotas_of
+from .new_guests import pool_of
 from .workers import Workers
 
 _FAILED = re.compile(r"Permission check failed(?: \((?P<path>/(?P<kind>\w*)/?(?P<name>[^,]*)), (?P<privilege>.*)\))?")
@@ -60,7 +60,7 @@ def _why(cluster: Cluster, user: str, target: Target, failed: re.Match[str]) -> 
 
 def _record_concerned(cluster: Cluster, user: str, target: Target, failed: re.Match[str]) -> Record | None:
     """That of the pool or guest which the call names. For a new guest or a storage, the user's own."""
-    quotas, on_guests = quotas_of(cluster), _ON_GUESTS.fullmatch(target.route)
+    quotas, on_guests = quotas_for(cluster, None), _ON_GUESTS.fullmatch(target.route)
     vmid = (failed["name"] if failed["kind"] == "vms" else None) or (on_guests and on_guests["vmid"]) or ""
     if failed["kind"] == "pool":
         pool = failed["name"]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from ...plugins.module_utils._core.errors import RefusedError
-from ...plugins.module_utils._policy.model import Quotas, Record
+from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
 from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
 from ...plugins.module_utils._pve.api.cluster import Cluster
@@ -30,7 +30,7 @@ def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
     offering = [record.pool for record in theirs if source in record.templates and may_create(record.pool)]
     if len(offering) == 1:
         return offering[0]
-    own = quotas_of(cluster).record(caller.user)
+    own = quotas_for(cluster, None).record(caller.user)
     if own and may_create(own.pool):
         return own.pool
     pools = sorted(record.pool for record in theirs if may_create(record.pool))
@@ -41,7 +41,7 @@ def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
         )
     if pools or own:
         return own.pool if own and not pools else pools[0]
-    quotas, members = quotas_of(cluster), partial(group_members, cluster)
+    quotas, members = quotas_for(cluster, None), partial(group_members, cluster)
     if any(record.is_managed_by(caller.user, members) for record in quotas.readable(quotas.accounts)):
         raise RefusedError(
             f"{caller.user}: you have no quota of your own. Choose the pool of an account that you manage in the "
@@ -75,7 +75,7 @@ def check_backups(cluster: Cluster, caller: Caller, request: Request) -> None:
 
 def pool_of(cluster: Cluster, vmid: int | None) -> str | None:
     """That of the account which has this guest or, once it is deleted, its backups."""
-    owners = quotas_of(cluster).owners
+    owners = quotas_for(cluster, None).owners
     if listed := cluster.listed.get(vmid or 0):
         return listed.pool if listed.pool in owners else None
     retired = in_force(cluster).get(vmid or 0)
@@ -84,13 +84,13 @@ def pool_of(cluster: Cluster, vmid: int | None) -> str | None:
 
 def accounts_of(cluster: Cluster, user: str) -> list[Record]:
     """The records that let this user create guests: their own first, then their projects'."""
-    own = quotas_of(cluster).record(user)
+    own = quotas_for(cluster, None).record(user)
     return [record for record in (own, *_projects(cluster).get(user, ())) if record and _is_open(record)]
 
 
 def everyone(cluster: Cluster) -> set[str]:
     """The users who have a record or are in a project."""
-    return {*quotas_of(cluster).users, *_projects(cluster)}
+    return {*quotas_for(cluster, None).users, *_projects(cluster)}
 
 
 def _may_create(caller: Caller, pool: str) -> bool:
@@ -102,15 +102,10 @@ def _is_open(record: Record) -> bool:
 
 
 @once
-def quotas_of(cluster: Cluster) -> Quotas:
-    return quotas_for(cluster, None)
-
-
-@once
 def _projects(cluster: Cluster) -> Mapping[str, list[Record]]:
     """By member."""
     projects: dict[str, list[Record]] = {}
-    quotas = quotas_of(cluster)
+    quotas = quotas_for(cluster, None)
     for record in quotas.readable(quotas.projects):
         in_groups = (user for group in record.member_groups for user in group_members(cluster, group) or ())
         for user in {*record.members, *in_groups}:

@@ -6,10 +6,11 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -32,8 +33,8 @@ class NextVmid:
         self._upstream = upstream
         self._enforcing = enforcing
         self._offers = Offers()
-        self._waiting: list[tuple[Callable[[Round], Any], asyncio.Future[Any]]] = []
-        self._reader: asyncio.Task[None] | None = None
+        self._in_turn = asyncio.Lock()
+        self._latest: tuple[float, asyncio.Task[Round]] | None = None  # when a reading began, and that reading
 
     async def reply(self, request: web.BaseRequest, target: Target) -> web.Response | None:
         """None leaves the answer to Proxmox, as when the cluster cannot be read and so no create would pass."""
@@ -63,30 +64,13 @@ class NextVmid:
         if why and not await asyncio.to_thread(caller.may, f"/vms/{vmid}", "VM.Backup"):
             raise HttpError(HTTPStatus.BAD_REQUEST, why, errors={"vmid": why})
 
-    def _on_next_reading(self, question: Callable[[Round], _T]) -> asyncio.Future[_T]:
-        """A reading that has begun may have missed the caller's last create."""
-        answer: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
-        self._waiting.append((question, answer))
-        if self._reader is None or self._reader.done():
-            self._reader = asyncio.create_task(self._answer_all())
-        return answer
+    async def _on_next_reading(self, question: Callable[[Round], _T]) -> _T:
+        """Answer from a reading that begins after now. An earlier one may have missed the caller's last create."""
+        return await asyncio.shield(self._answer(question, time.monotonic()))  # its turn must outlast its thread
 
-    async def _answer_all(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            outcomes = await asyncio.to_thread(self._answer, [question for question, _answer in batch])
-            for (_question, answer), outcome in zip(batch, outcomes, strict=True):
-                if not answer.done():
-                    (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
-
-    def _answer(self, questions: list[Callable[[Round], Any]]) -> list[Any]:
-        """For each its answer, or its exception: every caller is answered, whatever happens."""
-        seen = _outcome(partial(begin_round, self._client, holding=False))
-        return [seen if isinstance(seen, Exception) else _outcome(partial(question, seen)) for question in questions]
-
-
-def _outcome(work: Callable[[], _T]) -> _T | Exception:
-    try:
-        return work()
-    except Exception as error:
-        return error
+    async def _answer(self, question: Callable[[Round], _T], asked: float) -> _T:
+        async with self._in_turn:
+            if self._latest is None or self._latest[0] <= asked:
+                read = asyncio.to_thread(begin_round, self._client, holding=False)
+                self._latest = time.monotonic(), asyncio.create_task(read)
+            return await asyncio.to_thread(question, await self._latest[1])

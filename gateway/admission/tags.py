@@ -26,7 +26,7 @@ from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.reading import Target, read_params
-from ..proxy.replies import HttpError, document_in
+from ..proxy.replies import HttpError, task_in
 from ..proxy.upstream import Upstream
 from .api import blocking_client, call_api
 from .callers import Caller, Credential
@@ -84,13 +84,12 @@ class Tags:
     ) -> None:
         """Follow the task of a create that has tags."""
         in_collection = target.segments[:1] == ("nodes",) and target.segments[2:] in ((QEMU,), (LXC,))
-        content, credential = reply.body if isinstance(reply, web.Response) else None, Credential.of(request)
-        if not (in_collection and credential and isinstance(content, bytes)):
+        credential, upid = Credential.of(request), task_in(reply, target.format) if in_collection else None
+        if not (credential and upid):
             return
-        upid = str((document_in(content, target.format) or {}).get("data"))
         with suppress(HttpError):  # only an admin's can be unreadable, and that was sent on with its tags
             params = read_params(target, request.headers.get("Content-Type", ""), body or b"", {})
-            if upid.startswith("UPID:") and params.get("tags") and "archive" not in params:
+            if params.get("tags") and "archive" not in params:
                 config = path_of("nodes", upid.split(":")[1], target.segments[2], params["vmid"], "config")
                 caller = Caller(credential, blocking_client(self._upstream, credential.headers), {})
                 report = partial(self._report, request, target, caller, str(params["vmid"]))

@@ -25,7 +25,7 @@ from ..metrics import DECISIONS
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks, whole_reply
-from ..proxy.replies import HttpError, document_in
+from ..proxy.replies import HttpError, task_in
 from ..proxy.upstream import Upstream
 from .callers import Caller, confirm
 from .guarded_call import GuardedCall
@@ -98,7 +98,8 @@ class Uploads:
             await self.log.event("upload", write, caller.identity, **facts)
             if upid:
                 self.priced.releases.follow(Task(upid, verdict.holds, caller.user, 0))
-                self._start(self._task_end(upid)).add_done_callback(_closing(until_stored.pop_all()))
+                until_ended = until_stored.pop_all()
+                self._start(self._task_end(upid)).add_done_callback(lambda _task: until_ended.close())
             return reply
 
     def log_download(self, write: Write, place: dict[str, str], reply: web.StreamResponse) -> None:
@@ -111,7 +112,7 @@ class Uploads:
                 size = await asyncio.to_thread(size_on_storage, Cluster(self.client), place["node"], volume)
             await self.log.event("download", write, actor, volume=volume, size=size)
 
-        if (upid := _upid(reply, write.target)) and write.params and write.credential:
+        if (upid := task_in(reply, write.target.format)) and write.params and write.credential:
             name = stored_name(str(write.params.get("filename")).encode())
             volume = f"{place['storage']}:{write.params.get('content')}/{name}"
             self._start(log_at_end(upid, write.credential.identity, volume))
@@ -131,7 +132,7 @@ class Uploads:
             await releases.written()
             raise
         reply = whole_reply(sent, content)
-        if (upid := _upid(reply, write.target)) is None:
+        if (upid := task_in(reply, write.target.format)) is None:
             # 595 and 596 come from a node that lost sight of the request
             (releases.leave if sent.status > HTTPStatus.NOT_IMPLEMENTED else releases.finish)(verdict.holds)
             await releases.written()
@@ -204,13 +205,3 @@ async def _read(write: Write, place: dict[str, str]) -> Upload:
         message = f"An upload needs the field `content` before its file, with one of {', '.join(_CONTENTS)}"
         raise HttpError(HTTPStatus.BAD_REQUEST, message)
     return upload
-
-
-def _upid(reply: web.StreamResponse, target: Target) -> str | None:
-    body = reply.body if isinstance(reply, web.Response) else None
-    data = (document_in(body, target.format) or {}).get("data") if isinstance(body, bytes) else None
-    return data if isinstance(data, str) and data.startswith("UPID:") else None
-
-
-def _closing(stack: contextlib.ExitStack) -> Callable[[object], None]:
-    return lambda _task: stack.close()

@@ -22,7 +22,8 @@ from ...plugins.module_utils._pve.admission.vmids import free_vmids, usable_vmid
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.listings import number
 from ...plugins.module_utils._pve.api.observation import once
-from .new_guests import accounts_of, everyone, quotas_of
+from ...plugins.module_utils._pve.store.quotas import quotas_for
+from .new_guests import accounts_of, everyone
 
 # A create that follows an offer has its hold, or its answer, within this long.
 OFFER_SECONDS = 30
@@ -92,7 +93,7 @@ def _default_account(cluster: Cluster, user: str) -> Record | None:
 
 def _range_of(cluster: Cluster, user: str, record: Record) -> range | None:
     """In a project with no `vmid-range`, the member's own applies."""
-    own = record if record.pins.vmids else quotas_of(cluster).record(user)
+    own = record if record.pins.vmids else quotas_for(cluster, None).record(user)
     return own.pins.vmids if own else None
 
 

@@ -70,6 +70,16 @@ def document_in(body: bytes, api_format: str | None) -> dict[str, Any] | None:
 
 def outcome_of(reply: web.StreamResponse, api_format: str | None) -> tuple[int, str]:
     """Return the status and message that Proxmox meant. The web interface's formats give every error as a 200."""
-    body = reply.body if isinstance(reply, web.Response) else None
-    document = (document_in(body, api_format) if isinstance(body, bytes) else None) or {}
+    document = _document_of(reply, api_format)
     return int(document.get("status") or reply.status), str(document.get("message") or reply.reason)
+
+
+def task_in(reply: web.StreamResponse, api_format: str | None) -> str | None:
+    """Return the id of the task that Proxmox started, if its reply names one."""
+    data = _document_of(reply, api_format).get("data")
+    return data if isinstance(data, str) and data.startswith("UPID:") else None
+
+
+def _document_of(reply: web.StreamResponse, api_format: str | None) -> dict[str, Any]:
+    body = reply.body if isinstance(reply, web.Response) else None
+    return (document_in(body, api_format) if isinstance(body, bytes) else None) or {}

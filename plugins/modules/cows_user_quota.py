@@ -96,7 +96,6 @@ changed_users:
   sample: [bob]
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -105,6 +104,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._core.findings import some
+from ..module_utils._core.grouping import grouped
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.runner import run
@@ -144,10 +144,7 @@ def wanted(options: Mapping[str, Any], store: Store) -> Mapping[str, Record | No
 def warn_of_zeros(module: AnsibleModule) -> None:
     options = module.params
     entries = options["users"] if options["user"] is None else {options["user"]: options["quota"] or {}}
-    users_by_limit = defaultdict(list)
-    for user, entry in entries.items():
-        for limit in zero_limits(entry):
-            users_by_limit[limit].append(user)
+    users_by_limit = grouped((limit, user) for user, entry in entries.items() for limit in zero_limits(entry))
     for limit, users in users_by_limit.items():
         names = some(users, 5)
         module.warn(

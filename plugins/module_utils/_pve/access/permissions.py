@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 
+from ..._core.grouping import grouped
 from .roles import ADMINISTRATOR
 from .snapshot import GROUP, USER, Snapshot
 
@@ -24,10 +25,7 @@ class Access:
         self._grants: dict[tuple[str, str, str], dict[str, bool]] = defaultdict(dict)
         for grant, propagates in snapshot.acl.items():
             self._grants[grant.path, grant.kind, grant.who][grant.role] = propagates
-        self._groups: dict[str, list[str]] = defaultdict(list)
-        for group, members in snapshot.groups.items():
-            for member in members:
-                self._groups[member].append(group)
+        self._groups = grouped((member, group) for group, members in snapshot.groups.items() for member in members)
 
     def roles(self, user: str, path: str) -> set[str]:
         """A user's roles on a path. The deepest grant wins, and on one path the user's own replace their groups'."""

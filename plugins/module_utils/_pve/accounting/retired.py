@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._core.grouping import grouped
 from ..api.cluster import Cluster
 from ..api.observation import once
 from ..store import retired
@@ -29,10 +30,7 @@ def vmids_of(cluster: Cluster, account: str) -> list[int]:
 
 @once
 def _by_account(cluster: Cluster) -> Mapping[str | None, list[int]]:
-    vmids: dict[str | None, list[int]] = {}
-    for vmid, each in sorted(in_force(cluster).items()):
-        vmids.setdefault(each.account, []).append(vmid)
-    return vmids
+    return grouped((each.account, vmid) for vmid, each in sorted(in_force(cluster).items()))
 
 
 def is_spent(cluster: Cluster, record: Retired) -> bool:

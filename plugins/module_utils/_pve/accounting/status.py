@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ..._core.amounts import add, largest
 from ..._core.dimensions import BACKUPS, DIMENSIONS, MEDIA
 from ..._core.errors import QuotaError
+from ..._core.grouping import grouped
 from ..._core.meters import Amounts, Dimension, Limits, Meter
 from ..._core.rule import overruns
 from ..._core.scopes import RUNNING
@@ -167,11 +168,7 @@ def group_status(group: Group, statuses: Mapping[str, QuotaStatus], recorded: Co
 
 
 def groups_by_member(groups: Iterable[Group]) -> dict[str, list[Group]]:
-    groups_of: dict[str, list[Group]] = {}
-    for group in groups:
-        for member in group.members:
-            groups_of.setdefault(member, []).append(group)
-    return groups_of
+    return grouped((member, group) for group in groups for member in group.members)
 
 
 def depth_for(quotas: Collection[Record | Group]) -> Depth:

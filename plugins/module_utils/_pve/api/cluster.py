@@ -6,12 +6,12 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
+from ..._core.grouping import grouped
 from . import consistency, formats
 from .client import ApiError, Client, Row, path_of
 from .guests import X86_64, Config, Guest
@@ -120,10 +120,7 @@ class Cluster(Observation):
     @property
     @once
     def _pools(self) -> Mapping[str | None, list[int]]:
-        members = defaultdict(list)
-        for vmid, guest in sorted(self.listed.items()):
-            members[guest.pool].append(vmid)
-        return members
+        return grouped((guest.pool, vmid) for vmid, guest in sorted(self.listed.items()))
 
     @property
     @once

@@ -4,9 +4,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from ..._core.amounts import add
+from ..._core.grouping import grouped
 from ..._core.holds import Claim, GuestClaim
 from ..api.guests import QEMU
 from .effects import SIZE, Effect, effects, retry_key
@@ -14,15 +13,12 @@ from .price import GuestPrice, Price, summed
 
 
 def claim_for(account: str, price: Price) -> Claim:
-    effects_on: dict[int, list[Effect]] = defaultdict(list)
-    for request in price.requests:
-        for vmid, effect in effects(request):
-            effects_on[vmid].append(effect)
+    effects_on = grouped(each for request in price.requests for each in effects(request))
     named = {*effects_on, *(key for key in price.guests if isinstance(key, int))}
     return Claim(
         account,
         add(summed(guest.growth) for key, guest in price.guests.items() if key not in named),
-        {str(vmid): _guest_claim(price, vmid, effects_on[vmid]) for vmid in sorted(named)},
+        {str(vmid): _guest_claim(price, vmid, effects_on.get(vmid, [])) for vmid in sorted(named)},
     )
 
 

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import shlex
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +13,7 @@ from typing import Any
 from ...._core.dimensions import BACKUPS, CORES, DISK, INSTANCES, MEMORY
 from ...._core.errors import QuotaError
 from ...._core.findings import some
+from ...._core.grouping import grouped
 from ...._policy.accounts import policy_keys
 from ...._policy.boosts import on_day
 from ...._policy.grants import named_storages
@@ -145,9 +145,7 @@ def _writable_storages(cluster: Cluster, people: Collection[str]) -> Iterator[St
 
 
 def _transfer_notes(transfers: Mapping[int, tuple[str, str]]) -> Iterator[str]:
-    guests = defaultdict(list)
-    for vmid, (user, _pool) in transfers.items():
-        guests[user].append(str(vmid))
+    guests = grouped((user, str(vmid)) for vmid, (user, _pool) in transfers.items())
     for user, vmids in guests.items():
         command = ["ansible-playbook", "userquota.core.transfer"]
         command += ["-e", f"pve_transfer_vmids={','.join(vmids)}", "-e", f"pve_transfer_user={user}"]
