@@ -106,7 +106,10 @@ class Mailer:
 
     def _connect(self) -> smtplib.SMTP:
         server = self._server
-        context = ssl.create_default_context(cafile=server.ca_path)
+        try:
+            context = ssl.create_default_context(cafile=server.ca_path)
+        except OSError as error:
+            raise ServerDownError(f"Cannot read the mail server's CA from {server.ca_path}: {error}") from error
         if not server.validate_certs:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if server.security == TLS:

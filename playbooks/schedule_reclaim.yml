@@ -1,0 +1,6 @@
+---
+- name: Run reclaim on a timer, on this machine
+  hosts: localhost
+  gather_facts: false
+  roles:
+    - userquota.core.pve_reclaim_timer
