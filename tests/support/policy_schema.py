@@ -200,6 +200,7 @@ def build():
     roster = {
         "file": described("A CSV file, relative to the policy file.", name(names.PATH)),
         "user-column": described("The column with the user ids. By default `user`.", name(names.COLUMN)),
+        "email-column": described("The column with mail addresses, for users who have none.", name(names.COLUMN)),
         "realm": described("For names that have none.", name(names.REALM)),
         "ignore-columns": described("Columns that are no keys of a record.", listed({"type": ["string", "integer"]})),
         "tier": ref("tier"),

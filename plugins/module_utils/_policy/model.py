@@ -236,6 +236,7 @@ class Policy(Quotas):
     warnings: tuple[str, ...] = ()
     name: str | None = None
     names_admins: bool = field(default=False, compare=False)  # it has the key `admins`, if only as `[]`
+    emails: Mapping[str, str] = field(default_factory=dict, compare=False)  # by user, from rosters; never published
 
     @cached_property
     def owners(self) -> Mapping[str, str]:

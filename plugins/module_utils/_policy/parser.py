@@ -30,7 +30,7 @@ from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateMedia, Private
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, numbered, section, shown, suggestion
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
 from .roster import roster_records
-from .roster_files import FILE, Entry, roster, roster_entries
+from .roster_files import FILE, Entry, email_addresses, roster, roster_entries
 
 HEADROOM = "headroom-percent"
 MOST_HEADROOM = 1000
@@ -69,6 +69,7 @@ def parse_policy(document: object, group_members: GroupMembers | None = None, fo
     private = parts.get("private-storage")
     bare = [user for user in entries if user not in rows and not _has_limits(records[account_of[user]])]
     percent = private.headroom_percent if private else 0
+    emails, bad_emails = email_addresses([row for _given, its_rows in rosters for row in its_rows])
     return Policy(
         records={
             account: with_headroom(replace(records[account], policy=name), percent) for account in sorted(records)
@@ -77,9 +78,10 @@ def parse_policy(document: object, group_members: GroupMembers | None = None, fo
         groups=groups,
         private_storage=private,
         private_media=parts.get("private-media"),
-        warnings=(*policy_warnings(records.values(), groups), *_without_limits(bare)),
+        warnings=(*policy_warnings(records.values(), groups), *_without_limits(bare), *bad_emails),
         name=name,
         names_admins="admins" in parts,
+        emails=emails,
     )
 
 
@@ -329,7 +331,7 @@ def _rows(
     """
     found: dict[str, list[tuple[Layer, Place]]] = defaultdict(list)
     for given, entries in rosters:
-        for user, cells, at in entries:
+        for user, cells, at, _email in entries:
             found[user].append(({"tier": given["tier"], **cells} if "tier" in given else cells, at))
     enrolled, here = set(found), top / "proxmox-groups"
     for group, layer in parts.get("proxmox-groups", {}).items():

@@ -21,8 +21,12 @@ from .records import Layer
 from .roster import USER, key_path, read_rows
 
 FILE = "file"
+EMAIL_COLUMN = "email-column"
 _DELIMITERS = ",;\t"
 _MOST_TITLE_ROWS = 50
+# As Proxmox takes it.
+_EMAIL = re.compile(r"[\w+~-]+(\.[\w+~-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
+_LONGEST_EMAIL = 254
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -30,12 +34,14 @@ class Entry(NamedTuple):
     user: str
     layer: Layer  # the row's own cells
     at: Place
+    email: str = ""
 
 
 def roster_keys() -> dict[str, Reader]:
     return {
         FILE: names.PATH,
         "user-column": names.COLUMN,
+        EMAIL_COLUMN: names.COLUMN,
         "realm": names.REALM,
         "ignore-columns": _columns,
         "tier": names.TIER,
@@ -95,7 +101,9 @@ def _entries(given: Mapping[str, Any], text: str, at: Place) -> Iterator[Entry]:
     lines = io.StringIO(text, newline="").readlines()
     start, delimiter = _find_header(lines, user_column)
     (_first, header), *body = _table(lines, start, delimiter)
-    titles = _titles(header, user_column, given.get("ignore-columns", ()))
+    email_column = [given[EMAIL_COLUMN]] if EMAIL_COLUMN in given else []
+    titles = _titles(header, user_column, [*given.get("ignore-columns", ()), *email_column])
+    emails = _column(header, body, *email_column) if email_column else {}
     # A report that is exported page by page repeats its header.
     body = [(line, cells) for line, cells in body if cells != header]
     _refuse_totals(body, titles.index(USER))
@@ -108,7 +116,34 @@ def _entries(given: Mapping[str, Any], text: str, at: Place) -> Iterator[Entry]:
     for line, user, record in {row.user: row for row in read_rows(rows, at, keys, word="line", advice=advice)}.values():
         here = at / f"line {line}" / user
         if here.read(names.user, user):
-            yield Entry(user, here.read(section(keys), record) or {}, here)
+            yield Entry(user, here.read(section(keys), record) or {}, here, emails.get(line, ""))
+
+
+def _column(header: Sequence[str], body: Sequence[tuple[int, list[str]]], title: str) -> dict[int, str]:
+    """A column's cells, by line."""
+    if _folded(title) not in (titles := [*map(_folded, header)]):
+        found = ", ".join(shown(each.strip()) for each in header[:8])
+        raise BadValueError(f"no column is named {shown(title)} (found {found}); check `{EMAIL_COLUMN}`")
+    index = titles.index(_folded(title))
+    return {line: cells[index].strip() for line, cells in body if index < len(cells)}
+
+
+def email_addresses(entries: Sequence[Entry]) -> tuple[dict[str, str], list[str]]:
+    """Each user's address, and a warning about those that Proxmox would refuse. They hold up no quota."""
+    emails: dict[str, str] = {}
+    bad = []
+    for entry in (entry for entry in entries if entry.email):
+        # Mail programs copy `Ann <ann@example.org>`, and spreadsheets a link.
+        address = re.sub(r"^[^<>]*<([^<>]*)>$", r"\1", entry.email[: 4 * _LONGEST_EMAIL]).removeprefix("mailto:")
+        if len(address) <= _LONGEST_EMAIL and _EMAIL.fullmatch(address):
+            emails.setdefault(entry.user, address)
+        else:
+            bad.append(entry)
+    more = f" (the same for {len(bad) - 1} more)" if bad[1:] else ""
+    return emails, [
+        f"{each.at.path}: {shown(each.email)} is no mail address that Proxmox takes, so it is not set{more}"
+        for each in bad[:1]
+    ]
 
 
 def _find_header(lines: Sequence[str], user_column: str) -> tuple[int, str]:

@@ -49,7 +49,9 @@ def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     yield from (_role(role, new.roles[role], old.roles.get(role)) for role in _changed(old.roles, new.roles))
     for name in _changed(old.storages, new.storages):
         yield _storage(new.storages[name], old.storages.get(name), owner(name))
-    yield from (_new_user(user, marked=user in new.created_users) for user in sorted(new.users - old.users))
+    for user in sorted(new.users - old.users):
+        yield _new_user(user, new.emails.get(user), marked=user in new.created_users)
+    yield from (_email(user, new.emails[user]) for user in _changed(old.emails, new.emails) if user in old.users)
     for user in _changed(old.created_users, new.created_users):
         if user in old.users:
             yield _switch_user(user, enable=new.created_users[user])
@@ -117,10 +119,19 @@ def _drop_storage(name: str, subjects: tuple[str, ...]) -> Step:
     return Step(f"remove empty storage {name}", "DELETE", path_of("storage", name), {}, needs, subjects, removes=True)
 
 
-def _new_user(user: str, *, marked: bool) -> Step:
+def _new_user(user: str, email: str | None, *, marked: bool) -> Step:
     needs = (("/access/groups", "User.Modify"), (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser"))
-    params = {"userid": user, **({"comment": USER_MARKS[True]} if marked else {})}
+    params = {
+        "userid": user,
+        **({"comment": USER_MARKS[True]} if marked else {}),
+        **({"email": email} if email else {}),
+    }
     return Step("create user entry", "POST", "/access/users", params, needs, (user,))
+
+
+def _email(user: str, email: str) -> Step:
+    path, needs = path_of("access", "users", user), (("/access/groups", "User.Modify"),)
+    return Step("set mail address", "PUT", path, {"email": email}, needs, (user,))
 
 
 def _switch_user(user: str, *, enable: bool) -> Step:

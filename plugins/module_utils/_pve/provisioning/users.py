@@ -21,7 +21,7 @@ def named_users(desired: DesiredState) -> set[str]:
 
 
 def with_users(state: Snapshot, facts: Facts, desired: DesiredState, warnings: list[str]) -> Snapshot:
-    """Create the missing entries, and enable those that offboarding disabled."""
+    """Create the missing entries, enable those that offboarding disabled, and give an address to those with none."""
     named = named_users(desired)
     missing = named.difference(state.users, facts.spellings)
     warnings += _misspelled(facts, desired, sorted(named.intersection(facts.spellings)))
@@ -33,8 +33,15 @@ def with_users(state: Snapshot, facts: Facts, desired: DesiredState, warnings: l
         )
         missing = set()
     enabled = missing | named.intersection(state.created_users)
+    users = state.users | missing
+    entries = {facts.spellings.get(user, user): email for user, email in desired.policy.emails.items() if user in named}
+    emails = {user: email for user, email in entries.items() if user and user in users and user not in state.emails}
     return replace(
-        state, users=state.users | missing, created_users={**state.created_users, **dict.fromkeys(enabled, True)}
+        state,
+        users=users,
+        created_users={**state.created_users, **dict.fromkeys(enabled, True)},
+        emails={**state.emails, **emails},
+        free_text=state.free_text + "".join(emails.values()),
     )
 
 
