@@ -43,7 +43,7 @@ changes:
   description: What changed, or would change, for each account, user or the cluster, as lines of text.
   returned: success, unless O(state=checked)
   type: dict
-  sample: {ci@pve: [delete the account and its tokens], cluster: [remove role UQ-Admit]}
+  sample: {ci@pve: [delete the account], cluster: [remove role UQ-Admit]}
 freed_datasets:
   description: The datasets beneath the private storages that have gone, as M(userquota.core.pve_user_quota) gives them.
   returned: success, unless O(state=checked)

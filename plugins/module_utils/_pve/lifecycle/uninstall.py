@@ -107,10 +107,11 @@ def _service_accounts(snapshot: Snapshot) -> set[str]:
 
 
 def _without_accounts(state: Snapshot, services: Collection[str]) -> tuple[Snapshot, list[Step]]:
-    """Delete these users, which takes their tokens and grants along in one write."""
-    steps = [
+    """Delete these users, and their grants with them. Their tokens go first, or Proxmox would keep the secrets."""
+    tokens = {token: separate for token, separate in state.tokens.items() if _user_of(token) not in services}
+    steps = steps_through([state, replace(state, tokens=tokens)]) + [
         Step(
-            "delete the account and its tokens",
+            "delete the account",
             "DELETE",
             path_of("access", "users", user),
             needs=(_MANAGE_USERS, (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser")),
@@ -120,7 +121,6 @@ def _without_accounts(state: Snapshot, services: Collection[str]) -> tuple[Snaps
         for user in sorted(services)
     ]
     acl = {g: flag for g, flag in state.acl.items() if g.kind == GROUP or _user_of(g.who) not in services}
-    tokens = {token: separate for token, separate in state.tokens.items() if _user_of(token) not in services}
     return replace(state, users=state.users.difference(services), tokens=tokens, acl=acl), steps
 
 
