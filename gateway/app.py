@@ -64,7 +64,7 @@ class Gateway:
         self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
         self.health = Health(self.client, settings)
         self.page_workers = Workers()  # apart, so that no crowd on the page delays an admission
-        self.portal = Portal(self.upstream, self.client, self.page_workers)
+        self.portal = Portal(self.upstream, self.client, self.page_workers, self.writes.audit)
         self.portal.add_public("/health", self.health.reply)
         self.portal.add_public("/metrics", metrics_reply)
 

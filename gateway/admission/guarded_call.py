@@ -30,10 +30,11 @@ class GuardedCall:
 
     @cached_property
     def by_admin(self) -> bool:
-        """Whoever may change every ACL counts too, as they can give themselves any right."""
-        caller = self.caller
-        return (
-            caller.user == ROOT
-            or caller.may("/", "Permissions.Modify")
-            or caller.user in quotas_for(self.cluster, None).admins
-        )
+        return is_admin(self.cluster, self.caller)
+
+
+def is_admin(cluster: Cluster, caller: Caller) -> bool:
+    """Whoever may change every ACL counts too, as they can give themselves any right."""
+    return (
+        caller.user == ROOT or caller.may("/", "Permissions.Modify") or caller.user in quotas_for(cluster, None).admins
+    )

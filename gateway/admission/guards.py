@@ -23,7 +23,7 @@ from ..proxy.reading import Params, Target, read_params
 from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import deletes, media_storages, private_reads, user_cfg
+from . import boost_pools, deletes, media_storages, private_reads, user_cfg
 from .callers import Caller, Credential, confirm
 from .guarded_call import GuardedCall, Recheck
 from .workers import Workers
@@ -43,7 +43,7 @@ def _outside_our_pools(params: Params) -> bool:
 
 _TOKEN = "/access/users/(?P<userid>[^/]+)/token/(?P<tokenid>[^/]+)"
 _STORAGE = "/nodes/[^/]+/storage/(?P<storage>[^/]+)"
-# Those on writes do not bind admins.
+# A call gets the first that applies. Those on writes do not bind admins.
 GUARDS = (
     Guard("DELETE /nodes/[^/]+/(qemu|lxc)/(?P<vmid>[0-9]{3,9})", deletes.delete_guest, for_everyone=True),
     Guard("GET /pools", private_reads.read_pool, lambda params: params.get("poolid")),
@@ -52,6 +52,7 @@ GUARDS = (
     Guard("POST /nodes/[^/]+/aplinfo", media_storages.refuse_download, for_everyone=True),
     Guard(f"POST {_TOKEN}", user_cfg.add_token),
     Guard(f"PUT {_TOKEN}", user_cfg.change_token),
+    Guard("PUT /access/acl|(POST|PUT|DELETE) /pools(/(?P<poolid>.+))?", boost_pools.refuse, boost_pools.are_named),
     Guard("PUT /access/acl", user_cfg.grant, lambda params: params.get("delete") != "1"),
     Guard("(POST|PUT) /access/(users|groups|roles)(/(?P<id>[^/]+))?", user_cfg.add_entry),
     Guard("POST /pools", user_cfg.add_entry, _outside_our_pools),
@@ -89,16 +90,18 @@ class Guards:
 
     async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
         """Check the call if its route has a guard, and send on what was checked."""
-        body, (guard, in_path) = await read_body(request), _find(request.method, target)
-        if guard is None:
+        body, (guards, in_path) = await read_body(request), _find(request.method, target)
+        if not guards:
             return await send(body, None)
         params = _read(request, target, body, in_path)
-        if not isinstance(params, HttpError) and not guard.applies({**params, **in_path}):
-            return await send(body, params)
+        readable = None if isinstance(params, HttpError) else params
+        to_send = None if request.method == "DELETE" else readable  # it takes no body
+        guard = next((each for each in guards if readable is None or each.applies({**readable, **in_path})), None)
+        if guard is None:
+            return await send(body, to_send)
         writing = request.method != "GET"
         in_turn = writing and not guard.for_everyone
         caller = await confirm(self._upstream, Credential.of(request), writing=writing)
-        readable = None if isinstance(params, HttpError) else params
         call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client), self._enforcing)
 
         def check() -> Recheck | None:
@@ -112,7 +115,7 @@ class Guards:
             run = partial(self._run, request, target, caller)
             async with self._one_at_a_time.slot(caller.user) if in_turn else contextlib.nullcontext():
                 recheck = await run(check)
-                reply = await send(body, None if request.method == "DELETE" else readable)  # it takes no body
+                reply = await send(body, to_send)
                 if recheck and self._enforcing:  # whatever the reply, as some formats fail after the write
                     await run(recheck)
                 return reply
@@ -132,13 +135,12 @@ class Guards:
             return None
 
 
-def _find(method: str, target: Target) -> tuple[Guard | None, dict[str, str]]:
+def _find(method: str, target: Target) -> tuple[list[Guard], dict[str, str]]:
+    """The guards on this route, and the variables in its path."""
     # To Proxmox, a path that ends in a line break is the same path without it.
     call = f"{method} /{'/'.join(target.segments)}".removesuffix("\n").removesuffix("/")
-    for guard in GUARDS:
-        if match := re.fullmatch(guard.route, call):
-            return guard, {name: value for name, value in match.groupdict().items() if value}
-    return None, {}
+    matches = {guard: match for guard in GUARDS if (match := re.fullmatch(guard.route, call))}
+    return [*matches], {name: value for match in matches.values() for name, value in match.groupdict().items() if value}
 
 
 def _read(request: web.BaseRequest, target: Target, body: bytes | None, in_path: dict[str, str]) -> Params | HttpError:

@@ -57,7 +57,7 @@ def add_token(call: GuardedCall) -> Recheck | None:
     change_token(call)
     if user != call.caller.user:  # Before another's tokens are counted. Proxmox gives this list on the same terms.
         _require_readable(call, path_of("access", "users", user, "token"))
-    snapshot = _snapshot_with_room(call)
+    snapshot = snapshot_with_room(call.cluster)
     if f"{user}!{name}" in snapshot.tokens:
         return None
     _TOKENS.require(snapshot, user, [f"{user}!{name}"])
@@ -69,7 +69,7 @@ def change_token(call: GuardedCall) -> None:
     _require_short(call, "comment", LONGEST_TOKEN_COMMENT)
     _require_short(call, "expire", len(str(2**63)))
     if call.text("comment"):
-        _snapshot_with_room(call)
+        snapshot_with_room(call.cluster)
 
 
 def grant(call: GuardedCall) -> Recheck | None:
@@ -81,7 +81,7 @@ def grant(call: GuardedCall) -> Recheck | None:
             "You can give permissions only to your own API tokens. To share a guest, ask an admin for a project",
         )
     add_entry(call)
-    path, snapshot = "/" + "/".join(filter(None, call.text("path").split("/"))), _snapshot_with_room(call)
+    path, snapshot = "/" + "/".join(filter(None, call.text("path").split("/"))), snapshot_with_room(call.cluster)
     asked = {Grant(path, token, role, TOKEN) for token, role in product(tokens, formats.names(call.text("roles")))}
     added = sorted(asked.difference(snapshot.acl))
     if not added:
@@ -100,7 +100,7 @@ def add_entry(call: GuardedCall) -> None:
     """For users, groups, roles and pools, which a non-admin writes only where an admin has delegated that."""
     for name in call.params.keys() - {"vms"}:  # a pool's guests are priced
         _require_short(call, name, LONGEST_VALUE)
-    _snapshot_with_room(call)
+    snapshot_with_room(call.cluster)
 
 
 def _recheck(call: GuardedCall, allowance: Allowance, user: str, undo: Callable[[], object]) -> Recheck:
@@ -117,8 +117,8 @@ def _recheck(call: GuardedCall, allowance: Allowance, user: str, undo: Callable[
     return recheck
 
 
-def _snapshot_with_room(call: GuardedCall) -> Snapshot:
-    snapshot = directory_of(call.cluster).snapshot
+def snapshot_with_room(cluster: Cluster) -> Snapshot:
+    snapshot = directory_of(cluster).snapshot
     if size.estimate(snapshot) > size.LIMIT * size.MOST_PERCENT // 100:
         raise _refusal("Proxmox's list of users and permissions (user.cfg) is nearly full. Tell your administrator")
     return snapshot

@@ -43,7 +43,8 @@ class Writes:
         self._settings = settings
         self._proxy = proxy
         self._routes = RouteTable(settings.free_routes)
-        self._log = WriteLog(GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info))
+        self.audit = GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
+        self._log = WriteLog(self.audit)
         self._limit = PerCallerLimit("writes", AT_ONCE)
         self._priced = PricedWrites(settings, client, upstream, proxy, workers, self._log)
         self.uploads = Uploads(client, upstream, workers, self._priced, self._log, settings.enforcing)

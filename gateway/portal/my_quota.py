@@ -16,6 +16,7 @@ from ..admission.callers import Caller
 from . import words
 from .advice import Advice, advise
 from .backups import deleted_guests
+from .managed import is_staff
 from .standing import STATES, Standing, read_standings
 from .visit import PREFIX, Route, Visit, json_reply, page_reply
 
@@ -32,8 +33,8 @@ async def page(visit: Visit) -> web.Response:
         standings = read_standings(cluster, caller, visit.recent, SHARED_SECONDS)
         visit.recent.get(caller.identity, 0, lambda: _summary(standings))  # so that the button agrees
         accounts = [(each, _advice(cluster, caller, each)) for each in standings]
-        deleted = deleted_guests(cluster, caller)
-        return page_reply("my_quota.html.j2", user=caller.user, accounts=accounts, deleted_guests=deleted, words=words)
+        more = {"deleted_guests": deleted_guests(cluster, caller), "staff": is_staff(cluster, caller, visit.recent)}
+        return page_reply("my_quota.html.j2", user=caller.user, accounts=accounts, words=words, **more)
 
     return await visit.run(read)
 

@@ -11,26 +11,33 @@ from typing import Any, Final
 
 from aiohttp import web
 
+from ...plugins.module_utils._host.audit_log import AuditWriter
 from ...plugins.module_utils._pve.api.client import Client
 from ..admission.callers import Credential, confirm
 from ..admission.workers import Workers
 from ..proxy.relay import LARGEST_BODY, read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import backups, my_quota
+from . import backups, boosts, my_quota, staff
 from .recent import Recent
 from .visit import PREFIX, Route, Visit, page_reply, read_file
 
-ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES)
-_ASSETS: Final = {"page.css": "text/css", **dict.fromkeys(("api.js", "backups.js", "button.js"), "text/javascript")}
+ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES, *staff.ROUTES, *boosts.ROUTES)
+_ASSETS: Final = {
+    "page.css": "text/css",
+    **dict.fromkeys(("api.js", "backups.js", "button.js", "staff.js"), "text/javascript"),
+}
 _READS: Final = ("GET", "HEAD")
 
 
 class Portal:
-    def __init__(self, upstream: Upstream, client: Client, workers: Workers, routes: Iterable[Route] = ROUTES) -> None:
+    def __init__(
+        self, upstream: Upstream, client: Client, workers: Workers, audit: AuditWriter, routes: Iterable[Route] = ROUTES
+    ) -> None:
         self._upstream = upstream
         self._client = client
         self._workers = workers
+        self._audit = audit
         self._recent = Recent()
         # aiohttp's types assume an Application, which would route Proxmox's paths too.
         self._router: Any = web.UrlDispatcher()
@@ -63,7 +70,8 @@ class Portal:
             if (body := await read_body(request)) is None:
                 raise HttpError(HTTPStatus.BAD_REQUEST, f"The request's body is larger than {LARGEST_BODY} bytes")
             caller = await confirm(self._upstream, Credential.of(request), writing=request.method not in _READS)
-            return await route.handler(Visit(request, in_path, body, caller, self._client, self._workers, self._recent))
+            visit = Visit(request, in_path, body, caller, self._client, self._workers, self._recent, self._audit)
+            return await route.handler(visit)
         except HttpError as error:
             if route.path.startswith("/api/"):
                 raise

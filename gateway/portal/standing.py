@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -97,9 +98,13 @@ def read_standings(cluster: Cluster, caller: Caller, recent: Recent, shared_seco
     projects, members = quotas.readable(quotas.projects), partial(group_members, cluster)
     theirs = {caller.user, *(project.account for project in projects if project.includes(caller.user, members))}
     seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    if not seen:
+    return standings_of(cluster, seen, recent, shared_seconds)
+
+
+def standings_of(cluster: Cluster, accounts: Collection[str], recent: Recent, shared_seconds: int) -> list[Standing]:
+    if not accounts:
         return []
-    view = View(cluster, quotas, seen)
+    view = View(cluster, quotas_for(cluster, None), accounts)
     seconds = shared_seconds if len(cluster.listed) > FEW_GUESTS else 0
 
     def standing(owner: Owner) -> Standing:

@@ -14,6 +14,7 @@ from aiohttp import web
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._host.audit_log import AuditWriter
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._report.text import visible
@@ -45,6 +46,7 @@ class Visit:
     client: Client  # with the gateway's own rights
     workers: Workers
     recent: Recent
+    audit: AuditWriter
 
     async def run(self, work: Callable[[Cluster, Caller], _T]) -> _T:
         """Run code that blocks, on a new reading of the cluster by the gateway's own token."""

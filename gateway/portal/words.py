@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Final, NamedTuple
 
@@ -71,7 +71,7 @@ def _left(meter: MeterRow, standing: Standing) -> tuple[str, str]:
     if meter.limit == math.inf:
         return "no limit", meter.state
     if meter.scope == str(PER_GUEST):
-        return "your largest guest", meter.state
+        return "the largest guest", meter.state
     if meter.used == meter.limit:
         return "full", "full" if meter.pressure else meter.state
     return f"{units.room(meter.limit - meter.used, meter.unit)} left", meter.state
@@ -147,15 +147,16 @@ def _boost(boost: BoostRow, owner: Owner) -> str:
     over = {m.dimension: (m.used or 0) - normal[m.dimension] - later.get(m.dimension, 0) for m in raised}
     over = {name: figure for name, figure in over.items() if figure > 0}
 
-    def listed(figures: dict[str, float]) -> str:
-        return " and ".join(units.named(name, figure) for name, figure in figures.items())
-
-    text = f"Extra room {boost.period}{f' ({boost.reason})' if boost.reason else ''}: {listed(dict(boost.adds))}."
+    text = f"Extra room {boost.period}{boost.why}: {listed(boost.adds)}."
     if normal:
         text += f" The normal limit is {listed(normal)}."
     if over:
         text += f" When it ends, you will be over by {listed(over)}. Guests then stay as they are, but can get no more."
     return text
+
+
+def listed(figures: Mapping[str, float]) -> str:
+    return " and ".join(units.named(name, figure) for name, figure in figures.items())
 
 
 def contact_link(contact: str) -> str | None:

@@ -168,7 +168,9 @@ users:
       type: bool
       version_added: 1.1.0
     boosts:
-      description: On Proxmox, the boosts that have not ended. Those that are C(active) are part of the limits.
+      description:
+        - On Proxmox, the boosts that have not ended. Those that are C(active) are part of the limits.
+        - One that a manager or an admin gave has C(given_by) and C(id) too. Its C(adds) are as much of it as counts.
       type: list
       elements: dict
       sample: [{from: null, until: "2027-03-15", active: true, reason: thesis, adds: {cores: 32, disk.tank: 500}}]

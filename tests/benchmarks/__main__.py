@@ -2,7 +2,19 @@
 
 import sys
 
-from tests.benchmarks import admission, calls, ceph, classroom, gateway, provisioning, report, roster, task_list, zfs
+from tests.benchmarks import (
+    admission,
+    calls,
+    ceph,
+    classroom,
+    gateway,
+    provisioning,
+    report,
+    roster,
+    staff,
+    task_list,
+    zfs,
+)
 
 BENCHMARKS = {
     "provisioning": provisioning,
@@ -13,6 +25,7 @@ BENCHMARKS = {
     "calls": calls,
     "class": classroom,
     "report": report,
+    "staff": staff,
     "zfs": zfs,
     "ceph": ceph,
 }

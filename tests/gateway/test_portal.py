@@ -29,7 +29,9 @@ def send(campus, method, headers, body=None):
     async def run():
         settings = read_settings(["--listen=127.0.0.1:0", "--cert=", "--key="], {**campus.pve.environment, **OWN_TOKEN})
         gateway = Gateway(settings)
-        gateway.portal = Portal(gateway.upstream, gateway.client, gateway.workers, [Route(method, "/api/{name}", echo)])
+        gateway.portal = Portal(
+            gateway.upstream, gateway.client, gateway.workers, None, [Route(method, "/api/{name}", echo)]
+        )
         try:
             async with (
                 test_utils.RawTestServer(gateway.handle) as server,

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -32,10 +32,12 @@ def highest(record: Record, meter: Meter, today: date) -> int:
 class Boosted(Quotas):
     """Quotas as they stand today. The clock is read only for a record that has boosts."""
 
-    def __init__(self, quotas: Quotas, today: Callable[[], date]) -> None:
+    def __init__(self, quotas: Quotas, today: Callable[[], date], given: Callable[[Record], Iterable[Boost]]) -> None:
+        """`given` finds the boosts that managers and admins have given an account, as far as they count."""
         self.unboosted = quotas
         self.warnings = quotas.warnings
         self._today = today
+        self._given = given
 
     @property
     def owners(self) -> Mapping[str, str]:
@@ -51,6 +53,8 @@ class Boosted(Quotas):
 
     def record(self, account: str) -> Record | None:
         record = self.unboosted.record(account)
+        if record and (given := tuple(self._given(record))):
+            record = replace(record, boosts=record.boosts + given)
         return on_day(record, self._today()) if record and record.boosts else record
 
     def origin(self, account: str) -> Origin:

@@ -50,7 +50,8 @@ def _media_storages(record: Record) -> Iterator[str]:
 
 def _mappings(record: Record) -> list[str]:
     """Only root can attach a device by its address, so an address grants nothing."""
-    sections = [record.document, *record.document.get("nodes", {}).values(), *record.document.get("boosts", ())]
+    boosts = [*record.document.get("boosts", ()), record.document.get("manager-boosts", {})]
+    sections = [record.document, *record.document.get("nodes", {}).values(), *boosts]
     counts = (section[PCI.key] for section in sections if isinstance(section.get(PCI.key), Mapping))
     devices = {device for each in counts for device, count in each.items() if count}
     return sorted(device for device in devices if ":" not in device)

@@ -42,8 +42,13 @@ def _facts(owner: Owner) -> dict[str, Any]:
     account = _keys(owner, "pool", *_STATUS) | {"guests": [_guest_document(guest) for guest in owner.guests]}
     if not owner.pool:  # on Podman
         return account | _keys(owner, "admin", "disabled")
-    boosts = [_keys(b, "until", "active", "adds") | {"from": b.first or None, "reason": b.reason} for b in owner.boosts]
+    boosts = [_boost_document(boost) for boost in owner.boosts]
     return account | _keys(owner, "tier", "policy", "expires", "expired", "locked") | {"boosts": boosts}
+
+
+def _boost_document(boost: BoostRow) -> dict[str, Any]:
+    keys = ("until", "active", "adds", *(("given_by", "id") if boost.given_by else ()))
+    return _keys(boost, *keys) | {"from": boost.first or None, "reason": boost.reason}
 
 
 def _guest_document(guest: GuestRow) -> dict[str, Any]:

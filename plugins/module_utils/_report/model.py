@@ -116,6 +116,14 @@ class BoostRow:
     until: str
     active: bool
     reason: str
+    given_by: str = ""  # a manager or an admin. One in the policy has neither this nor an id
+    id: str = ""
+
+    @property
+    def why(self) -> str:
+        """` (thesis; given by ann@ldap)`, or nothing."""
+        said = "; ".join(filter(None, (self.reason, self.given_by and f"given by {self.given_by}")))
+        return f" ({said})" if said else ""
 
     @property
     def period(self) -> str:
@@ -123,7 +131,7 @@ class BoostRow:
 
     def __str__(self) -> str:
         adds = ", ".join(f"{visible(name)} +{figure(amount)}" for name, amount in self.adds.items())
-        return f"{adds} {self.period}" + (f" ({self.reason})" if self.reason else "")
+        return f"{adds} {self.period}{self.why}"
 
 
 @dataclass(frozen=True)

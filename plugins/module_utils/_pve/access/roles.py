@@ -20,6 +20,8 @@ DEPLOY = "UQ-Deploy"
 SUPPLY = "UQ-Supply"
 BACKUPS = "UQ-Backups"
 
+BOOSTS = "UQ-Boosts"
+
 ADMINISTRATOR = "Administrator"  # Proxmox's own
 
 _AGENT_AUDIT = "VM.GuestAgent.Audit"  # reads a guest's addresses; new in Proxmox VE 9
@@ -54,6 +56,9 @@ USER_ROLES = {
 
 # These are created when they are first granted.
 OPTIONAL_ROLES = frozenset(USER_ROLES) - {VM_USER, GATED, grants.DISKS.role, MEDIA, NET, TEMPLATE}
+
+# For each person who can give boosts, on the pool beneath which theirs are stored.
+BOOST_ROLES = {BOOSTS: frozenset({"Pool.Allocate", "Pool.Audit"})}
 
 PIPELINE_ROLES = {
     # Without VM.Config.Disk a storage lists no guest's disks.

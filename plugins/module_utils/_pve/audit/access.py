@@ -23,7 +23,7 @@ from ..access.grants import (
     zones_in,
 )
 from ..access.inheritance import Loss, due_grants
-from ..access.roles import NET, PIPELINE_ROLES, TEMPLATE, USER_ROLES, VM_USER, supported_roles
+from ..access.roles import BOOST_ROLES, NET, PIPELINE_ROLES, TEMPLATE, USER_ROLES, VM_USER, supported_roles
 from ..access.snapshot import GROUP, USER, Grant, Snapshot
 from ..access.spellings import read_spellings
 from .findings import PROVISION, Skipped, finding, shared
@@ -133,11 +133,11 @@ def _missing_grant(view: View, record: Record, grant: Grant, *, alone: bool) -> 
 
 def edited_roles(view: View) -> Iterator[Finding]:
     roles = directory_of(view.cluster).snapshot.roles
-    for role, wanted in (supported_roles(roles) | PIPELINE_ROLES).items():
+    for role, wanted in (supported_roles(roles) | BOOST_ROLES | PIPELINE_ROLES).items():
         if (now := roles.get(role, wanted)) != wanted:
             edits = {"has gained": now - wanted, "has lost": wanted - now}
             words = " and ".join(f"{verb} {some(sorted(names))}" for verb, names in edits.items() if names)
-            fix = PROVISION if role in USER_ROLES else "Run the pipeline_account playbook"
+            fix = "Run the pipeline_account playbook" if role in PIPELINE_ROLES else PROVISION
             yield finding("edited_role", None, f"The role {role} {words}. {fix}", role)
 
 

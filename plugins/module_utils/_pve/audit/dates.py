@@ -35,7 +35,8 @@ def ending_boosts(view: View) -> Iterator[Finding]:
     for account, status in view.statuses.items():
         if not (status.record and status.record.boosts) or status.failure:
             continue
-        record = view.unboosted.record(account)
+        plain = view.unboosted.record(account)
+        record = plain and replace(plain, boosts=status.record.boosts)  # with those that managers gave
         already = {(violation.dimension, violation.scope) for violation in status.violations()}
         for last in sorted(
             {boost.last for boost in status.record.boosts if view.cluster.today <= boost.last < date.max}

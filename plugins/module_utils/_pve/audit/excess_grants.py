@@ -16,12 +16,13 @@ from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
 from ..access.grants import holders_of, is_ours, roles_of, users_named_in
 from ..access.permissions import ROOT
-from ..access.roles import USER_ROLES
+from ..access.roles import BOOST_ROLES, USER_ROLES
 from ..access.snapshot import GROUP, TOKEN, Grant
 from ..access.spellings import read_spellings
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
+from ..store import boosts
 from .findings import PROVISION, finding, shared
 from .view import View
 
@@ -142,6 +143,8 @@ def _findings(
 
 def _intended_privileges(called_for: set[tuple[str, str]], grant: Grant) -> frozenset[str]:
     """The privileges that a grant is meant to give, if its path and role are called for."""
+    if grant.role in BOOST_ROLES and grant.path == f"/pool/{boosts.parent_of(grant.who)}":
+        return BOOST_ROLES[grant.role]
     return USER_ROLES[grant.role] if is_ours(grant) and (grant.path, grant.role) in called_for else frozenset()
 
 
@@ -205,7 +208,7 @@ def _may_write(cluster: Cluster, record: Record, name: str) -> bool:
     storage = cluster.storages.get(name)
     if storage and BACKUPS.key in record.document and "backup" in storage.content and not storage.holds_guests:
         return True
-    return record.limits.of(Meter(DISK, name)) != 0 or any(Meter(DISK, name) in each.amounts for each in record.boosts)
+    return record.limits.of(Meter(DISK, name)) != 0 or name in record.storages
 
 
 @once

@@ -17,6 +17,7 @@ from ..._core.findings import Review, summarised
 from ..._core.meters import ANY, WHOLE, Amounts, Limits, Meter
 from ..._core.scopes import PER_GUEST, TOTAL, on_node
 from ..._policy.accounts import project_of
+from ..._policy.given_boosts import GivenBoost
 from ..._policy.keys import BOOSTS
 from ..._policy.model import Boost, Quotas
 from ..._report.document import as_document
@@ -76,7 +77,8 @@ def _account(view: View, status: QuotaStatus) -> Owner:
 def _boost(boost: Boost, today: date) -> BoostRow:
     adds = {meter.name: meter.dimension.figure(amount) for meter, amount in boost.amounts.items()}
     first = "" if boost.first == date.min else str(boost.first)
-    return BoostRow(adds, first, str(boost.last), boost.first <= today, boost.reason)
+    row = BoostRow(adds, first, str(boost.last), boost.first <= today, boost.reason)
+    return replace(row, given_by=boost.author, id=boost.id) if isinstance(boost, GivenBoost) else row
 
 
 def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:

@@ -72,7 +72,7 @@ def _with_private_limit(view: View) -> Iterator[tuple[Record, int]]:
         meter = Meter(DISK, record.pool)
         if record.private_storage and (soft := record.limits.of(meter)) is not UNLIMITED:
             plain = view.unboosted.record(record.account) or record
-            if plain.boosts and (base := plain.limits.of(meter)) is not UNLIMITED:
+            if record.boosts and (base := plain.limits.of(meter)) is not UNLIMITED:
                 soft = base + highest(plain, meter, view.cluster.today)
             yield record, soft
 

@@ -9,11 +9,11 @@ from collections import defaultdict
 
 from ..._core.errors import QuotaError
 from ..._core.findings import some
-from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group
 from ..accounting.status import account_statuses, group_status
 from ..admission.networks import unusable_templates
 from ..store.published import Published
+from ..store.quotas import boosted
 from .reconcile import Run
 
 
@@ -34,7 +34,7 @@ def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
     busy = {user for pool, user in new.owners.items() if user in wanted and cluster.members(pool)}
     if not busy:
         return {}
-    statuses = account_statuses(cluster, Boosted(new, lambda: cluster.today), busy, groups)
+    statuses = account_statuses(cluster, boosted(cluster, new), busy, groups)
     judged = {account: status for account, status in statuses.items() if account in changed}
     judged |= {f"group {group.name}": group_status(group, statuses, busy) for group in groups}
     run.warnings.extend(

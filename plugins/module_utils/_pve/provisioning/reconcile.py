@@ -19,10 +19,12 @@ from ..access.size import require_room_at_all
 from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
+from ..store.boosts import beneath_parents
 from ..store.lock import OverlapError, PolicyLock
 from ..store.published import Published, cluster_line
 from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
+from .boosts import with_boost_pools
 from .changes import Changes, changes_of
 from .desired import DesiredState
 from .facts import read_facts
@@ -74,12 +76,12 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     require_room_at_all(snapshot, desired.policy.records.values())
     if problems := list(_problems(cluster, snapshot, published, desired)):
         raise PolicyError(problems)
-    if any(record.boosts for record, _backing in private_backings(desired)):
+    if any(record.boosts for record, _backing in private_backings(desired)) or any(beneath_parents(snapshot.pools)):
         desired = replace(desired, today=cluster.today)
     facts = read_facts(cluster, snapshot, published, desired)
     if problems := list(stranded(cluster, published, desired, facts.occupied)):
         raise PolicyError(problems)
-    plan = make_plan(facts, desired, warnings)
+    plan = with_boost_pools(make_plan(facts, desired, warnings), desired, facts.spellings)
     warnings += backup_warnings(desired, snapshot.storages)
     warnings += _ended_boosts(cluster, published, desired)
     steps = checked_steps(cluster, plan, will_write=will_write)

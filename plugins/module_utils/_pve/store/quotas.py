@@ -5,21 +5,44 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from ..._policy.boosts import Boosted
-from ..._policy.model import Quotas
+from ..._policy.given_boosts import BoostRules, GivenBoost
+from ..._policy.model import DamagedRecordError, Quotas, Record
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
+from . import boosts
 from .lost import lost_records
 from .published import Published
 
+ROOT = "root@pam"
+
 
 @once
-def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Quotas:
+def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Boosted:
     """With today's boosts in each record's limits. In a `preview`, the file stands beside the other policies."""
-    return Boosted(_as_written(cluster, policy_file, preview), lambda: cluster.today)
+    return boosted(cluster, _as_written(cluster, policy_file, preview))
+
+
+def boosted(cluster: Cluster, quotas: Quotas) -> Boosted:
+    """Add the policy's own boosts, and those that managers and admins have given."""
+
+    def given(record: Record) -> list[GivenBoost]:
+        stored = [each.given(record.pool) for each in boosts.of_account(cluster, record.account)]
+        return boost_rules(cluster, quotas).counted(record, stored) if stored else []
+
+    return Boosted(quotas, lambda: cluster.today, given)
+
+
+def boost_rules(cluster: Cluster, quotas: Quotas) -> BoostRules:
+    admins = {ROOT}
+    with suppress(DamagedRecordError):  # whoever needs the list reports its damage
+        admins.update(quotas.admins)
+    return BoostRules(cluster.today, admins, partial(group_members, cluster))
 
 
 def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quotas:
