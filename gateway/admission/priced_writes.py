@@ -23,7 +23,7 @@ from ..settings import Settings
 from .batches import Batches
 from .callers import ROOT, Caller, confirm
 from .judge import PATIENCE, CallAdmission, CallVerdict, client_has_gone
-from .releases import Task
+from .releases import FollowedTask
 from .translate import Translation
 from .workers import Workers
 from .write import OF_THE_BODY, Write, WriteLog
@@ -142,7 +142,7 @@ class PricedWrites:
         document = document_in(content, write.target.format) or {}
         data, status = document.get("data"), int(document.get("status") or reply.status)
         if isinstance(data, str) and data.startswith("UPID:"):
-            self.releases.follow(Task(data, holds, caller.user, translation.hold_seconds_after_task or 0))
+            self.releases.follow(FollowedTask(data, holds, caller.user, translation.hold_seconds_after_task or 0))
         elif status == HTTPStatus.OK and translation.hold_seconds_after_task is None:
             self.releases.leave(holds)
         else:

@@ -38,7 +38,7 @@ _QUIET = 4  # with no more calls than this under way, an answer waits until its 
 
 
 @dataclass(eq=False)
-class Task:
+class FollowedTask:
     upid: str
     holds: Collection[Hold]
     user: str
@@ -60,7 +60,7 @@ class Releases:
         self._released = 0  # tasks whose end is yet to be written
         self._latest: deque[tuple[str, float]] = deque(maxlen=1024)  # whose tasks were released, and when
         self._writer: asyncio.Task[None] | None = None
-        self._tasks: dict[frozenset[str], set[Task]] = {}  # by their nodes, so that a silent node delays no other
+        self._tasks: dict[frozenset[str], set[FollowedTask]] = {}  # by nodes, so that a silent one delays no other
         self._pollers: set[asyncio.Task[None]] = set()
         self._permissions: Permissions | None = None
 
@@ -120,7 +120,7 @@ class Releases:
         if self._writer and self._own.count <= _QUIET:
             await asyncio.wait([self._writer], timeout=_MOST_GATHERED)
 
-    def follow(self, task: Task) -> None:
+    def follow(self, task: FollowedTask) -> None:
         if not task.holds:
             return
         TASKS.inc()
@@ -130,7 +130,7 @@ class Releases:
             poller.add_done_callback(self._pollers.discard)
         self._tasks.setdefault(task.nodes, set()).add(task)
 
-    def _followed(self, user: str | None = None) -> list[Task]:
+    def _followed(self, user: str | None = None) -> list[FollowedTask]:
         return [task for tasks in self._tasks.values() for task in tasks if user in (None, task.user)]
 
     async def catch_up(self, user: str, since: float) -> bool:
@@ -138,7 +138,7 @@ class Releases:
         await self._release_ended_now(self._followed(user))
         return any(whose == user and at >= since for whose, at in self._latest)
 
-    async def _release_ended_now(self, tasks: list[Task]) -> None:
+    async def _release_ended_now(self, tasks: list[FollowedTask]) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._release_ended(tasks), _MOST_GATHERED)
 
@@ -151,7 +151,7 @@ class Releases:
         del self._tasks[nodes]
         self._permissions = None
 
-    async def _release_ended(self, tasks: list[Task]) -> None:
+    async def _release_ended(self, tasks: list[FollowedTask]) -> None:
         for task in await asyncio.to_thread(self._ended, tasks):
             if not task.released:
                 task.released = True
@@ -160,7 +160,7 @@ class Releases:
                 self._latest.append((task.user, time.monotonic()))
                 self.finish(task.holds, frees_room=task.frees_room)
 
-    def _ended(self, tasks: list[Task]) -> list[Task]:
+    def _ended(self, tasks: list[FollowedTask]) -> list[FollowedTask]:
         """A task can leave another running, as a create with `start` does. What cannot be read has not ended."""
         began, cluster, ended = time.monotonic(), Cluster(self._own.client, self._permissions), []
         for task in tasks:

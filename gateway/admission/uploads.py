@@ -32,7 +32,7 @@ from .guarded_call import GuardedCall
 from .judge import CallVerdict
 from .media_storages import is_private, name_taken, size_on_storage
 from .priced_writes import PricedWrites
-from .releases import Task
+from .releases import FollowedTask
 from .translate import Translation
 from .workers import Workers
 from .write import OF_THE_BODY, Write, WriteLog
@@ -97,7 +97,7 @@ class Uploads:
             facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
             await self.log.event("upload", write, caller.identity, **facts)
             if upid:
-                self.priced.releases.follow(Task(upid, verdict.holds, caller.user, 0))
+                self.priced.releases.follow(FollowedTask(upid, verdict.holds, caller.user, 0))
                 until_ended = until_stored.pop_all()
                 self._start(self._task_end(upid)).add_done_callback(lambda _task: until_ended.close())
             return reply

@@ -20,14 +20,14 @@ from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.node_load import listed_load
 from ..admission.callers import Caller
 from .standing import Standing
-from .steps import GuestSteps, Harm, Step
+from .steps import GuestSteps, Harm, Remedy
 
 MOST_ADVICE: Final = 3
 ALL_BUT_FULL: Final = 0.95  # until then, no guest is to be deleted
 
 
 class Advice(NamedTuple):
-    step: Step
+    step: Remedy
     frees: Amounts  # only on the meters that are short
 
 
@@ -75,7 +75,7 @@ def _for_meter(meter: Meter, over: int, found: list[Advice], caller: Caller) -> 
     return chosen
 
 
-def _may_take(caller: Caller, step: Step) -> bool:
+def _may_take(caller: Caller, step: Remedy) -> bool:
     on_guest = step.privilege is None or caller.may(f"/vms/{step.before.vmid}", step.privilege)
     return on_guest and (step.storage is None or caller.may(f"/storage/{step.storage}", "Datastore.AllocateSpace"))
 
@@ -94,7 +94,7 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
         own = limit is UNLIMITED or status.summed.get(meter, 0) + more <= limit
         return own and all(more <= (room.left or 0) for room in standing.rooms if room.meter == meter)
 
-    def helps(step: Step, meter: Meter, had: int) -> bool:
+    def helps(step: Remedy, meter: Meter, had: int) -> bool:
         """No guest is deleted for its backups, which outlast it, for its size, or for what others have filled."""
         limit = status.limits.of(meter)
         filled = limit is not UNLIMITED and status.summed.get(meter, 0) >= ALL_BUT_FULL * limit
@@ -110,7 +110,7 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
             yield Advice(step, frees)
 
 
-def _steps(cluster: Cluster, record: Record, standing: Standing, short: Collection[Meter]) -> Iterator[Step]:
+def _steps(cluster: Cluster, record: Record, standing: Standing, short: Collection[Meter]) -> Iterator[Remedy]:
     several = sum(guest.status != "template" for guest in standing.owner.guests) > 1
     piling_up = [meter for meter in short if meter.dimension.cumulative]
     for vmid, allocation in standing.status.allocations.items():

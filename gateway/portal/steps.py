@@ -42,7 +42,7 @@ class Harm(IntEnum):
     DELETE = auto()
 
 
-class Step(NamedTuple):
+class Remedy(NamedTuple):
     harm: Harm
     text: str
     before: Allocation
@@ -61,7 +61,7 @@ class GuestSteps:
         self._name = f"{guest.name or 'guest'} ({guest.vmid})"
         self._protected = formats.flag(guest.current.get("protection"), default=False)
 
-    def tidying(self) -> Iterator[Step]:
+    def tidying(self) -> Iterator[Remedy]:
         """Removing what has piled up. It takes requests of its own to find."""
         if self._now.backups:
             yield from self._backups()
@@ -74,29 +74,29 @@ class GuestSteps:
             yield from self._snapshots(snapshots)
             yield from self._unused_disks(snapshots)
 
-    def changes(self) -> Iterator[Step]:
+    def changes(self) -> Iterator[Remedy]:
         guest, now = self._guest, self._now
         if guest.current.get("lock") == "suspended":
             saved = [drive.volume for drive in guest.drives if drive.slot == "vmstate"]
             text = f"Resume {self._name}, which is hibernated. That removes its saved RAM."
-            yield Step(Harm.SAVED_RAM, text, now, replace(self._without(*saved), running=True), "VM.PowerMgmt")
+            yield Remedy(Harm.SAVED_RAM, text, now, replace(self._without(*saved), running=True), "VM.PowerMgmt")
         if "lock" in guest.current:
             return
         if guest.shapes[-1].onboot:
             off = replace(guest, config={**guest.config, "onboot": "0"}, current={**guest.current, "onboot": "0"})
             text = f'Turn "Start at boot" off for {self._name}.'
-            yield Step(Harm.NO_START_AT_BOOT, text, now, replace(now, guest=off), "VM.Config.Options")
+            yield Remedy(Harm.NO_START_AT_BOOT, text, now, replace(now, guest=off), "VM.Config.Options")
         if now.running:
-            yield Step(Harm.SHUTDOWN, f"Shut down {self._name}.", now, replace(now, running=False), "VM.PowerMgmt")
+            yield Remedy(Harm.SHUTDOWN, f"Shut down {self._name}.", now, replace(now, running=False), "VM.PowerMgmt")
         if guest.shapes[0] != guest.shapes[-1] or any(map(is_pending, now.volumes)):
             yield from self._pending()
         else:
             for what, settings, privilege in self._smaller():
                 config = {key: value for key, value in {**guest.config, **settings}.items() if value}
                 reboot = ", and reboot it from Proxmox" if now.running else ""
-                yield Step(Harm.SHRINK, f"{what}{reboot}.", now, self._with(config), privilege)
+                yield Remedy(Harm.SHRINK, f"{what}{reboot}.", now, self._with(config), privilege)
 
-    def deletion(self) -> Iterator[Step]:
+    def deletion(self) -> Iterator[Remedy]:
         """Never of a template, whose linked clones may be anyone's. Proxmox refuses it for the others left out."""
         if not (self._listed.template or self._listed.ha_state or self._protected or "lock" in self._guest.current):
             verb = "shut down and delete" if self._now.running else "delete"
@@ -104,9 +104,9 @@ class GuestSteps:
             stray = any(not is_proxmoxs_own(volume.name) for volume in unreferenced)
             how = ', and tick "Destroy unreferenced disks"' if stray else ""
             text = f"If it is no longer needed, {verb} {self._name}{how}. All that is on it is lost."
-            yield Step(Harm.DELETE, text, self._now, Allocation(self._now.vmid, self._now.node), "VM.Allocate")
+            yield Remedy(Harm.DELETE, text, self._now, Allocation(self._now.vmid, self._now.node), "VM.Allocate")
 
-    def _backups(self) -> Iterator[Step]:
+    def _backups(self) -> Iterator[Remedy]:
         everywhere = backups.survey(self._cluster).found.get(self._guest.vmid, {})
         found = {name: volume for name, (_node, volume) in everywhere.items()}
         ordered = sorted(found, key=lambda name: (found[name].created, name))
@@ -114,18 +114,18 @@ class GuestSteps:
             harm, note = (Harm.LAST_BACKUP, ", its newest,") if name == ordered[-1] else (Harm.OLD_BACKUP, "")
             text = f"Remove the backup {name.name.removeprefix('backup/')} of {self._name}{note} from {name.storage}."
             after = replace(self._now, backups=self._now.backups - 1)
-            yield Step(harm, text, self._now, after, "VM.Backup", name.storage)
+            yield Remedy(harm, text, self._now, after, "VM.Backup", name.storage)
 
-    def _snapshots(self, snapshots: Mapping[str, Config]) -> Iterator[Step]:
+    def _snapshots(self, snapshots: Mapping[str, Config]) -> Iterator[Remedy]:
         for name, config in snapshots.items():
             saved = [drive.volume for drive in drives(config) if drive.slot == "vmstate"]
             own = chain(self._cluster, name, config, self._now.volumes)
             after = replace(self._without(*saved, *own), snapshots=max(self._now.snapshots - 1, 0))
             harm, note = (Harm.SAVED_RAM, ", which has saved RAM") if saved else (Harm.SNAPSHOT, "")
             text = f"Remove the snapshot {name} of {self._name}{note}."
-            yield Step(harm, text, self._now, after, "VM.Snapshot")
+            yield Remedy(harm, text, self._now, after, "VM.Snapshot")
 
-    def _unused_disks(self, snapshots: Mapping[str, Config]) -> Iterator[Step]:
+    def _unused_disks(self, snapshots: Mapping[str, Config]) -> Iterator[Remedy]:
         users = {name: {drive.volume for drive in drives(config)} for name, config in snapshots.items()}
         for slot, volume in ((drive.slot, drive.volume) for drive in drives(self._guest.current)):
             own = volume and owner_of(volume) == self._guest.vmid  # another's would only leave the config
@@ -135,20 +135,20 @@ class GuestSteps:
                 if holding := [name for name, used in users.items() if volume in used]:
                     those = f"snapshot{'s' * (len(holding) > 1)} {', '.join(holding)}"
                     harm, text = Harm.SNAPSHOT, f"Remove the {those}, and then {what}."
-                yield Step(harm, text, self._now, self._without(volume), "VM.Config.Disk", volume.storage)
+                yield Remedy(harm, text, self._now, self._without(volume), "VM.Config.Disk", volume.storage)
         referenced = {drive.volume for drive in self._guest.drives}.union(*users.values())
         for volume in self._now.volumes:
             if volume not in referenced and volume not in self._now.snapshot_volumes:
                 text = f"Ask an administrator to remove {volume}, which counts for {self._name} but is no part of it."
-                yield Step(Harm.UNUSED_DISK, text, self._now, self._without(volume), None)
+                yield Remedy(Harm.UNUSED_DISK, text, self._now, self._without(volume), None)
 
-    def _pending(self) -> Iterator[Step]:
+    def _pending(self) -> Iterator[Remedy]:
         guest, now = self._guest, self._now
         if now.running:
             text = f"Reboot {self._name} from Proxmox, so that its pending changes apply."
-            yield Step(Harm.RESTART, text, now, self._with(guest.config), "VM.PowerMgmt")
+            yield Remedy(Harm.RESTART, text, now, self._with(guest.config), "VM.PowerMgmt")
         after = replace(self._without(*filter(is_pending, now.volumes)), guest=self._with(guest.current).guest)
-        yield Step(Harm.SHRINK, f"Revert the pending changes of {self._name}.", now, after, "VM.Config.CPU")
+        yield Remedy(Harm.SHRINK, f"Revert the pending changes of {self._name}.", now, after, "VM.Config.CPU")
 
     def _smaller(self) -> Iterator[tuple[str, Config, str]]:
         """The words, the settings and the privilege. An empty setting is removed."""

@@ -15,7 +15,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._service.gated_run import NOTICES, Result, Run
+from ..module_utils._service.gated_run import NOTICES, GatedRun, Result
 from ..plugin_utils.gate import ADMIT, Gate, ModuleCall
 from ..plugin_utils.wrapped import TaskReader
 
@@ -62,7 +62,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             # Such as a connection lost while the module ran. `module_stderr` marks a result that is not the module's.
             return {"failed": True, "msg": f"{call.module} could not be run: {error}", "module_stderr": ""}
 
-    def _start_job(self, gate: Gate, run: Run, calls: Sequence[ModuleCall]) -> Result:
+    def _start_job(self, gate: Gate, run: GatedRun, calls: Sequence[ModuleCall]) -> Result:
         """The modules and the release go to the host together, as no controller may be there when they end."""
         hold = run.admission.get("hold")
         verdict = {name: value for name, value in run.admission.items() if _is_plain_data(name)}

@@ -109,7 +109,7 @@ from ..module_utils._module.numbers import byte_counts, fractional
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
-from ..module_utils._podman.settings import Settings, seeded
+from ..module_utils._podman.settings import PodmanSettings, seeded
 from ..module_utils._podman.store import actor, open_store
 from ..module_utils._pve.provisioning import host_settings
 
@@ -166,7 +166,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
     options = module.params | fractional(module.params, "cpu_overbooking_factor", "memory_overbooking_factor")
     options |= byte_counts(options, "storage_bytes", "reserved_storage_bytes")
     proxmox = options["platform"] == "proxmox"
-    given = {field.name: options[field.name] for field in fields(Settings) if options[field.name] is not None}
+    given = {field.name: options[field.name] for field in fields(PodmanSettings) if options[field.name] is not None}
     old, settings = (on_proxmox if proxmox else on_podman)(module, given)
     new = settings and asdict(settings)
     for warning in settings.warnings if settings else ():

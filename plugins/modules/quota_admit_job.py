@@ -65,7 +65,7 @@ import sys
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._service.gated_run import Result, Run, Step
+from ..module_utils._service.gated_run import AdmittedTask, GatedRun, Result
 
 
 def run_file(module: AnsibleModule, path: str) -> Result:
@@ -84,7 +84,7 @@ def main() -> None:
     }
     module = AnsibleModule(options, supports_check_mode=True)
     given = module.params
-    run = Run(**{**given["run"], "steps": [Step(**step) for step in given["run"]["steps"]]})
+    run = GatedRun(**{**given["run"], "steps": [AdmittedTask(**step) for step in given["run"]["steps"]]})
     result = run.execute(
         lambda index: run_file(module, given["modules"][index]),
         lambda outcome: run_file(module, given["releases"][outcome]),

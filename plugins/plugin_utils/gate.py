@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ansible.module_utils.common.validation import check_type_int
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD, Run, Step
+from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD, AdmittedTask, GatedRun
 from . import podman
 from .gated import GatedTask
 from .proxmox import connection, tasks
@@ -81,7 +81,7 @@ class Gate:
         asked = [task.admission["task"] for task in self.translated]
         return {**self.options, **({"tasks": asked} if self.is_list else {"task": asked[0]})}
 
-    def plan(self, admission: Mapping[str, Any], check_mode: bool, elapsed: float) -> tuple[Run, list[ModuleCall]]:
+    def plan(self, admission: Mapping[str, Any], check_mode: bool, elapsed: float) -> tuple[GatedRun, list[ModuleCall]]:
         """What to run after an admission that took `elapsed` seconds: nothing, if that was all or it did not admit."""
         verdict = dict(admission)
         resolved = verdict.pop("resolved", None) or [{}] * len(self.wrapped)
@@ -91,7 +91,7 @@ class Gate:
             for index, (task, own) in enumerate(zip(self.translated, resolved, strict=True)):
                 wrapped, found = self.wrapped[index], {**verdict, **own}
                 later = [vmid for other in resolved[index + 1 :] for vmid in (other.get("vmid"), other.get("source"))]
-                step = Step(
+                step = AdmittedTask(
                     wrapped.label,
                     found.get("vmid"),
                     task.corrections(found),
@@ -104,7 +104,7 @@ class Gate:
         elif warnings := [warning for own in resolved for warning in own.get("warnings", ())]:
             verdict["warnings"] = [*verdict.get("warnings", ()), *warnings]
         seconds_left = check_type_int(self.options.get("hold_seconds") or HOLD_SECONDS) - elapsed if steps else 0
-        return Run(admission=verdict, steps=steps, is_list=self.is_list, hold_seconds=seconds_left), calls
+        return GatedRun(admission=verdict, steps=steps, is_list=self.is_list, hold_seconds=seconds_left), calls
 
     def release(self, hold: str, outcome: str) -> ModuleCall:
         # Podman acts before its module returns, or not at all.

@@ -12,7 +12,7 @@ from typing import Any
 from .._core.errors import QuotaError
 from .._hard_caps.backend import Backend, Space, unreadable_mark
 from .._hard_caps.ceph_marks import APPLICATION, OWNER_KEY, QUOTA_KEY, marked_owner, owner_mark
-from .._hard_caps.targets import Target
+from .._hard_caps.targets import Cap
 from .client import Ceph
 from .placement import Placement, parse_placement, require_room
 
@@ -71,17 +71,17 @@ class Pools(Backend):
             return f"holds the object {_first_of(data)} (see `rbd trash ls {pool}` and `rbd namespace ls {pool}`)"
         return None
 
-    def prepare(self, new: Collection[Target], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
+    def prepare(self, new: Collection[Cap], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
         require_room(self._ceph, self._placement, {_UNFINISHED.format(target.name) for target in new}, self._pg_num)
         return {}
 
     def room(self, spaces: Mapping[str, Space]) -> int:
         return self._room
 
-    def settings_for(self, target: Target) -> Mapping[str, int | str]:
+    def settings_for(self, target: Cap) -> Mapping[str, int | str]:
         return {"target_size_bytes": target.limit or 0, QUOTA_KEY: str(target.quota or 0)}
 
-    def create(self, target: Target) -> None:
+    def create(self, target: Cap) -> None:
         name = _UNFINISHED.format(target.name)
         # Without pg_num_min the autoscaler would grow every pool to 32 placement groups.
         self._change("create", name, "--pg_num", self._pg_num, "--pg_num_min", self._pg_num)
@@ -90,7 +90,7 @@ class Pools(Backend):
         self.update(replace(target, name=name), Space(name, quota=-1, used=0, available=0))
         self._change("rename", name, target.name)
 
-    def update(self, target: Target, space: Space) -> None:
+    def update(self, target: Cap, space: Space) -> None:
         changed = {key: value for key, value in self.settings_for(target).items() if space.settings.get(key) != value}
         if target.quota != space.quota:
             self._change("set-quota", target.name, "max_bytes", target.quota or 0)
@@ -107,7 +107,7 @@ class Pools(Backend):
             raise QuotaError(f"{name} is kept, as it now {contents}.")
         self._change("rm", name, name, "--yes-i-really-really-mean-it")
 
-    def adoption_command(self, target: Target) -> list[str]:
+    def adoption_command(self, target: Cap) -> list[str]:
         mark = owner_mark(target.user)
         return ["ceph", "osd", "pool", "application", "set", target.name, APPLICATION, OWNER_KEY, mark]
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from .targets import Target
+from .targets import Cap
 
 
 @dataclass(frozen=True)
@@ -45,29 +45,29 @@ class Backend(ABC):
         """What each space holds or may hold, in words. One that is surely empty is left out."""
 
     @abstractmethod
-    def prepare(self, new: Collection[Target], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
+    def prepare(self, new: Collection[Cap], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
         """Fail unless all of these can be created. Create what they need first, and return that."""
 
     @abstractmethod
     def room(self, spaces: Mapping[str, Space]) -> int:
         """What a space with no quota could take."""
 
-    def settings_for(self, target: Target) -> Mapping[str, int | str]:
+    def settings_for(self, target: Cap) -> Mapping[str, int | str]:
         return {}
 
     @abstractmethod
-    def create(self, target: Target) -> None:
+    def create(self, target: Cap) -> None:
         """The space must never be visible under its name without its quota or its mark."""
 
     @abstractmethod
-    def update(self, target: Target, space: Space) -> None:
+    def update(self, target: Cap, space: Space) -> None:
         """Set those of the quota, the owner and the settings that differ."""
 
     @abstractmethod
     def destroy(self, name: str, *, force: bool) -> None: ...
 
     @abstractmethod
-    def adoption_command(self, target: Target) -> list[str]:
+    def adoption_command(self, target: Cap) -> list[str]:
         """The command that marks an existing space as this account's."""
 
 

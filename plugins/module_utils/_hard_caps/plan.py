@@ -11,23 +11,23 @@ from dataclasses import dataclass, field, replace
 
 from .._core.amounts import GIB
 from .backend import Backend, Space
-from .targets import Target
+from .targets import Cap
 
 
 @dataclass
 class Plan:
-    create: list[Target] = field(default_factory=list)
-    update: list[Target] = field(default_factory=list)
-    destroy: list[Target] = field(default_factory=list)
+    create: list[Cap] = field(default_factory=list)
+    update: list[Cap] = field(default_factory=list)
+    destroy: list[Cap] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)  # user -> why the space, or a higher quota, stays
     failures: dict[str, str] = field(default_factory=dict)  # user -> why the target cannot be met
 
     @property
-    def writes(self) -> list[Target]:
+    def writes(self) -> list[Cap]:
         return [*self.create, *self.update, *self.destroy]
 
 
-def plan_present(backend: Backend, targets: list[Target], spaces: Mapping[str, Space]) -> Plan:
+def plan_present(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space]) -> Plan:
     plan = Plan()
     for target in targets:
         space = spaces.get(target.name)
@@ -61,7 +61,7 @@ def _least_quota(backend: Backend, space: Space) -> int:
     return least if space.quota is None else min(least, space.quota)
 
 
-def plan_absent(backend: Backend, targets: list[Target], spaces: Mapping[str, Space], *, force: bool) -> Plan:
+def plan_absent(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space], *, force: bool) -> Plan:
     plan = Plan()
     contents = {} if force else backend.contents(owned(targets, spaces).values())
     for target in targets:
@@ -97,12 +97,12 @@ def predict(backend: Backend, plan: Plan, spaces: Mapping[str, Space]) -> dict[s
     return after
 
 
-def owned(targets: list[Target], spaces: Mapping[str, Space]) -> dict[str, Space]:
+def owned(targets: list[Cap], spaces: Mapping[str, Space]) -> dict[str, Space]:
     """Each user's own space. No other is returned as theirs, since a storage would then be made on it."""
     return {t.user: spaces[t.name] for t in targets if t.name in spaces and not not_theirs(spaces[t.name], t.user)}
 
 
-def owner_after(target: Target, space: Space) -> str:
+def owner_after(target: Cap, space: Space) -> str:
     """A mark that names the same user with or without a realm stays as it is."""
     return target.user if space.owner is None or not_theirs(space, target.user) else space.owner
 

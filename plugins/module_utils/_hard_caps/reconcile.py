@@ -14,10 +14,10 @@ from .._core.errors import QuotaError
 from .._host.commands import CommandTimeoutError
 from .backend import Backend, Space
 from .plan import Plan, owned, owner_after, plan_absent, plan_present, predict
-from .targets import Target
+from .targets import Cap
 
 
-def reconcile(backend: Backend, targets: list[Target], *, present: bool, force: bool, dry_run: bool) -> dict[str, Any]:
+def reconcile(backend: Backend, targets: list[Cap], *, present: bool, force: bool, dry_run: bool) -> dict[str, Any]:
     """The module's return values. `changed` is what was seen, since a command can fail and still have acted."""
     names = [target.name for target in targets]
     before = backend.read(names)
@@ -42,7 +42,7 @@ def _apply(backend: Backend, plan: Plan, spaces: Mapping[str, Space], *, force: 
     """Return the failures, and whether a call timed out. Only a time-out stops the other users' changes."""
     timed_out, doomed = Event(), set(plan.destroy)
 
-    def write(target: Target) -> str | None:
+    def write(target: Cap) -> str | None:
         if timed_out.is_set():
             return "was not tried, as an earlier call timed out."
         try:
@@ -64,7 +64,7 @@ def _apply(backend: Backend, plan: Plan, spaces: Mapping[str, Space], *, force: 
 
 
 def _without(plan: Plan, users: Mapping[str, str]) -> Plan:
-    def rest(targets: list[Target]) -> list[Target]:
+    def rest(targets: list[Cap]) -> list[Cap]:
         return [target for target in targets if target.user not in users]
 
     return Plan(rest(plan.create), rest(plan.update), rest(plan.destroy))

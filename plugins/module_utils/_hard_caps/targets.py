@@ -20,7 +20,7 @@ _PROJECT = "project "
 
 
 @dataclass(frozen=True)
-class Target:
+class Cap:
     user: str  # a user's id, or `project NAME`
     name: str
     quota: int | None  # In bytes, with headroom. None is unlimited.
@@ -29,13 +29,13 @@ class Target:
     keep_used: bool = False  # a quota below what is used is no failure
 
 
-def parse_targets(options: Mapping[str, Any], full_name: Callable[[object], str]) -> list[Target]:
+def parse_targets(options: Mapping[str, Any], full_name: Callable[[object], str]) -> list[Cap]:
     """Report all bad input at once. `full_name` is the backend's."""
     headroom = options["headroom_percent"] or 0
     if not 0 <= headroom <= MOST_HEADROOM:
         raise QuotaError(f"headroom_percent is {headroom:g}. Give a number from 0 to {MOST_HEADROOM}.")
 
-    targets: dict[str, Target] = {}
+    targets: dict[str, Cap] = {}
     problems = []
     gib_by_user = _gib_by_user(options)
     for user, gib in gib_by_user.items():
@@ -51,7 +51,7 @@ def parse_targets(options: Mapping[str, Any], full_name: Callable[[object], str]
             continue
         if name in targets:
             problems.append(f"{targets[name].user} and {user} would share {name}. Give one another name in `names`.")
-        targets.setdefault(name, Target(user, name, quota, limit, formerly, user in options["keep_used"]))
+        targets.setdefault(name, Cap(user, name, quota, limit, formerly, user in options["keep_used"]))
     if problems:
         raise QuotaError("\n".join(problems))
     return list(targets.values())

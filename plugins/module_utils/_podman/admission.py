@@ -21,7 +21,7 @@ from .client import Host, Podman, Size
 from .dimensions import STORAGE, amounts, usage_document
 from .records import Record
 from .request import Request, footprint_after, require_owner, require_same_podman, target_of
-from .settings import Settings
+from .settings import PodmanSettings
 from .storage import measure
 from .store import Hold, Store, open_store
 from .workspaces import Workspace, footprint_of, observe, owner_of
@@ -165,7 +165,7 @@ def _storage_used_up(user: str, limits: Limits, storage: Amounts) -> Iterator[Vi
             )
 
 
-def _unenforced(user: str, host: Host, settings: Settings) -> Iterator[Violation]:
+def _unenforced(user: str, host: Host, settings: PodmanSettings) -> Iterator[Violation]:
     if host.unenforced and not settings.allow_unenforced_limits:
         yield Violation(
             dimension="enforcement",

@@ -13,7 +13,7 @@ from .._core.rule import overruns
 from .client import Host
 from .dimensions import STORAGE
 from .records import Record
-from .settings import Settings
+from .settings import PodmanSettings
 from .store import Hold
 from .workspaces import OWNER, Workspace
 
@@ -56,7 +56,9 @@ def stale_holds(holds: Collection[Hold], now: float) -> Iterator[Finding]:
             yield Finding("stale_hold", "warning", hold.user, message, hold.id)
 
 
-def about_host(host: Host, settings: Settings, used: Amounts, workspaces: Collection[Workspace]) -> Iterator[Finding]:
+def about_host(
+    host: Host, settings: PodmanSettings, used: Amounts, workspaces: Collection[Workspace]
+) -> Iterator[Finding]:
     for overrun in overruns(host.name, settings.limits(host), used):
         message = f"{overrun.message}. Stop a workspace, or raise the overbooking factor"
         yield Finding("over_capacity", "warning", None, message, overrun.dimension)

@@ -21,7 +21,7 @@ from . import findings
 from .client import Host, Podman
 from .dimensions import CPUS, STORAGE, amounts, usage_document
 from .records import Record
-from .settings import Settings
+from .settings import PodmanSettings
 from .storage import measure
 from .store import open_store
 from .values import user_name
@@ -62,7 +62,7 @@ def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
 
 
 def _user(
-    user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: Settings
+    user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: PodmanSettings
 ) -> tuple[Owner, list[Finding]]:
     used, disks, unknown = _used(own, host), {}, ""
     try:
@@ -97,7 +97,7 @@ def _guest(workspace: Workspace, host: Host, disks: Mapping[str, int]) -> GuestR
     )
 
 
-def _host(host: Host, settings: Settings, capacity: Limits, used: Amounts) -> dict[str, Any]:
+def _host(host: Host, settings: PodmanSettings, capacity: Limits, used: Amounts) -> dict[str, Any]:
     def figures(of: Amounts) -> dict[str, float]:
         return {meter.dimension.usage_key: meter.dimension.figure(of.get(meter, 0)) for meter in capacity.listed}
 

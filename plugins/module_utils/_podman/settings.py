@@ -23,7 +23,7 @@ _SEEDS = {
 
 
 @dataclass(frozen=True)
-class Settings(HostSettings):
+class PodmanSettings(HostSettings):
     allow_unenforced_limits: bool = False
     mount_root: str = ""  # bind mounts beneath it are measured; empty for none
 
@@ -43,9 +43,9 @@ class Settings(HostSettings):
         )
 
 
-def seeded() -> Settings:
+def seeded() -> PodmanSettings:
     """The settings of a host that has none yet."""
-    settings = Settings()
+    settings = PodmanSettings()
     for variable, (name, kind) in _SEEDS.items():
         if text := os.environ.get(variable, "").strip():
             try:

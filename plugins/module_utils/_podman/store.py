@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from .._core.errors import QuotaError
 from .records import Record
-from .settings import Settings, seeded
+from .settings import PodmanSettings, seeded
 
 SCHEMA_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"COWS")
@@ -64,19 +64,19 @@ class Store:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def settings(self) -> Settings:
+    def settings(self) -> PodmanSettings:
         """The first call makes the record, from the environment."""
         if stored := self.stored_settings():
             return stored
         self.put_settings(settings := seeded())
         return settings
 
-    def put_settings(self, settings: Settings) -> None:
+    def put_settings(self, settings: PodmanSettings) -> None:
         if self._audit("host_settings", None, self.stored_settings(), settings):
             self._put("settings", 1, asdict(settings))
 
-    def stored_settings(self) -> Settings | None:
-        return next(self._load(Settings, "SELECT document FROM settings"), None)
+    def stored_settings(self) -> PodmanSettings | None:
+        return next(self._load(PodmanSettings, "SELECT document FROM settings"), None)
 
     def users(self) -> list[str]:
         return [user for (user,) in self._database.execute("SELECT user FROM records ORDER BY user")]

@@ -27,7 +27,7 @@ _NO_ANSWER = re.compile(
 
 
 @dataclass(frozen=True)
-class Step:
+class AdmittedTask:
     """One admitted task, less the arguments of its module."""
 
     label: str
@@ -39,9 +39,9 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class GatedRun:
     admission: Mapping[str, Any]  # the result of the module `quota_admit`
-    steps: Sequence[Step]
+    steps: Sequence[AdmittedTask]
     is_list: bool  # `tasks`, not `task`
     hold_seconds: float  # how much longer the hold lasts
 

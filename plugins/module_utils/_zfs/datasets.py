@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._core.errors import QuotaError
 from .._hard_caps.backend import Backend, Space, unreadable_mark
-from .._hard_caps.targets import Target
+from .._hard_caps.targets import Cap
 from .._host.commands import execute
 
 # The mark on the datasets that we manage. Its value is "<format version>:<user>".
@@ -88,7 +88,7 @@ class Datasets(Backend):
         found = {space.name: _descendants(space, entries) or _files(space, mounts) for space in spaces}
         return {name: words for name, words in found.items() if words}
 
-    def prepare(self, new: Collection[Target], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
+    def prepare(self, new: Collection[Cap], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
         if self._parent in spaces:
             return {}
         if self._grandparent not in spaces:
@@ -100,10 +100,10 @@ class Datasets(Backend):
     def room(self, spaces: Mapping[str, Space]) -> int:
         return spaces[self._parent].available
 
-    def create(self, target: Target) -> None:
+    def create(self, target: Cap) -> None:
         self._run("create", "-o", _quota_property(target), "-o", _mark_property(target), target.name)
 
-    def update(self, target: Target, space: Space) -> None:
+    def update(self, target: Cap, space: Space) -> None:
         # Once use has passed a quota, ZFS refuses even the same value.
         if target.quota != space.quota:
             self._run("set", _quota_property(target), target.name)
@@ -114,7 +114,7 @@ class Datasets(Backend):
         # Never -R, which would also take clones that belong to others.
         self._run("destroy", *(["-r"] if force else []), name)
 
-    def adoption_command(self, target: Target) -> list[str]:
+    def adoption_command(self, target: Cap) -> list[str]:
         return ["zfs", "set", _mark_property(target), target.name]
 
     def _run(self, *arguments: str, harmless: Collection[str] = ()) -> str:
@@ -127,11 +127,11 @@ class Datasets(Backend):
         return done.stdout
 
 
-def _quota_property(target: Target) -> str:
+def _quota_property(target: Cap) -> str:
     return f"quota={'none' if target.quota is None else target.quota}"
 
 
-def _mark_property(target: Target) -> str:
+def _mark_property(target: Cap) -> str:
     return f"{MARK}={MARK_PREFIX}{target.user}"
 
 

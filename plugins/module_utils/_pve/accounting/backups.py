@@ -23,7 +23,7 @@ class BackupsUnknownError(QuotaError):
     """All else about the guest can still be known."""
 
 
-class Place(NamedTuple):
+class BackupPlace(NamedTuple):
     storage: str
     node: str
 
@@ -80,7 +80,7 @@ def _published(cluster: Cluster) -> dict[str, Mapping[int, int]]:
     }
 
 
-def _is_published(cluster: Cluster, place: Place) -> bool:
+def _is_published(cluster: Cluster, place: BackupPlace) -> bool:
     return place.node in _published(cluster) and not cluster.storage(place.storage).shared
 
 
@@ -98,30 +98,30 @@ def survey(cluster: Cluster) -> Survey:
 
 
 @once
-def _places(cluster: Cluster) -> list[Place]:
+def _places(cluster: Cluster) -> list[BackupPlace]:
     """A node's own storage is among them even while that node is offline."""
     places = []
     for name, storage in cluster.storages.items():
         nodes = [node for node in cluster.nodes if "backup" in storage.content and storage.on(node)]
         if nodes and storage.shared:
             nodes = (cluster.online_with(name) or nodes)[:1]
-        places += [Place(name, node) for node in nodes]
+        places += [BackupPlace(name, node) for node in nodes]
     return places
 
 
-def _listed(cluster: Cluster, place: Place) -> volumes.ByOwner:
+def _listed(cluster: Cluster, place: BackupPlace) -> volumes.ByOwner:
     _require_sight(cluster, place)
     return volumes.backups(cluster, *place)
 
 
-def _listed_in_one_try(cluster: Cluster, place: Place) -> Mapping[VolumeId, Volume]:
+def _listed_in_one_try(cluster: Cluster, place: BackupPlace) -> Mapping[VolumeId, Volume]:
     _require_sight(cluster, place)
     cluster.permissions.require({"/vms/*": ["VM.Backup"]}, "see backups")
     rows = cluster.client.rows_in_one_try(cluster.content_path(*place), "volid", "content", content="backup")
     return volumes_in(rows)
 
 
-def _require_sight(cluster: Cluster, place: Place) -> None:
+def _require_sight(cluster: Cluster, place: BackupPlace) -> None:
     cluster.online(place.node, f", so the backups on its storage {place.storage} cannot be counted")
     # Without this privilege the listing is a 200 with the backups left out.
     cluster.permissions.require({f"/storage/{place.storage}": ["Datastore.AllocateSpace"]}, "count backups")

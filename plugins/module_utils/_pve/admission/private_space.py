@@ -20,7 +20,7 @@ from ..accounting.allocation import Allocation
 from ..accounting.usage import Accountant
 from ..api.cluster import Cluster
 from ..api.guests import LXC
-from ..api.listings import Space
+from ..api.listings import StorageSpace
 from ..api.private_storage import hard_cap, system_of
 from ..pricing.price import GuestPrice, Price
 
@@ -32,7 +32,7 @@ _RESERVED_PER_VOLUME = 3 * MIB
 class PrivateSpace(NamedTuple):
     storage: str
     node: str
-    space: Space | None  # None: the storage is not on that node
+    space: StorageSpace | None  # None: the storage is not on that node
     needed: int = 0  # what the request's thick disks reserve
     shared: bool = False
 
@@ -87,11 +87,11 @@ def largest_new_disk(cluster: Cluster, record: Record, node: str) -> int | None:
     return None if (_within_cap(space, record) if system and system.shared else space).free > 0 else 0
 
 
-def _within_cap(space: Space, record: Record) -> Space:
+def _within_cap(space: StorageSpace, record: Record) -> StorageSpace:
     """Proxmox gives a Ceph pool's size as if it had no quota. Past the quota, `free` is negative."""
     limit = record.limits.of(Meter(DISK, record.pool))
     total = space.total if limit is UNLIMITED else min(space.total, hard_cap(limit, record.headroom_percent))
-    return Space(total, total - (space.total - space.free))
+    return StorageSpace(total, total - (space.total - space.free))
 
 
 def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:
@@ -136,7 +136,7 @@ def _reserved(sizes: Iterable[int]) -> int:
     return sum(math.ceil(size * _RESERVED_PER_BYTE) + _RESERVED_PER_VOLUME for size in sizes)
 
 
-def _pool_full(account: str, meter: Meter, space: Space) -> Violation:
+def _pool_full(account: str, meter: Meter, space: StorageSpace) -> Violation:
     stored = space.total - space.free
     return Violation(
         dimension=meter.name,
@@ -151,7 +151,7 @@ def _pool_full(account: str, meter: Meter, space: Space) -> Violation:
     )
 
 
-def _too_full(account: str, meter: Meter, node: str, space: Space, needed: int) -> Violation:
+def _too_full(account: str, meter: Meter, node: str, space: StorageSpace, needed: int) -> Violation:
     short = f", and the thick disks reserve {number(meter, needed)} GiB with ZFS's overhead" if needed else ""
     return Violation(
         dimension=meter.name,

@@ -18,8 +18,8 @@ from .guests import X86_64, Config, Guest
 from .listings import (
     Listed,
     Node,
-    Space,
     Storage,
+    StorageSpace,
     Volume,
     guests_in,
     members_in,
@@ -32,7 +32,7 @@ from .listings import (
 from .observation import Observation, once
 from .privileges import Permissions
 
-__all__ = ["Cluster", "Listed", "Node", "Space", "Storage", "Volume"]
+__all__ = ["Cluster", "Listed", "Node", "Storage", "Volume"]
 
 _JOBS = ("vzdump", "startall", "migrateall", "suspendall", "bulk-start", "bulk-migrate", "bulk-suspend")
 # An open console is a task too, but changes nothing.
@@ -273,11 +273,11 @@ class Cluster(Observation):
         return path_of("nodes", node, "storage", storage, "content")
 
     @once
-    def space(self, storage: str, node: str) -> Space:
+    def space(self, storage: str, node: str) -> StorageSpace:
         row = self.client.row(path_of("nodes", node, "storage", storage, "status"), "total", "avail")
         if not row.get("active"):
             raise InactiveStorageError(f"Storage {storage} is not active on node {node}, so its size is not known")
-        return Space(number(row, "total"), number(row, "avail"))
+        return StorageSpace(number(row, "total"), number(row, "avail"))
 
     @once
     def virtual_size(self, name: VolumeId, node: str) -> int:

@@ -92,7 +92,7 @@ class Volume(NamedTuple):
         return self.content in ("images", "rootdir")
 
 
-class Space(NamedTuple):
+class StorageSpace(NamedTuple):
     total: int
     free: int
 

@@ -31,7 +31,7 @@ from ..store.published import Published
 POLL_SECONDS = 2
 
 
-class Outcome(NamedTuple):
+class Transition(NamedTuple):
     before: Maintenance | None
     after: Maintenance | None
     changed: bool
@@ -39,12 +39,12 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def begin(client: Client, node: str, patience: int, *, check: bool, announce: Callable[[str], None]) -> Outcome:
+def begin(client: Client, node: str, patience: int, *, check: bool, announce: Callable[[str], None]) -> Transition:
     """Close a node to admissions, and publish its guests' footprints. `announce` hears of each finished step."""
     cluster = _observe(client)
     before = in_maintenance(cluster).get(node)
     if before and node in cluster.nodes and not cluster.nodes[node].online:
-        return Outcome(before, before, changed=False, warnings=_unknown_guests(cluster, node, before.footprints))
+        return Transition(before, before, changed=False, warnings=_unknown_guests(cluster, node, before.footprints))
     cluster.online(node, ", so its guests cannot be read. Maintenance has to begin before a node goes down")
     closed = before or Maintenance(node, cluster.now)
     if before is None and not check:
@@ -61,11 +61,11 @@ def begin(client: Client, node: str, patience: int, *, check: bool, announce: Ca
             announce("published")
     except QuotaError as error:
         cause = f"Node {node} is closed to admissions, but not ready to go down: {error}"
-        return Outcome(before, closed, before is None, str(error) if check else cause)
-    return Outcome(before, after, stale or before is None)
+        return Transition(before, closed, before is None, str(error) if check else cause)
+    return Transition(before, after, stale or before is None)
 
 
-def end(client: Client, node: str, *, check: bool, announce: Callable[[str], None]) -> Outcome:
+def end(client: Client, node: str, *, check: bool, announce: Callable[[str], None]) -> Transition:
     """Open a node to admissions again."""
     cluster = _observe(client)
     before = in_maintenance(cluster).get(node)
@@ -75,7 +75,7 @@ def end(client: Client, node: str, *, check: bool, announce: Callable[[str], Non
         for pool in reversed(before.pools):
             pools.delete(client, pool)
         announce("ended")
-    return Outcome(before, None, before is not None, warnings=_unknown_guests(cluster, node, ()) if before else ())
+    return Transition(before, None, before is not None, warnings=_unknown_guests(cluster, node, ()) if before else ())
 
 
 def _unknown_guests(cluster: Cluster, node: str, known: Collection[int]) -> tuple[str, ...]:
