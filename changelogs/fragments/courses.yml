@@ -5,6 +5,8 @@ minor_changes:
     several courses. ``budget`` is a group of all of a policy's accounts, and a group's ``members`` may name projects.
     The role ``pve_quotas`` has ``pve_quotas_separate_accounts`` and ``pve_quotas_budget``.
   - policy - an entry under ``users`` that has no row and ends up with no limits gets a warning.
+  - pve_user_quota - keys that ten or more accounts of a policy have in common are stored once, on a pool
+    ``uq/shared-<digest>``, so that far more accounts fit ``user.cfg``.
 breaking_changes:
   - policy - an entry under ``users`` now merges over that user's row of a roster, or their Proxmox group's record,
     where it used to replace it. So it gains the row's tier, limits and ``pool``. To upgrade, provision with

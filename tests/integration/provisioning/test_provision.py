@@ -135,7 +135,7 @@ def test_a_new_user_costs_three_writes_and_shared_paths_are_batched():
     site = Site()
     site.provision(policy=policy(ALICE))
     site.provision(policy=policy(ALICE, *(f"s{number}@ldap" for number in range(301))))
-    assert len(site.writes) == 3 * 301 + 2
+    assert len(site.writes) == 3 * 301 + 2 + 2  # the keys that they share, and Alice's line
 
 
 def test_a_class_of_300_is_cheap_to_keep_and_readable_to_move():
@@ -148,7 +148,7 @@ def test_a_class_of_300_is_cheap_to_keep_and_readable_to_move():
 
     result = site.provision(policy=students("small"), check_mode=True, diff=True)
     heading, _newline, rest = result["diff"]["prepared"].partition("s299@ldap\n")
-    assert heading.startswith("300 users: s000@ldap, s001@ldap")
+    assert heading.splitlines()[3].startswith("300 users: s000@ldap, s001@ldap")  # after their old and new shared keys
     assert rest.splitlines() == [
         "    publish on pool <pool>",
         "    ~ cores: 8 -> 2",

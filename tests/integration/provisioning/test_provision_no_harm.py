@@ -155,6 +155,7 @@ def test_what_was_left_behind_goes_to_nobody_but_its_user(left_behind):
 def test_nested_pools_come_and_go_in_one_run():
     site = Site()
     document = {"users": {ALICE: {"pool": "lab"}, BOB: {"pool": "lab/bob"}, "carol@ldap": {"pool": "lab/bob/carol"}}}
+    document["defaults"] = QUOTA
     assert [site.provision(policy=document)["changed"] for _run in range(2)] == [True, False]
     assert "VM.Allocate" in site.privileges(BOB, "/pool/lab/bob")
     assert site.privileges(ALICE, "/pool/lab/bob") == set()

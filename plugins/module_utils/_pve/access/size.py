@@ -13,6 +13,7 @@ from itertools import pairwise
 from ..._core.amounts import MIB
 from ..._core.errors import QuotaError
 from ..._policy.model import Record
+from ..store.shared_keys import shareable
 from .snapshot import GROUP, USER_MARKS, Acl, Snapshot
 
 LIMIT = MIB
@@ -49,7 +50,9 @@ def require_room(states: Sequence[Snapshot], pooled: Sequence[int]) -> None:
 
 def require_room_at_all(snapshot: Snapshot, records: Collection[Record]) -> None:
     """Refuse records that could not fit even an empty file. Planning their grants might take minutes."""
-    least = sum(len(json.dumps(record.document, separators=(",", ":"))) for record in records)
+    texts = (json.dumps(record.document, separators=(",", ":")) for record in records)
+    shared = [json.dumps(shareable(record).keys, separators=(",", ":")) for record in records]
+    least = sum(map(len, texts)) - sum(map(len, shared)) + sum(map(len, set(shared)))
     # A project's line names each member and each template once, but the ACL has every pair of them.
     templates: dict[str, int] = {}
     for record in records:

@@ -26,6 +26,7 @@ from .cluster_policy import cluster_lines
 from .desired import DesiredState
 from .facts import Facts
 from .removal import remove_records, vacated_pools
+from .shared_keys import with_shared_keys, without_unused_keys
 from .storages import media_storages, private_backings, system_for, wanted_storage
 from .users import with_users, without_users
 
@@ -40,6 +41,7 @@ def make_plan(facts: Facts, desired: DesiredState, warnings: list[str]) -> Plan:
     acl = plan_acl(facts, desired, warnings)
 
     bounded = _with_cluster_line(with_own_pools(snapshot) if desired.present else snapshot, lines.meanwhile)
+    bounded = with_shared_keys(bounded, desired)
     revoked = without_users(replace(bounded, acl=acl.kept), desired, acl.people | _admins(bounded), warnings)
     left = {pool: account for pool, account in vacated.items() if account in desired.leaving}
     parents = {f"/pool/{r.pool.rpartition('/')[0]}": f"it holds the pool {r.pool}" for r in records.values()}
@@ -49,7 +51,13 @@ def make_plan(facts: Facts, desired: DesiredState, warnings: list[str]) -> Plan:
     # An old record goes after the new one has come. Two records deny their user, while none may make them unlimited.
     old_pools = {pool: account for pool, account in vacated.items() if account in records}
     moved = remove_records(given, old_pools, facts.occupied, warnings, offboarding=False)
-    return snapshot, bounded, cleared, given, _with_cluster_line(moved, lines.final)
+    return (
+        snapshot,
+        bounded,
+        cleared,
+        given,
+        _with_cluster_line(without_unused_keys(moved, snapshot, desired), lines.final),
+    )
 
 
 def with_own_pools(state: Snapshot) -> Snapshot:
@@ -132,6 +140,6 @@ def _comments(state: Snapshot, desired: DesiredState, storages: Collection[str])
         # A storage cannot carry a mark. One on the account's own dataset or folder is ours, if only from a run that was
         # interrupted before it wrote the record.
         own = {"storage": record.pool, "media": record.private_media}
-        line = record_line(record, created.union(kind for kind, name in own.items() if name in storages))
+        line = record_line(record, created.union(kind for kind, name in own.items() if name in storages), state.pools)
         wanted[record.pool] = comments.replace(state.pools.get(record.pool), line)
     return wanted

@@ -18,7 +18,7 @@ from ..._policy.places import Place, named, section
 from ..._policy.records import resolve_group
 from ..._policy.values import listed
 from . import comments as codec
-from . import labels
+from . import labels, shared_keys
 from .labels import Labels, labels_of, read_labels
 from .lost import lost_record
 
@@ -31,10 +31,16 @@ _UNSHOWN = (_CREATED, _GROUP_POLICIES, labels.TIER)  # a tier shows in the limit
 _FIX = "Provision the policy again, or fix the pool's comment."
 
 
-def record_line(record: Record, created: Iterable[str] = ()) -> str:
-    """The line for a record. `created` says which of "pool", "storage" and "media" are ours to remove."""
+def record_line(record: Record, created: Iterable[str] = (), pools: Collection[str] = ()) -> str:
+    """The line for a record, less the keys that one of the `pools` has for it.
+
+    `created` says which of "pool", "storage" and "media" are ours to remove.
+    """
+    document, shared = dict(record.document), shared_keys.shareable(record)
+    if shared_keys.PREFIX + shared.digest in pools:
+        document = {key: document[key] for key in document.keys() - shared.keys} | {shared_keys.KEY: shared.digest}
     extras = {_CREATED: sorted(set(created)), HEADROOM: record.headroom_percent}
-    payload = {**record.document, **labels_of(record), **{key: extra for key, extra in extras.items() if extra}}
+    payload = {**document, **labels_of(record), **{key: extra for key, extra in extras.items() if extra}}
     return codec.encode(accounts.to_subject(record.account), payload)
 
 
@@ -47,16 +53,22 @@ def kept_line(account: str, created: Iterable[str], origin: Origin | None = None
 
 def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
     policies = {group.name: group.policy for group in groups if group.policy}
-    budgets = {group.name: {"members": sorted(group.members), **group.document} for group in groups}
+    budgets = {group.name: {"members": _short(group.members), **group.document} for group in groups}
     owned = {_GROUP_POLICIES: policies} if policies else {}
     return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets, **owned})
+
+
+def _short(members: Iterable[str]) -> list[str]:
+    """A project goes by its bare name, since a course's budget lists them all."""
+    return sorted(accounts.project_of(member) or member for member in members)
 
 
 def shown(comments: Mapping[str, str], pool: str | None) -> dict[str, Any]:
     """What a pool's line says, for a diff or the audit log. Empty if there is none that can be read."""
     with contextlib.suppress(DamagedRecordError):
         if pool and (stored := codec.decode(comments.get(pool))):
-            said = {key: value for key, value in stored.payload.items() if value is not None and key not in _UNSHOWN}
+            payload = shared_keys.expanded(stored.payload, shared_keys.comment_for(comments, pool))
+            said = {key: value for key, value in payload.items() if value is not None and key not in _UNSHOWN}
             return (
                 {key: value for key, value in said.items() if value} if pool == POLICY_POOL else {"pool": pool, **said}
             )
@@ -164,7 +176,7 @@ class Published(Quotas):
                 f"{account} has a record on more than one pool: {', '.join([pool, *others])}. "
                 "Remove the userquota line from the comments of all but one."
             )
-        return _parse_record(account, pool, self._comments[pool])
+        return _parse_record(account, pool, self._comments[pool], shared_keys.comment_for(self._comments, pool))
 
     def _payload(self, pool: str) -> dict[str, Any]:
         try:
@@ -215,9 +227,13 @@ class Published(Quotas):
                 yield pool
 
 
-@lru_cache(maxsize=2048)  # a gateway reads the same records again and again
-def _parse_record(account: str, pool: str, comment: str) -> Record:
+@lru_cache(maxsize=4096)  # a gateway reads the same records again and again
+def _parse_record(account: str, pool: str, comment: str, shared_comment: str | None) -> Record:
     payload = Published({pool: comment})._payload(pool)
+    try:
+        payload = shared_keys.expanded(payload, shared_comment)
+    except DamagedRecordError as error:
+        raise DamagedRecordError(f"The record of {account} is damaged: {error}. Provision its policy again.") from None
     spec = {key: value for key, value in payload.items() if key not in (_CREATED, *labels.KEYS)}
     top = Place()
     try:
