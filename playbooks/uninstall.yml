@@ -31,7 +31,14 @@
     - name: Remove the scheduled audit
       ansible.builtin.include_role:
         name: userquota.core.quota_audit_timer
-        tasks_from: absent
+      vars:
+        quota_audit_timer_state: absent
+
+    - name: Remove the timer of reclaim
+      ansible.builtin.include_role:
+        name: userquota.core.pve_reclaim_timer
+      vars:
+        pve_reclaim_timer_state: absent
 
 - name: Remove the gateways
   hosts: "{{ groups['pve_gateways'] | default([]) or 'localhost' }}"

@@ -9,3 +9,6 @@ minor_changes:
   - >-
     The playbook ``uninstall`` opens port 8006, and removes the gateways, timers, records, roles and accounts. People keep
     their guests and exactly their privileges.
+  - >-
+    The teaching lab ends its term with ``purge``, in place of its ``teardown.yml``. If you copied that file, mind that it
+    also deletes the VM of a student with an extension.

@@ -14,4 +14,3 @@ bugfixes:
     When someone replaces the comment of an account's pool, or of the pool ``uq``, admission and the finding
     ``damaged_record`` say so, and provisioning repairs it. Before, the quota, the admins or the budgets just vanished.
   - pve_expiry - waits for creates, clones, restores and starts that are under way, whose guests used to keep running.
-  - The teaching lab's ``teardown.yml`` leaves a student with an extension alone. It used to delete their VM.

@@ -15,6 +15,7 @@
     path: "{{ playbook_timer_unit_dir }}/{{ item }}"
     state: absent
   loop: "{{ __playbook_timer_units }}"
+  when: (playbook_timer_unit_dir ~ '/' ~ item) is exists  # with no unit there, no sudo is needed
 
 - name: Remove the script, its variables and its credentials
   ansible.builtin.file:

@@ -7,9 +7,11 @@ import yaml
 
 from tests.support.examples import run_example
 from tests.support.lab import creation, decide, guest
+from tests.support.pages import code_blocks
 from tests.support.provisioning import Site
 from tests.support.reference import ROOT
 
+README = "examples/teaching-lab/README.md"
 LECTURER = "lecturer@ldap"
 STAFF = {
     "users": {LECTURER: {"cores": 16, "memory-mib": "32G", "instances": 4, "disk-gib": {"tank": 100}}},
@@ -118,15 +120,19 @@ def test_a_term(start_pve):
     assert (course.pve.module("pve_expiry")["changed"], course.running("uq-dee")) == (False, True)
     assert site.grants("bo@ldap") == {("UQ-Viewer", "/pool/uq-bo")}
 
-    listed = course.play("teardown.yml", succeeds=False)
-    assert [pool for pool in guests if f"in pool {pool}" in listed] == ["uq-ann", "uq-bo", "uq-cy"]
+    course.go_to("2099-08-07")
+    listing, purge = (command.split()[3:] for command in code_blocks(README, "sh", "End the term")[0].splitlines())
+    listed = course.play(*listing)
+    assert [pool for pool, vmid in guests.items() if f"delete guest {vmid} " in listed] == ["uq-ann", "uq-bo"]
+    assert f"Pool uq-cy has guest {guests['uq-cy']}" in " ".join(listed.split())
     assert (course.guests, course.data, course.staff) == (guests, data, staff)
-    course.play("teardown.yml", "-e", "lab_confirm=physics-101")
-    assert course.guests == {None: 9000, "uq-lecturer": 100, "uq-dee": guests["uq-dee"]}
+    course.play(*purge)
+    assert course.guests.keys() == {None, "uq-lecturer", "uq-cy", "uq-dee"}
     assert (course.running("uq-dee"), set(site.published.users)) == (True, {LECTURER, "dee@ldap"})
 
     course.go_to("2099-10-08")
     course.pve.module("pve_expiry")
-    course.play("teardown.yml", "-e", "lab_confirm=physics-101")
-    assert (course.guests, course.staff) == ({None: 9000, "uq-lecturer": 100}, staff)
-    assert (set(site.pools), set(site.storages)) == ({"uq", "uq/holds", "uq-lecturer"}, {"local", "tank"})
+    course.go_to("2099-11-07")
+    course.pve.module("pve_purge", policies=["physics-101"], confirm=True)
+    assert (course.guests.keys(), course.staff) == ({None, "uq-lecturer", "uq-cy"}, staff)
+    assert [name for name in (*site.pools, *site.storages) if "uq-" in name] == ["uq-cy", "uq-lecturer", "uq-cy"]

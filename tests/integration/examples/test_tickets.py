@@ -100,6 +100,16 @@ def test_a_student_has_left(desk):
     assert desk.pve.cluster.guests[300].running
 
 
+def test_the_term_is_over(desk):
+    listing, purge = desk.open("The term is over")
+    desk.site.provision(policy={"name": "physics-101", "users": {BOB: {"expires": "2020-06-30"}}}, take_over=True)
+    desk.pve.module("pve_expiry")
+    desk.pve.cluster.advance(30 * 86400)
+    assert ("delete guest 300 (thesis)" in desk.run(listing), 300 in desk.pve.cluster.guests) == (True, True)
+    assert "local:backup/vzdump-qemu-300-" in desk.run(purge).partition("Backups made")[2]
+    assert (300 in desk.pve.cluster.guests, BOB in desk.site.published.users) == (False, False)
+
+
 def test_a_node_will_be_down(desk):
     begin, end = desk.open("A node will be down")
     desk.run(begin)

@@ -11,9 +11,10 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_purge
+from tests.integration.provisioning.test_provision_playbooks import Nodes
 from tests.pvesim import Cluster
 from tests.support.lab import ALICE, BOB, GIB, guest
-from tests.support.provisioning import QUOTA, Site
+from tests.support.provisioning import PRIVATE, QUOTA, Site
 
 DAY = 86400
 NOON = datetime(2027, 7, 1, 12, tzinfo=UTC).timestamp()
@@ -378,3 +379,23 @@ def test_whichever_request_is_the_last_the_next_run_finishes_and_the_backup_stay
         if not reached:
             break
     assert last > 40
+
+
+def test_the_playbook_frees_private_datasets_even_if_another_account_fails(start_pve, tmp_path):
+    pve, nodes = start_pve(), Nodes(tmp_path, "node1")
+    site, users = Site(cluster=pve.cluster), {user: {"expires": "2020-01-01"} for user in (ALICE, BOB)}
+    site.provision(policy={**PRIVATE, "name": "physics", "users": users})
+    marked = {f"tank/users/uq-{user.partition('@')[0]}": {"userquota.core:owner": f"1:{user}"} for user in users}
+    nodes.file("node1").write_text(json.dumps({"tank": {}, "tank/users": {}, **marked}))
+    for vmid, pool in ((100, "uq-alice"), (200, "uq-bob")):
+        pve.cluster.call("POST", "/nodes/node1/qemu", vmid=vmid, pool=pool, scsi0=f"{pool}:1")
+    run(site, pve_expiry)
+    pve.cluster.guests[200].config["lock"] = "backup"
+
+    order = ("userquota.core.purge", nodes.inventory(), "-e", "pve_purge_policies=physics pve_purge_after_days=0")
+    unset = pve.playbook(*order, "-e", "pve_purge_confirm=true pve_purge_backup_storage=")
+    assert ("backup_storage is empty" in unset.stdout, pve.writes) == (True, [])
+    done = pve.playbook(*order, "-e", "pve_purge_confirm=true")
+    assert (done.returncode, "guest 200 stays" in done.stdout) == (2, True), done.stdout
+    assert (set(pve.cluster.guests), "uq-alice" in {*site.pools, *site.storages}) == ({200}, False)
+    assert list(json.loads(nodes.file("node1").read_text())) == ["tank", "tank/users", "tank/users/uq-bob"]

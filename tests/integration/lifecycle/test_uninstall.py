@@ -1,12 +1,16 @@
 """Uninstalling leaves nothing of ours, and everybody's privileges as they were."""
 
 import contextlib
+import json
+import re
 from itertools import count
 
 import pytest
 
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_uninstall
+from tests.integration.provisioning.test_provision_playbooks import Nodes
 from tests.support.lab import ALICE, BOB, creation, decide, guest
+from tests.support.pages import code_blocks
 from tests.support.provisioning import QUOTA, Site
 
 CY, DEE, EVE, GONE = "cy@ldap", "dee@ldap", "eve@ldap", "gone@ldap"
@@ -29,9 +33,12 @@ class Killed(BaseException):
     pass
 
 
-def used(tmp_path):
+def used(tmp_path, start=None):
     users, guests = {ALICE: {"tokens": {"own": {}}}}, [guest(900, None, template=1)]
-    site = Site({"groups": {"vision": [CY]}, "users": users, "guests": guests})
+    state = {"groups": {"vision": [CY]}, "users": users, "guests": guests}
+    pve = start and start(state)
+    site = Site(state, pve and pve.cluster)
+    site.pve = pve
     site.provision(policy=POLICY)
     call = site.cluster.call
     call("POST", "/nodes/node1/qemu", ALICE, vmid=100, pool="uq-alice", scsi0="uq-alice:1")
@@ -145,3 +152,31 @@ def test_a_damaged_record_goes_and_a_newer_one_stops_the_run(tmp_path, comment, 
     site = used(tmp_path)
     site.cluster.call("PUT", "/pools", poolid="uq-eve", comment=comment)
     assert (site.run(pve_uninstall)["failed"], site.writes == [], traces(site) != []) == (refused,) * 3
+
+
+def test_the_playbook_takes_the_timers_and_the_datasets_marks_too(start_pve, tmp_path):
+    site, nodes, machine = used(tmp_path, start_pve), Nodes(tmp_path, "node1"), tmp_path / "machine"
+    marked = {f"tank/users/uq-{name}": {"userquota.core:owner": f"1:{name}@ldap"} for name in ("alice", "eve")}
+    nodes.file("node1").write_text(json.dumps({"tank": {}, "tank/users": {}, **marked}))
+    # No name here is that of a unit on the machine that runs the tests.
+    options = {"ansible_become": False, "__pve_gateway_port_unit": "no-such-unit.service"}
+    for role, name in (("quota_audit_timer", "audit"), ("pve_reclaim_timer", "reclaim")):
+        options |= {f"{role}_dir": str(machine / name), f"{role}_unit_dir": str(machine), f"{role}_start": False}
+        (machine / name).mkdir(parents=True)
+        for file in (f"userquota-{name}.timer", f"userquota-{name}.service", f"{name}/environment"):
+            (machine / file).touch()
+    (command,) = code_blocks("docs/tickets.md", "sh", "We no longer want quotas")
+    arguments = (*command.split()[1:], nodes.inventory(), "-e", json.dumps(options))
+
+    def files():
+        return [path for path in machine.rglob("*") if path.is_file()]
+
+    planned = site.pve.playbook(*arguments, "--check", "--diff")
+    assert (planned.returncode, site.pve.writes, len(files())) == (0, [], 6), planned.stdout
+    assert re.search("Lift the rule.*Stop the timer.*Remove the gateways.*remove role UQ-VMUser", planned.stdout, re.S)
+    refused = site.pve.playbook(*arguments, env={"PROXMOX_TOKEN_SECRET": "wrong"})
+    assert (refused.returncode, len(files())) == (2, 6), refused.stdout
+
+    done = site.pve.playbook(*arguments)
+    assert (done.returncode, traces(site), files()) == (0, [], []), done.stdout
+    assert json.loads(nodes.file("node1").read_text()) == {"tank": {}, "tank/users": {}, "tank/users/uq-alice": {}}
