@@ -79,6 +79,48 @@ def test_two_requests_that_cost_more_together_take_turns(purposes, requests):
     assert ask(cluster, purposes[1], requests[1]).admitted == (requests[0].operation == "clone")
 
 
+ONE_GPU = {"pci": {"gpu": 1}}
+ADD_GPU = on_web("update", hostpci0="mapping=gpu")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("limits", "requests"),
+    [
+        ({**ONE_GPU, "running": {"pci": {"gpu": 0}}}, (on_web("start"), ADD_GPU)),
+        ({**ONE_GPU, "running": {"pci": {"gpu": 0}}}, (on_web("update", onboot=1), ADD_GPU)),
+        (
+            {"nodes": {"node2": {"net-rate": 1}}, "net-rate": 10},
+            (on_web("migrate", target="node2"), on_web("update", net0="virtio,bridge=vmbr0,rate=5")),
+        ),
+        ({"cores": "unlimited", "per-guest": {"cores": 4}}, (on_web("update", cores=4), on_web("update", sockets=4))),
+    ],
+    ids=["start", "onboot", "migrate", "per-guest"],
+)
+def test_they_take_turns_although_the_limit_concerns_neither_alone(limits, requests, order):
+    cluster, (first, second) = cluster_with(limits), requests[::order]
+    assert ask(cluster, Purpose.CALL, first).hold
+    assert reasons(ask(cluster, Purpose.CALL, second)) == ["hold"]
+
+
+@pytest.mark.parametrize(
+    ("account", "priced_on_stopped", "limit"),
+    [(BOB, on_web("transfer"), "cores"), (ALICE, on_web("snapshot", snapname="s", vmstate=1), "disk.tank")],
+)
+def test_a_start_that_needs_no_hold_does_not_overtake_a_price_for_the_stopped_guest(account, priced_on_stopped, limit):
+    records = {ALICE: {**ROOMY, "disk-gib": {"tank": 11}}, BOB: {**ROOMY, "running": {"cores": 1}}}
+    web = guest(100, cores=2, scsi0="tank:vm-100-disk-0,size=10G")
+    cluster = Cluster(state_with(records, guests=[web]), task_seconds=600)
+    first = ask(cluster, Purpose.RESERVE if account == BOB else Purpose.TASK, priced_on_stopped, account=account)
+    assert reasons(ask(cluster, Purpose.CALL, on_web("start"))) == ["hold"]
+    release(client_for(cluster), account, first.hold)
+
+    start = ask(cluster, Purpose.CALL, on_web("start"))
+    assert (start.admitted, start.hold) == (True, None)
+    send(cluster, on_web("start"))
+    assert reasons(ask(cluster, Purpose.TASK, priced_on_stopped, account=account)) == [limit]
+
+
 def test_a_clone_for_another_account_also_keeps_its_source_from_growing():
     cluster = cluster_with()
     assert ask(cluster, Purpose.TASK, on_web("clone", newid=200), account=BOB).hold

@@ -278,3 +278,16 @@ def test_the_modules_examples_begin_and_end_it(start_pve):
     tasks = yaml.safe_load(pve_maintenance.EXAMPLES)
     results = [pve.module("pve_maintenance", **task["userquota.core.pve_maintenance"]) for task in tasks]
     assert [(result["changed"], result["maintenance"]) for result in results] == [(True, True), (True, False)]
+
+
+@pytest.mark.parametrize(
+    ("backups", "params", "admitted"),
+    [(5, {"storage": "local"}, False), (5, {}, False), (5, {"storage": "nas"}, True), ("unlimited", {}, True)],
+)
+def test_no_backup_that_counts_goes_where_it_could_not_be_counted(backups, params, admitted):
+    storages = {"tank": {}, "nas": {"type": "nfs", "content": "backup", "shared": 1}}
+    records = {ALICE: {**LIMITS, "backups": backups}}
+    cluster = Cluster(state_with(records, nodes=NODES, guests=[guest(100)], storages=storages))
+    closed(cluster)
+    verdict = decide(client_for(cluster), **operation("backup", **params))
+    assert [violation.dimension for violation in verdict.violations] == ["maintenance"] * (not admitted)

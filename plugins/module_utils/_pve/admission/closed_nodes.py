@@ -10,7 +10,10 @@ from ..._core.dimensions import BACKUPS
 from ..._core.meters import Amounts
 from ..._core.scopes import on_node
 from ..._core.verdict import Violation
+from ..api.cluster import Cluster
 from ..pricing.price import Price, summed
+from ..store.maintenance import in_maintenance
+from .payer import Payer
 
 
 def on_closed_nodes(account: str, price: Price, unpaid: Amounts, closed: Collection[str]) -> Iterator[Violation]:
@@ -25,4 +28,23 @@ def on_closed_nodes(account: str, price: Price, unpaid: Amounts, closed: Collect
             scope=str(on_node(node)),
             message=f"{account}: node {node} is in maintenance, so nothing may be made, started or grown there. "
             "Use another node, or try again when the maintenance is over",
+        )
+
+
+def uncountable_backups(cluster: Cluster, payer: Payer, price: Price) -> Iterator[Violation]:
+    """Deny a backup that a limit binds on such a node's own storage, where it would not count once the node is off."""
+    named = (request.params.get("storage", "") for request in price.requests if request.definition.adds_backup)
+    if all(name in cluster.storages and cluster.storages[name].shared for name in named):
+        return
+    nodes: set[str] = set()
+    for guest in price.guests.values():
+        backups = {meter: more for meter, more in guest.growth.items() if meter.dimension is BACKUPS}
+        if any(limits.bind(backups) for limits in payer.limits.values()):
+            nodes.update(state.node for state in guest.states)
+    for node in sorted(nodes.intersection(in_maintenance(cluster))):
+        yield Violation(
+            dimension="maintenance",
+            scope=str(on_node(node)),
+            message=f"{payer.account}: node {node} is in maintenance, so a backup there must name a shared storage. "
+            "Choose one, or try again when the maintenance is over",
         )

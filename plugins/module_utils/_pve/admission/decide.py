@@ -45,7 +45,7 @@ def violations(inputs: DecisionInputs, holds: Collection[Hold]) -> list[Violatio
     unbounded = {violation.dimension for violation in found if violation.limit is None}
     sums = rule.violations(inputs.claim, unpaid, inputs.budgets, cover.claims)
     found += [violation for violation in sums if violation.dimension not in unbounded]
-    found += inputs.devices_in_use
+    found += inputs.obstacles
     broken = {violation.dimension for violation in found}
     return found + [
         each for each in out_of_space(inputs.payer.account, inputs.private_space) if each.dimension not in broken

@@ -20,6 +20,7 @@ from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
 from ..store.holds import Purpose
 from ..store.maintenance import in_maintenance
+from .closed_nodes import uncountable_backups
 from .devices import devices_in_use
 from .holds import Round, StoredHolds
 from .payer import Payer
@@ -39,7 +40,7 @@ class DecisionInputs(Priced):
     now: int | None  # read only for a record that expires
     free_vmid: int | None  # the first in the payer's range, if a new guest is outside that
     closed_nodes: Collection[str] = ()  # those in maintenance
-    devices_in_use: Sequence[Violation] = ()
+    obstacles: Sequence[Violation] = ()  # reasons to deny that no hold bears on
 
     @property
     def budgets(self) -> list[Budget]:
@@ -66,7 +67,7 @@ def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
         now=cluster.now if growth and record and record.expires else None,
         free_vmid=_free_vmid(round_, payer, price),
         closed_nodes=in_maintenance(cluster).keys(),
-        devices_in_use=list(devices_in_use(cluster, payer, price)),
+        obstacles=[*devices_in_use(cluster, payer, price), *uncountable_backups(cluster, payer, price)],
     )
     _fail_on_damaged_holds(inputs)
     return inputs

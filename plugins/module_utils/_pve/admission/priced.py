@@ -7,10 +7,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..._core.dimensions import BACKUPS
+from ..._core.amounts import UNLIMITED, add
+from ..._core.dimensions import BACKUPS, INSTANCES
 from ..._core.holds import Claim
 from ..._core.rule import overruns
-from ..._core.scopes import CAPACITY, RUNNING
+from ..._core.scopes import CAPACITY, ONBOOT, RUNNING
 from ..api.cluster import Cluster
 from ..pricing import effects
 from ..pricing.claims import claim_for, must_hold
@@ -46,15 +47,18 @@ def price_question(round_: Round, question: Question, payer: Payer, requests: Se
         price = price_resources(cluster, question.resources)
     claim, growth = claim_for(payer.account, price), price.growth
     nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
-    limited = any(limits.bind(growth) for limits in payer.limits.values())
-    if growth and not limited and not any(host_settings.read(cluster.comments, node) for node in nodes):
+    if (
+        growth
+        and not _may_be_limited(payer, price)
+        and not any(host_settings.read(cluster.comments, node) for node in nodes)
+    ):
         # No limit cares what this costs, so the price cannot become wrong.
         claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
     if question.purpose is Purpose.RESERVE:
         return Priced(question, payer, price, claim, must_hold(price))
     # A write that adds nothing now would add something after a rival's write, so it holds the guest's room.
     writes = must_hold(price) or any(part.changes for part in claim.guests.values())
-    return Priced(question, payer, price, claim, writes and not _is_free_start(cluster, payer, price, claim))
+    return Priced(question, payer, price, claim, writes and not _is_free_start(round_, payer, price, claim))
 
 
 def hold_for(priced: Priced, cluster: Cluster) -> Hold:
@@ -74,8 +78,25 @@ def hold_for(priced: Priced, cluster: Cluster) -> Hold:
     )
 
 
-def _is_free_start(cluster: Cluster, payer: Payer, price: Price, claim: Claim) -> bool:
+def _may_be_limited(payer: Payer, price: Price) -> bool:
+    """Whether a limit binds the growth, or would after a rival's write.
+
+    A guest that enters a scope, as by a start, brings along whatever it is given meanwhile, such as a PCI device.
+    """
+    growth = add(guest.growth for guest in price.guests.values())
+    entered = {
+        (RUNNING if meter.scope == ONBOOT else meter.scope).kind for meter in growth if meter.dimension is INSTANCES
+    }
+    return any(
+        limits.bind(growth)
+        or any(meter.scope.kind in entered and limit is not UNLIMITED for meter, limit in limits.listed.items())
+        for limits in payer.limits.values()
+    )
+
+
+def _is_free_start(round_: Round, payer: Payer, price: Price, claim: Claim) -> bool:
     """Whether it only starts guests, and no limit could come to care, whatever else happens to them meanwhile."""
+    cluster = round_.cluster
     only_starts = all(part.changes == {effects.RUNNING} and not part.creates for part in claim.guests.values())
     if not only_starts or any(meter.scope != RUNNING and not meter.scope.is_a(CAPACITY) for meter in price.growth):
         return False
@@ -83,4 +104,7 @@ def _is_free_start(cluster: Cluster, payer: Payer, price: Price, claim: Claim) -
         guest.before and guest.before.guest and guest.before.guest.configs[1:] for guest in price.guests.values()
     )
     capacity = any(host_settings.read(cluster.comments, node) for node in cluster.nodes)
-    return not (pending or capacity or payer.limits_running)
+    held = (hold.claim.guests[vmid] for hold in round_.holds.live for vmid in claim.guests if vmid in hold.claim.guests)
+    priced_as_stopped = any(effects.RUNNING in part.relies_on for part in held)
+    in_a_job = any(request.bulk for request in price.requests)  # no task names its guests, so only a hold can
+    return not (pending or capacity or payer.limits_running or priced_as_stopped or in_a_job)

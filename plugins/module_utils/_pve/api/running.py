@@ -36,6 +36,16 @@ def runs(cluster: Cluster, guest: Guest) -> bool:
     return listed.started_by_ha or bool(row and row["status"] != "stopped")
 
 
+def is_starting(cluster: Cluster, vmid: int) -> bool:
+    """Whether a guest that `runs` found stopped has been started all the same. A start may have no hold to say so."""
+    if (listed := cluster.listed.get(vmid)) is None:
+        return False
+    if cluster.task_on(listed.node, vmid, ("qmstart", "vzstart")):
+        return True
+    row = _own_status(cluster, listed)  # its task may have ended since the node's listing was read
+    return bool(row and row.get("qmpstatus", row["status"]) not in ("stopped", "prelaunch"))
+
+
 def is_stopped(cluster: Cluster, guest: Listed) -> bool:
     """Whether its node says so. A guest that has left the node may run on another."""
     row = _status(cluster, guest)

@@ -11,6 +11,7 @@ from ..accounting.allocation import Allocation
 from ..accounting.snapshots import chain, count
 from ..api.guests import QEMU, drives, hardware
 from ..api.listings import FILE_STORAGES
+from ..api.running import is_starting
 from .changes import GuestChanges
 from .request import Request
 from .stored_sizes import refuse_understated
@@ -40,7 +41,10 @@ def snapshot(changes: GuestChanges, request: Request) -> None:
 
 def _with_saved_ram(changes: GuestChanges, old: Allocation, request: Request) -> Allocation:
     """A call through the gateway pays even for a VM that is stopped, since a start can overtake it."""
-    if not (old.guest and old.kind == QEMU and (old.running or request.literal)):
+    if not (old.guest and old.kind == QEMU):
+        return old
+    as_it_is = old is changes.before.get(old.guest.vmid)  # and not as an earlier request of a list leaves it
+    if not (old.running or request.literal or (as_it_is and is_starting(changes.cluster, old.guest.vmid))):
         return old
     config = old.guest.current if old.running else old.guest.config  # a start applies what is pending
     storage = request.params.get("statestorage") or config.get("vmstatestorage") or _default_storage(changes, old)

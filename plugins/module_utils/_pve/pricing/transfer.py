@@ -4,10 +4,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._core.errors import BadRequestError, RefusedError
 from ..._policy.model import DamagedRecordError
 from ..accounting.allocation import Allocation
 from ..api.guests import LXC
+from ..api.running import is_starting
 from ..store.published import Published
 from .changes import GuestChanges
 from .request import Request
@@ -25,7 +28,7 @@ def transfer(changes: GuestChanges, request: Request) -> None:
     _refuse_private_disks(changes, arriving)
     changes.before[vmid] = Allocation(vmid, arriving.node)
     changes.transferred.add(vmid)
-    changes.put(arriving)
+    changes.put(replace(arriving, running=arriving.running or is_starting(changes.cluster, vmid)))
 
 
 def _refuse_private_disks(changes: GuestChanges, arriving: Allocation) -> None:

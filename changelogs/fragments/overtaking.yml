@@ -1,0 +1,7 @@
+bugfixes:
+  - admission - two requests on one guest take turns also where a limit concerns only their joint result, such as a
+    start and a new PCI device under ``running.pci``, or ``cores`` and ``sockets`` under ``per-guest`` alone.
+breaking_changes:
+  - admission - on a node in maintenance, an account whose ``backups`` are limited can back up only to a shared storage.
+    A backup on the node's own storage counted as none once the node was off. Name a shared ``storage``, or back up
+    before the maintenance begins.
