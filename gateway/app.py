@@ -14,6 +14,7 @@ from aiohttp import web
 from ..plugins.module_utils._core.errors import QuotaError
 from .admission import pool_members
 from .admission.callers import Credential
+from .admission.context import Context
 from .admission.forbidden import explain_forbidden
 from .admission.guards import Guards
 from .admission.next_vmid import NextVmid
@@ -21,9 +22,10 @@ from .admission.quorum import QuorumWatch
 from .admission.tags import Tags
 from .admission.uploads import place_of
 from .admission.workers import Workers
+from .admission.write import Write, WriteLog
 from .admission.writes import Writes
 from .answers import as_answer
-from .logs import log_failed_login
+from .logs import GatewayAuditWriter, log_failed_login
 from .metrics import INFO, REQUESTS
 from .portal.health import Health
 from .portal.my_quota import with_button
@@ -52,19 +54,15 @@ class Gateway:
         own = Credential.token(settings.proxmox.token_id, settings.proxmox.token_secret)
         self.quorum = QuorumWatch(self.upstream, own.headers)
         self.client = self.quorum.client  # with the gateway's own rights; it blocks
-        self.writes = Writes(settings, self.client, self.upstream, self.proxy, self.workers)
-        self.guards = Guards(
-            self.client,
-            self.upstream,
-            self.workers,
-            self.writes.log_refusal,
-            enforcing=settings.enforcing,
-        )
-        self.tags = Tags(self.upstream, self.writes.log_refusal)
-        self.next_vmid = NextVmid(self.client, self.upstream, enforcing=settings.enforcing)
+        audit = GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
+        context = Context(settings, self.client, self.upstream, self.proxy, self.workers, WriteLog(audit))
+        self.writes = Writes(context)
+        self.guards = Guards(context)
+        self.tags = Tags(context)
+        self.next_vmid = NextVmid(context)
         self.health = Health(self.client, settings)
         self.page_workers = Workers()  # apart, so that no crowd on the page delays an admission
-        self.portal = Portal(self.upstream, self.client, self.page_workers, self.writes.audit)
+        self.portal = Portal(self.upstream, self.client, self.page_workers, audit)
         self.portal.add_public("/health", self.health.reply)
         self.portal.add_public("/metrics", metrics_reply)
 
@@ -123,8 +121,9 @@ class Gateway:
     ) -> web.StreamResponse:
         if self.settings.enforcing and await pool_members.changes_nothing(self.upstream, request, target, body):
             return data_reply(None, str(target.format))
-        reply = await self.writes.handle(request, target, body, params)
-        self.tags.after_write(request, target, body, reply)
+        write = Write(request, target, body, params)
+        reply = await self.writes.handle(write)
+        self.tags.after_write(write, reply)
         return reply
 
     async def _write(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
@@ -133,7 +132,7 @@ class Gateway:
         explain = partial(explain_forbidden, self.client, self.workers, request, target)
         try:
             if request.method == "POST" and (place := place_of(target, "upload")):  # before any of its body is read
-                return await self.writes.upload(request, target, place)
+                return await self.writes.upload(Write(request, target, None), place)
             reply = await self.guards.handle(request, target, partial(self._write_past_guards, request, target))
         except HttpError as error:
             raise (await explain(error.status, error.message) or error) from None

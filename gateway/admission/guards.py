@@ -8,25 +8,21 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Awaitable, Callable
-from functools import partial
-from http import HTTPStatus
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from aiohttp import web
 
-from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._policy.model import POLICY_POOL
-from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ..proxy.caller_limit import PerCallerLimit
-from ..proxy.reading import Params, Target, read_params
+from ..proxy.reading import Params, Target
 from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
-from ..proxy.upstream import Upstream
 from . import boost_pools, deletes, media_storages, private_reads, user_cfg
-from .callers import Caller, Credential, confirm
+from .callers import confirm
+from .context import Context
 from .guarded_call import GuardedCall, Recheck
-from .workers import Workers
+from .write import Write
 
 
 class Guard(NamedTuple):
@@ -67,25 +63,9 @@ GUARDS = (
 Send: TypeAlias = Callable[[bytes | None, Params | None], Awaitable[web.StreamResponse]]
 
 
-class LogRefusal(Protocol):
-    async def __call__(self, request: web.BaseRequest, target: Target, caller: Caller, message: str) -> None: ...
-
-
 class Guards:
-    def __init__(
-        self,
-        client: Client,
-        upstream: Upstream,
-        workers: Workers,
-        log: LogRefusal,
-        *,
-        enforcing: bool,
-    ) -> None:
-        self._client = client
-        self._upstream = upstream
-        self._workers = workers
-        self._log = log
-        self._enforcing = enforcing
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._one_at_a_time = PerCallerLimit("changes to permissions", 1)
 
     async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
@@ -93,7 +73,8 @@ class Guards:
         body, (guards, in_path) = await read_body(request), _find(request.method, target)
         if not guards:
             return await send(body, None)
-        params = _read(request, target, body, in_path)
+        write = Write(request, target, body)
+        params = _read(write, in_path)
         readable = None if isinstance(params, HttpError) else params
         to_send = None if request.method == "DELETE" else readable  # it takes no body
         guard = next((each for each in guards if readable is None or each.applies({**readable, **in_path})), None)
@@ -101,8 +82,10 @@ class Guards:
             return await send(body, to_send)
         writing = request.method != "GET"
         in_turn = writing and not guard.for_everyone
-        caller = await confirm(self._upstream, Credential.of(request), writing=writing)
-        call = GuardedCall(caller, {**(readable or {}), **in_path}, Cluster(self._client), self._enforcing)
+        caller = await confirm(self._context.upstream, write.credential, writing=writing)
+        call = GuardedCall(
+            caller, {**(readable or {}), **in_path}, Cluster(self._context.client), self._context.enforcing
+        )
 
         def check() -> Recheck | None:
             if (in_turn or (writing and readable is None)) and call.by_admin:
@@ -112,27 +95,15 @@ class Guards:
             return guard.check(call)
 
         async def check_and_send() -> web.StreamResponse:
-            run = partial(self._run, request, target, caller)
             async with self._one_at_a_time.slot(caller.user) if in_turn else contextlib.nullcontext():
-                recheck = await run(check)
+                recheck = await self._context.check(write, caller, check)
                 reply = await send(body, to_send)
-                if recheck and self._enforcing:  # whatever the reply, as some formats fail after the write
-                    await run(recheck)
+                if recheck and self._context.enforcing:  # whatever the reply, as some formats fail after the write
+                    await self._context.check(write, caller, recheck)
                 return reply
 
         # A client that hangs up must not get past the recheck.
         return await asyncio.shield(check_and_send())
-
-    async def _run(
-        self, request: web.BaseRequest, target: Target, caller: Caller, check: Callable[[], Recheck | None]
-    ) -> Recheck | None:
-        try:
-            return await self._workers.run(caller.user, check)
-        except (HttpError, QuotaError) as error:
-            await self._log(request, target, caller, str(error))
-            if self._enforcing:
-                raise
-            return None
 
 
 def _find(method: str, target: Target) -> tuple[list[Guard], dict[str, str]]:
@@ -143,11 +114,9 @@ def _find(method: str, target: Target) -> tuple[list[Guard], dict[str, str]]:
     return [*matches], {name: value for match in matches.values() for name, value in match.groupdict().items() if value}
 
 
-def _read(request: web.BaseRequest, target: Target, body: bytes | None, in_path: dict[str, str]) -> Params | HttpError:
-    """An error is returned and not raised, since an admin's write goes on all the same."""
-    if body is None:
-        return HttpError(HTTPStatus.NOT_IMPLEMENTED, "for data too large")
+def _read(write: Write, in_path: dict[str, str]) -> Params | HttpError:
+    """Return the parameters or the error. That is not raised, since an admin's write goes on all the same."""
     try:
-        return read_params(target, request.headers.get("Content-Type", ""), body, in_path)
+        return write.read_params(in_path)
     except HttpError as error:
         return error

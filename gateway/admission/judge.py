@@ -35,6 +35,7 @@ from .other_accounts import project_with_room
 from .payers import RequestsByAccount, VmidInUseError
 from .translate import Translation
 from .workers import Workers
+from .write import client_has_gone
 
 # How long a call may wait for its verdict. Clients give up after about 30 s.
 PATIENCE = 20
@@ -205,7 +206,3 @@ class CallAdmission:
 
 def cannot_price(call: str, why: str) -> HttpError:
     return HttpError(HTTPStatus.BAD_REQUEST, f"The quota gateway refuses {call}: {why}")
-
-
-def client_has_gone() -> HttpError:
-    return HttpError(HTTPStatus.REQUEST_TIMEOUT, "The client hung up first, so the call was not sent on")

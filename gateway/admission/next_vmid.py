@@ -16,11 +16,10 @@ from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError, RefusedError
 from ...plugins.module_utils._pve.admission.holds import Round, begin_round
-from ...plugins.module_utils._pve.api.client import Client
 from ..proxy.reading import Target, read_params
 from ..proxy.replies import HttpError, data_reply
-from ..proxy.upstream import Upstream
 from .callers import Caller, Credential, confirm
+from .context import Context
 from .vmid_offers import Offers, objection
 
 _VMID = re.compile(r"[1-9][0-9]{2,8}")
@@ -28,10 +27,8 @@ _T = TypeVar("_T")
 
 
 class NextVmid:
-    def __init__(self, client: Client, upstream: Upstream, *, enforcing: bool) -> None:
-        self._client = client
-        self._upstream = upstream
-        self._enforcing = enforcing
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._offers = Offers()
         self._in_turn = asyncio.Lock()
         self._latest: tuple[float, asyncio.Task[Round]] | None = None  # when a reading began, and that reading
@@ -44,15 +41,15 @@ class NextVmid:
         asked = str(params.pop("vmid", ""))
         if target.format not in ("json", "extjs") or params or (asked and not _VMID.fullmatch(asked)):
             return None
-        caller = await confirm(self._upstream, Credential.of(request))
+        caller = await confirm(self._context.upstream, Credential.of(request))
         try:
             if not asked:
                 vmid = await self._on_next_reading(partial(self._offers.make, user=caller.user))
                 return data_reply(str(vmid), target.format)
-            if self._enforcing:
+            if self._context.enforcing:
                 await self._check(caller, int(asked))
         except RefusedError as error:
-            if self._enforcing:
+            if self._context.enforcing:
                 raise HttpError(HTTPStatus.BAD_REQUEST, str(error)) from error
         except QuotaError:
             pass
@@ -71,6 +68,6 @@ class NextVmid:
     async def _answer(self, question: Callable[[Round], _T], asked: float) -> _T:
         async with self._in_turn:
             if self._latest is None or self._latest[0] <= asked:
-                read = asyncio.to_thread(begin_round, self._client, holding=False)
+                read = asyncio.to_thread(begin_round, self._context.client, holding=False)
                 self._latest = time.monotonic(), asyncio.create_task(read)
             return await asyncio.to_thread(question, await self._latest[1])

@@ -11,22 +11,20 @@ from http import HTTPStatus
 from aiohttp import ClientResponse, web
 
 from ...plugins.module_utils._policy.names import default_pool
-from ...plugins.module_utils._pve.api.client import Client
 from ..metrics import DECISION_SECONDS, DECISIONS
 from ..proxy.metrics import LIMITED
 from ..proxy.reading import FORM, Params, encode
-from ..proxy.relay import Proxy, whole_reply
+from ..proxy.relay import whole_reply
 from ..proxy.replies import HttpError, document_in
-from ..proxy.upstream import Upstream, UpstreamError
+from ..proxy.upstream import UpstreamError
 from ..proxy.window import Window
-from ..settings import Settings
 from .batches import Batches
 from .callers import ROOT, Caller, confirm
-from .judge import PATIENCE, CallAdmission, CallVerdict, client_has_gone
+from .context import Context
+from .judge import PATIENCE, CallAdmission, CallVerdict
 from .releases import FollowedTask
 from .translate import Translation
-from .workers import Workers
-from .write import OF_THE_BODY, Write, WriteLog
+from .write import OF_THE_BODY, Write, client_has_gone
 
 RETRY_SECONDS = 10
 LONGEST_WAIT = 24  # until a call is sent on
@@ -38,16 +36,10 @@ _STALE = "by other user"
 
 
 class PricedWrites:
-    def __init__(
-        self, settings: Settings, client: Client, upstream: Upstream, proxy: Proxy, workers: Workers, log: WriteLog
-    ) -> None:
-        self._settings = settings
-        self._upstream = upstream
-        self._proxy = proxy
-        self._workers = workers
-        self._log = log
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._window = Window(SENT_AT_ONCE)
-        self._batches = Batches(client)
+        self._batches = Batches(context.client)
         self.releases = self._batches.releases
 
     async def close(self) -> None:
@@ -59,21 +51,21 @@ class PricedWrites:
             if self._batches.overloaded:
                 raise _too_busy()
             caller = await confirm(
-                self._upstream, write.credential, writing=True, path=_likely_path(write, translation)
+                self._context.upstream, write.credential, writing=True, path=_likely_path(write, translation)
             )
         except HttpError:
-            if self._settings.enforcing:
+            if self._context.enforcing:
                 raise
-            return await replace(write, params=None).pass_on(self._proxy)
+            return await replace(write, params=None).pass_on(self._context.proxy)
         attempts = _ATTEMPTS
         while True:
             with self._batches.call():
                 verdict = await self._judge(write, translation, caller)
-            if verdict.verdict == "admin" or not self._settings.enforcing:
+            if verdict.verdict == "admin" or not self._context.enforcing:
                 # Observing changes one thing, or a pool user could create no guest without naming the pool.
                 pool = verdict.params.get("pool")
                 params = {**write.params, "pool": pool} if pool and write.params is not None else None
-                return await replace(write, params=params).pass_on(self._proxy)
+                return await replace(write, params=params).pass_on(self._context.proxy)
             if verdict.error:
                 await self.releases.written()
                 raise verdict.error
@@ -88,7 +80,7 @@ class PricedWrites:
         """Judge a write that its caller sends on. Raises its denial, unless that is only observed."""
         with self._batches.call():
             verdict = await self._judge(write, translation, caller)
-        if verdict.error and self._settings.enforcing:
+        if verdict.error and self._context.enforcing:
             await self.releases.written()
             raise verdict.error
         return verdict
@@ -105,23 +97,23 @@ class PricedWrites:
         DECISION_SECONDS.inc(time.monotonic() - began)
 
         requests = translation.requests if isinstance(translation, Translation) else ()
-        facts = {"mode": self._settings.mode, "user": caller.user, "verdict": verdict.verdict}
+        facts = {"mode": self._context.settings.mode, "user": caller.user, "verdict": verdict.verdict}
         if not (verdict.verdict == "refused" and write.has_password):  # after an unescaped `&`, a part of it is a name
             facts["message"] = verdict.message
         operation = requests[0].operation if requests else None
         vmids = sorted({request.target for request in requests if request.target})
         lines = [{**facts, "operation": operation, "vmids": vmids, **account} for account in verdict.accounts or [{}]]
-        logged = await self._log.decision(write, caller.identity, lines)
-        if not logged and verdict.verdict == "admitted" and self._settings.enforcing:
+        logged = await self._context.log.decision(write, caller.identity, lines)
+        if not logged and verdict.verdict == "admitted" and self._context.enforcing:
             self.releases.withdraw(verdict.holds)
             message = "The quota gateway cannot write its audit log, and admits nothing. Tell your administrator"
             return CallVerdict("error", HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message))
         return verdict
 
     async def _admit_call(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
-        holding, deadline = self._settings.enforcing, write.arrived + PATIENCE
+        holding, deadline = self._context.enforcing, write.arrived + PATIENCE
         admission = CallAdmission(
-            self._batches, self._workers, caller, str(write), holding, write.client_waits, deadline
+            self._batches, self._context.workers, caller, str(write), holding, write.client_waits, deadline
         )
         return await admission.run(translation)
 
@@ -165,7 +157,7 @@ class PricedWrites:
                     raise client_has_gone()
                 body = encode(_as_priced(write.params or {}, translation, verdict))
                 self.releases.mark_sent(verdict.holds)
-                return await self._upstream.fetch(
+                return await self._context.upstream.fetch(
                     write.request.method, write.target.canonical(with_query=False), headers, body
                 )
         except TimeoutError:
@@ -174,7 +166,7 @@ class PricedWrites:
             raise
         except HttpError as not_sent:
             error = not_sent
-        await self._log.event("dropped", write, caller.identity, message=error.message)
+        await self._context.log.event("dropped", write, caller.identity, message=error.message)
         raise error
 
 

@@ -25,12 +25,12 @@ from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.pricing.request import Request
-from ..proxy.reading import Target, read_params
+from ..proxy.reading import Target
 from ..proxy.replies import HttpError, task_in
-from ..proxy.upstream import Upstream
-from .api import blocking_client, call_api
+from .api import call_api
 from .callers import Caller, Credential
-from .guards import LogRefusal
+from .context import Context
+from .write import Write
 
 _TAG = re.compile(r"[a-z0-9_][a-z0-9_+.-]*", re.ASCII | re.IGNORECASE)
 _CHECKS_NEW_VMS_SINCE = (9, 2)
@@ -58,18 +58,18 @@ def _release(cluster: Cluster, node: str) -> tuple[int, ...]:
 @dataclass
 class _Create:
     upid: str
+    vmid: str
     config: str  # the path of the new guest's
     tags: str
+    write: Write
     credential: Credential
-    report: Callable[[str], Awaitable[None]]
     done: bool = False
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Tags:
-    def __init__(self, upstream: Upstream, log_refusal: LogRefusal) -> None:
-        self._upstream = upstream
-        self._log_refusal = log_refusal
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._creates: dict[asyncio.Task[None], _Create] = {}
 
     async def close(self) -> None:
@@ -77,23 +77,20 @@ class Tags:
         for follower, create in list(self._creates.items()):
             follower.cancel()
             if not create.done:
-                await create.report("the gateway was stopped first")
+                await self._report(create, "the gateway was stopped first")
 
-    def after_write(
-        self, request: web.BaseRequest, target: Target, body: bytes | None, reply: web.StreamResponse
-    ) -> None:
+    def after_write(self, write: Write, reply: web.StreamResponse) -> None:
         """Follow the task of a create that has tags."""
+        target, credential = write.target, write.credential
         in_collection = target.segments[:1] == ("nodes",) and target.segments[2:] in ((QEMU,), (LXC,))
-        credential, upid = Credential.of(request), task_in(reply, target.format) if in_collection else None
+        upid = task_in(reply, target.format) if in_collection else None
         if not (credential and upid):
             return
         with suppress(HttpError):  # only an admin's can be unreadable, and that was sent on with its tags
-            params = read_params(target, request.headers.get("Content-Type", ""), body or b"", {})
+            params = write.read_params({})
             if params.get("tags") and "archive" not in params:
                 config = path_of("nodes", upid.split(":")[1], target.segments[2], params["vmid"], "config")
-                caller = Caller(credential, blocking_client(self._upstream, credential.headers), {})
-                report = partial(self._report, request, target, caller, str(params["vmid"]))
-                create = _Create(upid, config, str(params["tags"]), credential, report)
+                create = _Create(upid, str(params["vmid"]), config, str(params["tags"]), write, credential)
                 follower = asyncio.create_task(self._follow(create))
                 self._creates[follower] = create
                 follower.add_done_callback(self._creates.pop)
@@ -123,10 +120,10 @@ class Tags:
             except ApiError as error:
                 if not (error.uncertain or error.lock_timeout):  # those are tried again
                     create.done = True
-                    await create.report(error.reason)
+                    await self._report(create, error.reason)
 
     async def _tag_if_ended(self, create: _Create) -> bool:
-        call: Callable[..., Awaitable[Any]] = partial(call_api, self._upstream, create.credential.headers)
+        call: Callable[..., Awaitable[Any]] = partial(call_api, self._context.upstream, create.credential.headers)
         task = await call("GET", path_of("nodes", create.upid.split(":")[1], "tasks", create.upid, "status"), {})
         if str(task.get("exitstatus")).startswith(("OK", "WARNINGS")):
             config = await call("GET", create.config, {})
@@ -134,10 +131,10 @@ class Tags:
                 await call("PUT", create.config, {"tags": create.tags})
         return bool(task.get("exitstatus"))
 
-    async def _report(self, request: web.BaseRequest, target: Target, caller: Caller, vmid: str, cause: str) -> None:
-        message = f"Guest {vmid} stays without its tags: {cause}"
+    async def _report(self, create: _Create, cause: str) -> None:
+        message = f"Guest {create.vmid} stays without its tags: {cause}"
         log.warning("%s", message)
-        await self._log_refusal(request, target, caller, message)
+        await self._context.log_refusal(create.write, create.credential, message)
 
 
 def _as_set(tags: object) -> set[str]:

@@ -9,33 +9,30 @@ import contextlib
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.admission.activity import task_has_ended
-from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
-from ..metrics import DECISIONS
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks, whole_reply
 from ..proxy.replies import HttpError, task_in
-from ..proxy.upstream import Upstream
-from .callers import Caller, confirm
+from .callers import confirm
+from .context import Context
 from .guarded_call import GuardedCall
 from .judge import CallVerdict
 from .media_storages import is_private, name_taken, size_on_storage
 from .priced_writes import PricedWrites
 from .releases import FollowedTask
 from .translate import Translation
-from .workers import Workers
-from .write import OF_THE_BODY, Write, WriteLog
+from .write import OF_THE_BODY, Write
 
 RENEW_SECONDS = 10
 LONGEST_TASK_SECONDS = 6 * 3600
@@ -44,8 +41,6 @@ _ROUTE = re.compile(r"nodes/(?P<node>[^/]+)/storage/(?P<storage>[^/]+)/(?P<actio
 _CONTENTS = ("iso", "vztmpl", "import")
 _FORMATS = ("json", "extjs", "htmljs")  # in any other, the reply would not name the task
 
-_T = TypeVar("_T")
-
 
 def place_of(target: Target, action: str) -> dict[str, str] | None:
     """Return the node and the storage, if the route is that of this action."""
@@ -53,51 +48,48 @@ def place_of(target: Target, action: str) -> dict[str, str] | None:
     return {"node": match["node"], "storage": match["storage"]} if match and match["action"] == action else None
 
 
-@dataclass
 class Uploads:
-    client: Client
-    upstream: Upstream
-    workers: Workers
-    priced: PricedWrites
-    log: WriteLog
-    enforcing: bool
-
-    def __post_init__(self) -> None:
+    def __init__(self, context: Context, priced: PricedWrites) -> None:
+        self._context = context
+        self._priced = priced
         self.following: set[asyncio.Task[None]] = set()
         self._arriving: set[str] = set()  # the volumes that are on their way to shared storages
 
     async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
         path = f"/storage/{place['storage']}"
-        caller = await confirm(self.upstream, write.credential, path=path)  # Proxmox asks no upload for a CSRF token
-        call = GuardedCall(caller, dict(place), Cluster(self.client), self.enforcing)
+        caller = await confirm(
+            self._context.upstream, write.credential, path=path
+        )  # Proxmox asks no upload for a CSRF token
+        call = GuardedCall(caller, dict(place), Cluster(self._context.client), self._context.enforcing)
+        check = partial(self._context.check, write, caller, operation="upload")
         with contextlib.ExitStack() as until_stored:
             try:
                 caller.require({path: "Datastore.AllocateTemplate"})
                 upload = await _read(write, place)
             except HttpError as error:
-                await self._log_refusal(write, caller, error)
+                await self._context.log_refusal(write, caller.credential, str(error), operation="upload")
                 raise
             volume = f"{place['storage']}:{upload.fields['content']}/{upload.filename}"
             verdict, shared = CallVerdict(), False
-            if await self._checked(write, caller, partial(is_private, call)):
+            if await check(partial(is_private, call)):
                 request = Request("upload", params={"storage": place["storage"], "size": upload.size})
-                verdict = await self.priced.admit(write, Translation([request]), caller)
+                verdict = await self._priced.admit(write, Translation([request]), caller)
                 until_stored.callback(self._start(self._renew(verdict)).cancel)
-            elif shared := not await self._checked(write, caller, lambda: call.by_admin):
-                await self._checked(write, caller, partial(self._refuse_existing, place["node"], volume))
-                await self._checked(write, caller, partial(self._reserve, volume, until_stored), blocks=False)
+            elif shared := not await check(lambda: call.by_admin):
+                await check(partial(self._refuse_existing, place["node"], volume))
+                await check(partial(self._reserve, volume, until_stored), blocks=False)
 
             async def before_end() -> None:
-                if self.enforcing and shared:  # another gateway may have stored one meanwhile
-                    await self._checked(write, caller, partial(self._refuse_existing, place["node"], volume))
+                if self._context.enforcing and shared:  # another gateway may have stored one meanwhile
+                    await check(partial(self._refuse_existing, place["node"], volume))
                 if time.monotonic() > verdict.send_by:
                     raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The upload's room could not be held. Try again")
 
             reply, upid = await self._send(write, upload, before_end, verdict)
             facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
-            await self.log.event("upload", write, caller.identity, **facts)
+            await self._context.log.event("upload", write, caller.identity, **facts)
             if upid:
-                self.priced.releases.follow(FollowedTask(upid, verdict.holds, caller.user, 0))
+                self._priced.releases.follow(FollowedTask(upid, verdict.holds, caller.user, 0))
                 until_ended = until_stored.pop_all()
                 self._start(self._task_end(upid)).add_done_callback(lambda _task: until_ended.close())
             return reply
@@ -109,8 +101,8 @@ class Uploads:
             await self._task_end(upid)
             size = None
             with contextlib.suppress(QuotaError):
-                size = await asyncio.to_thread(size_on_storage, Cluster(self.client), place["node"], volume)
-            await self.log.event("download", write, actor, volume=volume, size=size)
+                size = await asyncio.to_thread(size_on_storage, Cluster(self._context.client), place["node"], volume)
+            await self._context.log.event("download", write, actor, volume=volume, size=size)
 
         if (upid := task_in(reply, write.target.format)) and write.params and write.credential:
             name = stored_name(str(write.params.get("filename")).encode())
@@ -121,12 +113,12 @@ class Uploads:
         self, write: Write, upload: Upload, before_end: Callable[[], Awaitable[None]], verdict: CallVerdict
     ) -> tuple[web.Response, str | None]:
         """Return Proxmox's reply and its task. Without a task, the hold is seen to."""
-        headers, releases = write.headers((*OF_THE_BODY, "Accept-Encoding")), self.priced.releases
+        headers, releases = write.headers((*OF_THE_BODY, "Accept-Encoding")), self._priced.releases
         headers.update(upload.headers)
         path = write.target.canonical(with_query=False)
         releases.mark_sent(verdict.holds)
         try:
-            sent, content = await self.upstream.fetch("POST", path, headers, upload.body(before_end))
+            sent, content = await self._context.upstream.fetch("POST", path, headers, upload.body(before_end))
         except BaseException:
             (releases.leave if upload.complete else releases.withdraw)(verdict.holds)
             await releases.written()
@@ -145,7 +137,7 @@ class Uploads:
             await asyncio.sleep(RENEW_SECONDS)
             more = int(time.monotonic() - began)
             with contextlib.suppress(QuotaError):
-                await self.priced.releases.renew(replace(hold, expires=hold.expires + more) for hold in verdict.holds)
+                await self._priced.releases.renew(replace(hold, expires=hold.expires + more) for hold in verdict.holds)
                 if time.monotonic() < verdict.send_by:
                     verdict.send_by = first_deadline + more
 
@@ -154,12 +146,12 @@ class Uploads:
         pause, give_up = _FIRST_POLL, time.monotonic() + LONGEST_TASK_SECONDS
         while time.monotonic() < give_up:
             with contextlib.suppress(QuotaError):
-                if await asyncio.to_thread(task_has_ended, Cluster(self.client), upid):
+                if await asyncio.to_thread(task_has_ended, Cluster(self._context.client), upid):
                     return
             await asyncio.sleep(pause := min(pause * 2, _SLOWEST_POLL))
 
     def _refuse_existing(self, node: str, volume: str) -> None:
-        if size_on_storage(Cluster(self.client), node, volume) is not None:
+        if size_on_storage(Cluster(self._context.client), node, volume) is not None:
             raise name_taken(volume)
 
     def _reserve(self, volume: str, until_stored: contextlib.ExitStack) -> None:
@@ -167,23 +159,6 @@ class Uploads:
             raise name_taken(volume)
         self._arriving.add(volume)
         until_stored.callback(self._arriving.discard, volume)
-
-    async def _checked(
-        self, write: Write, caller: Caller, check: Callable[[], _T], *, blocks: bool = True
-    ) -> _T | None:
-        """Run a check, and log its refusal. One that is only observed refuses nothing."""
-        try:
-            return await self.workers.run(caller.user, check) if blocks else check()
-        except (HttpError, QuotaError) as error:
-            await self._log_refusal(write, caller, error)
-            if self.enforcing:
-                raise
-            return None
-
-    async def _log_refusal(self, write: Write, caller: Caller, error: Exception) -> None:
-        DECISIONS.labels("refused").inc()
-        facts = {"mode": "enforce" if self.enforcing else "observe", "user": caller.user, "operation": "upload"}
-        await self.log.decision(write, caller.identity, [{**facts, "verdict": "refused", "message": str(error)}])
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

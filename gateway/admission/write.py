@@ -10,7 +10,8 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
@@ -18,10 +19,10 @@ from multidict import CIMultiDict
 
 from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
 from ...plugins.module_utils._service.decisions import log_decision
-from ..proxy.reading import FORM, Params, Target, encode
+from ..proxy.reading import FORM, Params, Target, encode, read_params
 from ..proxy.relay import Proxy, request_headers
+from ..proxy.replies import HttpError
 from .callers import CSRF, Credential
-from .judge import client_has_gone
 
 OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
 _CREDENTIALS = ("Authorization", "Cookie", CSRF)
@@ -32,9 +33,17 @@ class Write:
     request: web.BaseRequest
     target: Target
     body: bytes | None
-    credential: Credential | None
     params: Params | None = None  # None unless they were read
     arrived: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def credential(self) -> Credential | None:
+        return Credential.of(self.request)
+
+    def read_params(self, in_path: Mapping[str, str]) -> Params:
+        if self.body is None:
+            raise HttpError(HTTPStatus.NOT_IMPLEMENTED, "for data too large")
+        return read_params(self.target, self.request.headers.get("Content-Type", ""), self.body, in_path)
 
     @property
     def has_password(self) -> bool:
@@ -83,6 +92,10 @@ class WriteLog:
             await asyncio.get_running_loop().run_in_executor(self._thread, record)
             return True
         return False
+
+
+def client_has_gone() -> HttpError:
+    return HttpError(HTTPStatus.REQUEST_TIMEOUT, "The client hung up first, so the call was not sent on")
 
 
 def _about(write: Write, actor: str) -> dict[str, Any]:
