@@ -1,7 +1,7 @@
 // A link to the quota page that shows how the account stands. It uses nothing of Proxmox's interface.
 {
   const RED = "#c42b35", AMBER = "#9a5b00";
-  const COLOURS = { none: "#5a6475", ok: "#1b7a55", unknown: "#6a55c2", near: AMBER, expiring: AMBER };
+  const COLOURS = { none: "#5a6475", ok: "#1b7a55", unknown: "#6a55c2", near: AMBER, expiring: AMBER, ending: AMBER };
   const POLL_MS = 60_000, AFTER_CLICK_MS = 5000;
 
   const link = document.createElement("a");

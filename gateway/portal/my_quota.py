@@ -17,6 +17,7 @@ from . import words
 from .advice import Advice, advise
 from .backups import deleted_guests
 from .managed import is_staff
+from .runs import lease_document
 from .standing import STATES, Standing, read_standings
 from .visit import PREFIX, Route, Visit, json_reply, page_reply
 
@@ -48,6 +49,9 @@ async def me(visit: Visit) -> web.Response:
             | {"unit": units.unit_of(room.meter.name), "room": room.figure}
             for room in each.rooms
         ]
+    for each in standings:
+        if leases := [lease_document(run.lease) for run in each.runs.values() if run.lease]:
+            document[f"{each.owner.kind}s"][each.owner.name]["leases"] = leases
     return json_reply(document)
 
 
@@ -63,7 +67,10 @@ async def state(visit: Visit) -> web.Response:
 
 
 def _summary(standings: list[Standing]) -> dict[str, str]:
-    """The badge of the account that is worst off."""
+    """The badge of the account that is worst off. The end of a lease comes before that, as it cannot wait."""
+    if ending := [vmid for each in standings for vmid in each.ending]:
+        text = f"{len(ending)} guests shut down soon" if ending[1:] else f"Guest {ending[0]} shuts down soon"
+        return {"state": "ending", "text": text}
     worst = min(standings, key=lambda each: STATES.index(each.badge.state), default=None)
     if worst is None or worst.badge.state == "ok":
         return {"state": "ok", "text": ""}

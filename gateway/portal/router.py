@@ -18,14 +18,14 @@ from ..admission.workers import Workers
 from ..proxy.relay import LARGEST_BODY, read_body
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
-from . import backups, boosts, my_quota, staff
+from . import backups, boosts, leases, my_quota, staff
 from .recent import Recent
 from .visit import PREFIX, Route, Visit, page_reply, read_file
 
-ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES, *staff.ROUTES, *boosts.ROUTES)
+ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES, *staff.ROUTES, *boosts.ROUTES, *leases.ROUTES)
 _ASSETS: Final = {
     "page.css": "text/css",
-    **dict.fromkeys(("api.js", "backups.js", "button.js", "staff.js"), "text/javascript"),
+    **dict.fromkeys(("api.js", "backups.js", "button.js", "leases.js", "staff.js"), "text/javascript"),
 }
 _READS: Final = ("GET", "HEAD")
 

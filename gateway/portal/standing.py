@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -22,6 +22,7 @@ from ...plugins.module_utils._report.model import Owner
 from ..admission.callers import Caller
 from .recent import Recent
 from .rooms import Room, tighter_rooms, usable_nodes
+from .runs import GuestRun, read_runs
 
 EXPIRING_DAYS: Final = 14
 # In a cluster with no more guests, the budgets of groups and nodes are cheap enough to read for each visitor.
@@ -42,6 +43,12 @@ class Standing:
     rooms: list[Room]
     nodes: list[str]  # those that it can use
     shared_seconds: int  # how old the room in a group or on a node can be
+    runs: Mapping[int, GuestRun]  # by VMID, of the guests that run
+
+    @property
+    def ending(self) -> list[int]:
+        """The guests whose lease is near its end."""
+        return [vmid for vmid, run in self.runs.items() if run.lease and run.lease.near]
 
     @property
     def record(self) -> Record | None:
@@ -112,6 +119,7 @@ def standings_of(cluster: Cluster, accounts: Collection[str], recent: Recent, sh
         if status.record and not status.failure:
             rooms = tighter_rooms(view, status, status.record, lambda key, read: recent.get(key, seconds, read))
             nodes = usable_nodes(view, status.record)
-        return Standing(owner, status, cluster.today, rooms, nodes, seconds)
+        runs = {run.vmid: run for run in read_runs(cluster, status.record)} if status.record else {}
+        return Standing(owner, status, cluster.today, rooms, nodes, seconds, runs)
 
     return [standing(owner) for owner in sorted(accounts_in(view), key=lambda owner: owner.kind != "user")]

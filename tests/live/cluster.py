@@ -10,7 +10,7 @@ PRIVILEGES = (
     "Datastore.Allocate Permissions.Modify Pool.Allocate Realm.AllocateUser Sys.Audit Sys.Modify User.Modify "
     "VM.Allocate VM.Audit VM.Backup VM.Config.Disk"
 )
-SHARED_POOLS = ("uq/holds", "uq/retired", "uq")
+SHARED_POOLS = ("uq/holds", "uq/retired", "uq/leases", "uq")
 GUEST_DATA = {"images", "rootdir", "backup"}
 
 

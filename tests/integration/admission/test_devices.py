@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.lab import ALICE, BOB, ROOMY, check, creation, denied_on, guest, operation
+from tests.support.leases import NOON
 
 GPU = "mapping=a100"
 ONE_CARD = {"a100": {"node1": ["0000:01:00"]}}
@@ -82,3 +83,20 @@ def test_the_accounts_own_guest_is_named_to_a_token_with_the_least_rights(provis
     token = {"api_user": "ci@pve", "api_token_id": "pipeline", "api_token_secret": secret.read_text().strip()}
     assert denied_on(check(pve, request=creation(hostpci0=GPU), **token)) == []
     assert "is in use by guest 101" in check(pve, request=creation(hostpci0=GPU, start=1), **token)["msg"]
+
+
+@pytest.mark.parametrize(
+    ("lease", "words"),
+    [
+        ({"pci-hours": 12}, ", whose lease ends at 2027-06-02 00:00 UTC. Try"),
+        (72, ", whose lease ends at 2027-06-04 12:00 UTC unless it is renewed. Try"),
+        ("unlimited", ". Try"),
+    ],
+)
+def test_a_denial_says_when_the_other_lease_ends_and_not_whose_it_is(start_pve, lease, words):
+    pve = start_pve({"guests": [STOPPED, running(300)], "mappings": ONE_CARD}, clock=lambda: NOON + 30)
+    users = {user: {**ROOMY, "pci": {"a100": 1}, "lease": lease} for user in (ALICE, BOB)}
+    assert not pve.module("pve_user_quota", policy={"users": users})["failed"]
+    message = check(pve, request=START)["msg"]
+    assert f"in use by another guest{words}" in message
+    assert ("300" in message, "bob" in message) == (False, False)

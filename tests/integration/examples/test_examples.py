@@ -106,3 +106,18 @@ def test_gpu_group(start_pve, provision):
     assert create(pve, "s1001@ldap", 102, "gpu1", **cpu) == {("allowed-nodes", "total")}
     assert create(pve, "s1001@ldap", 102, cpu="host") == {("cpu-types.host", "total")}
     assert create(pve, "s1001@ldap", 102, **cpu, cores=4) == set()
+
+
+def test_two_groups_share_one_gpu(start_pve, provision):
+    mappings = {"h100": {"gpu2": ["0000:01:00"]}}
+    pve = start_pve({"nodes": {"node1": {}, "gpu1": {}, "gpu2": {}}, "groups": {"ml-course": []}, "mappings": mappings})
+    provision("gpu-group", pve)()
+    for vmid, user, project in ((100, "alice@ldap", "vision"), (101, "carol@ldap", "speech")):
+        params = {"hostpci0": "mapping=h100"}
+        assert admit(pve, user, project=project, request={"node": "gpu2", "vmid": vmid, "params": params}) == set()
+        pve.cluster.call("POST", "/nodes/gpu2/qemu", vmid=vmid, pool=f"uq-{project}", start=int(vmid == 100), **params)
+    pve.cluster.finish_tasks()
+    for hours, denied in ((9.1, {("pci.h100", "capacity:gpu2")}), (3, set())):
+        pve.cluster.advance(hours * 3600)
+        assert not pve.module("pve_reclaim")["failed"]
+        assert admit(pve, "carol@ldap", project="speech", request={"operation": "start", "vmid": 101}) == denied

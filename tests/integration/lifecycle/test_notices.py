@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._host import mail
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.boosts import StoredBoost
 from tests.support.lab import ALICE, BOB, guest
 from tests.support.leases import DAY, HOUR, POLICY, Killed, Leases, kill_at, running
 from tests.support.mail import PASSWORD, MailServer
@@ -154,6 +155,16 @@ def test_a_boosts_end_is_announced_only_if_it_leaves_the_account_over_quota(serv
     site.acts()
     assert ["9 cores" in message.get_content() for message in server.take().values()] == [True] * told
     assert (site.acts(DAY), site.writes, server.take()) == (NOTHING, [], {})
+
+
+def test_the_end_of_a_managers_boost_is_announced_and_it_is_then_deleted(server):
+    site = start(server, [guest(100, cores=9)], with_alice(**{"managers": [BOB], "manager-boosts": {"cores": 8}}))
+    boost = StoredBoost(BOB, "b1", ALICE, {"until": "2027-06-03", "cores": 8})
+    site.cluster.call("POST", "/pools", poolid=boost.poolid, comment=boost.line)
+    site.acts()
+    assert (subjects(server), boost.poolid in site.pools) == ({AL: f"A boost of {ALICE} ends on 2027-06-03"}, True)
+    assert (site.reclaim(3 * DAY, check_mode=True)["changed"], site.writes) == (True, [])
+    assert (site.reclaim()["changed"], boost.poolid in site.pools) == (True, False)
 
 
 def test_text_adds_no_header_and_no_recipient(server):

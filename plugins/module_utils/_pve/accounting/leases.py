@@ -13,6 +13,7 @@ from ..api.cluster import Cluster
 from ..api.guests import pci_devices
 from ..api.running import uptime
 from ..store.leases import DAMAGED, ENDED, RENEWED, Decision, Marks, owner_tag, read_decisions, read_ledger
+from ..store.quotas import quotas_for
 
 LONGEST_NOTICE = 24 * 3600
 # A warning that only had to wait for the timer's next run does not put the end off.
@@ -85,6 +86,13 @@ def lease_of(cluster: Cluster, record: Record, vmid: int, *, exact: bool = True)
     lease = Lease(vmid, record.account, cluster.now, started, seconds, not has_device, marks)
     ends = (each for each in read_decisions(cluster).get(vmid, ()) if each.kind == ENDED and each.owner == marks.owner)
     return replace(lease, shutdown=next((each for each in ends if each.at >= lease.end), None)) if lease.over else lease
+
+
+def record_of(cluster: Cluster, vmid: int) -> Record | None:
+    """The published record of the account that has this guest."""
+    quotas, listed = quotas_for(cluster, None), cluster.listed.get(vmid)
+    account = quotas.owners.get(listed.pool or "") if listed else None
+    return quotas.record(account) if account else None
 
 
 def marks_of(cluster: Cluster, account: str, vmid: int) -> Marks:

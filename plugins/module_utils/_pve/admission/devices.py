@@ -8,14 +8,17 @@ Proxmox never gives a device to two VMs, so this takes no hold. But it says so o
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from ..._core.devices import pci_device
 from ..._core.dimensions import PCI
+from ..._core.errors import QuotaError
 from ..._core.meters import Meter
 from ..._core.scopes import capacity_of
 from ..._core.verdict import Violation
+from ..accounting.leases import in_utc, lease_of, record_of
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import QEMU, Config, Guest
@@ -96,11 +99,28 @@ def _all_served(uses: list[_Use]) -> bool:
 
 
 def _in_use(cluster: Cluster, payer: Payer, node: str, device: str, rivals: list[_Use]) -> Violation:
-    """Only the account's own guests are named."""
+    """Only the account's own guests are named. Of another's, all that is told is when its lease ends."""
     own = sorted({use.vmid for use in rivals}.intersection(cluster.members(payer.pool) if payer.pool else ()))
-    fix = f"guest {own[0]}. Shut that down first" if own else "another guest. Try again when that has stopped"
+    if own:
+        fix = f"guest {own[0]}. Shut that down first"
+    else:
+        fix = f"another guest{_end_of_lease(cluster, rivals)}. Try again when that has stopped"
     return Violation(
         dimension=Meter(PCI, device).name,
         scope=str(capacity_of(node)),
         message=f"{payer.account}: PCI device {device} on node {node} is in use by {fix}",
     )
+
+
+def _end_of_lease(cluster: Cluster, rivals: list[_Use]) -> str:
+    """Of the rival whose lease ends first. The denial stands without it."""
+    leases = []
+    for use in rivals:
+        with suppress(QuotaError):
+            if (record := record_of(cluster, use.vmid)) and (lease := lease_of(cluster, record, use.vmid)):
+                leases.append(lease)
+    if (first := min(leases, key=lambda lease: lease.end, default=None)) is None:
+        return ""
+    if first.over:
+        return ", whose lease has just ended"
+    return f", whose lease ends at {in_utc(first.end)}{' unless it is renewed' if first.renewable else ''}"

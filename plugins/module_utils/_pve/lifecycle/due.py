@@ -6,11 +6,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import cast
 
 from ..._core.errors import QuotaError
 from ..._host.mail import MailServer
-from ..._policy.boosts import Boosted
 from ..._policy.model import Record
 from ..api.cluster import Cluster
 from ..api.running import uptime
@@ -39,7 +37,7 @@ class Due:
 
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self.cluster, self.ledger = cluster, Ledger(cluster.comments)
-        quotas = cast(Boosted, quotas_for(cluster, None))
+        quotas = quotas_for(cluster, None)
         self.records = {record.account: record for record in quotas.readable(quotas.accounts)}
         chosen = settings.selection.accounts(quotas) if settings.selection else quotas.accounts
         self.warnings = [f"Pool {pool} is damaged, so some notices may be given again" for pool in self.ledger.damaged]

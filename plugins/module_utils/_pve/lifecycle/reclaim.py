@@ -25,6 +25,7 @@ from ..store import retired
 from ..store.leases import Locked
 from ..store.reclaim_lock import BusyError, ReclaimLock
 from . import leases
+from .boosts import clear_ended
 from .due import Due, Settings, lock_key
 from .expiry import lock_accounts
 from .notices import Notice
@@ -223,8 +224,11 @@ class _Run:
 
 def _tidy(cluster: Cluster, done: Reclaimed, *, write: bool) -> None:
     """Delete what has run out. That is safe beside any other run, and so needs no lock."""
+    cluster = cluster.anew() if done.changes else cluster
     try:
-        for record in retired.read(cluster := cluster.anew() if done.changes else cluster).values():
+        for pool in clear_ended(cluster, check_mode=not write):
+            done.note(CLUSTER, f"remove the ended boost {pool}")
+        for record in retired.read(cluster).values():
             if is_spent(cluster, record):
                 if write:
                     retired.delete(cluster, record)

@@ -9,11 +9,10 @@ from contextlib import suppress
 from ..._core.errors import QuotaError, RefusedError
 from ..._policy.model import Record
 from ..access.room import require_room_for
-from ..accounting.leases import Lease, in_utc, lease_of
+from ..accounting.leases import Lease, in_utc, lease_of, record_of
 from ..api.cluster import Cluster
 from ..store import leases as store
 from ..store.leases import ENDED, LEASES_POOL, RENEWED
-from ..store.quotas import quotas_for
 
 # Each renewal rewrites user.cfg, so one that would gain less than this is not stored.
 _LEAST_GAIN = 60
@@ -50,9 +49,7 @@ def renew(cluster: Cluster, vmid: int) -> Lease:
 
 
 def _renewable(cluster: Cluster, vmid: int) -> tuple[Record, Lease]:
-    quotas, listed = quotas_for(cluster, None), cluster.listed.get(vmid)
-    account = quotas.owners.get(listed.pool or "") if listed else None
-    record = quotas.record(account) if account else None
+    record = record_of(cluster, vmid)
     lease = lease_of(cluster, record, vmid) if record else None
     if record is None or lease is None:
         raise RefusedError(f"Guest {vmid} has no lease to renew: it is shut down, or may run for as long as you like")

@@ -24,6 +24,7 @@ from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_snapshot
 from ..access.spellings import read_realms
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
+from ..store.leases import LEASES_POOL
 from ..store.retired import RETIRED_POOL
 from .apply import Outcome, apply, checked_steps, require_log_room, write
 from .changes import Changes, changes_of
@@ -40,7 +41,7 @@ _AWAITED = "userquota/1 awaiting the secret"
 # A deeper ACL replaces inherited roles, so UQ-Admit is repeated on each.
 _ADMIT_ONLY = {"/": [ADMIT], f"/pool/{HOLDS_POOL}": [ADMIT, HOLDS]}
 _DELETES = {**_ADMIT_ONLY, f"/pool/{RETIRED_POOL}": [ADMIT, HOLDS]}
-_WITH_BACKUPS = {**_DELETES, "/": [ADMIT, BACKUPS]}
+_WITH_BACKUPS = {**_DELETES, "/": [ADMIT, BACKUPS], f"/pool/{LEASES_POOL}": [ADMIT, HOLDS]}  # as a gateway needs
 _WITH_GUESTS = {**_DELETES, "/": [ADMIT, SUPPLY], "/pool": [ADMIT, DEPLOY], f"/pool/{POLICY_POOL}": [ADMIT]}
 
 
