@@ -116,7 +116,7 @@ def test_nothing_grows_on_the_node_but_it_can_be_emptied(start_pve):
             assert denied_on(check(pve, user, request=request)) == ["maintenance node:node1"], request
     assert denied_on(check(pve, resources={"cores": 1, "node": "node1"})) == ["maintenance node:node1"]
     assert check(pve, request=operation("update", memory=1024))["admitted"]
-    assert check(pve, request=operation("backup", storage="local"))["admitted"]
+    assert check(pve, "root@pam", request=operation("backup", storage="local"))["admitted"]
     assert check(pve, request=operation("migrate", target="node2"))["admitted"]
     assert maintain(pve, state="absent")["changed"]
     assert check(pve, request=creation())["admitted"]

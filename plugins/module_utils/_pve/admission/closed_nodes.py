@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from ..._core.dimensions import BACKUPS
 from ..._core.meters import Amounts
-from ..._core.scopes import on_node
+from ..._core.scopes import CAPACITY, on_node
 from ..._core.verdict import Violation
 from ..api.cluster import Cluster
 from ..pricing.price import Price, summed
@@ -20,7 +20,9 @@ def on_closed_nodes(account: str, price: Price, unpaid: Amounts, closed: Collect
     """Guests can still be backed up, shrunk and moved away, and a hold from before the maintenance can be used up."""
     grown: set[str] = set()
     for guest in price.guests.values():
-        if any(meter.dimension is not BACKUPS and meter in unpaid for meter in summed(guest.growth)):
+        # A pending change that takes effect adds to the node's load, but was in the footprint already.
+        meters = (meter for meter in summed(guest.growth) if not meter.scope.is_a(CAPACITY))
+        if any(meter.dimension is not BACKUPS and meter in unpaid for meter in meters):
             grown.update([state.node for state in guest.states] if guest.before else price.nodes)
     for node in sorted(grown.intersection(closed)):
         yield Violation(

@@ -47,11 +47,8 @@ def price_question(round_: Round, question: Question, payer: Payer, requests: Se
         price = price_resources(cluster, question.resources)
     claim, growth = claim_for(payer.account, price), price.growth
     nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
-    if (
-        growth
-        and not _may_be_limited(payer, price)
-        and not any(host_settings.read(cluster.comments, node) for node in nodes)
-    ):
+    limited = _may_be_limited(payer, price)
+    if growth and not limited and not any(host_settings.read(cluster.comments, node) for node in nodes):
         # No limit cares what this costs, so the price cannot become wrong.
         claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
     if question.purpose is Purpose.RESERVE:
@@ -84,9 +81,8 @@ def _may_be_limited(payer: Payer, price: Price) -> bool:
     A guest that enters a scope, as by a start, brings along whatever it is given meanwhile, such as a PCI device.
     """
     growth = add(guest.growth for guest in price.guests.values())
-    entered = {
-        (RUNNING if meter.scope == ONBOOT else meter.scope).kind for meter in growth if meter.dimension is INSTANCES
-    }
+    scopes = (meter.scope for meter in growth if meter.dimension is INSTANCES)
+    entered = {(RUNNING if scope == ONBOOT else scope).kind for scope in scopes}
     return any(
         limits.bind(growth)
         or any(meter.scope.kind in entered and limit is not UNLIMITED for meter, limit in limits.listed.items())
