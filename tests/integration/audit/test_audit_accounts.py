@@ -250,8 +250,8 @@ def test_selection(lab):
 def test_a_group_shows_what_it_limits_and_an_unchecked_node_is_never_over(lab):
     gpus = {"members": [ALICE, BOB], "pci": {"a100": 4}, "running": {"cores": 9}}
     document = policy({BOB: {**BASE, "pci": {"a100": 2}}}, groups={"gpu": gpus})
-    running = guest(200, "uq-bob", status="running", cores=4, hostpci0="mapping=a100")
-    pve = lab(document, running, nodes={"node1": {"cpus": 2}})
+    running = guest(200, "uq-bob", status="running", cores=2, hostpci0="mapping=a100")
+    pve = lab(document, running, guest(201, "uq-bob", status="running", cores=2), nodes={"node1": {"cpus": 2}})
     group, node = ([line.split() for line in table.splitlines()] for table in usage_table(info(pve)).split("\n\n")[2:])
     assert group == [
         ["GROUP", "PCI", "CORES", "STATE", "FULLEST"],

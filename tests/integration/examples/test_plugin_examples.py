@@ -38,7 +38,7 @@ def play_of(plugin):
 
 def test_every_plugins_examples_are_run_somewhere():
     """The system tests do not count, since a machine may skip them, except for Ceph, which has no stand-in."""
-    patterns = ("unit/**/test_*.py", "integration/test_*.py", "system/test_ceph.py")
+    patterns = ("unit/**/test_*.py", "integration/*/test_*.py", "system/test_ceph.py")
     files = (file for pattern in patterns for file in ROOT.glob(f"tests/{pattern}"))
     elsewhere = set().union(*map(examples_used_by, files))
     paths = (path for folder in ("modules", "filter") for path in ROOT.glob(f"plugins/{folder}/[a-z]*.py"))

@@ -128,6 +128,8 @@ def differences(pve, version, case):
         pve.server.cluster = cluster_for(case)
         assert "only an admin may make a privileged" in gated(pve, version, task=case["task"])["msg"]
         arguments = arguments | {"unprivileged": True}
+    if case["id"] == "snap-with-ram":  # the sample leaves out saved RAM: twice the 2 GiB of memory, and 500 MiB
+        case = case | {"expect": case["expect"] | {"disk_gib": {"tank": 4 + 500 / 1024}}}
     task = {module: arguments | (AS_ROOT if case.get("needs_root_password") else {})}
     pve.server.cluster = plain = cluster_for(case)
     expected = bare(pve, task, version)

@@ -98,6 +98,12 @@ def _visible_vnets(call):
     return {name: zone for name, zone in vnets if call.can(f"/sdn/zones/{zone}/{name}", "SDN.Audit", "SDN.Use")}
 
 
+def _sees_bridge(call, path):
+    """A right on one of its VLANs will do (PVE::RPCEnvironment::check_sdn_bridge)."""
+    vlans = [each for each in call.cluster.config.acl if each.startswith(f"{path}/")]
+    return any(call.can(each, "SDN.Audit", "SDN.Use") for each in (path, *vlans))
+
+
 @route("GET /nodes/{node}/network", "type")
 def list_interfaces(call):
     entries = []
@@ -105,7 +111,7 @@ def list_interfaces(call):
         entries += [
             {"iface": name, "type": "bridge", "active": 1, "autostart": 1, "method": "manual", "families": ["inet"]}
             for name in call.cluster.bridges
-            if call.can(f"/sdn/zones/{LOCAL_ZONE}/{name}", "SDN.Audit", "SDN.Use")
+            if _sees_bridge(call, f"/sdn/zones/{LOCAL_ZONE}/{name}")
         ]
     if call.get("type") in ("vnet", "any_bridge", "include_sdn"):
         entries += [{"iface": name, "type": "vnet", "active": "1"} for name in _visible_vnets(call)]

@@ -154,6 +154,7 @@ def user_cfg_size(view: View) -> Iterator[Finding]:
 
 
 def hidden_by_acls(view: View) -> Iterator[Skipped]:
+    directory_of(view.cluster)  # so that an account which cannot read ACLs is told that once
     if paths := hidden_paths(view.cluster):
         yield Skipped(
             some(paths),
