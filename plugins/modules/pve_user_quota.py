@@ -16,8 +16,8 @@ description:
   - Every problem is reported before anything is written. Access is taken away before it is given, and the next run
     finishes one that was interrupted.
   - Never deletes a user, a guest or a volume. Leaves alone every ACL but the C(UQ-) user roles of the users, members
-    and member groups that it is given, whose grants are the union over all published accounts. Skips with a warning a
-    grant that would reduce what a user inherits.
+    and managers that it is given, Proxmox groups included, whose grants are the union over all published accounts.
+    Skips with a warning a grant that would reduce what a user inherits.
   - A policy changes only the records that were published under its C(name), or those without one if it has none.
   - It does not make ZFS datasets or Ceph pools. The role P(userquota.core.pve_quotas#role) does both.
 extends_documentation_fragment:

@@ -35,7 +35,7 @@ options:
   user:
     description:
       - Whose quota is charged, such as V(alice@ldap). A release can do without it.
-      - Beside O(project), who asks. They must be a member, and their own quota is not touched.
+      - Beside O(project), who asks. They must be a member or a manager, and their own quota is not touched.
     type: str
   project:
     description: On Proxmox, the project whose quota is charged, and whose pool gets the guest.

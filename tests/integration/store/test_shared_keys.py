@@ -14,6 +14,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.d
 from ansible_collections.userquota.core.plugins.module_utils._pve.provisioning.reconcile import prepare
 from ansible_collections.userquota.core.plugins.module_utils._pve.store.published import Published
 from ansible_collections.userquota.core.plugins.modules import pve_expiry
+from tests.integration.provisioning.test_managers import findings
 from tests.support.lab import creation, decide
 from tests.support.provisioning import QUOTA, Site
 
@@ -111,6 +112,8 @@ def test_damage_stops_those_who_share_the_keys_until_their_policy_is_provisioned
 
     [violation] = decide(site.client(), ANN, None, **creation(cores=1)).violations
     assert f"the keys that it shares with others, on pool {pool}" in violation.message
+    [finding] = [message for message in findings(site) if "damaged" in message]
+    assert ANN in finding
     assert decide(site.client(), f"m{ANN}", None, **creation(cores=1)).admitted
     site.provision(policy=course("maths", [f"m{user}" for user in STUDENTS]), exclusive=True)
     assert site.grants("prof@ldap") == grants

@@ -11,7 +11,7 @@ from ..._core.findings import Finding
 from ..._core.scopes import TOTAL
 from ..._policy.model import POLICY_POOL
 from ..admission.pins import outside_pins_of
-from .findings import finding
+from .findings import finding, shared
 from .view import View
 
 
@@ -28,7 +28,7 @@ def over_quota(view: View) -> Iterator[Finding]:
 def unknown_usage(view: View) -> Iterator[Finding]:
     for account, status in view.statuses.items():
         if status.quota is None:
-            yield finding("damaged_record", account, f"{account}: {status.error}")
+            yield shared("damaged_record", account, str(status.error))
         elif status.error:
             cause = f"usage cannot be read: {_for_any_account(view, account, status.error)}"
             yield finding("usage_unknown", account, f"{account}: usage cannot be read: {status.error}", cause=cause)

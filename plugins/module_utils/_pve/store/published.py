@@ -233,7 +233,7 @@ def _parse_record(account: str, pool: str, comment: str, shared_comment: str | N
     try:
         payload = shared_keys.expanded(payload, shared_comment)
     except DamagedRecordError as error:
-        raise DamagedRecordError(f"The record of {account} is damaged: {error}. Provision its policy again.") from None
+        raise DamagedRecordError(f"The record is damaged: {error}. Provision its policy again.") from None
     spec = {key: value for key, value in payload.items() if key not in (_CREATED, *labels.KEYS)}
     top = Place()
     try:
