@@ -118,7 +118,7 @@ _FREE = """
 _LINE = re.compile(r"((?:POST|PUT|DELETE)(?:,(?:POST|PUT|DELETE))*) +(/(?!api2/)\S+)")
 
 
-class Route(NamedTuple):
+class WriteRoute(NamedTuple):
     method: str
     template: tuple[str, ...]
     route_class: RouteClass
@@ -136,7 +136,7 @@ class Route(NamedTuple):
         return {part.strip("{.}"): segment for part, segment in pairs if part[:1] == "{"}
 
 
-UNKNOWN = Route("", (), RouteClass.REFUSED, why="it does not know this route")
+UNKNOWN = WriteRoute("", (), RouteClass.REFUSED, why="it does not know this route")
 
 
 class RouteTable:
@@ -150,7 +150,7 @@ class RouteTable:
             *(route for line, why in _REFUSED.items() for route in _routes(line, RouteClass.REFUSED, why=why)),
         ]
 
-    def find(self, method: str, segments: Sequence[str]) -> tuple[Route, dict[str, str]]:
+    def find(self, method: str, segments: Sequence[str]) -> tuple[WriteRoute, dict[str, str]]:
         for route in self.routes:
             if route.method == method and (values := route.values_in(segments)) is not None:
                 return route, values
@@ -159,10 +159,10 @@ class RouteTable:
 
 def _routes(
     line: str, route_class: RouteClass, translator: translate.Translator | None = None, why: str = ""
-) -> Iterator[Route]:
+) -> Iterator[WriteRoute]:
     match = _LINE.fullmatch(line.strip())
     if match is None:
         raise QuotaError(f"{line!r} is no route. Write it like 'POST /nodes/{{node}}/qemu/{{vmid}}/monitor'")
     choices = [piece.split("|") for piece in re.split(r"[()]", match[2])]
     for method, *pieces in product(match[1].split(","), *choices):
-        yield Route(method, tuple("".join(pieces).strip("/").split("/")), route_class, translator, why)
+        yield WriteRoute(method, tuple("".join(pieces).strip("/").split("/")), route_class, translator, why)

@@ -19,7 +19,7 @@ from ..proxy.reading import Params
 _RESTART_SECONDS = 3
 
 
-class Call(NamedTuple):
+class RoutedCall(NamedTuple):
     """A call to a known route, with the variables of its path."""
 
     segments: Sequence[str]
@@ -54,14 +54,14 @@ class Translation:
     hold_seconds_after_task: float | None = 0
 
 
-Translator: TypeAlias = Callable[[Call], Translation]
+Translator: TypeAlias = Callable[[RoutedCall], Translation]
 
 
 def on_guest(vmid: int | None, privileges: str) -> Need:
     return {f"/vms/{vmid}": privileges}
 
 
-def one_request(operation: str, call: Call, params: Params | None = None, privileges: str = "") -> Translation:
+def one_request(operation: str, call: RoutedCall, params: Params | None = None, privileges: str = "") -> Translation:
     """Translate a call that is one operation. `params` and `privileges` replace the call's and the operation's."""
     kind = next((part for part in call.segments[2:3] if part in (QEMU, LXC)), None)
     vmid = formats.whole(call.in_path["vmid"], "vmid", 100) if "vmid" in call.in_path else None
@@ -84,7 +84,7 @@ def one_request(operation: str, call: Call, params: Params | None = None, privil
     return Translation([request], [*needs, *_sources(request)], digests)
 
 
-def _node(call: Call) -> str | None:
+def _node(call: RoutedCall) -> str | None:
     if call.in_path.get("node") == "localhost":
         raise BadRequestError("`localhost` could be any node. Name the node")
     return call.in_path.get("node")
@@ -102,18 +102,18 @@ def _sources(request: Request) -> Iterator[Need]:
             }
 
 
-def unlink(call: Call) -> Translation:
+def unlink(call: RoutedCall) -> Translation:
     """Price it as an update: it deletes any option, not only a disk, and an option's default can be larger."""
     params = {name: value for name, value in call.params.items() if name != "idlist"}
     return replace(one_request("update", call, {**params, "delete": call.text("idlist")}, "VM.Config.Disk"), digests={})
 
 
-def resume(call: Call) -> Translation:
+def resume(call: RoutedCall) -> Translation:
     """Price it as a start, which it is for a hibernated guest. A paused one counts as running already."""
     return one_request("start", call, {})
 
 
-def reboot(call: Call) -> Translation:
+def reboot(call: RoutedCall) -> Translation:
     """Hold the guest's room while it is down. Its pending changes have counted since they were made.
 
     A VM's task ends when it has stopped, and a daemon then starts it in another.
@@ -121,11 +121,11 @@ def reboot(call: Call) -> Translation:
     return replace(resume(call), hold_seconds_after_task=_RESTART_SECONDS if QEMU in call.segments else 0)
 
 
-def suspend(call: Call) -> Translation:
+def suspend(call: RoutedCall) -> Translation:
     return one_request("hibernate", call) if call.flag("todisk") else Translation()
 
 
-def backup(call: Call) -> Translation:
+def backup(call: RoutedCall) -> Translation:
     """One request for each guest, since they may be of several accounts. `payers` writes out a pool's."""
     options = {name: value for name, value in call.params.items() if name != "vmid"}
     if not (vmids := call.vmids("vmid")):
@@ -139,14 +139,14 @@ def _on_each(requests: Sequence[Request]) -> Translation:
     return Translation(requests, [on_guest(request.vmid, request.definition.privileges) for request in requests])
 
 
-def _in_bulk(operation: str, call: Call, *passed: str) -> Translation:
+def _in_bulk(operation: str, call: RoutedCall, *passed: str) -> Translation:
     if not (vmids := call.vmids("vms")):
         raise BadRequestError("it would act on every guest. Name the guests in `vms`")
     params = {name: call.params[name] for name in passed if name in call.params}
     return _on_each([Request(operation, None, _node(call), vmid, params, literal=True, bulk=True) for vmid in vmids])
 
 
-def bulk_start(call: Call) -> Translation:
+def bulk_start(call: RoutedCall) -> Translation:
     only_onboot = "node" in call.in_path and not call.flag("force")
 
     def why_skipped(cluster: Cluster, listed: Listed) -> str | None:
@@ -159,11 +159,11 @@ def bulk_start(call: Call) -> Translation:
     return replace(_in_bulk("start", call), why_skipped=why_skipped)
 
 
-def bulk_migrate(call: Call) -> Translation:
+def bulk_migrate(call: RoutedCall) -> Translation:
     return _in_bulk("migrate", call, "target")
 
 
-def bulk_suspend(call: Call) -> Translation:
+def bulk_suspend(call: RoutedCall) -> Translation:
     """A node's `suspendall` always saves to disk."""
     if not ("node" in call.in_path or call.flag("to-disk")):
         return Translation()
@@ -171,26 +171,26 @@ def bulk_suspend(call: Call) -> Translation:
     return replace(_in_bulk("hibernate", call, "statestorage"), why_skipped=lambda _, listed: why.get(listed.type))
 
 
-def _by_ha(operation: str, call: Call, **params: str) -> Translation:
+def _by_ha(operation: str, call: RoutedCall, **params: str) -> Translation:
     vmid = formats.whole(call.text("sid").rpartition(":")[2], "sid", 100)
     request = Request(operation, vmid=vmid, params=params)
     return Translation([request], [{"/": "Sys.Console"}], hold_seconds_after_task=None)
 
 
-def ha_add(call: Call) -> Translation:
+def ha_add(call: RoutedCall) -> Translation:
     """Without a state, HA keeps the guest started."""
     return _by_ha("start", call) if call.text("state") not in ("stopped", "disabled", "ignored") else Translation()
 
 
-def ha_change(call: Call) -> Translation:
+def ha_change(call: RoutedCall) -> Translation:
     return ha_add(call) if call.text("state") or "state" in formats.names(call.text("delete")) else Translation()
 
 
-def ha_migrate(call: Call) -> Translation:
+def ha_migrate(call: RoutedCall) -> Translation:
     return _by_ha("migrate", call, target=call.text("node"))
 
 
-def change_pool(call: Call) -> Translation:
+def change_pool(call: RoutedCall) -> Translation:
     """Move guests into a pool or out of it. Without `vms` it changes only a comment or a storage."""
     if not (vmids := call.vmids("vms")):
         return Translation()

@@ -20,8 +20,8 @@ from ..proxy.replies import HttpError
 from .context import Context
 from .judge import cannot_price
 from .priced_writes import PricedWrites
-from .routes import UNKNOWN, Route, RouteClass, RouteTable
-from .translate import Call, Translation
+from .routes import UNKNOWN, RouteClass, RouteTable, WriteRoute
+from .translate import RoutedCall, Translation
 from .uploads import Uploads, place_of
 from .write import Write
 
@@ -89,7 +89,7 @@ class Writes:
         return reply
 
 
-def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Write, Translation | HttpError]:
+def _translated(write: Write, route: WriteRoute, in_path: dict[str, str]) -> tuple[Write, Translation | HttpError]:
     """An error is returned and not raised, since an admin's write goes on all the same."""
     if route.translator is None:
         advice = "An admin can make this call, or list it among the gateway's free routes"
@@ -98,7 +98,7 @@ def _translated(write: Write, route: Route, in_path: dict[str, str]) -> tuple[Wr
         params = write.read_params(in_path)
         if params.get("pool") == "":  # a form's empty field
             del params["pool"]
-        return replace(write, params=params), route.translator(Call(write.target.segments, in_path, params))
+        return replace(write, params=params), route.translator(RoutedCall(write.target.segments, in_path, params))
     except HttpError as error:
         return write, error
     except QuotaError as error:

@@ -11,11 +11,9 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Lists the findings at or above a severity, the most severe first, without those that are accepted.
   - Control characters are shown as escapes.
+extends_documentation_fragment:
+  - userquota.core.filters.report
 options:
-  _input:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: dict
-    required: true
   severity:
     description: The lowest severity to list.
     type: str

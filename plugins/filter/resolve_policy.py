@@ -12,7 +12,7 @@ description:
   - Merges C(defaults) and C(tiers) into each record, and reads the policy's rosters into C(users).
   - Fails with every problem in the policy, each with its place. It needs no cluster, so it suits a check in CI.
 extends_documentation_fragment:
-  - userquota.core.policy_filter
+  - userquota.core.filters.policy
 """
 
 EXAMPLES = r"""

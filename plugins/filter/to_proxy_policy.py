@@ -19,7 +19,7 @@ notes:
   - It exempts an admin even if they have a record, so such an admin is left out of C(admins).
   - It cannot express a nested pool, or an unlimited C(disk-gib) without C(allowed-storages). Either is an error.
 extends_documentation_fragment:
-  - userquota.core.policy_filter
+  - userquota.core.filters.policy
 """
 
 EXAMPLES = r"""

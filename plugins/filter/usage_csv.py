@@ -12,11 +12,9 @@ description:
   - Gives a row for each meter of each user, project, group and node; or for each guest; or for each account,
     with its tier, policy, expiry and boosts.
   - Text that a spreadsheet would run as a formula gets a leading apostrophe.
+extends_documentation_fragment:
+  - userquota.core.filters.report
 options:
-  _input:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: dict
-    required: true
   rows:
     description: What a row stands for.
     type: str

@@ -11,11 +11,9 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Gives gauges in base units, in the text format that node_exporter's textfile collector reads.
   - Unknown usage has no sample, and an unlimited limit is C(+Inf).
+extends_documentation_fragment:
+  - userquota.core.filters.report
 options:
-  _input:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: dict
-    required: true
   source:
     description: The label C(source) of every sample, which keeps the series of several clusters or hosts apart.
     type: str

@@ -11,11 +11,9 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Draws users with their guests, groups, nodes and findings, the fullest first, with a search box.
   - The page says when it was made, and loads nothing from the network.
+extends_documentation_fragment:
+  - userquota.core.filters.report
 options:
-  _input:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: dict
-    required: true
   source:
     description: The name of the cluster or host, for the heading.
     type: str

@@ -11,11 +11,9 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Lays out users, projects, groups and nodes for a terminal, the fullest first, and then the latest denials.
   - Control characters are shown as escapes.
+extends_documentation_fragment:
+  - userquota.core.filters.report
 options:
-  _input:
-    description: The registered result of M(userquota.core.quota_info), from either platform.
-    type: dict
-    required: true
   rows:
     description: The most users, projects, groups and nodes to show of each, or V(0) for all.
     type: int

@@ -18,7 +18,7 @@ from .observation import once
 _LISTING_TRIES = 3
 
 
-class Size(NamedTuple):
+class RunningSize(NamedTuple):
     """Of a running guest: a VM's `vcpus` if it has them, and no pending change."""
 
     cpus: int
@@ -67,10 +67,10 @@ def running_on(cluster: Cluster, node: str) -> frozenset[int]:
     return frozenset(_running_rows(cluster, node))
 
 
-def sizes_on(cluster: Cluster, node: str) -> dict[int, Size]:
+def sizes_on(cluster: Cluster, node: str) -> dict[int, RunningSize]:
     """Of every guest there that `runs`. A container's `cpulimit` can be a fraction, which is rounded up."""
     return {
-        vmid: Size(formats.scaled(str(row.get("cpus")), 1, f"The CPUs of guest {vmid}"), number(row, "maxmem"))
+        vmid: RunningSize(formats.scaled(str(row.get("cpus")), 1, f"The CPUs of guest {vmid}"), number(row, "maxmem"))
         for vmid, row in _running_rows(cluster, node).items()
     }
 

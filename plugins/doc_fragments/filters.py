@@ -5,7 +5,15 @@ from __future__ import annotations
 
 
 class ModuleDocFragment:
-    DOCUMENTATION = r"""
+    REPORT = r"""
+options:
+  _input:
+    description: The registered result of M(userquota.core.quota_info), from either platform.
+    type: dict
+    required: true
+"""
+
+    POLICY = r"""
 options:
   _input:
     description: A policy, with the top-level keys of C(quotas.yaml). It may hold Jinja and vaulted values.
