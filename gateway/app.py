@@ -127,7 +127,7 @@ class Gateway:
         return reply
 
     async def _write(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
-        """Where Proxmox or the gateway finds a privilege missing, say why if the quota is the reason."""
+        """Handle a write. Where a privilege is found missing, say why if the quota is the reason."""
         self.portal.note_write(request)
         explain = partial(explain_forbidden, self.client, self.workers, request, target)
         try:

@@ -80,7 +80,7 @@ class Caller:
         self._privileges = privileges  # by path
 
     def may(self, path: str, *privileges: str) -> bool:
-        """Whether it has any of these."""
+        """Tell whether the caller has any of these privileges on the path."""
         if path not in self._privileges:
             granted = {}
             with _suppress(*_NO_SUCH_PATH):
@@ -124,7 +124,7 @@ async def _privileges_on(upstream: Upstream, credential: Credential, path: str) 
 
 @contextlib.contextmanager
 def _suppress(*statuses: int) -> Iterator[None]:
-    """Proxmox gives these only to a credential that it has accepted."""
+    """Ignore errors with these statuses. Proxmox gives them only to a credential that it has accepted."""
     try:
         yield
     except ApiError as error:
@@ -133,7 +133,7 @@ def _suppress(*statuses: int) -> Iterator[None]:
 
 
 async def _confirm_csrf_token(upstream: Upstream, credential: Credential) -> None:
-    """Without it, any web page could have a visitor's browser occupy their room.
+    """Have Proxmox check the token, or any web page could have a visitor's browser occupy their room.
 
     Proxmox checks the token on writes alone. This one has no handler, which Proxmox finds next.
     """

@@ -114,7 +114,7 @@ class Denial:
         return HttpError(HTTPStatus.BAD_REQUEST, ". ".join(filter(None, sentences)), errors)
 
     def _tightest(self) -> Iterator[Shortage]:
-        """Of several limits on one thing, the one with the least room."""
+        """Yield the shortages: of several limits on one thing, the one with the least room."""
         shortages = [Shortage.of(each) for each in self.violations if each.limit is not None]
         for name in dict.fromkeys(each.meter.name for each in shortages):
             yield max((each for each in shortages if each.meter.name == name), key=lambda s: s.requested - s.room)

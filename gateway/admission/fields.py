@@ -44,7 +44,7 @@ def field_to_lower(price: Price, meter: Meter, excess: float) -> Field | None:
 
 
 def _cores(guest: GuestPrice, params: Mapping[str, str], most: int) -> Field | None:
-    """A VM has `cores` on each of its `sockets`."""
+    """Find the value for `cores` or `sockets` that fits. A VM has `cores` on each of its `sockets`."""
     after = guest.states[-1].guest
     config = after.config if after and after.type == QEMU else {}
     for name, other, noun in (("cores", "sockets", "core"), ("sockets", "cores", "socket")):
@@ -67,7 +67,7 @@ def _size(operation: str, params: Mapping[str, str], excess: float) -> Field | N
 
 
 def _new_disk(params: Mapping[str, str], storage: str, excess: float) -> Field | None:
-    """Of several new disks, the largest."""
+    """Find the size that fits for a new disk: of several, the largest."""
     sizes = {
         drive.slot: float(new.gib)
         for drive in drives(params)

@@ -20,7 +20,7 @@ from .translate import Need
 
 
 def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
-    """The first that applies, of the pools in which the caller may create guests. Else their own, which is refused."""
+    """Choose a new guest's pool among those in which the caller may create. Else their own, which is refused."""
     source = request.vmid if request.clones else backed_up_vmid(request)
     may_create = partial(_may_create, caller)
     for vmid in (source, None if request.target in cluster.listed else request.target):
@@ -53,14 +53,14 @@ def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
 
 
 def through_retired(cluster: Cluster, need: Need) -> Need:
-    """A right on a pool serves for the VMIDs that its account has retired, as it did for their guests."""
+    """Let a right on a pool serve for the VMIDs that its account has retired, as it did for their guests."""
     vmids = {path: path.removeprefix("/vms/") for path in need}
     gone = {path: int(vmid) for path, vmid in vmids.items() if vmid.isdecimal() and int(vmid) not in cluster.listed}
     return {**need, **{f"/pool/{pool}": need[path] for path, vmid in gone.items() if (pool := pool_of(cluster, vmid))}}
 
 
 def check_backups(cluster: Cluster, caller: Caller, request: Request) -> None:
-    """Admins and pipelines have a right on every VMID's backups already, and often make a fixed VMID anew."""
+    """Refuse backups that are not the caller's. Admins and pipelines may use all, and often reuse a VMID."""
     vmid, source = request.target or 0, backed_up_vmid(request)
     if has_ownerless_backups(cluster, vmid) and not caller.may(f"/vms/{vmid}", "VM.Backup"):
         raise RefusedError(
@@ -74,7 +74,7 @@ def check_backups(cluster: Cluster, caller: Caller, request: Request) -> None:
 
 
 def pool_of(cluster: Cluster, vmid: int | None) -> str | None:
-    """That of the account which has this guest or, once it is deleted, its backups."""
+    """Find the pool of the account that has this guest or, once it is deleted, its backups."""
     owners = quotas_for(cluster, None).owners
     if listed := cluster.listed.get(vmid or 0):
         return listed.pool if listed.pool in owners else None
@@ -83,7 +83,7 @@ def pool_of(cluster: Cluster, vmid: int | None) -> str | None:
 
 
 def accounts_of(cluster: Cluster, user: str) -> list[Record]:
-    """The records that let this user create guests: their own first, then their projects'."""
+    """List the records that let this user create guests: their own first, then their projects'."""
     own = quotas_for(cluster, None).record(user)
     return [record for record in (own, *_projects(cluster).get(user, ())) if record and _is_open(record)]
 
@@ -103,7 +103,7 @@ def _is_open(record: Record) -> bool:
 
 @once
 def _projects(cluster: Cluster) -> Mapping[str, list[Record]]:
-    """By member."""
+    """List the projects of each member."""
     projects: dict[str, list[Record]] = {}
     quotas = quotas_for(cluster, None)
     for record in quotas.readable(quotas.projects):

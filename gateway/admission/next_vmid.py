@@ -34,7 +34,7 @@ class NextVmid:
         self._latest: tuple[float, asyncio.Task[Round]] | None = None  # when a reading began, and that reading
 
     async def reply(self, request: web.BaseRequest, target: Target) -> web.Response | None:
-        """None leaves the answer to Proxmox, as when the cluster cannot be read and so no create would pass."""
+        """Answer the call. None leaves that to Proxmox, as when the cluster cannot be read and no create would pass."""
         if target.segments != ("cluster", "nextid"):
             return None
         params = read_params(target, "", b"", {})

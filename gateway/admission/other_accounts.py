@@ -17,7 +17,7 @@ _MOST_TRIED = 3
 
 
 def project_with_room(seen: Round, question: Question, user: str) -> Record | None:
-    """It blocks, and holds nothing. The dialog for a restore has no field for the pool."""
+    """Find a project with room. It blocks, and holds nothing. A restore's dialog has no field for the pool."""
     request = question.items[0]
     if not request.definition.makes_guest or request.restores:
         return None

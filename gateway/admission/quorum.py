@@ -38,7 +38,7 @@ class QuorumWatch:
         return asyncio.run_coroutine_threadsafe(self._call(method, path, params), self._upstream.loop).result()
 
     async def _call(self, method: str, path: str, params: Mapping[str, Any]) -> Any:
-        """A write that failed for want of quorum had no effect, so it can be sent again."""
+        """Call Proxmox, and again on a node with quorum. A write that failed for want of that had no effect."""
         try:
             data = await call_api(self._upstream, self._credential, method, path, params)
             if path != STATUS or _says_quorate(data) or not await self._find_quorum():

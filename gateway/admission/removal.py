@@ -68,7 +68,7 @@ def _remove(client: Client, volume: VolumeId, node: str, pool: str) -> None:
 
 
 def _delete(client: Client, path: str) -> None:
-    """Proxmox can fail to start a task just as another one ends. It has then done nothing."""
+    """Delete, with one retry. Proxmox can fail to start a task just as another ends, and has then done nothing."""
     try:
         upid = client.write("DELETE", path, {})
     except ApiError as error:

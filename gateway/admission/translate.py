@@ -91,7 +91,7 @@ def _node(call: RoutedCall) -> str | None:
 
 
 def _sources(request: Request) -> Iterator[Need]:
-    """The rights to the volumes that a request names. Without this check, a denial would tell anyone their size."""
+    """Yield the rights needed on the volumes that a request names, or a denial would tell anyone their size."""
     for volume, _only_read in request.sources():
         if (owner := owner_of(volume)) is None:
             yield {f"/storage/{volume.storage}": "Datastore.Audit Datastore.AllocateSpace Datastore.Allocate"}
@@ -126,7 +126,7 @@ def suspend(call: RoutedCall) -> Translation:
 
 
 def backup(call: RoutedCall) -> Translation:
-    """One request for each guest, since they may be of several accounts. `payers` writes out a pool's."""
+    """Make one request for each guest, since they may be of several accounts. `payers` writes out a pool's."""
     options = {name: value for name, value in call.params.items() if name != "vmid"}
     if not (vmids := call.vmids("vmid")):
         return Translation([Request("backup", node=_node(call), params=options)])
@@ -164,7 +164,7 @@ def bulk_migrate(call: RoutedCall) -> Translation:
 
 
 def bulk_suspend(call: RoutedCall) -> Translation:
-    """A node's `suspendall` always saves to disk."""
+    """Price it as a hibernation if it saves to disk, which a node's `suspendall` always does."""
     if not ("node" in call.in_path or call.flag("to-disk")):
         return Translation()
     why = {LXC: "is a container, which cannot hibernate"}
@@ -178,7 +178,7 @@ def _by_ha(operation: str, call: RoutedCall, **params: str) -> Translation:
 
 
 def ha_add(call: RoutedCall) -> Translation:
-    """Without a state, HA keeps the guest started."""
+    """Price it as a start, unless its state says otherwise. Without a state, HA keeps the guest started."""
     return _by_ha("start", call) if call.text("state") not in ("stopped", "disabled", "ignored") else Translation()
 
 

@@ -97,14 +97,14 @@ def grant(call: GuardedCall) -> Recheck | None:
 
 
 def add_entry(call: GuardedCall) -> None:
-    """For users, groups, roles and pools, which a non-admin writes only where an admin has delegated that."""
+    """Bound a user, group, role or pool, which a non-admin writes only where an admin has delegated that."""
     for name in call.params.keys() - {"vms"}:  # a pool's guests are priced
         _require_short(call, name, LONGEST_VALUE)
     snapshot_with_room(call.cluster)
 
 
 def _recheck(call: GuardedCall, allowance: Allowance, user: str, undo: Callable[[], object]) -> Recheck:
-    """Of two calls that race through two gateways, at least one sees the other's entries after its own write."""
+    """Count again after the write, and undo an excess. Of two calls that race, at least one sees the other."""
 
     def recheck() -> None:
         try:

@@ -51,7 +51,7 @@ class Offers:
         return vmid
 
     def _in_order(self, seen: Round, user: str, account: str | None, within: range) -> Iterator[int]:
-        """From the user's own turns, then from the whole range, and then those that were offered the longest ago."""
+        """Yield VMIDs from the user's own turns, then from the whole range, then those offered the longest ago."""
         place = _places(seen.cluster).get(user)
         turns = within[place[0] :: place[1]] if place else range(0)
         offered = (range(vmid, vmid + 1) for vmid in self._made if vmid in within)
@@ -63,7 +63,7 @@ class Offers:
 
 
 def objection(seen: Round, user: str, vmid: int) -> str | None:
-    """Why a create with this VMID would be refused in each of the user's accounts, beyond what Proxmox knows.
+    """Say why a create with this VMID would be refused in each of the user's accounts, beyond what Proxmox knows.
 
     Tools try the next VMID on reading "VM N already exists", and give up on any other answer.
     """
@@ -84,7 +84,7 @@ def objection(seen: Round, user: str, vmid: int) -> str | None:
 
 
 def _default_account(cluster: Cluster, user: str) -> Record | None:
-    """The user's own, or else their only one. Of several, one with a range, so that the offer is good for some."""
+    """Pick the user's own account, or their only one. Of several, one with a range, so that the offer suits it."""
     records = accounts_of(cluster, user)
     if len(records) == 1 or (records and records[0].account == user):
         return records[0]
@@ -92,7 +92,7 @@ def _default_account(cluster: Cluster, user: str) -> Record | None:
 
 
 def _range_of(cluster: Cluster, user: str, record: Record) -> range | None:
-    """In a project with no `vmid-range`, the member's own applies."""
+    """Find the user's VMIDs in this account. In a project with no `vmid-range`, the member's own applies."""
     own = record if record.pins.vmids else quotas_for(cluster, None).record(user)
     return own.pins.vmids if own else None
 

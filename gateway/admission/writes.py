@@ -64,14 +64,14 @@ class Writes:
             return await self._shielded(self.uploads.handle(write, place))
 
     def _shielded(self, handling: Coroutine[Any, Any, web.StreamResponse]) -> asyncio.Future[web.StreamResponse]:
-        """A client that hangs up must not leave a hold behind, so this goes on without it."""
+        """Run this even if the client hangs up, so that it leaves no hold behind."""
         work = asyncio.create_task(handling)
         self.under_way.add(work)
         work.add_done_callback(self.under_way.discard)
         return asyncio.shield(work)
 
     def _slot(self, write: Write, route_class: RouteClass) -> contextlib.AbstractAsyncContextManager[None]:
-        """The queue is the credential's own, since nobody has confirmed yet whose that is."""
+        """Wait in the credential's own queue, since nobody has confirmed yet whose that is."""
         if write.credential is None or not self._context.enforcing:
             return contextlib.nullcontext()
         return self._limit.slot((write.credential.secret, route_class))
@@ -90,7 +90,7 @@ class Writes:
 
 
 def _translated(write: Write, route: WriteRoute, in_path: dict[str, str]) -> tuple[Write, Translation | HttpError]:
-    """An error is returned and not raised, since an admin's write goes on all the same."""
+    """Read a write's requests. An error is returned and not raised, since an admin's write goes on all the same."""
     if route.translator is None:
         advice = "An admin can make this call, or list it among the gateway's free routes"
         return write, cannot_price(str(write), f"{route.why}. {advice}")

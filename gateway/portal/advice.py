@@ -32,7 +32,7 @@ class Advice(NamedTuple):
 
 
 def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]:
-    """Each short meter gets its first piece before any gets a second."""
+    """Choose the advice. Each short meter gets its first piece before any gets a second."""
     record, short = standing.record, _short_meters(standing)
     if not record or not short or standing.closed or not standing.owner.known:
         return []
@@ -43,7 +43,7 @@ def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]
 
 
 def _short_meters(standing: Standing) -> dict[Meter, int]:
-    """By how much each is over its limit, which is negative while room is left. The fullest comes first."""
+    """Tell by how much each meter is over its limit, negative while room is left. The fullest comes first."""
     status = standing.status
     rows = {(row.dimension, row.scope): row for row in standing.owner.meters}
     pressures = {}
@@ -60,7 +60,7 @@ def _for_meter(meter: Meter, over: int, found: list[Advice], caller: Caller) -> 
     """Deleting a guest is left out if gentler steps make room."""
 
     def order(advice: Advice) -> tuple[object, ...]:
-        """What frees most comes first, but of guests to delete the smallest that is enough."""
+        """Sort by what frees most, but of guests to delete put first the smallest that is enough."""
         step, frees = advice.step, advice.frees[meter]
         return step.harm, step.before.running, frees <= over, frees if step.harm is Harm.DELETE else -frees
 
@@ -85,7 +85,7 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
     users = Counter(volume for each in status.allocations.values() for volume in each.volumes)
 
     def amounts(allocation: Allocation) -> Amounts:
-        """A volume that another of the account's guests uses too would stay."""
+        """Measure the guest, less the volumes that would stay because another of the account's guests uses them."""
         own = replace(allocation, volumes={name: size for name, size in allocation.volumes.items() if users[name] == 1})
         return add([accountant.summed(own), accountant.per_guest(own), listed_load(cluster, own)])
 

@@ -49,7 +49,7 @@ class DeletedGuest:
 
 
 def deleted_guests(cluster: Cluster, caller: Caller) -> list[DeletedGuest]:
-    """Those of the caller's own account and of their projects that have backups, or may have."""
+    """List the deleted guests of the caller's own account and projects that have backups, or may have."""
     found = []
     for record in _accounts(cluster, caller):
         can_manage = caller.may(f"/pool/{record.pool}", "VM.Allocate")

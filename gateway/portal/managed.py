@@ -35,7 +35,7 @@ def managed_accounts(cluster: Cluster, caller: Caller) -> set[str]:
 
 
 def require_managed(cluster: Cluster, caller: Caller, account: str) -> None:
-    """The refusal does not tell whether there is such an account."""
+    """Refuse an account that the caller does not manage, without telling whether it exists."""
     quotas, members = quotas_for(cluster, None), partial(group_members, cluster)
     manages = any(record.is_managed_by(caller.user, members) for record in quotas.readable([account]))
     pools = (pool for pool, owner in quotas.owners.items() if owner == account)
@@ -44,7 +44,7 @@ def require_managed(cluster: Cluster, caller: Caller, account: str) -> None:
 
 
 def managed_record(cluster: Cluster, caller: Caller, account: str) -> Record:
-    """As the policy has it, without any boost added."""
+    """Return a managed account's record as the policy has it, without any boost added."""
     require_managed(cluster, caller, account)
     record = quotas_for(cluster, None).unboosted.record(account)
     assert record  # it has a pool

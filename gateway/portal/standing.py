@@ -69,7 +69,7 @@ class Standing:
         return self.closed and not self.owner.locked and bool(last_day and self.today <= last_day)
 
     def can_use(self, dimension: str, scope: str) -> bool:
-        """In the days of grace, guests can still be started and backed up."""
+        """Tell whether guests can be started and backed up, as they still can in the days of grace."""
         fetches = dimension == BACKUPS.name or Scope.parse(scope).kind in (RUNNING.kind, CAPACITY.kind)
         return not self.closed or (self.in_grace and fetches)
 
@@ -100,7 +100,7 @@ class Standing:
 
 
 def read_standings(cluster: Cluster, caller: Caller, recent: Recent, shared_seconds: int) -> list[Standing]:
-    """Of the caller's own account and then their projects, if this credential may see their pools."""
+    """Read the caller's own account and then their projects, if this credential may see their pools."""
     quotas = quotas_for(cluster, None)
     projects, members = quotas.readable(quotas.projects), partial(group_members, cluster)
     theirs = {caller.user, *(project.account for project in projects if project.includes(caller.user, members))}

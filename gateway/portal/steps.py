@@ -97,7 +97,7 @@ class GuestSteps:
                 yield Remedy(Harm.SHRINK, f"{what}{reboot}.", now, self._with(config), privilege)
 
     def deletion(self) -> Iterator[Remedy]:
-        """Never of a template, whose linked clones may be anyone's. Proxmox refuses it for the others left out."""
+        """Offer to delete it, unless Proxmox would refuse or it is a template, whose clones may be anyone's."""
         if not (self._listed.template or self._listed.ha_state or self._protected or "lock" in self._guest.current):
             verb = "shut down and delete" if self._now.running else "delete"
             unreferenced = self._now.volumes.keys() - {drive.volume for drive in self._guest.drives}

@@ -40,7 +40,7 @@ def size(value: float | None, unit: str) -> str:
 
 
 def gauges(standing: Standing) -> Iterator[Gauge]:
-    """A limit of 0 on what nobody uses would only be in the way."""
+    """List the meters to show. A limit of 0 on what nobody uses would only be in the way."""
     for meter in (meter for meter in standing.owner.meters if meter.used or meter.limit):
         limited = meter.limit != math.inf
         used, unit = units.scaled(meter.used or 0, meter.unit, meter.limit if limited else meter.used or 0, math.ceil)
@@ -101,7 +101,7 @@ def room_cause(room: Room) -> str:
 
 
 def frees(advice: Advice) -> str:
-    """Each dimension once, although a step may free it in several scopes."""
+    """Say what a step frees: each dimension once, although it may free that in several scopes."""
     figures = {meter.name: meter.dimension.figure(amount) for meter, amount in advice.frees.items()}
     return " and ".join(units.named(name, figure, units.room) for name, figure in figures.items())
 

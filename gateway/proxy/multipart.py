@@ -71,7 +71,7 @@ class Upload:
         return ("".join(fields) + part("filename", f'; filename="{self.filename}"')).encode()
 
     async def body(self, before_end: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
-        """Proxmox stores nothing until it has the closing boundary, so `before_end` can still stop the upload."""
+        """Yield the new body. Proxmox stores nothing before the closing boundary, so `before_end` can stop it."""
         yield self._head
         kept = self._start
         async for chunk in self._chunks:

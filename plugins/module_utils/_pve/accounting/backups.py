@@ -36,7 +36,7 @@ class Survey(NamedTuple):
 
 
 def count(cluster: Cluster, vmid: int) -> int:
-    """What cannot be listed is an error, and never none."""
+    """Count a guest's backups. What cannot be listed is an error, and never none."""
     try:
         cluster.permissions.require({f"/vms/{vmid}": ["VM.Backup"]}, f"count the backups of guest {vmid}")
         places = (place for place in _places(cluster) if not _is_published(cluster, place))
@@ -86,7 +86,7 @@ def _is_published(cluster: Cluster, place: BackupPlace) -> bool:
 
 @once
 def survey(cluster: Cluster) -> Survey:
-    """For creates and deletes, which a backup storage that is down must neither stop nor hold up."""
+    """List backups for a create or a delete, which a storage that is down must neither stop nor hold up."""
     places = _places(cluster)
     listings = read_in_time({place: partial(_listed_in_one_try, cluster, place) for place in places})
     found: dict[int, dict[VolumeId, tuple[str, Volume]]] = {}
@@ -99,7 +99,7 @@ def survey(cluster: Cluster) -> Survey:
 
 @once
 def _places(cluster: Cluster) -> list[BackupPlace]:
-    """A node's own storage is among them even while that node is offline."""
+    """List where backups can be. A node's own storage is among them even while that node is offline."""
     places = []
     for name, storage in cluster.storages.items():
         nodes = [node for node in cluster.nodes if "backup" in storage.content and storage.on(node)]

@@ -25,7 +25,7 @@ from .usage import Depth
 
 @once
 def own_budget(cluster: Cluster, quotas: Quotas, account: str, depth: Depth) -> Budget:
-    """For an account that has a record."""
+    """Read the budget of an account that has a record."""
     (status,) = _known(cluster, _records_of(cluster, quotas, account), quotas.groups, depth)
     return Budget(status.quota.limits if status.quota else Limits(), status.summed, [account], status.parts)
 

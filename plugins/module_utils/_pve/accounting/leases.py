@@ -73,7 +73,7 @@ class Lease:
 
 
 def lease_of(cluster: Cluster, record: Record, vmid: int, *, exact: bool = True) -> Lease | None:
-    """None if the guest has no lease, or does not run. Unless `exact`, its node is not asked, and the list may lag."""
+    """Find a running guest's lease, if it has one. Unless `exact`, its node is not asked, and the list may lag."""
     if LEASE not in record.document or (listed := cluster.listed.get(vmid)) is None:
         return None
     if (ran := uptime(cluster, listed) if exact else listed.uptime) is None:

@@ -13,7 +13,7 @@ class MediaUnknownError(QuotaError):
 
 
 def size(cluster: Cluster, name: str) -> int:
-    """In bytes. Unless the storage is shared, every node has files of its own, and so must be online."""
+    """Sum the files' bytes. Unless the storage is shared, every node has its own, and so must be online."""
     try:
         storage = cluster.storage(name)
         nodes = [node for node in cluster.nodes if storage.nodes is None or node in storage.nodes]

@@ -19,7 +19,7 @@ from . import backups
 
 @once
 def in_force(cluster: Cluster) -> Mapping[int, Retired]:
-    """By VMID. While a guest has the VMID again, the backups are that guest's. It joins its pool once it is made."""
+    """Find the records that apply. A VMID's backups are its next guest's, once that is made and in its pool."""
     records = retired.read(cluster)
     return {vmid: each for vmid, each in records.items() if vmid not in cluster.listed or not cluster.listed[vmid].pool}
 
@@ -48,7 +48,7 @@ def kept_from(cluster: Cluster, vmid: int, account: str) -> bool:
 
 
 def has_ownerless_backups(cluster: Cluster, vmid: int) -> bool:
-    """As after an administrator deleted its guest on Proxmox itself."""
+    """Whether a VMID has backups and no owner, as after an administrator deleted its guest on Proxmox itself."""
     return vmid not in cluster.listed and vmid not in in_force(cluster) and vmid in backups.survey(cluster).found
 
 

@@ -14,7 +14,7 @@ from .allocation import is_new
 
 
 def count(kind: str, names: Iterable[str]) -> int:
-    """A container has the snapshot `vzdump` while it is backed up, and no user can take one of that name."""
+    """Count snapshots, but not the `vzdump` that a container has during a backup. No user can take that name."""
     return sum(kind != LXC or name != "vzdump" for name in names)
 
 
@@ -39,7 +39,7 @@ def configs_of(cluster: Cluster, guest: Guest) -> dict[str, Config]:
 
 
 def chained_volumes(cluster: Cluster, guest: Guest, sizes: Mapping[VolumeId, int]) -> dict[VolumeId, int]:
-    """Those of all its snapshots. `sizes` are the guest's own volumes."""
+    """List the chained volumes of all a guest's snapshots. `sizes` are the guest's own volumes."""
     configs = configs_of(cluster, guest) if any(_is_chained(cluster, volume) for volume in sizes) else {}
     return {
         volume: size for name, config in configs.items() for volume, size in chain(cluster, name, config, sizes).items()
@@ -60,7 +60,7 @@ def chain(cluster: Cluster, snapshot: str, config: Config, sizes: Mapping[Volume
 
 
 def _is_chained(cluster: Cluster, volume: VolumeId) -> bool:
-    """A disk that a request has yet to make may become qcow2."""
+    """Whether its snapshots are volumes. A disk that a request has yet to make may become qcow2."""
     storage = cluster.storages.get(volume.storage)
     return bool(storage and storage.volume_chains) and (volume.name.endswith(".qcow2") or is_new(volume))
 

@@ -105,7 +105,7 @@ class Accountant:
         return self.allocation(guest) if guest else None
 
     def needs_config(self, vmid: int) -> bool:
-        """Not for the number of guests, nor for a stopped guest's share of what runs."""
+        """Whether its config must be read: not to count guests, nor for a stopped guest's share of what runs."""
         if self.depth.only is None:
             return True
         scopes = {meter.scope for meter in self.depth.only - {Meter(INSTANCES)}}
@@ -253,7 +253,7 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
 
 
 def _list_side_by_side(cluster: Cluster, listings: Iterable[Listing]) -> None:
-    """Each runs a command on its node, and so is worth a connection of its own."""
+    """Read these listings at once. Each runs a command on its node, and so is worth a connection of its own."""
 
     def attempt(listing: Listing) -> None:
         with contextlib.suppress(QuotaError):  # raised again for whoever needs it

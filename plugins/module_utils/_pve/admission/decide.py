@@ -53,7 +53,7 @@ def violations(inputs: DecisionInputs, holds: Collection[Hold]) -> list[Violatio
 
 
 def _per_guest_violations(inputs: DecisionInputs, cover: Cover) -> Iterator[Violation]:
-    """Against the limits for one guest."""
+    """Judge each guest against the limits for one guest."""
     for key, guest in inputs.price.guests.items():
         name = str(key)
         rivals = [Claim(c.account, guests={name: c.guests[name]}) for c in cover.claims if name in c.guests]
@@ -75,7 +75,7 @@ def _with_linked_clone_hint(violation: Violation, inputs: DecisionInputs) -> Vio
 
 
 def _with_release_hint(found: list[Violation], inputs: DecisionInputs, granted: list[Hold]) -> list[Violation]:
-    """A run that was killed leaves its hold behind, and that is then what its next run is short of."""
+    """Add how to release the account's own holds. A killed run leaves one, which its next run is short of."""
     own = [
         hold.id
         for hold in granted

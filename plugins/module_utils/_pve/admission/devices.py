@@ -59,7 +59,7 @@ def _running_vms(cluster: Cluster, node: str, without: Iterable[int | str]) -> l
 
 
 def _uses(cluster: Cluster, guest: Guest, config: Config) -> Iterator[_Use]:
-    """A mediated device is shared. A mapping that the node lacks, or the token cannot see, is left to Proxmox."""
+    """List a VM's devices, but not mediated ones, which are shared. An unknown mapping is left to Proxmox."""
     for slot, text in config.items():
         if slot.startswith("hostpci") and "mdev" not in (options := formats.properties(text, "host")):
             mapping, host = options.get("mapping"), options.get("host", "")
@@ -79,7 +79,7 @@ def _mappings(cluster: Cluster) -> Mapping[tuple[str, str], list[str]]:
 
 
 def _functions(addresses: str) -> frozenset[str]:
-    """An address without a function stands for all eight."""
+    """List the PCI functions at these addresses. An address without a function stands for all eight."""
     named = map(pci_device, formats.names(addresses))
     return frozenset(each if "." in each else f"{each}.{number}" for each in named for number in range(8))
 

@@ -96,7 +96,7 @@ def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list
 
 
 def _with_transfers(budget: Budget, price: Price) -> Budget:
-    """A guest that moves between two members of a group is in its budget already."""
+    """Credit a guest that moves between two members of a group, as it is in the budget already."""
     moving = (
         (guest.growth, budget.guests.get(str(key), {})) for key, guest in price.guests.items() if guest.transferred
     )

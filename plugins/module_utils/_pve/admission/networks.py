@@ -38,7 +38,7 @@ def networks_of(guest: Guest | None) -> set[str]:
 
 
 def outside_networks(record: Record, used: Iterable[str]) -> Iterator[Violation]:
-    """One violation for each bridge."""
+    """Yield one violation for each bridge that is used outside the pin."""
     if (entries := record.pins.bridges) is None:
         return
     allowed = set(expanded(entries))

@@ -53,11 +53,11 @@ class OwnHolds:
         self._set(hold.id, hold, settled=False)
 
     def withdraw(self, hold: Hold) -> None:
-        """Nothing was done on it."""
+        """Take back a hold on which nothing was done."""
         self._set(hold.id, None)
 
     def finish(self, hold: Hold) -> None:
-        """Its work has ended."""
+        """Mark a hold as done, as its work has ended."""
         self._set(hold.id, replace(hold, done=True))
 
     def leave(self, hold: Hold) -> None:

@@ -44,7 +44,7 @@ class Payer:
         return self.record.pool if self.record else None
 
     def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
-        """For the guests that these requests touch."""
+        """Make the accountant for the guests that these requests touch."""
         operations = [request.definition for request in requests]
         # Without a limit on backups, those that an administrator's job made of a guest must not stop its transfer.
         limited = any(BACKUPS.key in each.document for each in (self.record, *self.groups) if each)

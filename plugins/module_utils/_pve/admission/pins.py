@@ -84,7 +84,7 @@ def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -
 
 
 def _broken_pins(record: Record, price: Price) -> list[Violation]:
-    """Only what the request adds is judged, so a guest that is already outside a pin can start, shrink or move in."""
+    """Judge only what the request adds, so a guest that is already outside a pin can start, shrink or move in."""
     grown = [meter for guest in price.guests.values() for meter in guest.growth]
     nodes = [meter.scope.node for meter in grown if meter.scope.is_a(NODE)]
     storages = [meter.item for meter in grown if meter.dimension is DISK and meter.item]

@@ -59,7 +59,7 @@ def price_question(round_: Round, question: Question, payer: Payer, requests: Se
 
 
 def hold_for(priced: Priced, cluster: Cluster) -> Hold:
-    """Its batch gives it an id and its times."""
+    """Make the hold for a priced question. Its batch gives it an id and its times."""
     price, question = priced.price, priced.question
     changed = (cluster.listed[before.guest.vmid] for before, _after in price.steps if before.guest)
     return Hold(

@@ -38,7 +38,7 @@ class PrivateSpace(NamedTuple):
 
 
 def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budget | None) -> list[PrivateSpace]:
-    """On each node where the request grows the private storage, unless the limit itself denies that."""
+    """Read the space on each node where the request grows the private storage, unless the limit denies that."""
     name = record.private_storage
     if name is None or not any(meter.dimension is DISK and meter.item == name for meter in price.growth):
         return []
@@ -88,14 +88,14 @@ def largest_new_disk(cluster: Cluster, record: Record, node: str) -> int | None:
 
 
 def _within_cap(space: StorageSpace, record: Record) -> StorageSpace:
-    """Proxmox gives a Ceph pool's size as if it had no quota. Past the quota, `free` is negative."""
+    """Apply a Ceph pool's quota, which Proxmox leaves out of its size. Past the quota, `free` is negative."""
     limit = record.limits.of(Meter(DISK, record.pool))
     total = space.total if limit is UNLIMITED else min(space.total, hard_cap(limit, record.headroom_percent))
     return StorageSpace(total, total - (space.total - space.free))
 
 
 def _destinations(cluster: Cluster, record: Record, price: Price) -> list[str]:
-    """Plain resources that name no node fit if they fit on any."""
+    """List the nodes to check. Plain resources that name no node fit if they fit on any."""
     grown = {meter.scope.node for meter in price.growth if meter.dimension is DISK and meter.item == record.pool}
     if named := sorted(grown - {""}):
         return named
@@ -114,7 +114,7 @@ def _reservation(price: Price, meter: Meter, node: str, replicas: Collection[Vol
     """How much more ZFS will reserve. Proxmox frees the disks that a request replaces before it makes new ones."""
 
     def zvols(allocation: Allocation) -> list[int]:
-        """A container's subvolume reserves nothing."""
+        """List the sizes of its zvols. A container's subvolume reserves nothing."""
         volumes = _on(allocation, meter.item, node, replicas) if allocation.kind != LXC else {}
         return [size for name, size in volumes.items() if "subvol-" not in name.name]
 

@@ -30,7 +30,7 @@ def must_wait(inputs: DecisionInputs, others: Collection[Hold]) -> bool:
 
 
 def goes_first(rival: Hold, own: Hold) -> bool:
-    """Of two undecided holds, the older stays."""
+    """Whether the rival's hold comes before ours. Of two undecided holds, the older stays."""
     return rival.granted or rival.batch in own.after or (rival.created, rival.id) < (own.created, own.id)
 
 
@@ -44,7 +44,7 @@ def busy_guest(inputs: DecisionInputs, vmid: str, hold: Hold) -> Violation:
 
 
 def _rival_may_undercount(inputs: DecisionInputs, others: Collection[Hold]) -> bool:
-    """A rival whose hold is undecided may have read the holds before ours was there, and be reading usage now.
+    """Whether an undecided rival may have read the holds before ours was there, and be reading usage now.
 
     It must not find a guest smaller than this request was priced on, as when that guest is half restored.
     """

@@ -26,7 +26,7 @@ def noted_quotas(cluster: Cluster, node: str) -> Mapping[str, int]:
 
 @once
 def full_pools(cluster: Cluster) -> frozenset[str]:
-    """Those in which Ceph has stopped writes."""
+    """List the pools in which Ceph has stopped writes."""
     cluster.permissions.require({"/": ["Sys.Audit"]}, "see Ceph's pools")
     checks = cluster.client.row("/cluster/ceph/status", "health")["health"].get("checks", {})
     details = " ".join(detail["message"] for detail in checks.get("POOL_FULL", {}).get("detail", ()))

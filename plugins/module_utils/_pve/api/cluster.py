@@ -206,7 +206,7 @@ class Cluster(Observation):
 
     @once
     def tasks(self, node: str) -> list[Row]:
-        """Those that are running, consoles aside."""
+        """List a node's running tasks, consoles aside."""
         self.permissions.require({f"/nodes/{node}": ["Sys.Audit"]}, f"see the tasks on node {node}")
         rows = self.client.rows(path_of("nodes", node, "tasks"), "type", source="active", limit=10_000)
         return [task for task in rows if task["type"] not in _CONSOLE_TASKS and not task.get("endtime")]

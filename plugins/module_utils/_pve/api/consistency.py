@@ -91,7 +91,7 @@ def read_after(client: Client, poolid: str) -> Listings:
 
 
 def _from_node_with_quorum(client: Client, resources: list[Row]) -> bool:
-    """A node without quorum lists others as offline. Another node may answer `STATUS`, so the two must agree."""
+    """Tell it from the nodes listed as offline. Another node may answer `STATUS`, so the two must agree."""
     nodes = nodes_in(resources)
     offline = {name for name, node in nodes.items() if not node.online}
     if not offline:
@@ -102,7 +102,7 @@ def _from_node_with_quorum(client: Client, resources: list[Row]) -> bool:
 
 
 def _read_status(client: Client) -> list[Row] | None:
-    """None for a caller without Sys.Audit on /."""
+    """Read `STATUS`. None for a caller without Sys.Audit on /."""
     try:
         return client.rows(STATUS, "type")
     except ApiError as error:

@@ -68,7 +68,7 @@ def running_on(cluster: Cluster, node: str) -> frozenset[int]:
 
 
 def sizes_on(cluster: Cluster, node: str) -> dict[int, RunningSize]:
-    """Of every guest there that `runs`. A container's `cpulimit` can be a fraction, which is rounded up."""
+    """Measure every guest there that `runs`. A container's `cpulimit` can be a fraction, which is rounded up."""
     return {
         vmid: RunningSize(formats.scaled(str(row.get("cpus")), 1, f"The CPUs of guest {vmid}"), number(row, "maxmem"))
         for vmid, row in _running_rows(cluster, node).items()
@@ -109,7 +109,7 @@ def _listing(cluster: Cluster, node: str, kind: str) -> Mapping[int, Row] | None
 
 @once
 def _own_status(cluster: Cluster, guest: Listed) -> Row | None:
-    """None if the guest is no longer there."""
+    """Read one guest's status. None if the guest is no longer there."""
     try:
         return cluster.client.row(path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current"), "status")
     except ApiError as error:

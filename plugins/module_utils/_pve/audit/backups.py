@@ -16,7 +16,7 @@ from .volumes import fills
 
 
 def orphans(view: View) -> Iterator[Finding | Skipped]:
-    """A pipeline account that manages no guests cannot see backups. That is a gap only where they are limited."""
+    """Report ownerless backups. An account that manages no guests sees none: a gap only where they are limited."""
     cluster = view.cluster
     limited = any(BACKUPS not in each.uncounted for each in (*view.statuses.values(), *view.group_statuses.values()))
     for name, storage in cluster.storages.items():

@@ -66,7 +66,7 @@ _OF_THE_CLUSTER: dict[str, Check] = {
 
 
 def audit(view: View) -> list[Finding]:
-    """Each account's findings apart, so that one of them can be accepted before those of one cause are merged."""
+    """Run every check. Accounts' findings stay apart, so one can be accepted before those of a cause are merged."""
     checks = _OF_ACCOUNTS | _OF_THE_CLUSTER if view.whole else _OF_ACCOUNTS
     results = [result for what, check in checks.items() for result in checked(what, check(view))]
     findings = (each for each in results if isinstance(each, Finding) and (view.whole or each.user in view.accounts))

@@ -110,7 +110,7 @@ def _is_on_damaged_pool(view: View, grant: Grant) -> bool:
 def _findings(
     cluster: Cluster, directory: Directory, user: str, records: list[Record], grant: Grant, given: frozenset[str]
 ) -> Iterator[Finding]:
-    """`given` are the grant's privileges that no record calls for."""
+    """Word what is wrong with a grant. `given` are its privileges that no record calls for."""
     dormant = []
     found: dict[str, str] = {}
     for path in (

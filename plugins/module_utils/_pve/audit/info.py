@@ -38,7 +38,7 @@ _ALWAYS_SHOWN = (Meter(CORES), Meter(MEMORY), Meter(INSTANCES))
 def quota_info(
     cluster: Cluster, quotas: Quotas, accounts: Collection[str] | None = None, review: Review = summarised
 ) -> dict[str, Any]:
-    """For the whole cluster, or for these accounts and their groups."""
+    """Build the report for the whole cluster, or for these accounts and their groups."""
     view = View(cluster, quotas, accounts)
     groups = [
         replace(_owner("group", group.name, view.group_statuses[group.name]), members=list(group.members))
@@ -82,7 +82,7 @@ def _boost(boost: Boost, today: date) -> BoostRow:
 
 
 def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
-    """What was not counted is None, which is not the same as 0."""
+    """Describe an account or a group. What was not counted is None, which is not the same as 0."""
     meters = _shown_meters(status.limits, status.used, _ALWAYS_SHOWN) if status.quota else []
     unknown = [meter for meter in meters if status.failure or meter.dimension in status.unknown]
     uncounted = dict.fromkeys(dimension.usage_key for dimension in (*status.uncounted, *status.unknown))
@@ -98,7 +98,7 @@ def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
 
 
 def _node(cluster: Cluster, name: str) -> Owner:
-    """A node whose size or load cannot be read has no meters, and an `error`."""
+    """Describe a node. One whose size or load cannot be read has no meters, and an `error`."""
     node = Owner("node", name, online=cluster.nodes[name].online, maintenance=name in in_maintenance(cluster))
     try:
         checked = capacity(cluster, name)
@@ -121,7 +121,7 @@ def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ())
 
 
 def _limits(document: Mapping[str, Any]) -> dict[str, Any]:
-    """With `_` in the policy's keys. The names of nodes, storages, models and devices stay as they are."""
+    """Spell the policy's keys with `_`. The names of nodes, storages, models and devices stay as they are."""
     limits: dict[str, Any] = {}
     for key, value in document.items():
         if key == "nodes":

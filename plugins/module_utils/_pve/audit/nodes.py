@@ -24,7 +24,7 @@ NEARLY_FULL = 0.9
 
 
 def nodes_in_maintenance(view: View) -> Iterator[Finding]:
-    """One for each node. For selected accounts, one for each that has a guest there."""
+    """Report each node in maintenance. For selected accounts, report each that has a guest there."""
     cluster = view.cluster
     for node, maintenance in in_maintenance(cluster).items():
         since = maintenance.since and f" since {datetime.fromtimestamp(maintenance.since, UTC):%Y-%m-%d %H:%M} UTC"
@@ -42,7 +42,7 @@ def nodes_in_maintenance(view: View) -> Iterator[Finding]:
 
 
 def nearly_full(view: View) -> Iterator[Finding]:
-    """Where admission does not check capacity, only memory matters, and only as information."""
+    """Report nodes that are nearly full. Without a capacity check only memory matters, as information."""
     for node in view.cluster.nodes:
         try:
             checked = capacity(view.cluster, node)

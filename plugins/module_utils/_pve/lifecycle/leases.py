@@ -38,7 +38,7 @@ class Survey:
 
 
 def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = ()) -> Survey:
-    """`spared` are accounts whose marks must stay although their leases cannot be told."""
+    """Sort every lease by what it needs. The marks of `spared` accounts stay, though their leases cannot be told."""
     found = Survey()
     owners = {vmid: each for each in records if LEASE in each.document for vmid in cluster.members(each.pool)}
     running = (vmid for vmid in owners if cluster.listed[vmid].uptime is not None)
@@ -66,7 +66,7 @@ def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = 
 
 
 def _confirmed(cluster: Cluster, record: Record, vmid: int) -> Lease | None:
-    """The cluster's list will do for a lease that needs nothing. For any other, the guest's node is asked."""
+    """Find a guest's lease. The cluster's list will do if it needs nothing. Otherwise its node is asked."""
     lease = lease_of(cluster, record, vmid, exact=False)
     decided = any(each.kind == ENDED for each in store.read_decisions(cluster).get(vmid, ()))
     return lease_of(cluster, record, vmid) if decided or (lease and (lease.needs_warning or lease.over)) else lease
@@ -78,7 +78,7 @@ def _ended_before(cluster: Cluster, vmid: int, time: int) -> dict[int, Ended]:
 
 
 def _just_started(cluster: Cluster, record: Record, vmid: int) -> Marks:
-    """A guest that is listed as stopped may have started since, and been renewed."""
+    """Keep a fresh renewal: a guest that is listed as stopped may have started since, and been renewed."""
     marks = marks_of(cluster, record.account, vmid)
     return Marks(marks.owner, marks.renewed if marks.renewed > cluster.now - _STEP_SECONDS else 0)
 

@@ -60,7 +60,7 @@ class Notices:
         return Notice(("ended", vmid, ended.at), account, f"Guest {vmid} was shut down", lambda: text)
 
     def of_account(self, cluster: Cluster, quotas: Boosted, record: Record) -> Iterator[Notice]:
-        """Those that hold today, whether or not they were sent."""
+        """Yield the account's notices that hold today, whether or not they were sent."""
         if record.locked and record.last_day:
             yield from self._locked(record, record.last_day, cluster.today)
             return
@@ -121,7 +121,7 @@ class Notices:
         return datetime.fromtimestamp(seconds, self.zone).strftime("%Y-%m-%d %H:%M %Z")
 
     def _end_of(self, day: date) -> str:
-        """A policy's days are those of UTC."""
+        """Word the end of a day in the local zone. A policy's days are those of UTC."""
         return self._time(datetime.combine(day, time(23, 59), UTC).timestamp())
 
 

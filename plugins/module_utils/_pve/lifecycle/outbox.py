@@ -36,7 +36,7 @@ class Outbox:
                 self.letters.setdefault(address, []).append((notice, text or ""))
 
     def receipts(self, notice: Notice) -> dict[str, str]:
-        """By address. A person who has none is told by the page alone."""
+        """Give a notice's receipt for each address. A person who has none is told by the page alone."""
         emails = directory_of(self._cluster).snapshot.emails
         addresses = (emails[user] for user in self._people(notice.account) if user in emails)
         return {address: digest(notice.account, *notice.key, address) for address in addresses}

@@ -180,7 +180,7 @@ class Purge:
         return guest
 
     def _retire(self, account: str, vmid: int) -> None:
-        """A VMID that was retired for another account stays so: the backups are theirs."""
+        """Retire the VMID, unless it is retired for another account: the backups are theirs."""
         earlier = retired.read(self._cluster).get(vmid)
         if (earlier is None or earlier.account == account) and (problem := retire(self._cluster, vmid)):
             raise QuotaError(problem)

@@ -91,7 +91,7 @@ class VolumeUsers:
 
 
 def _relied_on(guest: Guest) -> Iterator[VolumeId]:
-    """A linked clone's disk names its base first, as in `tank:base-100-disk-0/vm-200-disk-0`."""
+    """Yield its volumes and their bases, which come first, as in `tank:base-100-disk-0/vm-200-disk-0`."""
     for drive in guest.drives:
         if drive.volume:
             yield drive.volume

@@ -93,7 +93,7 @@ def set_config(client: Client, guest: Guest, values: Mapping[str, str]) -> None:
 
 
 def delete_guest(client: Client, guest: Guest) -> None:
-    """`purge` takes it out of HA, and of the jobs for replication and backup."""
+    """Delete a guest. `purge` takes it out of HA, and of the jobs for replication and backup."""
     _run_task(client, guest.node, "DELETE", [guest.type, guest.vmid], {"purge": True})
 
 

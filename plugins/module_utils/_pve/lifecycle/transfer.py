@@ -43,7 +43,7 @@ class Transfer:
 
 
 def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditWriter, *, check: bool) -> Transfer:
-    """All of the guests move, or none does."""
+    """Move guests into the account's pool, if they fit. All of them move, or none does."""
     cluster = Cluster(client)
     record = Published(cluster.comments).record(account)
     if record is None:
@@ -83,7 +83,7 @@ def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditW
 
 
 def _move(account: str, pool: str, moving: Mapping[int, str | None]) -> Step:
-    """With `allow-move`, Proxmox takes the guests out of one pool and puts them in the other in a single write."""
+    """Make the step that moves the guests. With `allow-move`, Proxmox does that in a single write."""
     vmids = ",".join(map(str, moving))
     needs = (
         *((f"/pool/{name}", "Pool.Allocate") for name in {pool, *moving.values()} if name),

@@ -34,7 +34,7 @@ class Effect(NamedTuple):
 
 
 def effect(changes: Iterable[str] = (), relies_on: Iterable[str] = ()) -> Callable[[Request], Effect]:
-    """For an operation whose effect does not depend on its parameters."""
+    """Make the effect of an operation, where that does not depend on its parameters."""
     return lambda _request: Effect(frozenset(changes), frozenset(relies_on))
 
 
@@ -55,7 +55,7 @@ def effects(request: Request) -> Iterator[tuple[int, Effect]]:
 
 
 def of_snapshot(request: Request) -> Effect:
-    """It could take the name of a snapshot that a clone was priced on. On some storages it copies each disk."""
+    """Give a snapshot's effect. It could take a name that a clone was priced on, and may copy each disk."""
     with_ram = effect([SIZE, SNAPSHOTS], [SIZE, RUNNING])
     return (with_ram if request.flag("vmstate") else effect([SNAPSHOTS], [DEVICES]))(request)
 

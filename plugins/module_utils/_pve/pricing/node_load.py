@@ -32,7 +32,7 @@ def listed_load(cluster: Cluster, allocation: Allocation) -> Amounts:
 def load_growth(
     cluster: Cluster, before: Allocation, states: Sequence[Allocation], requests: Sequence[Request], starts_judged: bool
 ) -> Amounts:
-    """For one guest and its requests. Unless `starts_judged`, a stopped one must fit too: a pipeline may start it."""
+    """Price one guest's load. Unless `starts_judged`, a stopped one must fit too: a pipeline may start it."""
     applies = any(map(_applies_pending, requests))
 
     def growth_to(state: Allocation) -> Amounts:
@@ -53,7 +53,7 @@ def _applies_pending(request: Request) -> bool:
 
 
 def _loads(cluster: Cluster, allocation: Allocation) -> list[Amounts]:
-    """With the guest's current config, and then with its pending one."""
+    """Give the guest's load with its current config, and then with its pending one."""
     if (guest := allocation.guest) is None:
         return [{}]
     loads = []

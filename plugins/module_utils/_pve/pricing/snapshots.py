@@ -40,7 +40,7 @@ def snapshot(changes: GuestChanges, request: Request) -> None:
 
 
 def _with_saved_ram(changes: GuestChanges, old: Allocation, request: Request) -> Allocation:
-    """A call through the gateway pays even for a VM that is stopped, since a start can overtake it."""
+    """Add the saved RAM. A call through the gateway pays even for a stopped VM: a start can overtake it."""
     if not (old.guest and old.kind == QEMU):
         return old
     as_it_is = old is changes.before.get(old.guest.vmid)  # and not as an earlier request of a list leaves it

@@ -14,7 +14,7 @@ from .request import Request
 
 
 def upload(changes: GuestChanges, request: Request) -> None:
-    """A file that it replaces gives no credit, since the upload may fail."""
+    """Charge an upload in full. A file that it replaces gives no credit, since the upload may fail."""
     request.kind(None)
     storage, record = request.need("storage"), changes.accountant.record
     if record is None or storage != record.private_media:

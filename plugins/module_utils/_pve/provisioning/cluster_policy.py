@@ -98,7 +98,7 @@ def _groups(
 
 
 def _with_new_ids(group: Group, renamed: Mapping[str, str], *, keep_old: bool) -> Group:
-    """A rename is no way out of another policy's budget."""
+    """Put renamed members' new ids in a group, so that a rename is no way out of another policy's budget."""
     new = {renamed.get(member, member) for member in group.members}
     members: Collection[str] = new.union(group.members) if keep_old else new
     return replace(group, members=tuple(sorted(members)))

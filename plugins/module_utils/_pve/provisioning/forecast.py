@@ -18,7 +18,7 @@ from .reconcile import Run
 
 
 def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
-    """For the accounts and groups that change, or for all of the policy's, which an upgrade may count anew.
+    """Find who is over quota: of those that change, or of the whole policy, which an upgrade may count anew.
 
     Unknown usage is a warning: a limit can be lowered all the same.
     """
@@ -46,7 +46,7 @@ def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
 
 
 def template_warnings(run: Run) -> list[str]:
-    """One for each template and reason, however many accounts it concerns."""
+    """Warn of templates that cannot be cloned: once for each reason, however many accounts it concerns."""
     accounts = defaultdict(list)
     for record in run.desired.policy.records.values():
         with contextlib.suppress(QuotaError):  # the audit reports a template that cannot be read

@@ -115,7 +115,7 @@ def carry_out(run: PipelineRun, audit: AuditWriter, warn: Warn) -> Outcome:
 
 
 def plan_account(snapshot: Snapshot, account: PipelineAccount, *, renew: bool) -> Plan:
-    """The token has separate privileges, so whatever else its user is given never reaches it."""
+    """Plan the account. Its token has separate privileges, so nothing else that its user is given reaches it."""
     wanted = {
         Grant(path, who, role, kind): True
         for who, kind in ((account.user, USER), (account.token, TOKEN))
@@ -194,7 +194,7 @@ def _read(secret_file: Path) -> str:
 
 
 def _set_aside(secret_file: Path) -> Path:
-    """The old secret may be that of the same account on another cluster."""
+    """Rename the file, since the old secret may be that of the same account on another cluster."""
     try:
         return secret_file.rename(f"{secret_file}.{time.time_ns()}~")
     except OSError as error:

@@ -29,7 +29,7 @@ def superseded(policy: Policy, published: Published) -> dict[str, str]:
 
 
 def with_pools_taken_over(policy: Policy, published: Published, successors: Mapping[str, str]) -> Policy:
-    """A successor that names the old pool takes it over, as with `formerly`."""
+    """Let a successor that names the old pool take it over, as with `formerly`."""
     records = dict(policy.records)
     for old, new in successors.items():
         if published.owners.get(records[new].pool) == old:

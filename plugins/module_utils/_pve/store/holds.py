@@ -126,7 +126,7 @@ def encode(holds: Collection[Hold]) -> str:
 
 @lru_cache(maxsize=64)  # a busy gateway reads the same batches many times
 def decode(batch: str, comment: str) -> Sequence[Hold]:
-    """A comment with no line of ours has no holds."""
+    """Parse a batch's holds. A comment with no line of ours has none."""
     if subject := comments.subject(comment):
         return comments.read(comment, subject, lambda stored: [_decode_single(batch, subject, stored)]) or ()
     return comments.read(comment, "", lambda stored: _decode_batch(batch, stored)) or ()

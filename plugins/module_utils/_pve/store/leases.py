@@ -170,7 +170,7 @@ def forget(client: Client, decision: Decision) -> None:
 
 @once
 def read_ledger(cluster: Cluster) -> Ledger:
-    """For reading only."""
+    """Read the ledger once for an observation. All share it, so it must not be changed."""
     return Ledger(cluster.comments)
 
 

@@ -47,7 +47,7 @@ class Maintenance:
 
 @once
 def in_maintenance(cluster: Cluster) -> Mapping[str, Maintenance]:
-    """By node."""
+    """Read the maintenance of each node that has one."""
     found: dict[str, Maintenance] = {}
     # Parts are rewritten in rising order, so of two footprints for one guest that of the lower part is the newer.
     for match in sorted(filter(None, map(_POOL.fullmatch, cluster.comments)), key=lambda match: -int(match["part"])):

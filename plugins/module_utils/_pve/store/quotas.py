@@ -24,7 +24,7 @@ ROOT = "root@pam"
 
 @once
 def quotas_for(cluster: Cluster, policy_file: str | None, *, preview: bool = False) -> Boosted:
-    """With today's boosts in each record's limits. In a `preview`, the file stands beside the other policies."""
+    """Read the records, with today's boosts. In a `preview`, the file stands beside the other policies."""
     return boosted(cluster, _as_written(cluster, policy_file, preview))
 
 

@@ -36,7 +36,7 @@ class Retired(NamedTuple):
 
 
 def decode(stored: Mapping[str, str]) -> dict[int, Retired]:
-    """By VMID, from the comments of all pools."""
+    """Parse the retired VMIDs from the comments of all pools."""
     found = {int(name[1:]): text for name, text in pools.beneath(stored, RETIRED_POOL).items() if _NAME.fullmatch(name)}
     return {vmid: _decode(vmid, text) for vmid, text in found.items()}
 
