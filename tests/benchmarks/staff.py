@@ -1,56 +1,68 @@
-"""The staff's page of a course with 300 accounts and 600 guests, against its own requests sent bare."""
+"""The staff's page of a course with 300 accounts, 600 guests and 30 boosts, against its own requests sent bare."""
 
+import multiprocessing
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from proxmoxer import ProxmoxAPI
 
+from ansible_collections.userquota.core.plugins.module_utils._pve.store.boosts import StoredBoost
 from tests.benchmarks import campus
 from tests.gateway.campus import OWN_TOKEN, PASSWORD
 from tests.pvesim import Server
 from tests.support.gateway import GatewayProcess
 from tests.support.harness import SECRET, Pve
 
-ACCOUNTS, ROUNDS, MANAGER = 300, 5, "lecturer@pve"
+ACCOUNTS, BOOSTS, ROUNDS, MANAGER = 300, 30, 9, "lecturer@pve"
 
 
 def course():
     students = campus.students(ACCOUNTS)
-    staff = {"managers": [MANAGER], "manager-boosts": {"cores": 4}}
-    policy = {"name": "physics", "defaults": campus.record(4, **staff), "users": {user: {} for user in students}}
+    policy = {
+        "name": "physics",
+        "separate-accounts": True,
+        "budget": {"memory-mib": "1T"},
+        "defaults": campus.record(4, **{"managers": [MANAGER], "manager-boosts": {"cores": 4}}),
+        "users": {user: {} for user in students},
+    }
     guests = [
-        campus.vm(1000 + number, f"uq-s{number // 2}", f"node{number % 3 + 1}", ("running", "stopped")[number % 2])
-        for number in range(2 * ACCOUNTS)
+        campus.vm(1000 + each, f"uq-physics.s{each // 2}", f"node{each % 3 + 1}", ("running", "stopped")[each % 2])
+        for each in range(2 * ACCOUNTS)
     ]
-    return campus.provisioned([*students, MANAGER], policy, guests)
+    cluster = campus.provisioned([*students, MANAGER], policy, guests, capacity=True)
+    keys = {"cores": 2, "until": str(datetime.fromtimestamp(cluster.now + 86400, UTC).date())}
+    for boost in (StoredBoost(MANAGER, f"b{each}", f"project physics.s{each}", keys) for each in range(BOOSTS)):
+        cluster.call("POST", "/pools", poolid=boost.poolid, comment=boost.line)
+    return cluster
 
 
-def seconds(work):
-    started = time.monotonic()
-    work()
+def replay(port, ca_path, requests):
+    """In a process apart from the simulator's, as the gateway is. Starting that is not timed."""
+    token = {"user": "gateway@pve", "token_name": "pipeline", "token_value": SECRET}
+    api, started = ProxmoxAPI("127.0.0.1", port=port, verify_ssl=ca_path, timeout=60, **token), time.monotonic()
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda each: api(each[0].lstrip("/")).get(**each[1]), requests))
     return time.monotonic() - started
 
 
 def run():
-    with Server(course(), latency="flat") as server, GatewayProcess(Pve(None, server, None), env=OWN_TOKEN) as gateway:
+    ours, bare = [], []
+    with (
+        multiprocessing.get_context("spawn").Pool(1) as apart,
+        Server(course(), latency="flat") as server,
+        GatewayProcess(Pve(None, server, None), env=OWN_TOKEN) as gateway,
+    ):
         manager = gateway.login(MANAGER, PASSWORD)
-        token = {"user": "gateway@pve", "token_name": "pipeline", "token_value": SECRET}
-        api = ProxmoxAPI("127.0.0.1", port=server.port, verify_ssl=str(server.ca_path), timeout=60, **token)
-        ours, bare, requests = [], [], []
-
-        def page():
-            server.requests.clear()
-            assert manager.get("/userquota/staff").text.count("Running") > ACCOUNTS
-            requests[:] = server.requests
-
-        def replay():
-            with ThreadPoolExecutor(8) as threads:
-                list(threads.map(lambda each: api(each.path.lstrip("/")).get(**each.params), requests))
-
         for _round in range(ROUNDS):
-            ours.append(seconds(page))
-            bare.append(seconds(replay))
+            server.requests.clear()
+            started = time.monotonic()
+            page = manager.get("/userquota/staff").text
+            ours.append(time.monotonic() - started)
+            assert (page.count("<li "), page.count("Boosted")) == (ACCOUNTS, BOOSTS)
+            requests = [(request.path, request.params) for request in server.requests]
+            bare.append(apart.apply(replay, (server.port, str(server.ca_path), requests)))
     ours, bare = statistics.median(ours), statistics.median(bare)
     figures = f"{len(requests)} requests, {ours:.2f} s; bare {bare:.2f} s; {ours / bare:.2f} times"
     yield f"The staff's page, {ACCOUNTS} accounts: {figures}"
