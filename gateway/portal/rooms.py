@@ -27,6 +27,8 @@ from ...plugins.module_utils._pve.accounting.status import QuotaStatus, depth_fo
 from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.admission.holds import read_holds
 from ...plugins.module_utils._pve.admission.private_space import largest_new_disk
+from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.audit.view import View
 from ...plugins.module_utils._pve.pricing.node_load import listed_load
 from ...plugins.module_utils._report.model import NEAR
@@ -59,7 +61,7 @@ def usable_nodes(view: View, record: Record) -> list[str]:
 
 def tighter_rooms(view: View, status: QuotaStatus, record: Record, share: Share) -> list[Room]:
     cluster = view.cluster
-    claims = [hold.claim for hold in read_holds(cluster).live if hold.granted]
+    claims = _granted_claims(cluster)
     own = Budget(status.limits, status.summed, [record.account], status.parts)
     found = [*_rooms("holds", lambda: own, [*held(claims, Claim(""), own.guests)], claims)]
     for group in view.groups_of.get(record.account, ()):
@@ -77,6 +79,11 @@ def tighter_rooms(view: View, status: QuotaStatus, record: Record, share: Share)
                 found.append(Room("storage", Meter(DISK, record.pool, on_node(node)), left, tight=not left))
     used = add([status.summed, *(listed_load(cluster, each) for each in status.allocations.values())])
     return [room for room in found if (room.left or 0) < _own_room(record, room.meter, used.get(room.meter, 0))]
+
+
+@once
+def _granted_claims(cluster: Cluster) -> list[Claim]:
+    return [hold.claim for hold in read_holds(cluster).live if hold.granted]
 
 
 def _limited_by(group: Group, own: Collection[Meter]) -> list[Meter]:

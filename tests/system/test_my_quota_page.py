@@ -1,11 +1,15 @@
 """A student's way from Proxmox's start page to their quota, in a real Chromium."""
 
+from urllib.parse import quote
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.gateway.campus import ALICE, OWN_TOKEN, PASSWORD, QUOTA, provisioned
+from tests.gateway.test_backups import ARCHIVE, DISK, NAS
 from tests.pvesim import Server
 from tests.support.harness import Pve
+from tests.support.lab import guest
 
 REASON = '<img src=x onerror="alert(1)"> thesis'
 PHONE = {"width": 320, "height": 740}
@@ -71,3 +75,19 @@ def test_a_denied_student_finds_the_reason_behind_the_button(browser, gateway, t
             page.emulate_media(color_scheme=scheme)
             assert sign * (lightness(page, "body", "backgroundColor") - lightness(page, "h2", "color")) > 150
             page.screenshot(path=tmp_path / f"{scheme}.png", full_page=True)
+
+
+def test_a_deleted_guests_backup_is_restored_from_the_page(browser, start_gateway, tmp_path):
+    state = {"storages": NAS, "guests": [guest(100, scsi0=DISK)], "volumes": {ARCHIVE: 2**20}}
+    cluster = provisioned(tmp_path, {"backups": 1, "backup-storages": ["nas"]}, **state)
+    with Server(cluster) as server, browser.new_context(ignore_https_errors=True) as context:
+        gateway = start_gateway(Pve(cluster, server, tmp_path), env=OWN_TOKEN)
+        gateway.token(f"{ALICE}!cli").data("DELETE", "/nodes/node1/qemu/100")
+        ticket = gateway.anonymous().data("POST", "/access/ticket", username=ALICE, password=PASSWORD)["ticket"]
+        context.add_cookies([{"name": "PVEAuthCookie", "value": quote(ticket), "url": gateway.url}])
+        page = context.new_page()
+        page.goto(f"{gateway.url}/userquota/")
+
+        page.get_by_role("button", name="Restore").click()
+
+        expect(page.locator("table")).to_contain_text("100 · stopped", timeout=60_000)
