@@ -122,4 +122,5 @@ def standings_of(cluster: Cluster, accounts: Collection[str], recent: Recent, sh
         runs = {run.vmid: run for run in read_runs(cluster, status.record)} if status.record else {}
         return Standing(owner, status, cluster.today, rooms, nodes, seconds, runs)
 
-    return [standing(owner) for owner in sorted(accounts_in(view), key=lambda owner: owner.kind != "user")]
+    # Side by side, as each private storage takes requests of its own.
+    return cluster.client.each(standing, sorted(accounts_in(view), key=lambda owner: owner.kind != "user"))

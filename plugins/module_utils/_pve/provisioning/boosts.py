@@ -17,6 +17,8 @@ from ..store.published import Published
 from .desired import DesiredState
 from .plan import Plan
 
+_COMMENT = "Quota bookkeeping. Put no guest here."  # Proxmox lists the pool wherever its author picks one
+
 
 def with_boost_pools(plan: Plan, desired: DesiredState, spellings: Spellings) -> Plan:
     """Revoke with the plan's first step, and do the rest after its last."""
@@ -56,7 +58,7 @@ def _with_pools(state: Snapshot, authors: Collection[str], desired: DesiredState
         set(boosts.spent(state.pools, desired.today) if desired.today else ()),
         Published(state.pools).accounts,
     )
-    pools = {**dict.fromkeys(map(boosts.parent_of, authors), ""), **state.pools}
+    pools = {**dict.fromkeys(map(boosts.parent_of, authors), _COMMENT), **state.pools}
     for boost in boosts.decode(state.pools):
         if new_name := desired.renamed.get(boost.account):
             pools[boost.poolid] = comments.replace(pools[boost.poolid], boost._replace(account=new_name).line)
