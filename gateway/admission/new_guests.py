@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from ...plugins.module_utils._core.errors import RefusedError
+from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
 from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
@@ -104,10 +105,5 @@ def _is_open(record: Record) -> bool:
 @once
 def _projects(cluster: Cluster) -> Mapping[str, list[Record]]:
     """List the projects of each member."""
-    projects: dict[str, list[Record]] = {}
-    quotas = quotas_for(cluster, None)
-    for record in quotas.readable(quotas.projects):
-        in_groups = (user for group in record.member_groups for user in group_members(cluster, group) or ())
-        for user in {*record.members, *in_groups}:
-            projects.setdefault(user, []).append(record)
-    return projects
+    quotas, members = quotas_for(cluster, None), partial(group_members, cluster)
+    return grouped((user, record) for record in quotas.readable(quotas.projects) for user in record.people(members))

@@ -18,7 +18,7 @@ from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.footprint import VolumeId
 from ...plugins.module_utils._pve.accounting.status import account_statuses
 from ...plugins.module_utils._pve.admission.retirement import sweep
-from ...plugins.module_utils._pve.api.client import ApiError, Client, path_of
+from ...plugins.module_utils._pve.api.client import ApiError, Client, path_of, task_succeeded
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.volume_names import owner_of
 from ...plugins.module_utils._pve.store.quotas import quotas_for
@@ -84,5 +84,5 @@ def _wait(client: Client, upid: str) -> None:
         if time.monotonic() > deadline:
             raise ApiError("GET", path, None, "its task is still running. See the task log")
         client.sleep(_POLL_SECONDS)
-    if not str(outcome).startswith(("OK", "WARNINGS")):
+    if not task_succeeded(outcome):
         raise ApiError("GET", path, None, str(outcome))

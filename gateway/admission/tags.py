@@ -20,7 +20,7 @@ from typing import Any
 from aiohttp import web
 
 from ...plugins.module_utils._pve.api import formats
-from ...plugins.module_utils._pve.api.client import ApiError, path_of
+from ...plugins.module_utils._pve.api.client import ApiError, path_of, task_succeeded
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.observation import once
@@ -125,7 +125,7 @@ class Tags:
     async def _tag_if_ended(self, create: _Create) -> bool:
         call: Callable[..., Awaitable[Any]] = partial(call_api, self._context.upstream, create.credential.headers)
         task = await call("GET", path_of("nodes", create.upid.split(":")[1], "tasks", create.upid, "status"), {})
-        if str(task.get("exitstatus")).startswith(("OK", "WARNINGS")):
+        if task_succeeded(task.get("exitstatus")):
             config = await call("GET", create.config, {})
             if _as_set(config.get("tags", "")) != _as_set(create.tags):
                 await call("PUT", create.config, {"tags": create.tags})

@@ -32,7 +32,7 @@ class Health:
         return await asyncio.shield(self._run)
 
     async def reply(self, request: web.BaseRequest) -> web.Response:
-        """`?only=proxmox` is for a load balancer: without its token the gateway still serves all but growth."""
+        """Report health. `?only=proxmox` is for a balancer: without its token the gateway serves all but growth."""
         checks = await self.checks()
         passing = all(result == "ok" for result in checks.values())
         healthy = checks["proxmox"] == "ok" if request.query.get("only") == "proxmox" else passing

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: hard_cap_results
 short_description: Sum up what the nodes did about private datasets or Ceph pools
-version_added: 1.2.0
+version_added: 2.0.0
 author: The userquota.core maintainers (@userquota)
 description:
   - Each node has ZFS datasets of its own, but one node sets Ceph's pools for all.

@@ -78,15 +78,12 @@ from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
 from ..module_utils._pve.lifecycle.expiry import expire
-from ..module_utils._pve.store.selection import Selection
+from ..module_utils._pve.store.selection import SELECTORS, Selection
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,
     **AUDIT_OPTIONS,
-    "users": {"type": "list", "elements": "str"},
-    "projects": {"type": "list", "elements": "str"},
-    "tiers": {"type": "list", "elements": "str"},
-    "policies": {"type": "list", "elements": "str"},
+    **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
     "shutdown_timeout": {"type": "int", "default": 180},
 }
 

@@ -124,6 +124,10 @@ class Record:
         """Whether the account is this user's, or a project of theirs. Groups are asked for only if need be."""
         return _is_among(user, self.users, self.member_groups, group_members)
 
+    def people(self, group_members: GroupMembers) -> set[str]:
+        """List the account's user, or a project's members with those of its groups."""
+        return {*self.users, *(user for group in self.member_groups for user in group_members(group) or ())}
+
     def is_managed_by(self, user: str, group_members: GroupMembers) -> bool:
         """Whether the user is one of the account's managers. They may be a member as well."""
         return _is_among(user, self.managers, self.manager_groups, group_members)

@@ -1,5 +1,8 @@
 import pytest
+import yaml
+from jinja2.nativetypes import NativeEnvironment
 
+from ansible_collections.userquota.core.plugins.filter import hard_cap_results as plugin
 from ansible_collections.userquota.core.plugins.filter.hard_cap_results import hard_cap_results
 
 DOWN, SKIPPED = {"item": "node1", "msg": "down"}, {"item": "node3", "skipped": True}
@@ -16,3 +19,13 @@ DOWN, SKIPPED = {"item": "node1", "msg": "down"}, {"item": "node3", "skipped": T
 )
 def test_zfs_needs_every_node_and_ceph_any_one(results, accounts, failures):
     assert hard_cap_results(results) == {"accounts": accounts, "failures": failures}
+
+
+def test_the_example_gives_each_nodes_accounts():
+    (task,) = yaml.safe_load(plugin.EXAMPLES)
+    jinja = NativeEnvironment()
+    jinja.filters["userquota.core.hard_cap_results"] = hard_cap_results
+    template = jinja.from_string(task["userquota.core.pve_user_quota"]["dataset_nodes"])
+    assert template.render(datasets={"results": [DOWN, {"item": "node2", "datasets": {"ann": {}}}]}) == {
+        "node2": ["ann"]
+    }

@@ -12,7 +12,7 @@ from ..._policy.model import Record
 from ..api.cluster import Cluster
 from ..api.guests import pci_devices
 from ..api.running import uptime
-from ..store.leases import DAMAGED, ENDED, RENEWED, Decision, Marks, owner_tag, read_decisions, read_ledger
+from ..store.leases import DAMAGED, ENDED, RENEWED, LeaseDecision, Marks, owner_tag, read_decisions, read_ledger
 from ..store.quotas import quotas_for
 
 LONGEST_NOTICE = 24 * 3600
@@ -33,7 +33,7 @@ class Lease:
     seconds: int
     renewable: bool
     stored: Marks
-    shutdown: Decision | None = None  # it is being shut down
+    shutdown: LeaseDecision | None = None  # it is being shut down
 
     @property
     def notice(self) -> int:

@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ..._core.footprint import VolumeId
-from ..api.client import ApiError
+from ..api.client import ApiError, unless_missing
 from ..api.cluster import Cluster
 from ..api.guests import LXC, Config, Guest, drives
 from .allocation import is_new
@@ -30,11 +30,8 @@ def names_of(cluster: Cluster, guest: Guest) -> list[str]:
 def configs_of(cluster: Cluster, guest: Guest) -> dict[str, Config]:
     found = {}
     for name in names_of(cluster, guest):
-        try:
+        with unless_missing():
             found[name] = cluster.snapshot(guest.vmid, name)
-        except ApiError as error:
-            if not error.missing:
-                raise
     return found
 
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote
@@ -63,6 +64,20 @@ class ApiError(QuotaError):
         return self.status is None or self.status > 501
 
 
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Skip the rest of the block if what it asks for does not exist."""
+    try:
+        yield
+    except ApiError as error:
+        if not error.missing:
+            raise
+
+
+def task_succeeded(exit_status: object) -> bool:
+    return str(exit_status).startswith(("OK", "WARNINGS"))
+
+
 def decode_reply(method: str, path: str, status: int, phrase: str, body: bytes, host: str) -> Any:
     """Return a reply's `data`, or raise its error."""
     try:
@@ -113,6 +128,10 @@ class Client:
 
     def text(self, path: str, **params: Any) -> str:
         return str(self._read(path, params, lambda data: isinstance(data, str | int)))
+
+    def exit_status(self, node: str, upid: str) -> Any:
+        """Read how a task has ended. None while it runs."""
+        return self.row(path_of("nodes", node, "tasks", upid, "status"), "status").get("exitstatus")
 
     def write(self, method: str, path: str, params: Mapping[str, Any], *, repeatable: bool = False) -> Any:
         """Send a write. It is retried only when it surely had no effect, or when doing it twice is harmless."""

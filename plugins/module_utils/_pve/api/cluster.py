@@ -13,7 +13,7 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.grouping import grouped
 from . import consistency, formats
-from .client import ApiError, Client, Row, path_of
+from .client import Client, Row, path_of, unless_missing
 from .guests import X86_64, Config, Guest
 from .listings import (
     Listed,
@@ -175,12 +175,9 @@ class Cluster(Observation):
         return self._read_guest(moved) if moved else None
 
     def _read_if_there(self, listed: Listed) -> Guest | None:
-        try:
+        with unless_missing():
             return self._read_guest(listed)
-        except ApiError as error:
-            if error.missing:
-                return None
-            raise
+        return None
 
     def _read_guest(self, listed: Listed) -> Guest:
         rows = self.client.rows(path_of("nodes", listed.node, listed.type, listed.vmid, "pending"), "key")

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from . import formats
-from .client import ApiError, Row, path_of
+from .client import ApiError, Row, path_of, unless_missing
 from .cluster import Cluster
 from .guests import LXC, QEMU, Guest
 from .listings import Listed, number, text
@@ -110,9 +110,6 @@ def _listing(cluster: Cluster, node: str, kind: str) -> Mapping[int, Row] | None
 @once
 def _own_status(cluster: Cluster, guest: Listed) -> Row | None:
     """Read one guest's status. None if the guest is no longer there."""
-    try:
+    with unless_missing():
         return cluster.client.row(path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current"), "status")
-    except ApiError as error:
-        if error.missing:
-            return None
-        raise
+    return None

@@ -15,7 +15,7 @@ from ..accounting.leases import Lease, lease_of, marks_of
 from ..api.cluster import Cluster
 from ..api.running import lock_of
 from ..store import leases as store
-from ..store.leases import ENDED, Decision, Ended, Ledger, Marks
+from ..store.leases import ENDED, Ended, LeaseDecision, Ledger, Marks
 from ..store.reclaim_lock import ReclaimLock
 from .shutdown import MARGIN_SECONDS, Shutdown, plan_shutdowns, shut_down
 
@@ -25,7 +25,7 @@ _STEP_SECONDS = 120
 
 
 @dataclass
-class Survey:
+class LeaseSurvey:
     """The leases of one observation."""
 
     to_warn: list[Lease] = field(default_factory=list)
@@ -33,13 +33,13 @@ class Survey:
     marks: dict[int, Marks] = field(default_factory=dict)  # all that are worth keeping
     ended: dict[int, Ended] = field(default_factory=dict)  # by a run that was killed before it could note that
     withdrawn: list[int] = field(default_factory=list)  # the guests whose warning ran out while they were out of reach
-    settled: list[Decision] = field(default_factory=list)  # their pools can go once the ledger is saved
+    settled: list[LeaseDecision] = field(default_factory=list)  # their pools can go once the ledger is saved
     warnings: list[str] = field(default_factory=list)
 
 
-def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = ()) -> Survey:
+def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = ()) -> LeaseSurvey:
     """Sort every lease by what it needs. The marks of `spared` accounts stay, though their leases cannot be told."""
-    found = Survey()
+    found = LeaseSurvey()
     owners = {vmid: each for each in records if LEASE in each.document for vmid in cluster.members(each.pool)}
     running = (vmid for vmid in owners if cluster.listed[vmid].uptime is not None)
     cluster.prefetch([partial(cluster.guest, vmid) for vmid in running if leases_devices(owners[vmid])])
@@ -83,7 +83,7 @@ def _just_started(cluster: Cluster, record: Record, vmid: int) -> Marks:
     return Marks(marks.owner, marks.renewed if marks.renewed > cluster.now - _STEP_SECONDS else 0)
 
 
-def _sort(cluster: Cluster, lease: Lease, found: Survey) -> None:
+def _sort(cluster: Cluster, lease: Lease, found: LeaseSurvey) -> None:
     found.marks[lease.vmid] = lease.marks
     if lease.needs_warning:
         found.to_warn.append(lease)
@@ -93,7 +93,7 @@ def _sort(cluster: Cluster, lease: Lease, found: Survey) -> None:
         found.to_end.append(lease)
 
 
-def _out_of_reach(cluster: Cluster, record: Record, vmid: int, found: Survey, error: QuotaError) -> None:
+def _out_of_reach(cluster: Cluster, record: Record, vmid: int, found: LeaseSurvey, error: QuotaError) -> None:
     """Nobody can renew such a guest. So once its time is up, it needs a new warning."""
     marks = found.marks[vmid] = marks_of(cluster, record.account, vmid)
     if 0 < marks.promised <= cluster.now:

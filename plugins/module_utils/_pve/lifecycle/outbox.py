@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from ..._core.errors import QuotaError
 from ..._policy.keys import CONTACT
@@ -58,6 +58,5 @@ class Outbox:
         parts = [*(text for _notice, text in notices), *(f"For help: {each}" for each in contacts if each)]
         return notices[0][0].subject[:_LONGEST_SUBJECT] + more, "\n\n".join(parts) + "\n"
 
-    def _people(self, account: str) -> Iterator[str]:
-        record, groups = self._records[account], directory_of(self._cluster).snapshot.groups
-        yield from sorted({*record.users, *(user for name in record.member_groups for user in groups.get(name, ()))})
+    def _people(self, account: str) -> list[str]:
+        return sorted(self._records[account].people(directory_of(self._cluster).snapshot.groups.get))

@@ -11,7 +11,7 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._policy.model import Record
 from ..api import formats, volumes
-from ..api.client import Client, path_of
+from ..api.client import Client, path_of, task_succeeded
 from ..api.cluster import Cluster
 from ..api.guests import LXC, Drive, Guest, drives
 from ..api.listings import number
@@ -106,10 +106,10 @@ def _run_task(client: Client, node: str, method: str, parts: list[object], param
     if not task.startswith("UPID:"):
         raise QuotaError(f"Proxmox started no task on {node}; has the guest moved?")
     waited, pause = 0.0, _FIRST_PAUSE
-    while (outcome := client.row(path_of("nodes", node, "tasks", task, "status"), "status").get("exitstatus")) is None:
+    while (outcome := client.exit_status(node, task)) is None:
         if waited > _PATIENCE_SECONDS:
             raise QuotaError(f"the task {task} still runs after {waited / 3600:.0f} hours")
         client.sleep(pause)
         waited, pause = waited + pause, min(2 * pause, _LONGEST_PAUSE)
-    if not str(outcome).startswith(("OK", "WARNINGS")):
+    if not task_succeeded(outcome):
         raise QuotaError(f"{outcome} (see the task {task})")

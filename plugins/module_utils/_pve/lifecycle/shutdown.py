@@ -10,7 +10,7 @@ from functools import partial
 
 from ..._core.errors import QuotaError
 from ..api import formats
-from ..api.client import Client, path_of
+from ..api.client import Client, path_of, task_succeeded
 from ..api.cluster import Cluster
 from ..api.guests import Guest
 from ..api.running import runs
@@ -102,14 +102,14 @@ def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> No
 def _has_ended(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
     """Whether the shutdown has succeeded or failed. Under HA the task ends at once, so the guest's status decides."""
     try:
-        outcome = client.row(path_of("nodes", guest.node, "tasks", shutdown.task, "status"), "status").get("exitstatus")
+        outcome = client.exit_status(guest.node, str(shutdown.task))
         if outcome is None:
             return False
         if client.row(_path(guest, "status", "current"), "status")["status"] == "stopped":
             shutdown.done += (shutdown.words,)
             shutdown.settled = True
             return True
-        if str(outcome).startswith(("OK", "WARNINGS")):
+        if task_succeeded(outcome):
             return False
         shutdown.error, shutdown.settled = str(outcome), True
     except QuotaError as error:

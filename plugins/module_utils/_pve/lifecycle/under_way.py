@@ -20,10 +20,7 @@ _TASKS = {f"{kind}{action}" for kind in ("qm", "vz") for action in ("create", "c
 def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[Cluster, list[str]]:
     """Wait, once access has ended. Returns a later observation, and a line for whatever is still under way."""
     groups = directory_of(cluster).snapshot.groups
-    people = {
-        record.account: {*record.users, *(user for name in record.member_groups for user in groups.get(name, ()))}
-        for record in records
-    }
+    people = {record.account: record.people(groups.get) for record in records}
     for _ in range(0, PATIENCE_SECONDS, _POLL_SECONDS):
         now = Cluster(cluster.client, cluster.permissions)
         if not (work := sorted(_under_way(now, records, people))):

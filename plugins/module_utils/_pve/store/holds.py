@@ -22,7 +22,7 @@ from ..._core.meters import Amounts, Meter
 from ..._core.scopes import Scope
 from ..._policy import accounts
 from ..._policy.model import HOLDS_POOL, DamagedRecordError
-from ..api.client import ApiError, Client
+from ..api.client import ApiError, Client, unless_missing
 from . import comments, pools
 
 HOLD_ID = re.compile(r"h[0-9a-f]{16}(?:-\d+)?")  # a pool's id must start with a letter
@@ -97,11 +97,8 @@ def rewrite(client: Client, batch: str, holds: Collection[Hold]) -> None:
     if all(hold.done for hold in holds):
         pools.delete(client, pool_of(batch))
         return
-    try:
+    with unless_missing():
         pools.write_comment(client, pool_of(batch), encode(holds))
-    except ApiError as error:
-        if not error.missing:
-            raise
 
 
 def encode(holds: Collection[Hold]) -> str:

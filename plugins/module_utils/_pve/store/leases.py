@@ -141,7 +141,7 @@ class Ledger:
                 self._stored[pool] = line
 
 
-class Decision(NamedTuple):
+class LeaseDecision(NamedTuple):
     """That a lease was renewed or is ended. It is never rewritten.
 
     Once a guest is warned, a renewal and the shutdown want the same pool id, which only one of them can create.
@@ -154,17 +154,17 @@ class Decision(NamedTuple):
     at: int = 0
 
 
-def decide(cluster: Cluster, vmid: int, marks: Marks, kind: str, at: int) -> Decision | None:
+def decide(cluster: Cluster, vmid: int, marks: Marks, kind: str, at: int) -> LeaseDecision | None:
     """Store a decision about the lease with these marks. Returns the one that won, or None if that has gone again."""
     poolid = f"{LEASES_POOL}/v{vmid}-{marks.promised or f'at{at}'}"
     line = comments.encode("lease", {"kind": kind, "owner": marks.owner, "at": at})
     if pools.create(cluster.client, poolid, line, existing=cluster.comments):
-        return Decision(poolid, vmid, kind, marks.owner, at)
+        return LeaseDecision(poolid, vmid, kind, marks.owner, at)
     comment = pools.fetch(cluster.client, poolid)
     return None if comment is None else _decision(poolid, vmid, comment)
 
 
-def forget(client: Client, decision: Decision) -> None:
+def forget(client: Client, decision: LeaseDecision) -> None:
     pools.delete(client, decision.poolid)
 
 
@@ -175,24 +175,24 @@ def read_ledger(cluster: Cluster) -> Ledger:
 
 
 @once
-def read_decisions(cluster: Cluster) -> Mapping[int, list[Decision]]:
-    found: dict[int, list[Decision]] = {}
+def read_decisions(cluster: Cluster) -> Mapping[int, list[LeaseDecision]]:
+    found: dict[int, list[LeaseDecision]] = {}
     for name, comment in pools.beneath(cluster.comments, LEASES_POOL).items():
         if match := _DECISION.fullmatch(name):
             found.setdefault(int(match[1]), []).append(_decision(f"{LEASES_POOL}/{name}", int(match[1]), comment))
     return found
 
 
-def _decision(poolid: str, vmid: int, comment: str) -> Decision:
-    def parse(payload: dict[str, Any]) -> Decision:
+def _decision(poolid: str, vmid: int, comment: str) -> LeaseDecision:
+    def parse(payload: dict[str, Any]) -> LeaseDecision:
         kind = {RENEWED: RENEWED, ENDED: ENDED}[payload["kind"]]
-        return Decision(poolid, vmid, kind, int(payload["owner"]), int(payload["at"]))
+        return LeaseDecision(poolid, vmid, kind, int(payload["owner"]), int(payload["at"]))
 
     try:
-        return comments.read(comment, "lease", parse) or Decision(poolid, vmid, DAMAGED)
+        return comments.read(comment, "lease", parse) or LeaseDecision(poolid, vmid, DAMAGED)
     except DamagedRecordError as error:
         _refuse_newer(poolid, comment, error)
-        return Decision(poolid, vmid, DAMAGED)
+        return LeaseDecision(poolid, vmid, DAMAGED)
 
 
 def _refuse_newer(pool: str, comment: str, error: DamagedRecordError) -> None:

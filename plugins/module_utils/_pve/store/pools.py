@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from urllib.parse import quote
 
-from ..api.client import ApiError, Client
+from ..api.client import ApiError, Client, unless_missing
 from ..api.listings import text
 from . import comments
 
@@ -29,12 +29,9 @@ def beneath(pools: Mapping[str, str], parent: str) -> dict[str, str]:
 
 def fetch(client: Client, pool: str) -> str | None:
     """One pool's comment as it is now. None if there is no such pool."""
-    try:
+    with unless_missing():
         return "".join(text(row, "comment") for row in client.rows("/pools", "poolid", poolid=pool))
-    except ApiError as error:
-        if error.missing:
-            return None
-        raise
+    return None
 
 
 def create(client: Client, pool: str, comment: str = "", *, existing: Collection[str]) -> bool:
@@ -65,8 +62,5 @@ def write_comment(client: Client, pool: str, comment: str) -> None:
 
 
 def delete(client: Client, pool: str) -> None:
-    try:
+    with unless_missing():
         client.write("DELETE", "/pools", {"poolid": pool}, repeatable=True)
-    except ApiError as error:
-        if not error.missing:
-            raise
