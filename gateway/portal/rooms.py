@@ -87,7 +87,7 @@ def _granted_claims(cluster: Cluster) -> list[Claim]:
 
 
 def _limited_by(group: Group, own: Collection[Meter]) -> list[Meter]:
-    """A limit for any storage or node is shown for those that the account has."""
+    """List the group's meters. A limit for any storage or node is shown for those that the account has."""
     named = (meter for meter in (*group.limits.listed, *own) if ANY not in (meter.item, meter.scope.node))
     return [meter for meter in dict.fromkeys(named) if group.limits.of(meter) is not UNLIMITED]
 
