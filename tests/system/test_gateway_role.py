@@ -60,7 +60,7 @@ def node(vm):
     vm.run("kill $(cat node/pid); systemctl exit --force || true; rm /usr/sbin/systemctl")
 
 
-def play(node, *, fails=False, **variables):
+def play(node, playbook="gateway", *, fails=False, env=(), **variables):
     """Returns the run's output."""
     own = {
         "ansible_python_interpreter": "/run/warm-python",
@@ -72,8 +72,8 @@ def play(node, *, fails=False, **variables):
     hosts = {"hosts": {"node1": {**node.host_vars, **own, **variables}}}
     inventory = node.job / "node" / "inventory.yml"
     inventory.write_text(yaml.safe_dump({"pve_gateways": hosts, "pve_nodes": {"hosts": {"node1": {}}}}))
-    environment = {**node.ansible_environment, "HOME": str(inventory.parent)}
-    run = run_playbook("userquota.core.gateway", f"-i{inventory}", "--diff", folder=inventory.parent, env=environment)
+    environment = {**node.ansible_environment, "HOME": str(inventory.parent), **dict(env)}
+    run = run_playbook(f"userquota.core.{playbook}", f"-i{inventory}", "--diff", folder=inventory.parent, env=environment)
     assert bool(run.returncode) == fails, run.stdout
     assert SECRET not in run.stdout
     return run.stdout
@@ -88,7 +88,7 @@ def serves(node, certificate):
     return shown == certificate.read_text()
 
 
-def test_install_upgrade_renew_close_the_port_and_remove(node):
+def test_install_upgrade_renew_close_the_port_and_remove(node, start_pve):
     play(node, pve_gateway_mode="observe")
     assert mode(node) == "observe"
     assert "My quota" in node.run(f"{CURL} {GATEWAY}/userquota/button.js")
@@ -126,7 +126,11 @@ def test_install_upgrade_renew_close_the_port_and_remove(node):
     node.run("logrotate --force --state /run/logrotate.state /etc/logrotate.d/userquota-gateway")
     assert json.loads(node.run(f"{CURL} {GATEWAY}/userquota/health"))["audit_log"] == "ok"
 
-    play(node, pve_gateway_state="absent", pve_gateway_api_port="open")
+    # The controller cannot reach the guest's simulator, so the records are those of another.
+    pve = start_pve(state_with({ALICE: ROOMY}))
+    play(node, "uninstall", env=pve.environment)
+    assert pve.cluster.call("GET", "/pools", poolid="uq-alice")[0].get("comment", "") == ""
     left = node.run(f"{INSTANCES}; nft list tables; find /etc /opt -maxdepth 4 -name 'userquota*'")
     assert left == ""
+    assert "changed=0" in play(node, pve_gateway_state="absent", pve_gateway_api_port="open")
     assert "upload" in node.run("cat /var/log/userquota-gateway/audit.jsonl.1")

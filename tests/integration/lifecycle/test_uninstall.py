@@ -137,6 +137,17 @@ def test_what_is_somebody_elses_stays_as_it_is(tmp_path):
     assert [site.pools.get(pool) for pool in ("uq-eve", "uq", "uq/later", "uq/holds")] == ["", "", "", None]
 
 
+def test_it_warns_of_backups_whose_vmid_becomes_free():
+    site = Site({"volumes": {"local:backup/vzdump-qemu-500-2027_01_01-00_00_00.vma": 1}})
+    site.provision(user=ALICE, quota=QUOTA)
+    site.cluster.call("POST", "/pools", poolid="uq/retired")
+    for vmid in (500, 501):
+        line = f'userquota/3 retired {{"account":"{ALICE}","storages":["local"]}}'
+        site.cluster.call("POST", "/pools", poolid=f"uq/retired/v{vmid}", comment=line)
+    (warning,) = site.run(pve_uninstall, check_mode=True)["warnings"]
+    assert warning.startswith("The deleted guests 500 may still have backups")
+
+
 def test_an_offline_node_keeps_the_storages_that_it_may_have_volumes_on():
     site = Site({"nodes": {"node1": {}, "node2": {}}})
     site.provision(policy={**POLICY, "users": {ALICE: {}}, "projects": {}})

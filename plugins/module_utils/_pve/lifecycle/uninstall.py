@@ -15,6 +15,7 @@ from functools import partial
 from itertools import count
 
 from ..._core.errors import QuotaError
+from ..._core.findings import some
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
 from ..._policy import names
@@ -24,6 +25,7 @@ from ..access.permissions import Access
 from ..access.roles import HOLDS, USER_ROLES
 from ..access.size import require_room
 from ..access.snapshot import GROUP, USER, USER_MARKS, Grant, Snapshot
+from ..accounting.retired import in_force, is_spent
 from ..api.client import path_of
 from ..api.cluster import Cluster
 from ..provisioning.apply import Outcome, apply, require_log_room, require_privileges, write
@@ -54,7 +56,7 @@ def prepare(cluster: Cluster, *, keep_access: bool, will_write: bool) -> Uninsta
         raise QuotaError(problem)
     if hidden := hidden_paths(cluster):
         raise QuotaError(f"An ACL hides {hidden[0]} from the API account, so it cannot tell what is ours or empty")
-    warnings: list[str] = []
+    warnings = list(_freed_vmids(cluster))
     services = _service_accounts(before)
     stopped, steps = _without_accounts(before, services)
     cleared = _without_pools(cluster, stopped, warnings)
@@ -83,6 +85,14 @@ def carry_out(cluster: Cluster, run: Uninstall, audit: AuditWriter) -> Outcome:
     require_log_room(audit, run.changes)
     with StopSignals() as signals:
         return apply(run.steps, partial(write, cluster.client), run.changes, audit, signals)
+
+
+def _freed_vmids(cluster: Cluster) -> Iterator[str]:
+    if vmids := [vmid for vmid, record in sorted(in_force(cluster).items()) if not is_spent(cluster, record)]:
+        yield (
+            f"The deleted guests {some(vmids)} may still have backups, which Proxmox gives to whoever takes their VMID "
+            "next. Remove or move those backups, or keep each VMID with an empty guest"
+        )
 
 
 def _user_of(holder: str) -> str:
