@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: pve_purge
 short_description: Delete the guests and backups of Proxmox VE accounts that have long been locked
-version_added: 1.2.0
+version_added: 2.0.0
 author: The userquota.core maintainers (@userquota)
 description:
   - Deletes for good the guests, disks, replicas and backups of each account of O(policies) that has been locked for

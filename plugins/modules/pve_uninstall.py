@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: pve_uninstall
 short_description: Remove this collection's records, roles and accounts from a Proxmox VE cluster
-version_added: 1.2.0
+version_added: 2.0.0
 author: The userquota.core maintainers (@userquota)
 description:
   - Deletes the accounts of pipelines and gateways, every C(UQ-) role, the pool C(uq) with all beneath it, and the
@@ -36,6 +36,7 @@ options:
 EXAMPLES = r"""
 - name: Remove the quotas, and let people keep their guests
   userquota.core.pve_uninstall:
+    keep_access: true
 """
 
 RETURN = r"""

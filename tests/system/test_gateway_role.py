@@ -60,7 +60,7 @@ def node(vm):
     vm.run("kill $(cat node/pid); systemctl exit --force || true; rm /usr/sbin/systemctl")
 
 
-def play(node, playbook="gateway", *, fails=False, env=(), **variables):
+def play(node, playbook="gateway", *arguments, fails=False, env=(), **variables):
     """Returns the run's output."""
     own = {
         "ansible_python_interpreter": "/run/warm-python",
@@ -73,7 +73,9 @@ def play(node, playbook="gateway", *, fails=False, env=(), **variables):
     inventory = node.job / "node" / "inventory.yml"
     inventory.write_text(yaml.safe_dump({"pve_gateways": hosts, "pve_nodes": {"hosts": {"node1": {}}}}))
     environment = {**node.ansible_environment, "HOME": str(inventory.parent), **dict(env)}
-    run = run_playbook(f"userquota.core.{playbook}", f"-i{inventory}", "--diff", folder=inventory.parent, env=environment)
+    run = run_playbook(
+        f"userquota.core.{playbook}", f"-i{inventory}", "--diff", *arguments, folder=inventory.parent, env=environment
+    )
     assert bool(run.returncode) == fails, run.stdout
     assert SECRET not in run.stdout
     return run.stdout
@@ -128,7 +130,8 @@ def test_install_upgrade_renew_close_the_port_and_remove(node, start_pve):
 
     # The controller cannot reach the guest's simulator, so the records are those of another.
     pve = start_pve(state_with({ALICE: ROOMY}))
-    play(node, "uninstall", env=pve.environment)
+    timers = {f"{role}_unit_dir": str(pve.folder) for role in ("quota_audit_timer", "pve_reclaim_timer")}
+    play(node, "uninstall", "-e", json.dumps(timers), env=pve.environment)
     assert pve.cluster.call("GET", "/pools", poolid="uq-alice")[0].get("comment", "") == ""
     left = node.run(f"{INSTANCES}; nft list tables; find /etc /opt -maxdepth 4 -name 'userquota*'")
     assert left == ""

@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Delete the guests and backups of Proxmox VE accounts that have long been locked
-    version_added: 1.2.0
+    version_added: 2.0.0
     author: The userquota.core maintainers (@userquota)
     description:
       - Lists the guests and backups of the accounts that are due. Once confirmed, it deletes them and offboards the accounts.

@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Remove this collection's records, roles and accounts from a Proxmox VE cluster
-    version_added: 1.2.0
+    version_added: 2.0.0
     author: The userquota.core maintainers (@userquota)
     description:
       - Removes all that the collection put on a cluster, but guests, volumes, users, and the pools and storages that hold any.

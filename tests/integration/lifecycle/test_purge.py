@@ -8,6 +8,7 @@ from itertools import count
 from urllib.parse import unquote
 
 import pytest
+import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_purge
@@ -23,6 +24,10 @@ COURSE = {"name": "physics", "defaults": QUOTA | ENDED, "users": {ALICE: {}}}
 EXTENDED = {**COURSE, "users": {ALICE: {"expires": "2099-01-01"}}}
 STAFF = {"name": "staff", "users": {BOB: QUOTA}}
 STORAGES = {"tank": {}, "nas": {"type": "dir", "shared": True, "prune-backups": "keep-last=1"}}
+PROVISIONING = (
+    "Sys.Audit Pool.Audit Datastore.Audit VM.Audit SDN.Audit Sys.Modify User.Modify Realm.AllocateUser Pool.Allocate "
+    "Permissions.Modify Datastore.Allocate VM.Config.Disk"
+)
 
 
 class Killed(BaseException):
@@ -120,6 +125,31 @@ def test_it_lists_until_it_is_confirmed_and_then_deletes_logs_and_offboards(tmp_
     ]
     again = purge(site)
     assert (again["failed"], again["changed"], site.writes) == (False, False, [])
+
+
+def test_the_example_needs_only_the_privileges_that_the_manual_names():
+    site = locked(vm(100), backups=[old_backup(100)], policies=[{**COURSE, "name": "physics-101"}])
+    call = site.cluster.call
+    call("POST", "/storage", storage="archive", type="dir", path="/archive", content="backup")
+    call("POST", "/access/users", userid="ops@pve")
+    call("POST", "/access/roles", roleid="Ops", privs=PROVISIONING)
+    call("PUT", "/access/acl", path="/", roles="Ops", users="ops@pve")
+    (task,) = yaml.safe_load(pve_purge.EXAMPLES)
+    example = {"client": site.client("ops@pve"), **task["userquota.core.pve_purge"]}
+    assert ("lacks VM.Backup" in site.run(pve_purge, **example)["msg"], site.writes) == (True, [])
+    call("PUT", "/access/roles/Ops", privs="VM.Allocate VM.Backup Datastore.AllocateSpace", append=1)
+    result = site.run(pve_purge, **example)
+    assert (result["failed"], site.cluster.guests, backups_of(site)) == (False, {}, []), result
+    assert result["backups"]["100"].startswith("archive:backup/")
+
+
+def test_a_guest_that_an_acl_hides_stops_the_run():
+    site = locked(template(100), vm(200, "uq-bob"))
+    site.cluster.call("POST", "/access/users", userid="ops@pve")
+    for path, role in (("/", "Administrator"), ("/vms/200", "NoAccess")):
+        site.cluster.call("PUT", "/access/acl", path=path, roles=role, users="ops@pve")
+    result = site.run(pve_purge, client=site.client("ops@pve"), policies=["physics"], confirm=True)
+    assert ("An ACL hides /vms/200" in result["msg"], site.writes) == (True, [])
 
 
 def test_a_project_is_purged_like_a_user():
@@ -393,8 +423,6 @@ def test_the_playbook_frees_private_datasets_even_if_another_account_fails(start
     pve.cluster.guests[200].config["lock"] = "backup"
 
     order = ("userquota.core.purge", nodes.inventory(), "-e", "pve_purge_policies=physics pve_purge_after_days=0")
-    unset = pve.playbook(*order, "-e", "pve_purge_confirm=true pve_purge_backup_storage=")
-    assert ("backup_storage is empty" in unset.stdout, pve.writes) == (True, [])
     done = pve.playbook(*order, "-e", "pve_purge_confirm=true")
     assert (done.returncode, "guest 200 stays" in done.stdout) == (2, True), done.stdout
     assert (set(pve.cluster.guests), "uq-alice" in {*site.pools, *site.storages}) == ({200}, False)

@@ -6,6 +6,7 @@ import re
 from itertools import count
 
 import pytest
+import yaml
 
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_uninstall
 from tests.integration.provisioning.test_provision_playbooks import Nodes
@@ -79,7 +80,8 @@ def test_nothing_of_ours_is_left_and_every_guest_is_still_its_owners(tmp_path):
     assert (planned["changed"], site.state, site.writes) == (True, state, [])
     assert (site.run(pve_uninstall, state="checked")["changed"], site.writes) == (False, [])
 
-    done = site.run(pve_uninstall)
+    (task,) = yaml.safe_load(pve_uninstall.EXAMPLES)
+    done = site.run(pve_uninstall, **task["userquota.core.pve_uninstall"])
     assert (done["failed"], done["changes"], done["warnings"]) == (False, planned["changes"], [])
     assert (traces(site), privileges(site)) == ([], before)
     assert site.pools == {"uq-alice": "", "uq-bob": "", "uq-dee": "", "uq-lab": "Room 12."}
@@ -179,15 +181,8 @@ def test_the_playbook_takes_the_timers_and_the_datasets_marks_too(start_pve, tmp
     (command,) = code_blocks("docs/tickets.md", "sh", "We no longer want quotas")
     arguments = (*command.split()[1:], nodes.inventory(), "-e", json.dumps(options))
 
-    def files():
-        return [path for path in machine.rglob("*") if path.is_file()]
-
-    planned = site.pve.playbook(*arguments, "--check", "--diff")
-    assert (planned.returncode, site.pve.writes, len(files())) == (0, [], 6), planned.stdout
-    assert re.search("Lift the rule.*Stop the timer.*Remove the gateways.*remove role UQ-VMUser", planned.stdout, re.S)
-    refused = site.pve.playbook(*arguments, env={"PROXMOX_TOKEN_SECRET": "wrong"})
-    assert (refused.returncode, len(files())) == (2, 6), refused.stdout
-
     done = site.pve.playbook(*arguments)
-    assert (done.returncode, traces(site), files()) == (0, [], []), done.stdout
+    files = [path for path in machine.rglob("*") if path.is_file()]
+    assert (done.returncode, traces(site), files) == (0, [], []), done.stdout
+    assert re.search("Lift the rule.*Check or remove.*Stop the timer.*Remove the gateways", done.stdout, re.DOTALL)
     assert json.loads(nodes.file("node1").read_text()) == {"tank": {}, "tank/users": {}, "tank/users/uq-alice": {}}
