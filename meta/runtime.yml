@@ -4,6 +4,7 @@ action_groups:
   proxmox:
     - cows_host_settings
     - pve_expiry
+    - pve_hand_out
     - pve_maintenance
     - pve_pipeline_account
     - pve_policy_proposal_info

@@ -59,7 +59,9 @@ class Batches(History):
     def with_stragglers(self, read, admissions):
         late = [each for each in admissions if self.rng.random() < 0.2]
         for group in ([each for each in admissions if each not in late], late):
-            yield from batch.one_by_one(read, group)
+            for admission in group:
+                read(admission)
+            yield group
 
     def send(self, admission, fails, tasks):
         (request,), account = admission.question.items, admission.question.account

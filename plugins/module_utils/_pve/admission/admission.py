@@ -22,7 +22,7 @@ from .priced import Priced, hold_for, price_question
 from .question import Decision, Question
 from .retirement import hand_over, refuse_retired
 from .rivals import Turn, busy_guest, goes_first, must_wait
-from .vmids import VmidChoice
+from .vmids import ChosenVmids, VmidChoice
 
 
 class Admission:
@@ -32,11 +32,11 @@ class Admission:
     priced_on: Round
     budgets: frozenset[str]  # the account and the groups whose usage it needs
 
-    def __init__(self, question: Question, rng: random.Random) -> None:
+    def __init__(self, question: Question, rng: random.Random, chosen: ChosenVmids | None = None) -> None:
         self.question = question
         self.outcome: Decision | QuotaError | None = None
         self.act_by = float("inf")  # for a call that was granted a hold, on the monotonic clock
-        self._vmids = VmidChoice(question, rng)
+        self._vmids = VmidChoice(question, rng, chosen or ChosenVmids([question]))
         self._inputs: DecisionInputs | None = None
         self._admitted: Decision | None = None  # the outcome, once its hold is granted
         self._busy: Decision | None = None  # the outcome, if the request on the same guest does not end in time

@@ -43,12 +43,6 @@ class TooManyHoldsError(UnknownUsageError):
         super().__init__("So many requests are under way that no more can be held. Try again in a minute")
 
 
-def one_by_one(read: Callable[[Admission], None], admissions: Sequence[Admission]) -> Iterator[Sequence[Admission]]:
-    for admission in admissions:
-        read(admission)
-    yield admissions
-
-
 def pause(rng: random.Random, waits: int) -> float:
     """How long to wait for rivals: longer each time, and never in step with them."""
     return rng.uniform(0.5, 1) * min(0.05 * 2.0 ** min(waits, 10), _LONGEST_PAUSE)
@@ -80,7 +74,7 @@ class Batch:
         self._over_before = own.known().over
         self.longest_reading = 0
 
-    def run(self, gather: Gather = one_by_one) -> Iterator[list[Admission]]:
+    def run(self, gather: Gather | None = None) -> Iterator[list[Admission]]:
         """Yield the admissions as they leave: with an outcome, or to be priced again. Only a granted one keeps a hold.
 
         It takes more than one round only while a younger rival's undecided hold is in the way.
@@ -88,7 +82,7 @@ class Batch:
         try:
             self._write()
             for waits in range(1, 1000):
-                yield from self._round(gather)
+                yield from self._round(gather or self._all_together)
                 if not self._waiting:
                     return
                 self._own.store(self._id)
@@ -98,6 +92,12 @@ class Batch:
             for admission in self._waiting:
                 admission.fail(error)
         yield self._leave(self._waiting)
+
+    def _all_together(
+        self, read: Callable[[Admission], None], admissions: Sequence[Admission]
+    ) -> Iterator[Sequence[Admission]]:
+        self._own.client.each(read, admissions)
+        yield admissions
 
     def _write(self) -> None:
         cluster = self._cluster
@@ -152,12 +152,13 @@ class Batch:
         leaving = [admission for admission, turn in turns.items() if turn is Turn.LEAVE]
         if len(leaving) == len(turns):
             return self._leave(leaving)
-        for admission in going:
-            if admission.question.purpose is not Purpose.CALL:  # it has to outlast this process
-                expires = self._cluster.anew().now + (admission.question.hold_seconds or 0)
+        if lasting := [each for each in going if each.question.purpose is not Purpose.CALL]:  # beyond this process
+            now = self._cluster.anew().now
+            for admission in lasting:
+                expires = now + (admission.question.hold_seconds or 0)
                 admission.hold = replace(admission.hold, granted=True, expires=expires)
                 self._own.update(admission.hold)
-                self._own.store(self._id)
+            self._own.store(self._id)
         now = self._cluster.anew().now
         self.longest_reading = max(self.longest_reading, now - self._cluster.now)
         if now >= self._deadline:

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import random
+import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -34,7 +35,7 @@ def usable_vmids(round_: Round, account: str | None, within: range, taken: Conta
             yield from free_vmids(round_, range(vmid, vmid + 1))
 
 
-def candidates(round_: Round, payer: Payer, taken: Sequence[int], most: int = 1) -> list[int]:
+def candidates(round_: Round, payer: Payer, taken: Container[int], most: int = 1) -> list[int]:
     """The first free ones that this payer may have. There is at least one."""
     within = payer.vmids or range(round_.cluster.next_vmid, _GREATEST_VMID + 1)
     if free := list(islice(usable_vmids(round_, payer.account, within, taken), most)):
@@ -42,10 +43,19 @@ def candidates(round_: Round, payer: Payer, taken: Sequence[int], most: int = 1)
     raise RefusedError(f"{payer.account}: no VMID from {within[0]} to {within[-1]} is free. Widen `vmid-range`")
 
 
+class ChosenVmids:
+    """The VMIDs that questions which are asked together name, or have moved to. No hold shows those yet."""
+
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self.lock = threading.Lock()
+        self.vmids = {item.target for question in questions for item in question.items if item.target}
+
+
 class VmidChoice:
     """Keeps each of a question's `any_vmids` until a rival takes it. Runs that collide spread out."""
 
-    def __init__(self, question: Question, rng: random.Random) -> None:
+    def __init__(self, question: Question, rng: random.Random, together: ChosenVmids) -> None:
+        self._together = together
         self._items = question.items
         self._chosen = {vmid: vmid for vmid in sorted(question.any_vmids)}
         self._rng = rng
@@ -56,8 +66,13 @@ class VmidChoice:
         lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(round_, range(vmid, vmid + 1))]
         self._collisions += bool(lost)
         for asked in lost:
-            taken = [*self._chosen.values(), *(item.target for item in self._items if item.target)]
-            self._chosen[asked] = self._rng.choice(candidates(round_, payer, taken, most=8 * self._collisions))
+            with self._together.lock:
+                taken = self._together.vmids
+                vmid = self._rng.choice(candidates(round_, payer, taken, most=8 * self._collisions))
+                if self._chosen[asked] != asked:
+                    taken.remove(self._chosen[asked])
+                taken.add(vmid)
+                self._chosen[asked] = vmid
         return [_renumbered(item, self._chosen) for item in self._items] if self._collisions else self._items
 
 

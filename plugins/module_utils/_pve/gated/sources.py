@@ -25,14 +25,15 @@ class _Source(NamedTuple):
 def refuse_foreign_sources(requests: Iterable[Request], record: Record, changes: GuestChanges) -> None:
     cluster = changes.cluster
     for vmid, what, only_read in (source for request in requests for source in _sources(request, changes)):
-        if not changes.ours(vmid) and not (only_read and _shared(vmid, record, cluster)):
+        if not changes.ours(vmid) and not (only_read and may_copy(vmid, record, cluster)):
             fix = "If it is there to be copied, list it under `templates`" if only_read else "Import a copy instead"
             raise RefusedError(
                 f"{record.account}: guest {vmid} is outside pool {record.pool}, so no task may {what}. {fix}"
             )
 
 
-def _shared(vmid: int, record: Record, cluster: Cluster) -> bool:
+def may_copy(vmid: int, record: Record, cluster: Cluster) -> bool:
+    """Whether the account may copy a guest that is not its own."""
     if vmid in record.templates:
         return True
     guest = cluster.guest(vmid) if cluster.listed[vmid].pool is None else None

@@ -1,0 +1,230 @@
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Give each account of some policies one clone of a template: plan, admit in a batch, log, clone, release."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..._core.errors import QuotaError, RefusedError
+from ..._core.scopes import CAPACITY, NODE
+from ..._host.audit_log import AuditWriter
+from ..._host.signals import Stopped, StopSignals
+from ..._service.decisions import log_decision, who_pays
+from ..admission.admission import Admission
+from ..admission.admit import admit_all
+from ..admission.batch import pause
+from ..admission.holds import Round, begin_round, read_holds
+from ..admission.own_holds import OwnHolds
+from ..admission.question import Decision, Purpose, Question
+from ..api.client import Client
+from ..api.cluster import Cluster
+from ..api.guests import LXC
+from ..store.holds import pool_of
+from ..store.lost import lost_record, lost_records
+from ..store.quotas import quotas_for
+from .hand_out_clones import HOLD_SECONDS, Cloning, Job
+from .hand_out_plan import NoNodeError, Order, Planner, accounts_of
+
+# So many accounts are admitted together. Their holds take about 15 KiB of user.cfg.
+MOST_IN_A_BATCH = 200
+_PATIENCE = 60
+_MOST_CLASHES = 5
+_OTHER_RUN = (
+    f"another run is making its guest. If that run was killed, its hold ends within {HOLD_SECONDS // 60} minutes"
+)
+
+
+class Clone(NamedTuple):
+    vmid: int
+    node: str
+
+
+@dataclass
+class HandOut:
+    """Each account is in one of these, but one whose clone was made and could not be moved is in `failed` too."""
+
+    name: str
+    created: dict[str, Clone] = field(default_factory=dict)
+    existing: dict[str, Clone] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # it may not have one
+    failed: dict[str, str] = field(default_factory=dict)  # it could not be judged, or Proxmox failed
+    warnings: list[str] = field(default_factory=list)
+
+
+def hand_out(client: Client, order: Order, audit: AuditWriter, *, at_once: int, caller: str, check: bool) -> HandOut:
+    round_ = begin_round(client, holding=not check)
+    run = _Run(OwnHolds(client), Planner(round_.cluster, order), audit, caller, check)
+    accounts, result, template = accounts_of(round_.cluster, order.policies), run.result, run.planner.template
+    result.warnings += (f"Not served: {lost_record(pool)}" for pool in lost_records(round_.cluster))
+    try:
+        with StopSignals() as signals:
+            # A container is locked while it is cloned, even a template.
+            run.serve(round_, accounts, 1 if template.type == LXC else at_once, signals)
+    except (QuotaError, Stopped) as error:
+        answered = {*result.created, *result.existing, *result.skipped, *result.failed}
+        result.failed |= {account: str(error) for account in accounts if account not in answered}
+    if run.planner.confined and result.created:
+        result.warnings.append(
+            f"The clones stay on {template.node}, as template {template.vmid} uses a storage that is not shared. To "
+            "spread them, put it on a shared storage, or name the nodes: each is then a full clone, and is migrated"
+        )
+    return result
+
+
+class _Run:
+    def __init__(self, own: OwnHolds, planner: Planner, audit: AuditWriter, caller: str, check: bool) -> None:
+        self.planner, self.result = planner, HandOut(planner.name)
+        self._own, self._audit, self._caller, self._check = own, audit, caller, check
+        self._rng = random.SystemRandom()
+        self._clashes = 0
+        self._denials: dict[str, str] = {}  # of accounts for which another node is being tried
+
+    def serve(self, round_: Round, accounts: Sequence[str], at_once: int, signals: StopSignals) -> None:
+        waiting = list(self._lacking(round_, accounts))
+        most = len(waiting) if self._check else MOST_IN_A_BATCH
+        while waiting:
+            questions = list(self._questions(round_, waiting[:most]))
+            with signals.interruptible():
+                pass  # the last moment at which nothing is held
+            admissions = admit_all(self._own, questions, round_, self._rng)
+            if self._check and sum(map(self._try_another_node, admissions)):
+                continue  # nothing was made, so all are judged together again
+            again = self._act(round_.cluster, admissions, at_once, signals)
+            if waiting := [*again, *waiting[most:]]:
+                self._own.client.sleep(pause(self._rng, 2 * self._clashes))
+                cluster = round_.cluster.anew()
+                round_ = Round(cluster, read_holds(cluster, self._own.known()))
+                waiting = [*self._lacking(round_, waiting[:most]), *waiting[most:]]
+
+    def _lacking(self, round_: Round, accounts: Sequence[str]) -> Iterator[str]:
+        """Those that have no clone, and for which none is being made."""
+        cluster, quotas = round_.cluster, quotas_for(round_.cluster, None)
+        cluster.prefetch(partial(self.planner.clone_in, cluster, each.pool) for each in quotas.readable(accounts))
+        for account in accounts:
+            try:
+                record = quotas.record(account)
+                if record and (vmid := self.planner.clone_in(cluster, record.pool)):
+                    self.planner.placed[account] = cluster.listed[vmid].node
+                    self.result.existing[account] = Clone(vmid, cluster.listed[vmid].node)
+                elif any(hold.granted for hold in self.planner.rivals(round_.holds.live, account)):
+                    self._skip(account, _OTHER_RUN)
+                else:
+                    yield account
+            except QuotaError as error:
+                self._fail(account, error)
+
+    def _questions(self, round_: Round, accounts: Sequence[str]) -> Iterator[Question]:
+        taken: set[int] = set()
+        for account in accounts:
+            self.planner.placed.pop(account, None)
+        for account in accounts:
+            try:
+                if (record := quotas_for(round_.cluster, None).record(account)) is None:
+                    raise RefusedError("it was offboarded meanwhile")
+                requests = self.planner.requests(round_, record, taken)
+            except QuotaError as error:
+                self._fail(account, error)
+                continue
+            yield Question(
+                account,
+                requests,
+                purpose=Purpose.TASK,
+                caller=self._caller,
+                hold_seconds=None if self._check else HOLD_SECONDS,
+                patience=_PATIENCE,
+                any_vmids=frozenset(filter(None, [requests[0].target])),
+            )
+
+    def _try_another_node(self, admission: Admission) -> bool:
+        """Whether all that is wrong is the room on its node. That node is then avoided."""
+        if not isinstance(decision := admission.outcome, Decision) or decision.verdict.admitted:
+            return False
+        scopes = {each.scope.rpartition("/")[2].partition(":")[0] for each in decision.verdict.violations}
+        if not scopes <= {NODE.kind, CAPACITY.kind}:
+            return False
+        self._denials[admission.question.account] = decision.verdict.message
+        self.planner.avoid_node(admission.question.account)
+        return True
+
+    def _act(self, cluster: Cluster, admissions: Sequence[Admission], at_once: int, signals: StopSignals) -> list[str]:
+        """Returns the accounts to ask about again."""
+        granted = [admission for admission in admissions if admission.is_granted]
+
+        def withdraw(admissions: Sequence[Admission]) -> None:
+            for admission in admissions:
+                self._own.withdraw(admission.hold)
+            self._own.flush()
+
+        try:
+            clashing = self._clashing(cluster, granted)
+            log_decision(self._audit, [_log_line(each) for each in admissions if each not in clashing])
+        except QuotaError:
+            withdraw(granted)
+            raise
+        withdraw(clashing)
+        self._clashes += bool(clashing)
+        again, jobs = [], []
+        for admission in admissions:
+            account, outcome = admission.question.account, admission.outcome
+            if not isinstance(outcome, Decision):
+                self._fail(account, outcome)
+            elif self._try_another_node(admission) or (admission in clashing and self._clashes <= _MOST_CLASHES):
+                again.append(account)
+            elif admission in clashing or not outcome.verdict.admitted:
+                self._skip(account, _OTHER_RUN if admission in clashing else outcome.verdict.message)
+            elif admission.is_granted and outcome.inputs:
+                jobs.append(Job(account, outcome.inputs.price.requests, admission.hold))
+            elif self._check:
+                self.result.created[account] = Clone(outcome.vmids[0] or 0, self.planner.placed[account])
+        try:
+            if jobs:
+                Cloning(self._own, cluster, jobs).run(at_once, signals)
+        finally:
+            for job in jobs:
+                self._note(job)
+        return again
+
+    def _clashing(self, cluster: Cluster, granted: Sequence[Admission]) -> list[Admission]:
+        """Those that another run serves too. Its hold showed after ours was written, or else its guest shows now."""
+        if not granted:
+            return []
+        later = cluster.anew(after=pool_of(granted[-1].hold.batch))
+
+        def clashes(admission: Admission) -> bool:
+            inputs, pool = admission.result().inputs, admission.hold.pool or ""
+            if inputs and self.planner.rivals(inputs.holds.live, admission.question.account):
+                return True
+            return later.members(pool) != cluster.members(pool) and bool(self.planner.clone_in(later, pool))
+
+        return [admission for admission in granted if clashes(admission)]
+
+    def _note(self, job: Job) -> None:
+        clone, node = job.requests[0], self.planner.placed[job.account]
+        if job.done:
+            self.result.created[job.account] = Clone(clone.target or 0, (job.error and clone.node) or node)
+        if job.error:
+            step = f"its guest {clone.target} was made, and moving it to {node}" if job.done else "cloning"
+            self.result.failed[job.account] = f"{step} failed: {job.error}"
+
+    def _skip(self, account: str, reason: str) -> None:
+        self.planner.placed.pop(account, None)
+        self.result.skipped[account] = reason.removeprefix(f"{account}: ")
+
+    def _fail(self, account: str, error: QuotaError | None) -> None:
+        if isinstance(error, RefusedError):
+            self._skip(account, (isinstance(error, NoNodeError) and self._denials.get(account)) or str(error))
+        else:
+            self.result.failed[account] = str(error).removeprefix(f"{account}: ")
+
+
+def _log_line(admission: Admission) -> dict[str, Any]:
+    facts, outcome = {**who_pays(admission.question.account, None), "operation": "clone"}, admission.outcome
+    if not isinstance(outcome, Decision):
+        return {**facts, "verdict": "error", "message": str(outcome)}
+    verdict = "admitted" if outcome.verdict.admitted else "denied"
+    return {**facts, "vmids": list(outcome.vmids[:1]), "verdict": verdict, **outcome.verdict.document()}
