@@ -15,7 +15,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from ...plugins.module_utils._core.amounts import UNLIMITED
-from ...plugins.module_utils._core.dimensions import BACKUPS, CORES, DIMENSIONS, DISK, NET_RATE, SNAPSHOTS
+from ...plugins.module_utils._core.dimensions import BACKUPS, BY_NAME, CORES, DISK, NET_RATE, SNAPSHOTS
 from ...plugins.module_utils._core.meters import ANY, Meter
 from ...plugins.module_utils._core.scopes import CAPACITY, NODE, ONBOOT, PER_GUEST, RUNNING, TOTAL, Scope
 from ...plugins.module_utils._core.verdict import Violation
@@ -27,7 +27,6 @@ from ...plugins.module_utils._report import units
 from ..proxy.replies import HttpError
 from .fields import Field, field_to_lower
 
-_BY_NAME = {dimension.name: dimension for dimension in DIMENSIONS}
 _GIVE_A_BOUND = {
     CORES: ("The container would have no limit on cores", "Enter a number of cores"),
     NET_RATE: ("A network device would have no rate limit", "Enter a rate limit for each"),
@@ -64,7 +63,7 @@ class Shortage:
         (name, _dot, item), in_group = violation.dimension.partition("."), violation.scope.startswith("group:")
         scope = Scope.parse(violation.scope.partition("/")[2] or str(TOTAL) if in_group else violation.scope)
         figures = (violation.limit, violation.used, violation.held, violation.requested)
-        return cls(violation, Meter(_BY_NAME[name], item, scope), in_group, *(figure or 0 for figure in figures))
+        return cls(violation, Meter(BY_NAME[name], item, scope), in_group, *(figure or 0 for figure in figures))
 
     @property
     def room(self) -> float:
@@ -126,7 +125,7 @@ class Denial:
 
     def _broken_rule(self, violation: Violation) -> Reason:
         name, record, node = violation.dimension, self.record, Scope.parse(violation.scope).node
-        dimension = _BY_NAME.get(name.partition(".")[0])
+        dimension = BY_NAME.get(name.partition(".")[0])
         storages = [*(record.pins.storages or ()), *filter(None, [record.private_storage])]
         pins = {"node": record.pins.nodes, "storage": storages, "bridge": record.pins.bridges}
         if (noun := name.removeprefix("allowed-").removesuffix("s")) in pins:

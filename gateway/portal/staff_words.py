@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from typing import Final, NamedTuple
 
+from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._core.meters import ANY, Meter
 from ...plugins.module_utils._core.scopes import TOTAL
 from ...plugins.module_utils._policy.given_boosts import BoostRules, GivenBoost, can_raise
@@ -47,7 +47,7 @@ class PolicyRows(NamedTuple):
     totals: list[tuple[str, str]]  # `Memory`, `12 of 64 GiB`
 
 
-class Field(NamedTuple):
+class BoostField(NamedTuple):
     key: str  # in a boost
     item: str  # beneath that key, if any
     title: str
@@ -57,18 +57,17 @@ class Field(NamedTuple):
 
 
 class BoostForm(NamedTuple):
-    fields: list[Field]
+    fields: list[BoostField]
     today: date
     until: date
     latest: date | None
 
 
 def by_policy(standings: Iterable[Standing]) -> list[PolicyRows]:
-    """In each, the fullest account first. Before it come those whose usage is unknown, and expired ones are last."""
-    grouped = defaultdict(list)
-    for each in sorted(standings, key=lambda each: (each.closed, each.owner.known, -each.owner.pressure)):
-        grouped[each.owner.policy].append(each)
-    return [PolicyRows(name, [*map(_row, group)], [*_totals(group)]) for name, group in sorted(grouped.items())]
+    """Sort accounts into policies, the fullest first. Unknown usage comes before that, and expired ones last."""
+    ordered = sorted(standings, key=lambda each: (each.closed, each.owner.known, -each.owner.pressure))
+    policies = grouped((each.owner.policy, each) for each in ordered)
+    return [PolicyRows(name, [*map(_row, group)], [*_totals(group)]) for name, group in sorted(policies.items())]
 
 
 def _row(standing: Standing) -> AccountRow:
@@ -105,11 +104,11 @@ def boost_form(rules: BoostRules, person: str, record: Record, given: list[Given
     return BoostForm(fields, rules.today, until, latest)
 
 
-def _field(meter: Meter, left: int | None = None, cap: int | None = None) -> Field:
-    """Every size is in GiB."""
+def _field(meter: Meter, left: int | None = None, cap: int | None = None) -> BoostField:
+    """Describe one field of the form. Every size is in GiB."""
 
     def shown(amount: int) -> tuple[str, str]:
         return units.scaled(meter.dimension.figure(amount), units.unit_of(meter.name), math.inf, math.floor)
 
     figures = (None if amount is None else shown(amount)[0] for amount in (left, cap))
-    return Field(meter.dimension.key, meter.item, units.title(meter.name), shown(0)[1], *figures)
+    return BoostField(meter.dimension.key, meter.item, units.title(meter.name), shown(0)[1], *figures)

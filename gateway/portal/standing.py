@@ -69,7 +69,7 @@ class Standing:
         return self.closed and not self.owner.locked and bool(last_day and self.today <= last_day)
 
     def can_use(self, dimension: str, scope: str) -> bool:
-        """Tell whether guests can be started and backed up, as they still can in the days of grace."""
+        """Tell whether this room is of any use. In the days of grace, guests can still be started and backed up."""
         fetches = dimension == BACKUPS.name or Scope.parse(scope).kind in (RUNNING.kind, CAPACITY.kind)
         return not self.closed or (self.in_grace and fetches)
 

@@ -118,6 +118,7 @@ MEDIA: Final = Dimension(
 )
 
 DIMENSIONS: Final = [CORES, MEMORY, INSTANCES, DISK, SWAP, NET_RATE, CPU_TYPES, PCI, BACKUPS, SNAPSHOTS, MEDIA]
+BY_NAME: Final = {dimension.name: dimension for dimension in DIMENSIONS}
 
 
 # A dimension, an item of it, and an amount.

@@ -12,12 +12,11 @@ from collections.abc import Callable
 from typing import Final
 
 from .._core.amounts import GIB, MIB
-from .._core.dimensions import DIMENSIONS, NET_RATE
+from .._core.dimensions import BY_NAME, NET_RATE
 from .._core.scopes import CAPACITY, NODE, ONBOOT, PER_GUEST, RUNNING, Scope
 from .text import figure
 
 UNITS: Final = {MIB: "MiB", GIB: "GiB", NET_RATE.unit: "MB/s"}
-_BY_NAME: Final = {dimension.name: dimension for dimension in DIMENSIONS}
 # Any other dimension is titled by its name.
 _TITLES: Final = {
     "cores": "CPU cores",
@@ -46,7 +45,7 @@ def title(dimension: str, scope: str = "total") -> str:
 
 
 def unit_of(dimension: str) -> str:
-    return UNITS.get(_BY_NAME[dimension.partition(".")[0]].unit, "")
+    return UNITS.get(BY_NAME[dimension.partition(".")[0]].unit, "")
 
 
 def scaled(value: float, unit: str, scale: float, rounding: Callable[[float], int]) -> tuple[str, str]:
@@ -68,5 +67,5 @@ def amount(value: float, unit: str) -> str:
 def named(dimension: str, value: float, written: Callable[[float, str], str] = amount) -> str:
     """With what it is of: `1 core`, `16 GiB of memory`, `32 GiB on storage tank`. For room, pass `room`."""
     (family, _dot, item), unit = dimension.partition("."), unit_of(dimension)
-    noun = _BY_NAME[family].nouns[value != 1].removeprefix(unit).strip()
+    noun = BY_NAME[family].nouns[value != 1].removeprefix(unit).strip()
     return f"{written(value, unit)} {noun.format(item) if item else noun.replace('on storage {}', 'of disk')}"

@@ -99,7 +99,7 @@ def _all_served(uses: list[_Use]) -> bool:
 
 
 def _in_use(cluster: Cluster, payer: Payer, node: str, device: str, rivals: list[_Use]) -> Violation:
-    """Only the account's own guests are named. Of another's, all that is told is when its lease ends."""
+    """Word the denial. It names the account's own guests, and of another's only when its lease ends."""
     own = sorted({use.vmid for use in rivals}.intersection(cluster.members(payer.pool) if payer.pool else ()))
     if own:
         fix = f"guest {own[0]}. Shut that down first"

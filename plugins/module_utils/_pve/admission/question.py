@@ -15,10 +15,10 @@ from ..store.holds import Purpose
 
 __all__ = ["Decision", "Purpose", "Question"]
 
-# Long enough to outlast the undecided hold of a run that crashed.
 if TYPE_CHECKING:
     from .inputs import DecisionInputs
 
+# Long enough to outlast the undecided hold of a run that crashed.
 PATIENCE = 120
 MOST_REQUESTS = 128
 

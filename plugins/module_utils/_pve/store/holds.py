@@ -15,7 +15,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from ..._core.dimensions import DIMENSIONS
+from ..._core.dimensions import BY_NAME
 from ..._core.errors import UnknownUsageError
 from ..._core.holds import Claim, GuestClaim
 from ..._core.meters import Amounts, Meter
@@ -206,11 +206,10 @@ def _encode_amounts(amounts: Amounts) -> dict[str, dict[str, int]]:
 
 
 def _decode_amounts(stored: Mapping[str, Mapping[str, Any]]) -> Amounts:
-    known = {dimension.name: dimension for dimension in DIMENSIONS}
     return {
-        Meter(known[dimension], item, Scope.parse(scope)): max(int(amount), 0)
+        Meter(BY_NAME[dimension], item, Scope.parse(scope)): max(int(amount), 0)
         for scope, figures in stored.items()
         for meter, amount in figures.items()
         for dimension, _dot, item in [meter.partition(".")]
-        if dimension in known  # one from a newer release limits nothing here
+        if dimension in BY_NAME  # one from a newer release limits nothing here
     }
