@@ -32,7 +32,7 @@ from .portal.my_quota import with_button
 from .portal.router import Portal
 from .portal.visit import PREFIX, page_reply
 from .proxy.metrics import metrics_reply
-from .proxy.reading import Params, Target
+from .proxy.reading import Target
 from .proxy.relay import Proxy, request_headers
 from .proxy.replies import HttpError, data_reply, error_reply, outcome_of
 from .proxy.upstream import Upstream
@@ -112,16 +112,13 @@ class Gateway:
         if (reply := await self.next_vmid.reply(request, target)) is not None:
             return reply
         relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
-        answer = await self.guards.handle(request, target, lambda body, _params: relay(body))
+        answer = await self.guards.handle(request, target, lambda read: relay(read.body))
         await self.tags.before_reply(request, target, answer)
         return answer
 
-    async def _write_past_guards(
-        self, request: web.BaseRequest, target: Target, body: bytes | None, params: Params | None
-    ) -> web.StreamResponse:
-        if self.settings.enforcing and await pool_members.changes_nothing(self.upstream, request, target, body):
-            return data_reply(None, str(target.format))
-        write = Write(request, target, body, params)
+    async def _write_past_guards(self, write: Write) -> web.StreamResponse:
+        if self.settings.enforcing and await pool_members.changes_nothing(self.upstream, write):
+            return data_reply(None, str(write.target.format))
         reply = await self.writes.handle(write)
         self.tags.after_write(write, reply)
         return reply
@@ -133,7 +130,7 @@ class Gateway:
         try:
             if request.method == "POST" and (place := place_of(target, "upload")):  # before any of its body is read
                 return await self.writes.upload(Write(request, target, None), place)
-            reply = await self.guards.handle(request, target, partial(self._write_past_guards, request, target))
+            reply = await self.guards.handle(request, target, self._write_past_guards)
         except HttpError as error:
             raise (await explain(error.status, error.message) or error) from None
         status, message = outcome_of(reply, target.format)

@@ -11,7 +11,6 @@ import asyncio
 import contextlib
 import random
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
@@ -65,7 +64,7 @@ class Batches:
         self._pricing: set[object] = set()
         self._queue: list[_Waiting] = []
         self._all_priced = asyncio.Event()
-        self._busy: Counter[str] = Counter()  # the budgets that batches are reading
+        self._running: list[tuple[float, dict[Admission, _Waiting]]] = []  # when each batch began, and who is in it
 
     async def close(self) -> None:
         await self.releases.close()
@@ -174,7 +173,7 @@ class Batches:
             cluster = earlier.anew()
         else:
             since, cluster = time.monotonic(), Cluster(self._client)
-        round_ = Round(cluster, read_holds(cluster, self._own.known()))
+        round_ = Round(cluster, read_holds(cluster, self._own.known(), hurried=True))
         self._observed = (since, cluster) if self._calls else None
         return round_
 
@@ -184,14 +183,24 @@ class Batches:
             if not each.left.done() and not each.still_wanted():
                 each.left.set_result(None)
         self._queue = sorted((each for each in self._queue if not each.left.done()), key=lambda each: each.arrived)
-        return [each for each in self._queue if each.budgets.isdisjoint(self._busy)]
+        busy = self._busy_budgets()
+        return [each for each in self._queue if each.budgets.isdisjoint(busy)]
+
+    def _busy_budgets(self) -> set[str]:
+        """Those that batches are reading. The few accounts that lag behind their batch do not keep their groups."""
+        busy: set[str] = set()
+        for began, batch in self._running:
+            accounts = {admission.question.account for admission in batch}
+            lagging = len(accounts) <= _FEW and time.monotonic() > began + COMMON_DELAY_SECONDS
+            busy.update(*([accounts] if lagging else (each.budgets for each in batch.values())))
+        return busy
 
     async def _start_batch(self, ready: Sequence[_Waiting]) -> None:
         """Return once its first calls are judged."""
         fitting = await asyncio.to_thread(first_that_fit, [each.admission for each in ready])
         batch = {each.admission: each for each in ready[: len(fitting)]}
         self._queue = [each for each in self._queue if each.admission not in batch]
-        self._busy.update(budget for each in batch.values() for budget in each.budgets)
+        self._running.append((time.monotonic(), batch))
         judged = asyncio.Event()
         self._threads.submit(self._run, fitting, asyncio.get_running_loop(), partial(self._deliver, batch, judged))
         await judged.wait()
@@ -214,13 +223,16 @@ class Batches:
         error: Exception | None = None,
     ) -> None:
         for each in (batch.pop(admission) for admission in left if admission in batch):
-            self._busy -= Counter(each.budgets)
             if each.left.done() or error or not each.admission.is_granted:
                 self.releases.withdraw([each.admission.hold])
             else:
                 self.releases.granted(each.admission.hold)
             if not each.left.done():
                 each.left.set_exception(error) if error else each.left.set_result(None)
+        # The calls that were given up on hold nothing, however long their reading still takes.
+        if abandoned := [admission.hold for admission, each in batch.items() if each.left.cancelled()]:
+            self.releases.withdraw(abandoned)
+        self._running = [(began, waiting) for began, waiting in self._running if waiting]
         judged.set()
         self._wake()
 

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -36,11 +37,19 @@ class Context:
         return self.settings.enforcing
 
     async def check(
-        self, write: Write, caller: Caller, check: Callable[[], _T], *, blocks: bool = True, **facts: object
+        self,
+        write: Write,
+        caller: Caller,
+        check: Callable[[], _T],
+        *,
+        blocks: bool = True,
+        timed: bool = True,
+        **facts: object,
     ) -> _T | None:
         """Run a check, and log its refusal. One that is only observed refuses nothing."""
         try:
-            return await self.workers.run(caller.user, check) if blocks else check()
+            async with write.in_time() if timed else contextlib.nullcontext():
+                return await self.workers.run(caller.user, check) if blocks else check()
         except (HttpError, QuotaError) as error:
             await self.log_refusal(write, caller.credential, str(error), **facts)
             if self.enforcing:

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import re
 from functools import partial
@@ -23,6 +24,7 @@ from .denials import whom_to_ask, whose_quota
 from .new_guests import pool_of
 from .workers import Workers
 
+_SECONDS = 3
 _FAILED = re.compile(r"Permission check failed(?: \((?P<path>/(?P<kind>\w*)/?(?P<name>[^,]*)), (?P<privilege>.*)\))?")
 _ON_GUESTS = re.compile(r"/nodes/[^/]+/(?:(?:qemu|lxc)(?:/(?P<vmid>[0-9]{3,9}))?|vzdump|storage)(?:/.*)?")
 
@@ -35,8 +37,9 @@ async def explain_forbidden(
         return None
     credential, failed = Credential.of(request), _FAILED.fullmatch(message.strip())
     if credential and failed and (target.segments[:1] == ("pools",) or _ON_GUESTS.fullmatch(target.route)):
-        with contextlib.suppress(QuotaError, HttpError):
-            why = await workers.run(credential.user, partial(_why, Cluster(client), credential.user, target, failed))
+        with contextlib.suppress(QuotaError, HttpError, TimeoutError):  # the refusal stands without its reason
+            explain = partial(_why, Cluster(client), credential.user, target, failed)
+            why = await asyncio.wait_for(workers.run(credential.user, explain), _SECONDS)
             return HttpError(HTTPStatus.FORBIDDEN, f"{why}. {failed[0]}") if why else None
     return None
 

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from aiohttp import web
@@ -59,8 +60,8 @@ GUARDS = (
     ),
 )
 
-# Sends the call on. It takes the body and, unless they could not be read, the parameters to write it anew from.
-Send: TypeAlias = Callable[[bytes | None, Params | None], Awaitable[web.StreamResponse]]
+# Sends the call on. If it has parameters, it is written anew from those.
+Send: TypeAlias = Callable[[Write], Awaitable[web.StreamResponse]]
 
 
 class Guards:
@@ -71,18 +72,19 @@ class Guards:
     async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
         """Check the call if its route has a guard, and send on what was checked."""
         body, (guards, in_path) = await read_body(request), _find(request.method, target)
-        if not guards:
-            return await send(body, None)
         write = Write(request, target, body)
+        if not guards:
+            return await send(write)
         params = _read(write, in_path)
         readable = None if isinstance(params, HttpError) else params
-        to_send = None if request.method == "DELETE" else readable  # it takes no body
+        to_send = replace(write, params=None if request.method == "DELETE" else readable)  # that takes no body
         guard = next((each for each in guards if readable is None or each.applies({**readable, **in_path})), None)
         if guard is None:
-            return await send(body, to_send)
+            return await send(to_send)
         writing = request.method != "GET"
         in_turn = writing and not guard.for_everyone
-        caller = await confirm(self._context.upstream, write.credential, writing=writing)
+        async with write.in_time():
+            caller = await confirm(self._context.upstream, write.credential, writing=writing)
         call = GuardedCall(
             caller, {**(readable or {}), **in_path}, Cluster(self._context.client), self._context.enforcing
         )
@@ -97,9 +99,9 @@ class Guards:
         async def check_and_send() -> web.StreamResponse:
             async with self._one_at_a_time.slot(caller.user) if in_turn else contextlib.nullcontext():
                 recheck = await self._context.check(write, caller, check)
-                reply = await send(body, to_send)
+                reply = await send(to_send)
                 if recheck and self._context.enforcing:  # whatever the reply, as some formats fail after the write
-                    await self._context.check(write, caller, recheck)
+                    await self._context.check(write, caller, recheck, timed=False)
                 return reply
 
         # A client that hangs up must not get past the recheck.

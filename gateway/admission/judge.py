@@ -35,10 +35,8 @@ from .other_accounts import project_with_room
 from .payers import RequestsByAccount, VmidInUseError
 from .translate import Translation
 from .workers import Workers
-from .write import client_has_gone
+from .write import PATIENCE, client_has_gone
 
-# How long a call may wait for its verdict. Clients give up after about 30 s.
-PATIENCE = 20
 _ADVICE_SECONDS = 3
 
 
@@ -178,7 +176,7 @@ class CallAdmission:
             return HttpError(HTTPStatus.BAD_REQUEST, decision.verdict.message)
         now = int(time.time())
         with contextlib.suppress(QuotaError, HttpError, TimeoutError):  # the denial stands without this advice
-            async with asyncio.timeout(_ADVICE_SECONDS):
+            async with asyncio.timeout_at(min(time.monotonic() + _ADVICE_SECONDS, self.deadline + 1)):
                 now = await self.workers.run(user, lambda: seen.cluster.now)
                 project = await self.workers.run(user, partial(project_with_room, seen, inputs.question, user))
         return Denial(decision.verdict.violations, inputs, inputs.payer.record, user, now, project).error()
@@ -199,7 +197,7 @@ class CallAdmission:
 
     async def _may_see(self, pool: str) -> bool:
         with contextlib.suppress(QuotaError, TimeoutError):
-            async with asyncio.timeout_at(max(self.deadline, time.monotonic()) + 3):
+            async with asyncio.timeout_at(self.deadline + _ADVICE_SECONDS):
                 return await asyncio.to_thread(self.caller.may_see, pool)
         return False
 

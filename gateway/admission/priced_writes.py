@@ -21,10 +21,10 @@ from ..proxy.window import Window
 from .batches import Batches
 from .callers import ROOT, Caller, confirm
 from .context import Context
-from .judge import PATIENCE, CallAdmission, CallVerdict
+from .judge import CallAdmission, CallVerdict
 from .releases import FollowedTask
 from .translate import Translation
-from .write import OF_THE_BODY, Write, client_has_gone
+from .write import OF_THE_BODY, PATIENCE, Write, client_has_gone
 
 RETRY_SECONDS = 10
 LONGEST_WAIT = 24  # until a call is sent on
@@ -50,9 +50,9 @@ class PricedWrites:
         try:
             if self._batches.overloaded:
                 raise _too_busy()
-            caller = await confirm(
-                self._context.upstream, write.credential, writing=True, path=_likely_path(write, translation)
-            )
+            async with write.in_time():
+                path = _likely_path(write, translation)
+                caller = await confirm(self._context.upstream, write.credential, writing=True, path=path)
         except HttpError:
             if self._context.enforcing:
                 raise

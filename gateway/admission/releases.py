@@ -20,6 +20,7 @@ from ...plugins.module_utils._pve.admission.activity import (
     activity_on,
     failed_tasks,
     has_run,
+    silent_node,
     task_has_ended,
 )
 from ...plugins.module_utils._pve.admission.own_holds import OwnHolds
@@ -140,7 +141,7 @@ class Releases:
 
     async def _release_ended_now(self, tasks: list[FollowedTask]) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._release_ended(tasks), _MOST_GATHERED)
+            await asyncio.wait_for(self._release_ended(tasks, hurried=True), _MOST_GATHERED)
 
     async def _poll(self, nodes: frozenset[str]) -> None:
         pause = _FIRST_POLL
@@ -151,8 +152,8 @@ class Releases:
         del self._tasks[nodes]
         self._permissions = None
 
-    async def _release_ended(self, tasks: list[FollowedTask]) -> None:
-        for task in await asyncio.to_thread(self._ended, tasks):
+    async def _release_ended(self, tasks: list[FollowedTask], *, hurried: bool = False) -> None:
+        for task in await asyncio.to_thread(self._ended, tasks, hurried):
             if not task.released:
                 task.released = True
                 self._tasks[task.nodes].discard(task)
@@ -160,11 +161,13 @@ class Releases:
                 self._latest.append((task.user, time.monotonic()))
                 self.finish(task.holds, frees_room=task.frees_room)
 
-    def _ended(self, tasks: list[FollowedTask]) -> list[FollowedTask]:
+    def _ended(self, tasks: list[FollowedTask], hurried: bool) -> list[FollowedTask]:
         """A task can leave another running, as a create with `start` does. What cannot be read has not ended."""
         began, cluster, ended = time.monotonic(), Cluster(self._own.client, self._permissions), []
         for task in tasks:
             with contextlib.suppress(QuotaError):
+                if hurried and silent_node(cluster, task.nodes):  # or each caller would leave a thread waiting for it
+                    continue
                 if task.ended is None and task_has_ended(cluster, task.upid):
                     task.ended = began
                 self._permissions = cluster.permissions
@@ -176,14 +179,16 @@ class Releases:
             for task in ended:
                 with contextlib.suppress(QuotaError):
                     # A size counts once, with the guest that has it. Growth counts on top of the guest.
-                    on_top = any(part.growth for hold in task.holds for part in hold.claim.guests.values())
+                    claims = [hold.claim for hold in task.holds]
+                    on_top = any(claim.unnamed or any(p.growth for p in claim.guests.values()) for claim in claims)
                     task.frees_room = on_top or task.upid in failed_tasks(cluster, task.upid.split(":")[1], since)
         return ended
 
     def _has_come_and_gone(self, hold: Hold) -> bool:
         cluster = Cluster(self._own.client)
         with contextlib.suppress(QuotaError):
-            return has_run(cluster, hold) and not any(activity_on(cluster, hold))
+            if not silent_node(cluster, hold.nodes):
+                return has_run(cluster, hold) and not any(activity_on(cluster, hold))
         return False
 
     def _write_soon(self) -> None:

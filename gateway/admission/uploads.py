@@ -57,9 +57,8 @@ class Uploads:
 
     async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
         path = f"/storage/{place['storage']}"
-        caller = await confirm(
-            self._context.upstream, write.credential, path=path
-        )  # Proxmox asks no upload for a CSRF token
+        async with write.in_time():  # Proxmox asks no upload for a CSRF token
+            caller = await confirm(self._context.upstream, write.credential, path=path)
         call = GuardedCall(caller, dict(place), Cluster(self._context.client), self._context.enforcing)
         check = partial(self._context.check, write, caller, operation="upload")
         with contextlib.ExitStack() as until_stored:
@@ -81,7 +80,7 @@ class Uploads:
 
             async def before_end() -> None:
                 if self._context.enforcing and shared:  # another gateway may have stored one meanwhile
-                    await check(partial(self._refuse_existing, place["node"], volume))
+                    await check(partial(self._refuse_existing, place["node"], volume), timed=False)
                 if time.monotonic() > verdict.send_by:
                     raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The upload's room could not be held. Try again")
 

@@ -24,9 +24,16 @@ class Workers:
         self._limit = PerCallerLimit("quota checks", PER_USER)
 
     async def run(self, user: str, work: Callable[[], _T]) -> _T:
-        """`user` must be confirmed, or anyone could fill another's queue."""
-        async with self._limit.slot(user):
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        """`user` must be confirmed, or anyone could fill another's queue.
+
+        Work that was given up on keeps its place until its thread is free, or one user could come to have them all.
+        """
+        leave = await self._limit.enter(user)
+        running = asyncio.get_running_loop().run_in_executor(self._threads, work)
+        running.add_done_callback(lambda _running: leave())
+        running.add_done_callback(lambda _running: running.cancelled() or running.exception())  # nobody may be waiting
+        await asyncio.wait([running])
+        return running.result()
 
     async def close(self) -> None:
         """Their calls need the event loop, so that must not be blocked while they end."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -24,6 +24,8 @@ from ..proxy.relay import Proxy, request_headers
 from ..proxy.replies import HttpError
 from .callers import CSRF, Credential
 
+# How long a call may wait for its verdict. Clients give up after about 30 s.
+PATIENCE = 20
 OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
 _CREDENTIALS = ("Authorization", "Cookie", CSRF)
 
@@ -52,6 +54,16 @@ class Write:
     def client_waits(self) -> bool:
         """A client that has hung up takes its call for failed, so that call must not be sent on."""
         return self.request.transport is not None and not self.request.transport.is_closing()
+
+    @contextlib.asynccontextmanager
+    async def in_time(self) -> AsyncIterator[None]:
+        """Around what must be known before it is sent on."""
+        try:
+            async with asyncio.timeout_at(self.arrived + PATIENCE):
+                yield
+        except TimeoutError:
+            message = f"Proxmox did not answer within {PATIENCE} s, so nothing was sent on. Try again in a minute"
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message) from None
 
     def headers(self, without: Collection[str]) -> CIMultiDict[str]:
         """With no credential but the one that is judged and logged, or Proxmox might take another."""

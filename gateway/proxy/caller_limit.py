@@ -7,7 +7,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
 from http import HTTPStatus
 
 from .metrics import LIMITED
@@ -28,20 +28,28 @@ class PerCallerLimit:
 
     @contextlib.asynccontextmanager
     async def slot(self, caller: Hashable) -> AsyncIterator[None]:
+        leave = await self.enter(caller)
+        try:
+            yield
+        finally:
+            leave()
+
+    async def enter(self, caller: Hashable) -> Callable[[], None]:
+        """Wait for a place, and return the function that gives it back."""
         if self._under_way[caller] >= MOST_UNDER_WAY:
             raise self._too_many(f"{MOST_UNDER_WAY} {self._what} of yours are under way, which is the most")
         self._under_way[caller] += 1
         semaphore = self._semaphores.setdefault(caller, asyncio.Semaphore(self._at_once))
-        try:
+        with contextlib.ExitStack() as taken:
+            taken.callback(self._forget_one, caller)
             await self._acquire(semaphore)
-            try:
-                yield
-            finally:
-                semaphore.release()
-        finally:
-            self._under_way[caller] -= 1
-            if not self._under_way[caller]:
-                del self._under_way[caller], self._semaphores[caller]
+            taken.callback(semaphore.release)
+            return taken.pop_all().close
+
+    def _forget_one(self, caller: Hashable) -> None:
+        self._under_way[caller] -= 1
+        if not self._under_way[caller]:
+            del self._under_way[caller], self._semaphores[caller]
 
     async def _acquire(self, semaphore: asyncio.Semaphore) -> None:
         try:

@@ -92,6 +92,29 @@ def test_an_account_that_is_slow_to_read_delays_no_other(campus):
         assert slow.result().ok
 
 
+def test_an_account_that_is_slow_under_its_hold_delays_no_other_of_its_group(campus):
+    group = {"groups": {"course": {"members": [ALICE, BOB], "instances": 10}}}
+    cluster = campus.open(guests=[guest(100)], policy=group).cluster
+
+    with ThreadPoolExecutor(1) as pool:
+        with Stall(cluster, lambda _method, path, *_: path == f"{CREATE}/100/pending") as stall:
+            slow = pool.submit(call, campus, ALICE, CREATE, vmid=200)
+            assert stall.reached.wait(120)
+            assert call(campus, BOB, CREATE, vmid=201).ok
+            assert not slow.done()
+        assert slow.result().ok
+
+
+def test_a_long_task_on_a_node_that_hangs_keeps_its_room_and_delays_no_other_account(campus):
+    cluster = campus.open(task_seconds=3600).cluster
+    campus.alice.data("POST", "/nodes/node2/qemu", vmid=200, cores=8)
+    cluster.advance(200)
+
+    with Stall(cluster, lambda _method, path, *_: path == "/nodes/node2/tasks"):
+        assert call(campus, BOB, CREATE, vmid=201).ok
+        assert "node2 is offline or does not answer" in call(campus, ALICE, CREATE, vmid=202).reason
+
+
 @pytest.mark.parametrize("stalled", [("GET", "/pools"), ("POST", "/pools"), ("GET", f"{CREATE}/100/pending")])
 def test_a_call_whose_client_has_gone_is_not_sent_on_and_holds_nothing(campus, stalled):
     cluster, gateway = campus.open(guests=[guest(100)]).cluster, campus.gateway

@@ -5,11 +5,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 from ..api import ha
 from ..api.client import ApiError, path_of
 from ..api.cluster import Cluster
+from ..api.hurry import read_in_time
 from ..api.listings import nodes_in
 from ..api.observation import once
 from ..store.holds import Hold
@@ -45,6 +47,16 @@ def activity_on(cluster: Cluster, hold: Hold, vmids: Collection[int] | None = No
         if not unreachable:
             raise
     return Activity(unreachable_node=unreachable)
+
+
+def silent_node(cluster: Cluster, nodes: Collection[str]) -> str | None:
+    """The first of these that is online and does not list its tasks in time. For readers whom others wait for."""
+    return next((node for node in nodes if node not in offline_nodes(cluster) and not _answers(cluster, node)), None)
+
+
+@once
+def _answers(cluster: Cluster, node: str) -> bool:
+    return bool(read_in_time({("tasks", node): partial(cluster.prefetch, [partial(cluster.tasks, node)])}))
 
 
 def _has_left_the_cluster(error: ApiError) -> bool:

@@ -15,7 +15,7 @@ from ..store import holds as stored
 from ..store import pools
 from ..store.holds import Hold, Purpose
 from ..store.quotas import quotas_for
-from .activity import Activity, activity_on
+from .activity import Activity, activity_on, silent_node
 
 UNDECIDED_SECONDS = 60
 
@@ -55,11 +55,17 @@ def begin_round(client: Client, *, holding: bool) -> Round:
     return Round(cluster, read_holds(cluster))
 
 
-def read_holds(cluster: Cluster, known: Known | None = None) -> StoredHolds:
-    """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it."""
+def read_holds(cluster: Cluster, known: Known | None = None, *, hurried: bool = False) -> StoredHolds:
+    """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it.
+
+    If `hurried`, a node that is slow to list its tasks counts as one that cannot be asked.
+    """
 
     def activity(hold: Hold) -> Activity:
-        return Activity() if hold.done else activity_on(cluster, hold)
+        if hold.done:
+            return Activity()
+        silent = silent_node(cluster, hold.nodes) if hurried else None
+        return Activity(unreachable_node=silent) if silent else activity_on(cluster, hold)
 
     return _read(cluster, known or Known(), activity)
 
