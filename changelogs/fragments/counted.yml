@@ -11,6 +11,7 @@ bugfixes:
   - >-
     Gateway - deleting a guest is refused while another of the account's guests uses one of its disks, or linked clones
     may. Proxmox only warns of a volume that it cannot free, which then counted for nobody.
+  - Pricing - an update with ``smp`` that could fail midway costs ``smp`` times ``cores``, which would stay pending.
   - Pricing - a moved EFI disk or TPM state costs at least the size that Proxmox gives it.
 breaking_changes:
   - >-

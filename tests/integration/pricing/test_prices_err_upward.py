@@ -29,6 +29,15 @@ def test_a_forced_delete_pays_for_no_new_disk(label, more):
     assert usage_of(cluster)["disk_gib"] == {"tank": 20}
 
 
+@pytest.mark.parametrize(("old", "new"), [({"cores": 1}, {"cores": 2, "smp": 3}), ({"cores": 2}, {"smp": 3})])
+def test_smp_that_a_failure_leaves_pending_is_charged_times_the_cores(old, new):
+    cluster, update = lab([guest(100, **old)]), {**new, "boot": "order=sata5"}
+    charged = old["cores"] + verdict(cluster, "update", 100, **update).growth["cores"]
+    with pytest.raises(ApiError, match="invalid bootorder"):
+        cluster.call("PUT", f"{VM}/config", **update)
+    assert charged == usage_of(cluster)["cores"] == 6
+
+
 def test_a_pending_volume_that_is_dropped_pays_for_no_other():
     container = guest(100, kind="lxc", status="running", cores=1, pending={"mp0": "tank:90,mp=/a"})
     found = verdict(lab([container]), "update", 100, revert="mp0", mp1="tank:90,mp=/b")

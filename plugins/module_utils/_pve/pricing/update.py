@@ -65,7 +65,8 @@ def _most_cpus(before: Config, after: Config) -> dict[str, str]:
     counts = [formats.whole(config.get("cores", "1"), "cores", 1) for config in (before, after)]
     sockets = [cores(QEMU, {**config, "cores": "1"}) or 1 for config in (before, after)]
     traded = (counts[1] - counts[0]) * (sockets[1] - sockets[0]) < 0
-    return {"cores": str(max(counts)), "sockets": str(max(sockets))} if traded else {}
+    multiplies = "smp" in after  # it replaces `cores` only once it is applied, and a failure leaves it pending
+    return {"cores": str(max(counts)), "sockets": str(max(sockets))} if traded or multiplies else {}
 
 
 def _fastest_nics(before: Config, after: Config) -> dict[str, str]:
