@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: pve_reclaim
 short_description: End leases on Proxmox VE, lock expired accounts, and send their people notices
-version_added: 1.2.0
+version_added: 2.0.0
 author: The userquota.core maintainers (@userquota)
 description:
   - Warns about each guest whose published C(lease) is about to end, and shuts it down once the time that the warning

@@ -45,3 +45,17 @@ def test_a_guest_is_warned_renewed_warned_again_and_shut_down(browser, new_sandb
     reclaim_until(box, "ended", vmid)
     assert box.api.get(f"{box.path(vmid)}/status/current")["status"] == "stopped"
     assert not [pool for pool in box.api.pools() if pool.startswith((f"uq/leases/v{vmid}", "uq/leases/run"))]
+
+
+def test_a_paused_guest_is_shut_down(new_sandbox, tmp_path):
+    box = new_sandbox()
+    box.log_in()
+    vmid = box.vm()
+    for action in ("start", "suspend"):
+        box.api.run("POST", f"{box.path(vmid)}/status/{action}")
+    (tmp_path / "class.csv").write_text(f"user,mail,pool,lease\n{box.user},student@example.org,{box.pool},0.002\n")
+    roster = {"file": str(tmp_path / "class.csv"), "email-column": "mail"}
+    succeed("pve_user_quota", policy={"name": box.name, "rosters": [roster]}, take_over=True)
+    assert box.api.get(f"/access/users/{box.user}")["email"] == "student@example.org"
+    reclaim_until(box, "ended", vmid)
+    assert box.api.get(f"{box.path(vmid)}/status/current")["status"] == "stopped"

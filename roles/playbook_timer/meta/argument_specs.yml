@@ -5,7 +5,7 @@ argument_specs:
     description:
       - What the roles C(quota_audit_timer) and C(pve_reclaim_timer) share. Use one of those.
     author: The userquota.core maintainers (@userquota)
-    version_added: 1.2.0
+    version_added: 2.0.0
     options:
       playbook_timer_playbook:
         description: The playbook to run.

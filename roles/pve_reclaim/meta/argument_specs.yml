@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: End leases on Proxmox VE, lock expired accounts, and send notices
-    version_added: 1.2.0
+    version_added: 2.0.0
     author: The userquota.core maintainers (@userquota)
     description:
       - Runs M(userquota.core.pve_reclaim) once, whatever the hosts of the play, from the controller.

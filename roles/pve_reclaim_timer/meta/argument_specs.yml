@@ -5,7 +5,7 @@ argument_specs:
     description:
       - Installs a script, a service and a timer on the controller. It is silent unless a run fails, or works again.
     author: The userquota.core maintainers (@userquota)
-    version_added: 1.2.0
+    version_added: 2.0.0
     options:
       pve_reclaim_timer_state:
         description: V(absent) removes the timer, the script and the credentials. The last log stays.

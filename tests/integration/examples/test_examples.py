@@ -108,10 +108,10 @@ def test_gpu_group(start_pve, provision):
     assert create(pve, "s1001@ldap", 102, **cpu, cores=4) == set()
 
 
-def test_two_groups_share_one_gpu(start_pve, provision):
+def test_two_groups_share_one_gpu(start_pve):
     mappings = {"h100": {"gpu2": ["0000:01:00"]}}
     pve = start_pve({"nodes": {"node1": {}, "gpu1": {}, "gpu2": {}}, "groups": {"ml-course": []}, "mappings": mappings})
-    provision("gpu-group", pve)()
+    assert not pve.module("pve_user_quota", policy_file=str(ROOT / "examples/gpu-group/quotas.yaml"))["failed"]
     for vmid, user, project in ((100, "alice@ldap", "vision"), (101, "carol@ldap", "speech")):
         params = {"hostpci0": "mapping=h100"}
         assert admit(pve, user, project=project, request={"node": "gpu2", "vmid": vmid, "params": params}) == set()

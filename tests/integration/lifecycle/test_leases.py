@@ -10,6 +10,7 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._policy.model import PolicyError
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
 from ansible_collections.userquota.core.plugins.module_utils._pve.access import size
+from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError
 from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle import due, leases
 from ansible_collections.userquota.core.plugins.modules import pve_reclaim
 from tests.support.lab import ALICE, BOB, guest
@@ -237,9 +238,10 @@ def test_two_runs_that_overlap_do_nothing_twice_and_skip_nothing():
     assert number > 20
 
 
-def test_a_run_that_is_killed_at_any_request_is_finished_by_a_later_one():
+def test_a_run_that_is_killed_at_any_request_is_finished_by_a_later_one(tmp_path):
     for number in itertools.count():
-        site = busy_site()
+        site, log = busy_site(), tmp_path / f"{number}.jsonl"
+        site.options = {"audit_log": str(log)}
         try:
             site.acts(before_call=kill_at(number))
             break
@@ -247,6 +249,7 @@ def test_a_run_that_is_killed_at_any_request_is_finished_by_a_later_one():
             site.acts()
         site.acts(1200)
         assert (shutdowns(site), site.up) == ([100], [101, 102]), number
+        assert "shut down guest 100" in log.read_text(), number
         assert [site.acts(11 * HOUR), site.acts(7 * HOUR), site.stored] == [NOTHING, ([], [101, 102]), {}]
     assert number > 20
 
@@ -295,6 +298,18 @@ def test_a_locked_accounts_guests_are_stopped_once_even_if_one_is_out_of_reach()
     assert (site.acts(600), site.writes, site.up) == (NOTHING, [], [100])
     site.provision(policy=policy | {"users": {ALICE: {"expires": "2027-06-03"}}})
     assert (site.reclaim(3 * DAY)["locked"], site.up) == ([ALICE], [])
+
+
+def test_an_account_that_cannot_be_locked_holds_up_no_lease():
+    site = overdue(policy=POLICY | {"users": {ALICE: {}, BOB: {"expires": "2027-06-03"}}})
+
+    def refuse(method, path, _params):
+        if path == "/cluster/sdn/vnets" or (method, path) == ("PUT", "/access/acl"):
+            raise ApiError(method, path, 403, "Permission check failed")
+
+    result = site.reclaim(before_call=refuse)
+    assert (result["failed"], result["locked"], result["ended"]) == (True, [], [100])
+    assert site.reclaim()["locked"] == [BOB]
 
 
 def test_only_the_chosen_policies_are_acted_on():

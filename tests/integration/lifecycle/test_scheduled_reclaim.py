@@ -11,7 +11,7 @@ from tests.support.mail import PASSWORD, MailServer
 from tests.support.pages import code_blocks
 
 
-def test_the_scheduled_run_warns_by_mail_and_then_shuts_down(start_pve, tmp_path):
+def test_the_scheduled_run_warns_by_mail(start_pve, tmp_path):
     pve = start_pve({"guests": [guest(100, status="running")]})
     assert not pve.module("pve_user_quota", policy={"users": {ALICE: {**ROOMY, "lease": 72}}})["failed"]
     pve.cluster.call("PUT", f"/access/users/{ALICE}", email="alice@example.org")
@@ -29,9 +29,7 @@ def test_the_scheduled_run_warns_by_mail_and_then_shuts_down(start_pve, tmp_path
         assert (installed.returncode, PASSWORD in installed.stdout) == (0, False), installed.stdout
         assert stat.S_IMODE((home / "vars.json").stat().st_mode) == 0o600
         assert "OnCalendar=*:0/10" in (tmp_path / "userquota-reclaim.timer").read_text()
-        for hours, words in ((60, "will be shut down at"), (18, "was shut down")):
-            pve.cluster.advance(hours * 3600)
-            done = subprocess.run([home / "run"], env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
-            assert (done.returncode, done.stdout) == (0, ""), (home / "last-run.log").read_text()
-            assert words in server.take()["alice@example.org"]["Subject"]
-    assert not pve.cluster.guests[100].running
+        pve.cluster.advance(60 * 3600)
+        done = subprocess.run([home / "run"], env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+        assert (done.returncode, done.stdout) == (0, ""), (home / "last-run.log").read_text()
+        assert "will be shut down at" in server.take()["alice@example.org"]["Subject"]

@@ -75,8 +75,8 @@ class Due:
                 self.warnings.append(f"{account}: only the page warns {', '.join(users)}, for want of a mail address")
 
     def stopped_at(self, account: str) -> Locked | None:
-        record = self.records[account]
-        return self.ledger.locked.get(lock_key(record)) if record.locked else None
+        record = self.records.get(account)
+        return self.ledger.locked.get(lock_key(record)) if record and record.locked else None
 
     def _is_stopped(self, account: str) -> bool:
         stopped = self.stopped_at(account)

@@ -130,7 +130,11 @@ class _Run:
         timeout = self.settings.shutdown_timeout
         # Locking an account takes a few writes, and each can take a second.
         self.lock.keep(PATIENCE_SECONDS + timeout + MARGIN_SECONDS + 5 * len(due.to_lock))
-        expiry = lock_accounts(due.cluster, due.to_lock, timeout, self.audit, due.is_spared, write=True)
+        try:
+            expiry = lock_accounts(due.cluster, due.to_lock, timeout, self.audit, due.is_spared, write=True)
+        except QuotaError as error:  # the leases need not wait for that
+            self.done.errors.append(f"The accounts that have expired are not locked: {error}")
+            return
         self.done.changes |= expiry.changes
         self.done.warnings += expiry.warnings
         self.done.errors += [expiry.outcome.error] if expiry.outcome and expiry.outcome.error else []
@@ -144,7 +148,10 @@ class _Run:
         due.ledger.save(due.cluster.client)
 
     def _settle(self, due: Due) -> None:
-        """Move decisions into the ledger."""
+        """Move decisions into the ledger, and log the shutdowns of a run that was killed."""
+        unlogged = due.survey.ended.keys() - store.read_ledger(due.cluster).ended.keys()
+        ends = [(notice.account, vmid) for vmid, notice in due.ends.items() if vmid in unlogged]
+        self.audit.record_all(_EVENT, [_facts(*each, "shut down", due.survey.ended[each[1]].at) for each in ends])
         if due.survey.settled:
             require_room_for(due.cluster, _ENTRY_BYTES * len(due.survey.settled), size.MOST_PERCENT_IN_PASSING)
             due.ledger.save(due.cluster.client)
@@ -165,10 +172,10 @@ class _Run:
                         self.done.note(lease.account, *shutdown.done)
                     if shutdown.error:
                         self.done.errors.append(f"{lease.account}, guest {lease.vmid}: {shutdown.error}")
-                self.audit.record_all(_EVENT, [_facts(lease, "shut down", each.error) for lease, each in wave])
+                lines = [_facts(lease.account, lease.vmid, "shut down", lease.end, each.error) for lease, each in wave]
+                self.audit.record_all(_EVENT, lines)
 
     def _give_notices(self, due: Due) -> None:
-        first = len(self.done.warned)
         try:
             if self.settings.mail:
                 with closing(Mailer(self.settings.mail)) as mailer:
@@ -177,8 +184,6 @@ class _Run:
             self.done.errors.append(f"{error}. The notices wait, and no guest is shut down before its warning has gone")
         finally:
             self._record_notices(due)
-            warned = set(self.done.warned[first:])
-            self.audit.record_all(_EVENT, [_facts(lease, "warn") for lease in due.to_warn if lease.vmid in warned])
 
     def _send(self, due: Due, mailer: Mailer) -> None:
         between_saves = 1 + len(due.outbox.letters) // MOST_SAVES
@@ -220,6 +225,7 @@ class _Run:
         due.ledger.save(due.cluster.client)
         for lease in warned:
             self.done.note_warning(lease)
+        self.audit.record_all(_EVENT, [_facts(lease.account, lease.vmid, "warn", lease.end) for lease in warned])
 
 
 def _tidy(cluster: Cluster, done: Reclaimed, *, write: bool) -> None:
@@ -242,12 +248,12 @@ def _require_room(due: Due, entries: int, decisions: int) -> None:
         require_room_for(due.cluster, _ENTRY_BYTES * entries + _DECISION_BYTES * decisions)
 
 
-def _facts(lease: Lease, action: str, error: str | None = None) -> dict[str, object]:
+def _facts(account: str, vmid: int, action: str, end: int, error: str | None = None) -> dict[str, object]:
     return {
         "verdict": "interrupted" if error else "applied",
-        "user": lease.account,
-        "vmid": lease.vmid,
-        "actions": [f"{action} guest {lease.vmid}"],
-        "lease_end": in_utc(lease.end),
+        "user": account,
+        "vmid": vmid,
+        "actions": [f"{action} guest {vmid}"],
+        "lease_end": in_utc(end),
         "error": error,
     }
