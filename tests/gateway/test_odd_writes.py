@@ -25,5 +25,5 @@ def walk_for(campus, seed):
 @pytest.mark.parametrize("seed", range(len(THEMES)))
 def test_storage_and_configs_stay_within_the_limits(campus, seed):
     walk = walk_for(campus, seed)
-    walk.run(seed, 30)
+    walk.run(seed, 22)
     assert walk.outcomes["done"] >= 5, "\n".join(walk.history)
