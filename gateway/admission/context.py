@@ -37,19 +37,12 @@ class Context:
         return self.settings.enforcing
 
     async def check(
-        self,
-        write: Write,
-        caller: Caller,
-        check: Callable[[], _T],
-        *,
-        blocks: bool = True,
-        timed: bool = True,
-        **facts: object,
+        self, write: Write, caller: Caller, check: Callable[[], _T], *, timed: bool = True, **facts: object
     ) -> _T | None:
         """Run a check, and log its refusal. One that is only observed refuses nothing."""
         try:
             async with write.in_time() if timed else contextlib.nullcontext():
-                return await self.workers.run(caller.user, check) if blocks else check()
+                return await self.workers.run(caller.user, check)
         except (HttpError, QuotaError) as error:
             await self.log_refusal(write, caller.credential, str(error), **facts)
             if self.enforcing:

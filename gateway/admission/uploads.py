@@ -18,6 +18,7 @@ from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.admission.activity import task_has_ended
+from ...plugins.module_utils._pve.admission.file_names import hold_name, release_name
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.multipart import Upload, stored_name
@@ -53,7 +54,6 @@ class Uploads:
         self._context = context
         self._priced = priced
         self.following: set[asyncio.Task[None]] = set()
-        self._arriving: set[str] = set()  # the volumes that are on their way to shared storages
 
     async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
         path = f"/storage/{place['storage']}"
@@ -69,22 +69,29 @@ class Uploads:
                 await self._context.log_refusal(write, caller.credential, str(error), operation="upload")
                 raise
             volume = f"{place['storage']}:{upload.fields['content']}/{upload.filename}"
-            verdict, shared = CallVerdict(), False
+            verdict, shared, answered = CallVerdict(), False, False
             if await check(partial(is_private, call)):
                 request = Request("upload", params={"storage": place["storage"], "size": upload.size})
                 verdict = await self._priced.admit(write, Translation([request]), caller)
                 until_stored.callback(self._start(self._renew(verdict)).cancel)
             elif shared := not await check(lambda: call.by_admin):
                 await check(partial(self._refuse_existing, place["node"], volume))
-                await check(partial(self._reserve, volume, until_stored), blocks=False)
+
+            def release() -> None:
+                """Without a reply, Proxmox may be at work on the file, so its name is left to expire."""
+                if answered or not upload.complete:
+                    self._start(asyncio.to_thread(release_name, self._context.client, volume))
 
             async def before_end() -> None:
-                if self._context.enforcing and shared:  # another gateway may have stored one meanwhile
+                if self._context.enforcing and shared:  # another may be on its way, or stored meanwhile
+                    await check(partial(self._hold_name, caller.user, volume), timed=False)
+                    until_stored.callback(release)
                     await check(partial(self._refuse_existing, place["node"], volume), timed=False)
                 if time.monotonic() > verdict.send_by:
                     raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The upload's room could not be held. Try again")
 
             reply, upid = await self._send(write, upload, before_end, verdict)
+            answered = reply.status <= HTTPStatus.NOT_IMPLEMENTED
             facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
             await self._context.log.event("upload", write, caller.identity, **facts)
             if upid:
@@ -153,11 +160,9 @@ class Uploads:
         if size_on_storage(Cluster(self._context.client), node, volume) is not None:
             raise name_taken(volume)
 
-    def _reserve(self, volume: str, until_stored: contextlib.ExitStack) -> None:
-        if volume in self._arriving:
+    def _hold_name(self, user: str, volume: str) -> None:
+        if not hold_name(self._context.client, user, volume):
             raise name_taken(volume)
-        self._arriving.add(volume)
-        until_stored.callback(self._arriving.discard, volume)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

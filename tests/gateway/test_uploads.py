@@ -127,6 +127,26 @@ def test_a_shared_file_is_replaced_by_an_admin_alone(campus):
     assert files(campus, SHARED) == {"a_b.iso": 30}
 
 
+def test_a_file_keeps_its_name_and_its_room_while_it_is_copied_even_if_its_gateway_dies(campus):
+    cluster = opened(campus, task_seconds=3600).cluster
+    with GatewayProcess(campus.pve, env=OWN_TOKEN) as other:
+        alice = other.token(f"{ALICE}!cli")
+        assert upload(alice, SHARED, "x.iso", 10).ok
+        assert upload(alice, OWN, "one.iso", 5 * MIB).ok
+        eventually(lambda: all(hold.granted for hold in holds(campus)))
+    for seconds in (0, 200):
+        cluster.advance(seconds)
+        assert "is taken" in upload(campus.bob, SHARED, "x.iso", 20).reason
+        assert upload(campus.alice, OWN, "two.iso", 5 * MIB).status_code == 400
+    assert files(campus, SHARED) == {"x.iso": 10}
+
+    campus.boss.data("DELETE", f"/nodes/node1/storage/{SHARED}/content/iso/x.iso")
+    cluster.finish_tasks()
+    assert upload(campus.bob, SHARED, "x.iso", 20).ok
+    assert files(campus, SHARED) == {"x.iso": 20}
+    eventually(lambda: not holds(campus))
+
+
 def test_a_name_that_is_taken_meanwhile_is_refused_at_the_end(campus):
     with begun(opened(campus), BOB, SHARED, "x.iso", MIB) as (wire, body):
         wire.send(body[:-100])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.amounts import UNLIMITED, add
-from ..._core.dimensions import BACKUPS, INSTANCES
+from ..._core.dimensions import BACKUPS, INSTANCES, MEDIA
 from ..._core.holds import Claim
 from ..._core.rule import overruns
 from ..._core.scopes import CAPACITY, ONBOOT, RUNNING
@@ -70,7 +70,7 @@ def hold_for(priced: Priced, cluster: Cluster) -> Hold:
         pool=priced.payer.pool,
         vmids=tuple(price.involved),
         nodes=tuple(price.nodes),
-        jobs=price.grows(BACKUPS) or any(request.bulk for request in price.requests),
+        jobs=price.grows(BACKUPS) or price.grows(MEDIA) or any(request.bulk for request in price.requests),
         ha=tuple(sorted({guest.vmid for guest in changed if guest.ha_state})),
     )
 

@@ -34,7 +34,7 @@ from .privileges import Permissions
 
 __all__ = ["Cluster", "Listed", "Node", "Storage", "Volume"]
 
-_JOBS = ("vzdump", "startall", "migrateall", "suspendall", "bulk-start", "bulk-migrate", "bulk-suspend")
+_JOBS = ("vzdump", "startall", "migrateall", "suspendall", "bulk-start", "bulk-migrate", "bulk-suspend", "imgcopy")
 # An open console is a task too, but changes nothing.
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")
 
@@ -225,7 +225,7 @@ class Cluster(Observation):
         return next((text(task, "upid") for task in tasks), None)
 
     def runs_job(self, node: str, *, begun_since: int = 0) -> bool:
-        """Whether a task on several guests runs there. Such a task names none of them."""
+        """Whether a task on several guests, or an upload's, runs there. Such a task names no guest."""
         jobs = (task for task in self.tasks(node) if task["type"] in _JOBS and not _guests_of(task))
         return any(number(job, "starttime") >= begun_since for job in jobs)
 

@@ -50,7 +50,7 @@ class Hold:
     pool: str | None = None  # where a new guest must land
     vmids: tuple[int, ...] = ()  # a task on one of these guests, on one of these nodes, keeps it alive
     nodes: tuple[str, ...] = ()
-    jobs: bool = False  # so does a backup job over several guests
+    jobs: bool = False  # so does a task that names no guest: a job over several, or an upload's
     ha: tuple[int, ...] = ()  # and what HA has been asked to do with one of these, and has not done yet
     after: tuple[str, ...] = ()  # the undecided batches that its owner had seen before writing it
 
@@ -81,9 +81,10 @@ def fetch(client: Client, batch: str) -> Sequence[Hold]:
     return decode(batch, pools.fetch(client, pool_of(batch)) or "")
 
 
-def create(client: Client, batch: str, holds: Collection[Hold], existing: Collection[str]) -> None:
+def create(client: Client, batch: str, holds: Collection[Hold], existing: Collection[str]) -> bool:
+    """Return False if the batch was there already."""
     try:
-        pools.create(client, pool_of(batch), encode(holds), existing=existing)
+        return pools.create(client, pool_of(batch), encode(holds), existing=existing)
     except ApiError as error:
         if error.status == 403 and HOLDS_POOL not in existing:
             raise UnknownUsageError(
