@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .._core.scopes import PER_GUEST, RUNNING
 from . import names
+from .leases import LEASE
 from .places import BadValueError, Place, check_length, is_blank, shown, suggestion
 
 USER = "user"
@@ -87,7 +88,7 @@ def key_path(header: str) -> list[str]:
         word, _dot, rest = rest.partition(".")
         key = re.sub(r"[\s_]+", "-", word.strip().lower())
         path.append(key)
-        if len(path) > 1 or key not in ("nodes", PER_GUEST.kind, RUNNING.kind) or not rest:
+        if len(path) > 1 or key not in ("nodes", PER_GUEST.kind, RUNNING.kind, LEASE) or not rest:
             return [*path, rest.strip()] if rest else path
         if key == "nodes":
             node, _dot, rest = rest.partition(".")

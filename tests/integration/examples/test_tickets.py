@@ -77,6 +77,16 @@ def test_more_until_friday(desk):
     assert (desk.denies(1), desk.denies(2)) == ([], ["cores total"])
 
 
+def test_forgotten_vms(desk):
+    _provision, reclaim = desk.open("Forgotten VMs fill the cluster")
+    desk.edit_policy()
+    desk.site.provision(policy=desk.policy)
+    desk.pve.cluster.advance(1000 * 3600)
+    desk.run(reclaim)
+    desk.pve.cluster.advance(18 * 3600)
+    assert desk.pve.module("pve_reclaim")["ended"] == [104, 300]
+
+
 def test_move_my_vm(desk):
     (transfer,) = desk.open("Move my VM to a colleague")
     desk.run(transfer)

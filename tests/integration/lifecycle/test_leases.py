@@ -45,6 +45,11 @@ def test_the_key(tier, own, lease):
     assert policy.record(ALICE).document.get("lease") == lease
 
 
+def test_a_rosters_column_in_a_headers_style():
+    policy = parse_policy({"users": [{"user": ALICE, "Lease.PCI Hours": "12"}]})
+    assert policy.record(ALICE).document["lease"] == {"pci-hours": 12}
+
+
 @pytest.mark.parametrize("lease", [0, -1, True, "3 days", {"days": 3}, {"hours": 0}, [72], 10**6])
 def test_a_bad_lease_is_refused(lease):
     with pytest.raises(PolicyError, match="lease"):

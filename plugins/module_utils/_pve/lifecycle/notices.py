@@ -39,7 +39,7 @@ class Notices:
 
     def lease_ending(self, cluster: Cluster, lease: Lease) -> Notice:
         guest, end = _guest(cluster, lease.vmid), self._time(lease.end)
-        page = self.page_url or "your quota page, behind the Quota button in Proxmox"
+        page = self.page_url or "your quota page: click My quota in Proxmox."
         advice = (
             f"To keep it running, press Renew on {page}"
             if lease.renewable
