@@ -68,6 +68,6 @@ class NextVmid:
     async def _answer(self, question: Callable[[Round], _T], asked: float) -> _T:
         async with self._in_turn:
             if self._latest is None or self._latest[0] <= asked:
-                read = asyncio.to_thread(begin_round, self._context.client, holding=False)
+                read = asyncio.to_thread(begin_round, self._context.client, holding=False, hurried=True)
                 self._latest = time.monotonic(), asyncio.create_task(read)
             return await asyncio.to_thread(question, await self._latest[1])

@@ -83,7 +83,7 @@ def tighter_rooms(view: View, status: QuotaStatus, record: Record, share: Share)
 
 @once
 def _granted_claims(cluster: Cluster) -> list[Claim]:
-    return [hold.claim for hold in read_holds(cluster).live if hold.granted]
+    return [hold.claim for hold in read_holds(cluster, hurried=True).live if hold.granted]
 
 
 def _limited_by(group: Group, own: Collection[Meter]) -> list[Meter]:

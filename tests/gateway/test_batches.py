@@ -112,6 +112,7 @@ def test_a_long_task_on_a_node_that_hangs_keeps_its_room_and_delays_no_other_acc
 
     with Stall(cluster, lambda _method, path, *_: path == "/nodes/node2/tasks"):
         assert call(campus, BOB, CREATE, vmid=201).ok
+        assert campus.bob.get("/api2/json/cluster/nextid", timeout=25).ok
         assert "node2 is offline or does not answer" in call(campus, ALICE, CREATE, vmid=202).reason
 
 

@@ -8,6 +8,7 @@ from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster im
 from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle import maintenance
 from ansible_collections.userquota.core.plugins.module_utils._pve.store import retired
 from tests.pvesim import Cluster
+from tests.pvesim.faults import Fault
 from tests.support.harness import client_for
 from tests.support.in_process import gated
 from tests.support.lab import ALICE, BOB, ROOMY, creation, decide, guest, operation, state_with, usage_of
@@ -44,6 +45,18 @@ def test_the_gate_retires_a_vmid_and_keeps_others_from_its_backups(start_pve):
     assert create(ALICE, vmid=201, archive=ARCHIVE)["changed"]
     assert create(ALICE, vmid=100, name="y")["changed"]
     assert usage_of(pve.cluster)["backups"] == 1
+
+
+def test_the_gate_refuses_a_delete_that_would_leave_a_volume_behind(start_pve):
+    left = "tank:vm-100-disk-7"
+    pve = start_pve(state_with(RECORDS, guests=[guest(100, cores=1)], volumes={left: 2**30}))
+    delete = {KVM: {"vmid": 100, "node": "node1", "state": "absent"}}
+
+    assert f"`pvesm free {left}`" in gated(pve, task=delete)["msg"]
+    assert pve.writes == []
+
+    pve.server.faults.append(Fault("500", "GET", "/storage/tank/content", times=None))
+    assert gated(pve, task=delete)["changed"]
 
 
 def test_the_stored_line_counts_the_backups_for_its_account():

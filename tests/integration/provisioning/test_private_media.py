@@ -75,3 +75,16 @@ def test_another_storage_of_that_name_is_not_handed_over():
     site = Site()
     site.cluster.call("POST", "/storage", storage=STORAGE, type="dir", path="/srv/isos", content="iso")
     assert "exists on /srv/isos" in site.refusal(policy=policy())
+
+
+def test_check_mode_names_an_account_that_has_too_many_files_and_no_guest():
+    site = Site()
+    site.provision(policy=policy())
+    store = site.cluster.storages.open(STORAGE, "node1")
+    image = store.storage.parse("iso/mine.iso")
+    image.size = 5 * 2**30
+    store.add(image)
+
+    lowered = {**policy(), "users": {ALICE: {**QUOTA, "private-media-gib": 4}}}
+
+    assert list(site.provision(policy=lowered, check_mode=True)["over_quota"]) == [ALICE]

@@ -48,11 +48,11 @@ class Known(NamedTuple):
     over: Collection[str] = ()  # withdrawn, or done
 
 
-def begin_round(client: Client, *, holding: bool) -> Round:
+def begin_round(client: Client, *, holding: bool, hurried: bool = False) -> Round:
     cluster = Cluster(client)
     if holding:
         _ = cluster.now
-    return Round(cluster, read_holds(cluster))
+    return Round(cluster, read_holds(cluster, hurried=hurried))
 
 
 def read_holds(cluster: Cluster, known: Known | None = None, *, hurried: bool = False) -> StoredHolds:

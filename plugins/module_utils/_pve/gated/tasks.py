@@ -5,13 +5,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from ..._core.errors import BadRequestError, RefusedError
+from ..._core.errors import BadRequestError, QuotaError, RefusedError
 from ..._core.meters import Limits
 from ..._core.verdict import Verdict, Violation
 from ..._policy import names
 from ..._policy.model import Record
+from ..accounting.leftovers import owned_volumes, unreferenced
+from ..accounting.usage import Accountant
 from ..admission.admit import admit
 from ..admission.holds import Round, begin_round
 from ..admission.payer import Payer, resolve_payer
@@ -44,6 +47,9 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
         return Decision(Verdict(pool=offboarded.pool)), _retire(round_.cluster, question, intents, tasks)
 
     tasks, chosen = resolve_all(round_, payer, intents, question.holding)
+    for intent, task in zip(intents, tasks, strict=True):
+        if intent.removes_guest and task.vmid and payer.record:
+            _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid)
     requests = list(marked_requests(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
@@ -53,6 +59,20 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
         for task in tasks
     ]
     return decision, _retire(round_.cluster, question, intents, tasks) if decision.verdict.admitted else tasks
+
+
+def _refuse_leftovers(accountant: Accountant, vmid: int) -> None:
+    """Refuse to leave volumes that would count for nobody. Nothing that cannot be read stops a delete."""
+    left = []
+    with suppress(QuotaError):
+        if guest := accountant.cluster.guest(vmid):
+            left = unreferenced(accountant, guest, owned_volumes(accountant, guest))
+    if left:
+        raise RefusedError(
+            f"Deleting guest {vmid} would leave volumes behind that count for no quota. The module cannot remove them: "
+            f"run {', '.join(f'`pvesm free {name}`' for name in left)} on its node, or delete the guest in Proxmox "
+            'with "Destroy unreferenced disks"'
+        )
 
 
 def _retire(cluster: Cluster, question: Question, intents: Sequence[Intent], tasks: list[Resolved]) -> list[Resolved]:

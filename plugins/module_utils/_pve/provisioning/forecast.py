@@ -9,9 +9,11 @@ from collections import defaultdict
 
 from ..._core.errors import QuotaError
 from ..._core.findings import some
-from ..._policy.model import DamagedRecordError, Group
+from ..._policy.model import DamagedRecordError, Group, pool_of_media
+from ..accounting import retired
 from ..accounting.status import account_statuses, group_status
 from ..admission.networks import unusable_templates
+from ..api.cluster import Cluster
 from ..store.published import Published
 from ..store.quotas import boosted
 from .reconcile import Run
@@ -31,7 +33,7 @@ def over_quota(run: Run, *, whole_policy: bool) -> dict[str, list[str]]:
         named = {group.name for group in run.desired.policy.groups}
     groups = [group for group in _groups(new) if group not in old_groups or group.name in named]
     wanted = changed.union(*(group.members for group in groups))
-    busy = {user for pool, user in new.owners.items() if user in wanted and cluster.members(pool)}
+    busy = {user for pool, user in new.owners.items() if user in wanted and _has_any(cluster, user, pool)}
     if not busy:
         return {}
     statuses = account_statuses(cluster, boosted(cluster, new), busy, groups)
@@ -53,6 +55,14 @@ def template_warnings(run: Run) -> list[str]:
             for _vmid, why in unusable_templates(run.cluster, record):
                 accounts[why].append(record.account)
     return [f"{some(names)}: {why}" for why, names in accounts.items()]
+
+
+def _has_any(cluster: Cluster, account: str, pool: str) -> bool:
+    """Whether it has guests, or may have what counts without one: backups of deleted guests, and uploads."""
+    with contextlib.suppress(QuotaError):
+        if retired.vmids_of(cluster, account) or pool in map(pool_of_media, cluster.storages):
+            return True
+    return bool(cluster.members(pool))
 
 
 def _groups(published: Published) -> tuple[Group, ...]:
