@@ -78,7 +78,7 @@ class Batches:
 
     @contextlib.contextmanager
     def call(self) -> Iterator[None]:
-        """Around all that one call does here."""
+        """Count a call as under way. It must enclose all that the call does here."""
         self._calls += 1
         try:
             yield
@@ -89,7 +89,7 @@ class Batches:
                 self._observed = None
 
     async def reading(self) -> Round:
-        """One that begins after now, so that it has whatever the caller has done so far."""
+        """Return a reading that begins after now, so that it has whatever the caller has done so far."""
         self._done_pricing()
         reading: asyncio.Future[Round] = asyncio.get_running_loop().create_future()
         self._asking[asyncio.current_task()] = time.monotonic(), reading
@@ -178,7 +178,7 @@ class Batches:
         return round_
 
     def _ready(self) -> list[_Waiting]:
-        """In order of arrival. A call whose budget is being read stays behind: two readings would slow both."""
+        """List the calls for a batch, oldest first. One whose budget is being read waits: two readings slow both."""
         for each in self._queue:
             if not each.left.done() and not each.still_wanted():
                 each.left.set_result(None)
@@ -238,7 +238,7 @@ class Batches:
 
 
 def _side_by_side(read: Callable[[Admission], None], admissions: Sequence[Admission]) -> Iterator[list[Admission]]:
-    """Each account is read in a thread of its own, so that a slow one delays no other."""
+    """Read each account in a thread of its own, so that a slow one delays no other. Yield those that are read."""
     by_account = grouped((admission.question.account, admission) for admission in admissions)
     with ThreadPoolExecutor(THREADS) as threads:
         reads = {threads.submit(list, map(read, theirs)): account for account, theirs in by_account.items()}

@@ -62,7 +62,7 @@ def _why(cluster: Cluster, user: str, target: Target, failed: re.Match[str]) -> 
 
 
 def _record_concerned(cluster: Cluster, user: str, target: Target, failed: re.Match[str]) -> Record | None:
-    """That of the pool or guest which the call names. For a new guest or a storage, the user's own."""
+    """Find the record of the pool or guest that the call names. For a new guest or a storage, the user's own."""
     quotas, on_guests = quotas_for(cluster, None), _ON_GUESTS.fullmatch(target.route)
     vmid = (failed["name"] if failed["kind"] == "vms" else None) or (on_guests and on_guests["vmid"]) or ""
     if failed["kind"] == "pool":

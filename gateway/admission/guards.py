@@ -109,7 +109,7 @@ class Guards:
 
 
 def _find(method: str, target: Target) -> tuple[list[Guard], dict[str, str]]:
-    """The guards on this route, and the variables in its path."""
+    """Return the guards on this route, and the variables in its path."""
     # To Proxmox, a path that ends in a line break is the same path without it.
     call = f"{method} /{'/'.join(target.segments)}".removesuffix("\n").removesuffix("/")
     matches = {guard: match for guard in GUARDS if (match := re.fullmatch(guard.route, call))}

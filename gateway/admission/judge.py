@@ -72,7 +72,7 @@ class CallAdmission:
         self._admin_note = ""  # for an admin, who would not see why a call that admins may make is refused
 
     async def run(self, translation: Translation | HttpError) -> CallVerdict:
-        """`translation` is an error if only an admin may make the call. Unless it is admitted, nothing stays held."""
+        """Judge the call. Unless admitted, nothing stays held. `translation` is an error if only admins may call."""
         try:
             await self._admit_call(translation)
         except HttpError as error:
@@ -110,7 +110,7 @@ class CallAdmission:
                 return
 
     def _questions(self, seen: Round, translation: Translation | HttpError) -> dict[str, Question]:
-        """By the pool that pays. It blocks."""
+        """Make the question for each pool that pays. It blocks."""
         quotas, user = quotas_for(seen.cluster, None), self.caller.user
         with contextlib.suppress(DamagedRecordError):
             self._contact = own.document.get(CONTACT) if (own := quotas.record(user)) else None
@@ -130,7 +130,7 @@ class CallAdmission:
         return {pool: ask(quotas.owners[pool], requests) for pool, requests in sorted(payers.by_pool.items())}
 
     def _refuse_growth(self, seen: Round, requests: list[Request]) -> None:
-        """A guest that is no account's can be renamed, shrunk, moved and started, since all that adds nothing."""
+        """Refuse to add to a guest that is no account's. It can be renamed, shrunk, moved and started."""
         vmids = sorted({request.target or 0 for request in requests})
         if arriving := seen.holds.creating().intersection(vmids):
             raise RefusedError(f"Guest {min(arriving)} is still being created. Try again when that is done")

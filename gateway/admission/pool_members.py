@@ -18,7 +18,7 @@ from .write import Write
 
 
 async def changes_nothing(upstream: Upstream, write: Write) -> bool:
-    """Whether it is such a call, by what the caller's own credential can see."""
+    """Tell whether a call adds guests to the pool that they are in, by what its own credential can see."""
     request, target, credential = write.request, write.target, write.credential
     in_path = dict(zip(["poolid"], target.segments[1:], strict=False))
     on_pool = request.method == "PUT" and target.segments[:1] == ("pools",) and len(target.segments) <= 2

@@ -46,7 +46,7 @@ class PricedWrites:
         await self._batches.close()
 
     async def handle(self, write: Write, translation: Translation | HttpError) -> web.StreamResponse:
-        """`translation` is an error if only an admin may make the call."""
+        """Judge a write, and send it on. `translation` is an error if only an admin may make the call."""
         try:
             if self._batches.overloaded:
                 raise _too_busy()
@@ -177,7 +177,7 @@ def _too_busy() -> HttpError:
 
 
 def _likely_path(write: Write, translation: Translation | HttpError) -> str:
-    """A path on which the caller's privileges will probably be needed. Asking for those confirms the credential too."""
+    """Guess a path on which the caller needs privileges. Asking for those confirms the credential too."""
     if isinstance(translation, Translation) and translation.needs:
         return next(iter(translation.needs[0]))
     pool = (write.params or {}).get("pool") or (write.credential and default_pool(write.credential.user))
@@ -185,7 +185,7 @@ def _likely_path(write: Write, translation: Translation | HttpError) -> str:
 
 
 def _as_priced(params: Params, translation: Translation, verdict: CallVerdict) -> Params:
-    """The digest goes even with a write that adds nothing, since on another config it might."""
+    """Return what to send. The digest goes even with a write that adds nothing: on another config it might."""
     if time.monotonic() > verdict.send_by:
         raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The quota gateway stalled, and sent nothing on. Try again")
     digests = {name: verdict.digests[vmid] for name, vmid in translation.digests.items() if vmid in verdict.digests}

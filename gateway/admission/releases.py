@@ -66,7 +66,7 @@ class Releases:
         self._permissions: Permissions | None = None
 
     async def close(self) -> None:
-        """A hold whose task still runs is made to end with that task."""
+        """Store every change, and make each hold whose task still runs end with that task."""
         await self._release_ended_now(self._followed())
         for task in self._followed():
             for hold in task.holds:
@@ -80,7 +80,7 @@ class Releases:
         self._due.setdefault(hold.batch, time.monotonic() + _PUT_OFF_SECONDS)
 
     def mark_sent(self, holds: Iterable[Hold]) -> None:
-        """Their call is on its way, so tell others that they are decided."""
+        """Tell others that these holds are decided, as their call is on its way."""
         self.unsent.difference_update(hold.id for hold in holds)
         self._write_soon()
 
@@ -91,7 +91,7 @@ class Releases:
             await asyncio.to_thread(self._own.store, hold.batch)
 
     def withdraw(self, holds: Iterable[Hold]) -> None:
-        """Their call was not sent."""
+        """Take back holds whose call was not sent."""
         for hold in holds:
             self.unsent.discard(hold.id)
             self._own.withdraw(hold)
@@ -99,7 +99,7 @@ class Releases:
         self._write_soon()
 
     def finish(self, holds: Iterable[Hold], *, frees_room: bool = True) -> None:
-        """Proxmox has done all that it will for their call."""
+        """Release holds once Proxmox has done all that it will for their call."""
         for hold in holds:
             self._own.finish(hold)
             later = self._due.get(hold.batch, time.monotonic() + _PUT_OFF_SECONDS)
@@ -107,7 +107,7 @@ class Releases:
         self._write_soon()
 
     def leave(self, holds: Iterable[Hold]) -> None:
-        """Proxmox may yet act on their call, in no task that is known."""
+        """Leave holds to expire, as Proxmox may yet act on their call, in no task that is known."""
         for hold in holds:
             self._own.leave(hold)
         self._write_soon()
@@ -162,7 +162,7 @@ class Releases:
                 self.finish(task.holds, frees_room=task.frees_room)
 
     def _ended(self, tasks: list[FollowedTask], hurried: bool) -> list[FollowedTask]:
-        """A task can leave another running, as a create with `start` does. What cannot be read has not ended."""
+        """Pick those known to have ended. A task can leave another running, as a create with `start` does."""
         began, cluster, ended = time.monotonic(), Cluster(self._own.client, self._permissions), []
         for task in tasks:
             with contextlib.suppress(QuotaError):

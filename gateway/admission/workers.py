@@ -24,7 +24,7 @@ class Workers:
         self._limit = PerCallerLimit("quota checks", PER_USER)
 
     async def run(self, user: str, work: Callable[[], _T]) -> _T:
-        """`user` must be confirmed, or anyone could fill another's queue.
+        """Run `work` in a thread. `user` must be confirmed, or anyone could fill another's queue.
 
         Work that was given up on keeps its place until its thread is free, or one user could come to have them all.
         """
@@ -36,5 +36,5 @@ class Workers:
         return running.result()
 
     async def close(self) -> None:
-        """Their calls need the event loop, so that must not be blocked while they end."""
+        """Wait for the threads, without blocking the event loop that their calls need."""
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)

@@ -52,7 +52,7 @@ class Write:
         return b"password" in (self.body or b"") or "password" in self.target.query
 
     def client_waits(self) -> bool:
-        """A client that has hung up takes its call for failed, so that call must not be sent on."""
+        """Tell whether the client is there. One that hung up takes its call for failed, so it must not be sent on."""
         return self.request.transport is not None and not self.request.transport.is_closing()
 
     @contextlib.asynccontextmanager
@@ -66,7 +66,7 @@ class Write:
             raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message) from None
 
     def headers(self, without: Collection[str]) -> CIMultiDict[str]:
-        """With no credential but the one that is judged and logged, or Proxmox might take another."""
+        """Return those to send on, with only the credential that is judged and logged: Proxmox might take another."""
         headers = request_headers(self.request, (*_CREDENTIALS, *without))
         headers.update(self.credential.headers if self.credential else {})
         return headers

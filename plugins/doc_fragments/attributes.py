@@ -19,13 +19,3 @@ attributes:
     description: A second run with the same arguments changes nothing.
     support: full
 """
-
-    ACTION_GROUP = r"""
-options: {}
-attributes:
-  action_group:
-    description: Takes defaults from C(group/userquota.core.proxmox) in C(module_defaults).
-    support: full
-    membership:
-      - userquota.core.proxmox
-"""

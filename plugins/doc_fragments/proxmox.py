@@ -46,6 +46,12 @@ options:
       - Seconds to wait for each reply. A read is tried three times. Falls back to E(PROXMOX_API_TIMEOUT).
     type: int
     default: 30
+attributes:
+  action_group:
+    description: Takes defaults from C(group/userquota.core.proxmox) in C(module_defaults).
+    support: full
+    membership:
+      - userquota.core.proxmox
 requirements:
   - proxmoxer, requests and PyYAML, for Proxmox (C(pip install proxmoxer requests pyyaml))
 """

@@ -20,7 +20,6 @@ description:
     C(uq/nodes/node-NAME), which takes C(Pool.Allocate) and C(Pool.Audit) on C(/pool/uq).
 extends_documentation_fragment:
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
   - userquota.core.audit
   - userquota.core.podman.state
   - userquota.core.proxmox

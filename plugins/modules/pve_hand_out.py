@@ -19,7 +19,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   diff_mode:
     support: none

@@ -35,7 +35,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   check_mode:
     support: full

@@ -27,7 +27,6 @@ options:
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   check_mode:
     support: full

@@ -21,7 +21,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 options:
   policies:
     description: The names of the policies whose accounts may be purged. There is no way to say "all".
@@ -88,7 +87,7 @@ from ..module_utils._module.pve_provision import summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
 from ..module_utils._pve.lifecycle.purge import Purge
-from ..module_utils._pve.lifecycle.purge_guards import Order
+from ..module_utils._pve.lifecycle.purge_guards import PurgeOrder
 from ..module_utils._pve.provisioning.storages import hard_caps_to_remove
 
 ARGUMENT_SPEC = {
@@ -101,8 +100,8 @@ ARGUMENT_SPEC = {
 }
 
 
-def read_order(options: dict[str, Any]) -> Order:
-    order = Order([name.strip() for name in options["policies"]], options["after_days"], options["backup_storage"])
+def read_order(options: dict[str, Any]) -> PurgeOrder:
+    order = PurgeOrder([name.strip() for name in options["policies"]], options["after_days"], options["backup_storage"])
     if not order.policies or not all(order.policies):
         raise QuotaError("Name each policy to purge. An empty list or name never stands for all of them")
     if order.after_days < 0:

@@ -22,7 +22,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 options:
   policies:
     description: Act only on the accounts of the policies that have these names. By default, on every account.

@@ -20,7 +20,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 options:
   keep_access:
     description: Replace each C(UQ-) role that someone holds with a C(Kept-) role that has the same privileges.

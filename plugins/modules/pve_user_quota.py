@@ -24,7 +24,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   diff_mode:
     support: full

@@ -20,7 +20,6 @@ extends_documentation_fragment:
   - userquota.core.podman
   - userquota.core.audit
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   check_mode:
     support: full

@@ -96,7 +96,6 @@ extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.podman
   - userquota.core.attributes
-  - userquota.core.attributes.action_group
 attributes:
   check_mode:
     support: full

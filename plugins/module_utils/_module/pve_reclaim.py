@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from .._core.errors import QuotaError
 from .._host import mail
 from .._policy.values import MOST_DAYS
-from .._pve.lifecycle.due import Settings
+from .._pve.lifecycle.due import ReclaimSettings
 from .._pve.lifecycle.notices import Notices
 from .._pve.store.selection import Selection
 
@@ -36,14 +36,14 @@ RECLAIM_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def read_settings(options: Mapping[str, Any]) -> Settings:
+def read_settings(options: Mapping[str, Any]) -> ReclaimSettings:
     if (timeout := options["shutdown_timeout"]) < 0:
         raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
     if not 0 <= (days := options["purge_after_days"]) <= MOST_DAYS:
         raise QuotaError(f"purge_after_days must be from 0 to {MOST_DAYS}, not {days}")
     notices = Notices(_zone(options["timezone"]), options["page_url"], _names(options["purge_policies"]), days)
     server = _server(options) if options["smtp_host"] else None
-    return Settings(Selection(policies=_names(options["policies"])), timeout, notices, server)
+    return ReclaimSettings(Selection(policies=_names(options["policies"])), timeout, notices, server)
 
 
 def _names(given: list[str] | None) -> list[str]:

@@ -65,7 +65,7 @@ def _has_left_the_cluster(error: ApiError) -> bool:
 
 @once
 def offline_nodes(cluster: Cluster) -> frozenset[str]:
-    """Not from `cluster.nodes`: usage needs a list of guests from after every hold's tasks were read."""
+    """List them, not from `cluster.nodes`: usage needs a list of guests from after every hold's tasks were read."""
     nodes = nodes_in(cluster.client.rows("/cluster/resources", "type", type="node"))
     return frozenset(name for name, node in nodes.items() if not node.online)
 

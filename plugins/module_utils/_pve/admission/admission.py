@@ -147,7 +147,7 @@ class Admission:
         return Turn.LEAVE
 
     def _end(self, outcome: Decision | QuotaError) -> None:
-        """The first outcome stands, as when its asker has given up while it was being judged."""
+        """Set the outcome. The first one stands, as when its asker has given up while it was being judged."""
         self.outcome = self.outcome or outcome
 
     @contextlib.contextmanager

@@ -27,7 +27,7 @@ LONGEST_ROUND = 300
 def admit(
     client: Client, question: Question, first_round: Round | None = None, rng: random.Random | None = None
 ) -> Decision:
-    """`first_round` is the caller's own `holds.begin_round`, if it had to look at the cluster to put the question.
+    """Decide one question. `first_round` is the caller's own `holds.begin_round`, if it has made one already.
 
     An error is a `BadRequestError`, a `RefusedError` or an `UnknownUsageError`, and leaves nothing held.
     """

@@ -49,7 +49,7 @@ def pause(rng: random.Random, waits: int) -> float:
 
 
 def first_that_fit(admissions: Sequence[Admission]) -> Sequence[Admission]:
-    """As many as one request to Proxmox can hold, and at least one."""
+    """Take as many admissions as one request to Proxmox can hold, and at least one."""
     line = stored.encode([admission.hold for admission in admissions])
     if len(admissions) > 1 and pools.wire_length(line) * _GROWS_BY > pools.LONGEST_ON_THE_WIRE:
         return first_that_fit(admissions[: len(admissions) // 2])
@@ -190,5 +190,5 @@ def _has_room(cluster: Cluster, needed: int) -> bool:
 
 
 def _long_dead(hold: Hold, cluster: Cluster) -> bool:
-    """Even a reading that was not made for sweeping cannot be this much out of date."""
+    """Whether it expired so long ago that even a reading which was not made for sweeping can be trusted."""
     return cluster.now > hold.expires + UNDECIDED_SECONDS

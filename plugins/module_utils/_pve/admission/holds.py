@@ -71,7 +71,7 @@ def read_holds(cluster: Cluster, known: Known | None = None, *, hurried: bool = 
 
 
 def read_holds_again(cluster: Cluster, known: Known, earlier: Collection[StoredHolds]) -> StoredHolds:
-    """For a reading whose list of guests comes with its holds, and so may be older than the end of a task.
+    """Read the holds where the list of guests comes with them, and so may be older than the end of a task.
 
     Work counts as ended only if one of the `earlier` readings found that, before this reading's own hold was written.
     """
@@ -116,6 +116,6 @@ def _batches(cluster: Cluster, found: StoredHolds) -> Iterator[list[Hold]]:
 
 
 def _passed_on(hold: Hold, owners: Mapping[str, str]) -> Hold:
-    """A hold passes with its pool, as when an account is renamed."""
+    """Give a hold to whoever has its pool now, as when an account is renamed."""
     owner = owners.get(hold.pool or "", hold.claim.account)
     return hold if owner == hold.claim.account else replace(hold, claim=replace(hold.claim, account=owner))

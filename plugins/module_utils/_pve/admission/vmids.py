@@ -21,7 +21,7 @@ _GREATEST_VMID = 999_999_999
 
 
 def free_vmids(round_: Round, within: range) -> Iterator[int]:
-    """Those that no guest has and no hold claims, from the lowest."""
+    """Yield the VMIDs that no guest has and no hold claims, from the lowest."""
     claimed = round_.holds.creating()
     return (vmid for vmid in within if vmid not in round_.cluster.listed and vmid not in claimed)
 

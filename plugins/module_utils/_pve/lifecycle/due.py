@@ -25,7 +25,7 @@ MOST_RENEWALS_LEFT = 100
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReclaimSettings:
     selection: Selection
     shutdown_timeout: int
     notices: Notices
@@ -35,7 +35,7 @@ class Settings:
 class Due:
     """All that is due in one observation. Nothing is written."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, settings: ReclaimSettings) -> None:
         self.cluster, self.ledger = cluster, Ledger(cluster.comments)
         quotas = quotas_for(cluster, None)
         self.records = {record.account: record for record in quotas.readable(quotas.accounts)}

@@ -31,7 +31,7 @@ from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store import retired
 from ..store.selection import Selection
 from . import purge_guest as calls
-from .purge_guards import Order, SparedError, VolumeUsers, published_in, refuse_if_wanted
+from .purge_guards import PurgeOrder, SparedError, VolumeUsers, published_in, refuse_if_wanted
 from .purge_guest import Placed
 
 _EVENT = "purge"
@@ -42,7 +42,7 @@ _TO_DELETE = {"/vms/*": ["VM.Allocate"], "/storage/*": ["Datastore.Allocate"], "
 class Purge:
     """One run. Without `write` it only lists what it would do. One guest's failure does not stop the others."""
 
-    def __init__(self, cluster: Cluster, order: Order, audit: AuditWriter, *, write: bool) -> None:
+    def __init__(self, cluster: Cluster, order: PurgeOrder, audit: AuditWriter, *, write: bool) -> None:
         self._cluster, self._order, self._audit, self._write = cluster, order, audit, write
         self._users = VolumeUsers()
         self._gone: set[int] = set()  # if the run does not write, the guests that it would have deleted by now

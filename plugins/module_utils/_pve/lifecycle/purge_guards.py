@@ -32,7 +32,7 @@ class SparedError(QuotaError):
 
 
 @dataclass(frozen=True)
-class Order:
+class PurgeOrder:
     """What a purge was asked to do."""
 
     policies: Collection[str]

@@ -26,7 +26,7 @@ from ..store.leases import Locked
 from ..store.reclaim_lock import BusyError, ReclaimLock
 from . import leases
 from .boosts import clear_ended
-from .due import Due, Settings, lock_key
+from .due import Due, ReclaimSettings, lock_key
 from .expiry import lock_accounts
 from .notices import Notice
 from .outbox import Outbox
@@ -65,7 +65,7 @@ class Reclaimed:
             self.note(notice.account, f"mail {address}: {notice.subject}")
 
 
-def reclaim(cluster: Cluster, settings: Settings, audit: AuditWriter, *, write: bool) -> Reclaimed:
+def reclaim(cluster: Cluster, settings: ReclaimSettings, audit: AuditWriter, *, write: bool) -> Reclaimed:
     due, done = Due(cluster, settings), Reclaimed()
     done.warnings += due.warnings
     try:
@@ -73,7 +73,7 @@ def reclaim(cluster: Cluster, settings: Settings, audit: AuditWriter, *, write: 
             _preview(due, settings, audit, done)
         elif due.needs_a_write:
             with StopSignals() as signals, ReclaimLock(cluster) as lock:
-                _Run(lock, settings, audit, signals, done).carry_out()
+                _ReclaimRun(lock, settings, audit, signals, done).carry_out()
     except BusyError as busy:
         done.warnings.append(str(busy))
         return done
@@ -86,7 +86,7 @@ def reclaim(cluster: Cluster, settings: Settings, audit: AuditWriter, *, write: 
     return done
 
 
-def _preview(due: Due, settings: Settings, audit: AuditWriter, done: Reclaimed) -> None:
+def _preview(due: Due, settings: ReclaimSettings, audit: AuditWriter, done: Reclaimed) -> None:
     if due.to_lock:
         expiry = lock_accounts(due.cluster, due.to_lock, settings.shutdown_timeout, audit, due.is_spared, write=False)
         done.changes |= expiry.changes
@@ -102,9 +102,9 @@ def _preview(due: Due, settings: Settings, audit: AuditWriter, done: Reclaimed) 
 
 
 @dataclass(frozen=True)
-class _Run:
+class _ReclaimRun:
     lock: ReclaimLock
-    settings: Settings
+    settings: ReclaimSettings
     audit: AuditWriter
     signals: StopSignals
     done: Reclaimed

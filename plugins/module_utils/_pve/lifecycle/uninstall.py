@@ -170,7 +170,7 @@ def _on_a_pool_that_went(state: Snapshot, grant: Grant) -> bool:
 
 
 def _name_of_copy(roles: Mapping[str, frozenset[str]], role: str) -> str:
-    """A role of that name serves only if its privileges are the same, as after a run that was interrupted."""
+    """Name a role's copy. One that exists serves only with the same privileges, as after an interrupted run."""
     candidates = (f"{_COPY}{role.removeprefix(_OURS)}{number if number > 1 else ''}" for number in count(1))
     return next(name for name in candidates if roles.get(name, roles[role]) == roles[role])
 
@@ -181,7 +181,7 @@ def _drop_role(role: str) -> Step:
 
 
 def _unmark_users(cluster: Cluster, deleted: Collection[str]) -> Iterator[Step]:
-    """A user that is disabled stays so."""
+    """Remove our mark from users' comments. A user that is disabled stays so."""
     for row in cluster.client.rows("/access/users", "userid"):
         if row.get("comment") in USER_MARKS.values() and (user := row["userid"]) not in deleted:
             path = path_of("access", "users", user)
