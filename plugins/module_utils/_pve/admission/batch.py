@@ -136,8 +136,11 @@ class Batch:
         rivals = [hold for hold in rivals if hold.granted or self._id not in hold.after]
         round_ = Round(cluster, replace(holds, live=rivals))
         admitted: list[Hold] = []
+        turns: dict[Admission, Turn] = {}
         for ready in gather(lambda admission: admission.read(round_), list(self._waiting)):
-            turns = {admission: self._judge(admission, admitted) for admission in ready}
+            # The next round would have to wait for the slowest account, so whoever stayed for it tries a new batch.
+            turns = {admission: Turn.LEAVE for admission in self._waiting if admission in turns}
+            turns |= {admission: self._judge(admission, admitted) for admission in ready}
             yield self._settle(turns)
 
     def _judge(self, admission: Admission, admitted: list[Hold]) -> Turn:
