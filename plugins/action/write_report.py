@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import gc
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.report_options import REPORT_OPTIONS
 from ..module_utils._report.document import read_report
 from ..module_utils._report.model import Report
-from ..plugin_utils.report import files, table
+from ..module_utils._report.text import visible
+from ..plugin_utils.report import files, history, table
 from ..plugin_utils.report.metrics import usage_metrics
 
 
@@ -45,7 +47,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if self._task.check_mode:
             return {**result, "files": {}, "changes": []}
         try:
-            return {**result, "files": _write(report, options), "changes": _changes(report, options)}
+            result |= {"files": _write(report, options), "changes": _changes(report, options)}
+            return {**result, "warnings": _sample(report, options)} if options["history"] else result
+        except QuotaError as error:
+            raise AnsibleActionFail(str(error)) from None
         except OSError as error:
             raise AnsibleActionFail(f"Cannot write the report: {error}") from None
 
@@ -60,6 +65,17 @@ def _write(report: Report, options: Mapping[str, Any]) -> dict[str, str]:
         written["prom"] = files.path_in(options["metrics_dir"] or options["dir"], name, "prom")
         files.replace(written["prom"], usage_metrics(report, name), options["metrics_mode"] or options["mode"])
     return {ending: str(path) for ending, path in written.items()}
+
+
+def _sample(report: Report, options: Mapping[str, Any]) -> list[str]:
+    """Append to the history, and return the warnings."""
+    path, minutes = Path(options["history"]).resolve(), options["history_gap"]
+    gap = history.append(path, visible(options["name"]), int(time.time()), history.sample_of(report), 60 * minutes)
+    warning = (
+        f"The last sample in {path} is {gap // 60} minutes old, so statements will not count the time since. Report at "
+        f"least every {minutes} minutes, or raise quota_report_history_gap"
+    )
+    return [warning] if gap else []
 
 
 def _changes(report: Report, options: Mapping[str, Any]) -> list[str]:

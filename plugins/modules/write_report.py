@@ -62,6 +62,15 @@ options:
     description:
       - Append RV(changes) to this file. What has been reported is kept beside it, in C(userquota-NAME.seen.json).
     type: path
+  history:
+    description: Append a sample of each account's usage to this SQLite file, for M(userquota.core.write_statement).
+    type: path
+    version_added: 2.0.0
+  history_gap:
+    description: A sample counts until the next, if that comes within this many minutes. Otherwise that time is a gap.
+    type: int
+    default: 65
+    version_added: 2.0.0
 extends_documentation_fragment:
   - userquota.core.attributes
 attributes:

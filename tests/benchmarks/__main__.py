@@ -13,6 +13,7 @@ from tests.benchmarks import (
     report,
     roster,
     staff,
+    statement,
     task_list,
     zfs,
 )
@@ -28,6 +29,7 @@ BENCHMARKS = {
     "hand-out": hand_out,
     "report": report,
     "staff": staff,
+    "statement": statement,
     "zfs": zfs,
     "ceph": ceph,
 }

@@ -24,7 +24,7 @@ class Pipeline:
         self.environment = environment
         self.api = Api.from_environment(environment)
 
-    def module(self, name, **arguments):
+    def module(self, name, /, **arguments):
         with mock.patch.dict(os.environ, self.environment):
             return succeed(name, **arguments)
 

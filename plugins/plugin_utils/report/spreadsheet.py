@@ -7,7 +7,7 @@ from __future__ import annotations
 import csv
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from ansible.errors import AnsibleFilterError
@@ -20,9 +20,13 @@ def usage_csv(report: Report, rows: str) -> str:
     tables = {"meters": _meters, "guests": _guests, "accounts": _accounts}
     if rows not in tables:
         raise AnsibleFilterError(f"The rows must be accounts, meters or guests, not {rows!r}.")
+    return as_csv(tables[rows](report))
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(map(_cell, row) for row in tables[rows](report))
+    writer.writerows(map(_cell, row) for row in rows)
     return output.getvalue()
 
 

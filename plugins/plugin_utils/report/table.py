@@ -71,7 +71,7 @@ def _table(kind: str, owners: list[Owner], rows: int) -> str:
     families = list(units) if kind == "group" else [family for family in _COLUMNS if family in units]
     facts = [title for title, fact in _FACTS.items() if any(map(fact, shown))]
     head = [kind.upper(), *(f"{each.upper()} {units[each]}".strip() for each in families), "STATE", "FULLEST", *facts]
-    lines = _aligned([head, *(row for owner in shown for row in _rows(owner, families, facts))])
+    lines = aligned([head, *(row for owner in shown for row in _rows(owner, families, facts))])
     if len(shown) < len(owners):
         lines.append(f"... and {len(owners) - len(shown)} more")
     return "\n".join(lines)
@@ -106,7 +106,7 @@ def _details(owner: Owner) -> Iterator[str]:
         ("expires", owner.expiry),
         *(("boost", str(boost)) for boost in owner.boosts),
     ]
-    yield "\n".join(_aligned([(owner.kind.upper(), owner.name), *(fact for fact in facts if fact[1])]))
+    yield "\n".join(aligned([(owner.kind.upper(), owner.name), *(fact for fact in facts if fact[1])]))
     meters = [(f"{m.label} {m.unit}", figure(m.used), figure(m.limit), m.state) for m in owner.meters]
     yield from _listing(("LIMIT", "USED", "OF", "STATE"), meters)
     guests = [
@@ -126,10 +126,10 @@ def _denials(report: Report) -> list[str]:
 
 
 def _listing(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    return ["\n".join(_aligned([head, *rows]))] if rows else []
+    return ["\n".join(aligned([head, *rows]))] if rows else []
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -16,6 +16,8 @@ quota_report_audit: false
 quota_report_severity: warning
 quota_report_accepted: []
 quota_report_changes_file: ""
+quota_report_history: ""
+quota_report_history_gap: 65
 quota_report_audit_log: ""
 quota_report_audit_logs: []
 quota_report_policy_file: ""

@@ -89,6 +89,16 @@ argument_specs:
         description: A file on the controller that gets a few lines whenever a finding is new or has cleared.
         type: str
         version_added: 1.1.0
+      quota_report_history:
+        description: An SQLite file on the controller that gets a sample of usage, for the playbook C(statement).
+        type: str
+        default: ""
+        version_added: 2.0.0
+      quota_report_history_gap:
+        description: A sample counts until the next, if that comes within this many minutes.
+        type: int
+        default: 65
+        version_added: 2.0.0
       quota_report_audit_log:
         description: An audit log on the play's host, whose latest denials are shown. By default E(USERQUOTA_AUDIT_LOG).
         type: str

@@ -27,6 +27,8 @@
     details: "{{ __quota_report_selects }}"
     severity: "{{ quota_report_severity }}"
     changes_file: "{{ quota_report_changes_file | default(omit, true) }}"
+    history: "{{ quota_report_history if quota_report_history and not __quota_report_selects else omit }}"
+    history_gap: "{{ quota_report_history_gap }}"
   register: __quota_report
 
 - name: Show usage, the fullest first

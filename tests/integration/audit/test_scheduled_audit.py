@@ -7,6 +7,7 @@ import subprocess
 
 import yaml
 
+from ansible_collections.userquota.core.plugins.plugin_utils.report import history
 from tests.pvesim import Fault
 from tests.support.lab import ALICE, BOB, ROOMY, guest
 from tests.support.pages import code_blocks
@@ -15,7 +16,7 @@ from tests.support.reference import unavailable
 
 def test_it_is_silent_until_something_changes(start_pve, tmp_path):
     analyze = shutil.which("systemd-analyze") or unavailable("systemd-analyze is not on PATH")
-    pve = start_pve({"guests": [guest(100), guest(200, "uq-bob", cores=4), guest(900, None)]})
+    pve = start_pve({"guests": [guest(100), guest(200, "uq-bob", cores=4, memory=1024), guest(900, None)]})
     assert not pve.module("pve_user_quota", policy={"users": {ALICE: ROOMY, BOB: {**ROOMY, "cores": 4}}})["failed"]
     home, units, inbox = tmp_path / "my audit", tmp_path / "units", tmp_path / "inbox"
     units.mkdir()
@@ -26,6 +27,7 @@ def test_it_is_silent_until_something_changes(start_pve, tmp_path):
         "quota_audit_timer_dir": str(home),
         "quota_audit_timer_unit_dir": str(units),
         "quota_audit_timer_start": False,
+        "quota_report_history": str(tmp_path / "history.sqlite"),
         "quota_report_dir": str(tmp_path / "out"),
         "quota_report_metrics_dir": str(tmp_path / "metrics"),
     }
@@ -48,6 +50,9 @@ def test_it_is_silent_until_something_changes(start_pve, tmp_path):
 
     pve.cluster.call("PUT", "/nodes/node1/qemu/200/config", cores=6)
     assert run() == inbox.read_text() == code_blocks("docs/monitoring.md", "text")[0]
+    sums = history.read_period(tmp_path / "history.sqlite", None, None).sums
+    (bob,) = (each for each in sums if each.account == BOB)
+    assert [amount / bob.seconds for amount in bob.usage] == [4000, 0, 1024, 0, 0, 0, 0]
 
     pve.server.faults.append(Fault("html", path="^/pools$", times=None))
     assert "not JSON" in run(status=2)

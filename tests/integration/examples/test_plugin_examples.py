@@ -7,6 +7,7 @@ import re
 
 import yaml
 
+from ansible_collections.userquota.core.plugins.plugin_utils.report import history
 from tests.support.community_proxmox import using
 from tests.support.harness import ansible_environment
 from tests.support.lab import ALICE, ROOMY, guest, holds_in
@@ -19,6 +20,7 @@ RUN_HERE = [
     *(f"filter.{name}" for name in ("finding_lines", "usage_csv", "usage_metrics", "usage_page", "usage_table")),
     "filter.api_port_rules",
     "modules.write_report",
+    "modules.write_statement",
 ]
 
 
@@ -52,6 +54,8 @@ def test_the_examples_do_what_they_say(start_pve, tmp_path):
     assert not pve.module("pve_user_quota", user=ALICE, quota=ROOMY)["failed"]
     (tmp_path / "quotas.yaml").write_text(yaml.safe_dump({"users": {ALICE: {**ROOMY, "cores": 1}}}))
     (tmp_path / "site.yml").write_text(yaml.safe_dump([play_of(plugin) for plugin in RUN_HERE], sort_keys=False))
+    for now in (1_800_000_000, 1_800_003_600):
+        history.append(tmp_path / "history.sqlite", "proxmox", now, {("", ALICE): history.Usage(*[1] * 7)}, 3600)
 
     with new_host(tmp_path) as node:
         path = f"{tmp_path}{os.pathsep}{ansible_environment()['PATH']}"
@@ -68,4 +72,5 @@ def test_the_examples_do_what_they_say(start_pve, tmp_path):
     assert ALICE in printed["usage_table"]
     assert "192.0.2.0/24" in printed["api_port_rules"]
     assert [ALICE in path.read_text() for path in (tmp_path / "reports").iterdir()] == [True, True]
+    assert ALICE in (tmp_path / "statements/userquota-statement-2027-01-01-to-2027-03-31.csv").read_text()
     assert [name for name in ("guests.csv", "lab.prom", "lab.html") if ALICE not in (tmp_path / name).read_text()] == []

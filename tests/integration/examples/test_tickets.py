@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
+from ansible_collections.userquota.core.plugins.plugin_utils.report import history
 from tests.support.lab import ALICE, BOB, check, creation, denied_on, guest, usage_of
 from tests.support.pages import code_blocks
 from tests.support.provisioning import Site
@@ -118,6 +119,17 @@ def test_the_term_is_over(desk):
     assert ("delete guest 300 (thesis)" in desk.run(listing), 300 in desk.pve.cluster.guests) == (True, True)
     assert "local:backup/vzdump-qemu-300-" in desk.run(purge).partition("Backups made")[2]
     assert (300 in desk.pve.cluster.guests, BOB in desk.site.published.users) == (False, False)
+
+
+def test_what_did_each_group_use(desk):
+    (statement,) = desk.open("What did each group use?")
+    sample = {("physics", ALICE): history.Usage(4000, 1000, 8192, 2048, 0, 0, 0)}
+    for day in (datetime(2026, 12, 31, tzinfo=UTC), datetime(2027, 1, 2, tzinfo=UTC)):
+        history.append(desk.pve.folder / "history.sqlite", "proxmox", int(day.timestamp()), sample, 2 * history.DAY)
+    shown = desk.run(statement)
+    assert "samples cover 24 of 2160 hours (1.11%)" in shown
+    assert f"{ALICE} physics 96 24 192 48 0 0 0 1.11%" in shown
+    assert ALICE in (desk.pve.folder / "out/userquota-statement-2027-01-01-to-2027-03-31.csv").read_text()
 
 
 def test_a_node_will_be_down(desk):

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 
 import pytest
+import yaml
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.client import ApiError
 from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle import hand_out, hand_out_clones
@@ -78,6 +79,13 @@ def test_a_hundred_accounts_get_one_each_for_three_writes_to_the_pools(tmp_path)
 
     again = give(site)
     assert (again["changed"], again["existing"], site.writes) == (False, result["created"], [])
+
+
+def test_the_modules_example():
+    site, (task,) = Site(state()), yaml.safe_load(pve_hand_out.EXAMPLES)
+    site.provision(policy={"name": "physics-101", "users": {"ann@pve": QUOTA}})
+    (clone,) = site.run(pve_hand_out, **task["userquota.core.pve_hand_out"])["created"].values()
+    assert site.cluster.guests[clone["vmid"]].config["name"] == "lab1"
 
 
 def test_more_accounts_than_a_batch_takes(monkeypatch):

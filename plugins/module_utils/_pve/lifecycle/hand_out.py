@@ -27,7 +27,7 @@ from ..api.guests import LXC
 from ..store.holds import pool_of
 from ..store.lost import lost_record, lost_records
 from ..store.quotas import quotas_for
-from .hand_out_clones import HOLD_SECONDS, Cloning, Job
+from .hand_out_clones import HOLD_SECONDS, CloneJob, Cloning
 from .hand_out_plan import NoNodeError, Order, Planner, accounts_of
 
 # So many accounts are admitted together. Their holds take about 15 KiB of user.cfg.
@@ -178,7 +178,7 @@ class _Run:
             elif admission in clashing or not outcome.verdict.admitted:
                 self._skip(account, _OTHER_RUN if admission in clashing else outcome.verdict.message)
             elif admission.is_granted and outcome.inputs:
-                jobs.append(Job(account, outcome.inputs.price.requests, admission.hold))
+                jobs.append(CloneJob(account, outcome.inputs.price.requests, admission.hold))
             elif self._check:
                 self.result.created[account] = Clone(outcome.vmids[0] or 0, self.planner.placed[account])
         try:
@@ -203,7 +203,7 @@ class _Run:
 
         return [admission for admission in granted if clashes(admission)]
 
-    def _note(self, job: Job) -> None:
+    def _note(self, job: CloneJob) -> None:
         clone, node = job.requests[0], self.planner.placed[job.account]
         if job.done:
             self.result.created[job.account] = Clone(clone.target or 0, (job.error and clone.node) or node)

@@ -30,7 +30,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
 @dataclass
-class Job:
+class CloneJob:
     account: str
     requests: Sequence[Request]
     hold: Hold
@@ -44,7 +44,7 @@ class _TaskFailedError(QuotaError):
 
 
 class Cloning:
-    def __init__(self, own: OwnHolds, cluster: Cluster, jobs: Sequence[Job]) -> None:
+    def __init__(self, own: OwnHolds, cluster: Cluster, jobs: Sequence[CloneJob]) -> None:
         self._own, self._cluster, self._jobs = own, cluster, jobs
         self._lock = threading.Lock()  # a renewal must not overtake the end of a job
         self._stopping = threading.Event()
@@ -91,7 +91,7 @@ class Cloning:
         if self._own.flush() and time.monotonic() <= self._act_by:
             self._set_deadline(expires)
 
-    def _work(self, job: Job) -> None:
+    def _work(self, job: CloneJob) -> None:
         settle = self._own.finish
         try:
             for request in job.requests:
