@@ -100,6 +100,8 @@ def test_a_healthy_cluster_raises_no_alert_and_fills_every_panel(pve, tmp_path):
 def test_every_alert_fires_for_its_cause(pve, tmp_path):
     for node, vmid, cores in (("node1", 100, 10), ("node3", 400, 10), ("node1", 200, 6)):
         pve.cluster.call("POST", f"/nodes/{node}/qemu/{vmid}/config", cores=cores)
+    pve.cluster.call("POST", "/nodes/node1/qemu/100/status/reboot")  # a node's load is what runs, not what is pending
+    pve.cluster.advance(10)
     pve.cluster.set_online("node2", False)
     report = usage_metrics(pve.module("quota_info"), "lab")
     with GatewayProcess(pve, "--mode=observe") as gateway:

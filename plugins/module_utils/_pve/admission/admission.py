@@ -48,10 +48,9 @@ class Admission:
         return isinstance(self.outcome, Decision) and self.outcome.verdict.hold is not None
 
     def result(self) -> Decision:
-        if isinstance(self.outcome, QuotaError):
-            raise self.outcome
-        assert self.outcome
-        return self.outcome
+        if isinstance(self.outcome, Decision):
+            return self.outcome
+        raise self.outcome or UnknownUsageError(f"{self.question.account}: there is no verdict yet")
 
     def propose(self, round_: Round) -> bool:
         """Price it, and return whether it now needs a batch. Otherwise it has an outcome, or is still waiting."""
