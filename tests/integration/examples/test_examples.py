@@ -11,12 +11,12 @@ from tests.support.reference import ROOT
 
 @pytest.fixture
 def provision(tmp_path):
-    """Copy an example, and return a function that runs the last command in its README."""
+    """Copy an example, and return a function that runs the last command in its README that has these words."""
 
-    def copy(name, pve):
+    def copy(name, pve, words=""):
         shutil.copytree(ROOT / "examples" / name, tmp_path, dirs_exist_ok=True)
         lines = (tmp_path / "README.md").read_text().splitlines()
-        command = [line for line in lines if line.startswith("ansible-playbook ")][-1]
+        command = [line for line in lines if line.startswith("ansible-playbook ") and words in line][-1]
         (tmp_path / "password").write_text("example")
         arguments = shlex.split(command.replace("--ask-vault-pass", "--vault-password-file=password"))[1:]
 
@@ -54,23 +54,28 @@ def test_the_version_0_file(start_pve):
 
 
 def test_teaching_lab(start_pve, provision, tmp_path):
-    pve = start_pve({"guests": [guest(9000, None, template=1), guest(100, "uq-s1003", cores=6)]})
-    run = provision("teaching-lab", pve)
+    guests = [guest(9000, None, template=1), guest(100, "uq-physics-101.s1003", cores=6)]
+    pve = start_pve({"guests": guests, "groups": {"physics-tutors-ldap": []}})
+    run = provision("teaching-lab", pve, "physics-101.yaml")
     run()
-    assert '"tank/users/uq-s1001"' in (tmp_path / "zfs.json").read_text()
+    assert '"tank/users/uq-physics-101.s1001"' in (tmp_path / "zfs.json").read_text()
 
-    assert create(pve, "s1001@ldap", 101, cores=3) == {("cores", "per-guest")}
-    assert create(pve, "s1001@ldap", 101, scsi0="uq-s1001:41") == {("disk.uq-s1001", "total")}
-    assert create(pve, "s1001@ldap", 101, scsi0="tank:1") == {("disk.tank", "total")}
-    assert create(pve, "s1001@ldap", 101, net0="virtio,bridge=vmbr1") == {("allowed-bridges", "total")}
-    assert create(pve, "s1001@ldap", 101, memory=12288) == {("memory", "total")}
-    assert create(pve, "s1002@ldap", 102, memory=12288, cores=2, scsi0="uq-s1002:40") == set()
-    assert create(pve, "s1003@ldap", 103, cores=2, scsi0="tank:50", net0="virtio,bridge=vmbr1") == set()
+    def student(name, vmid, **params):
+        request = {"node": "node1", "vmid": vmid, "params": params}
+        return admit(pve, f"{name}@ldap", project=f"physics-101.{name}", request=request)
 
-    roster = tmp_path / "roster.csv"
+    assert student("s1001", 101, cores=3) == {("cores", "per-guest")}
+    assert student("s1001", 101, scsi0="uq-physics-101.s1001:41") == {("disk.uq-physics-101.s1001", "total")}
+    assert student("s1001", 101, scsi0="tank:1") == {("disk.tank", "total")}
+    assert student("s1001", 101, net0="virtio,bridge=vmbr1") == {("allowed-bridges", "total")}
+    assert student("s1001", 101, memory=12288) == {("memory", "total")}
+    assert student("s1002", 102, memory=12288, cores=2, scsi0="uq-physics-101.s1002:40") == set()
+    assert student("s1003", 103, cores=2, scsi0="tank:50", net0="virtio,bridge=vmbr1") == set()
+
+    roster = tmp_path / "physics-101.csv"
     roster.write_text(roster.read_text().replace("project", "student"))
     writes = len(pve.writes)
-    assert "s1003@ldap: uses 6 cores, over the limit of 4" in run("--check", "--diff")
+    assert "physics-101.s1003: uses 6 cores, over the limit of 4" in run("--check", "--diff")
     assert len(pve.writes) == writes
 
 
