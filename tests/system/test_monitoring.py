@@ -114,6 +114,7 @@ def test_every_alert_fires_for_its_cause(pve, tmp_path):
         'alertname="QuotaFinding", code="over_quota"',
         'alertname="QuotaFinding", code="usage_unknown"',
         'alertname="QuotaFinding", code="check_skipped"',
+        'alertname="QuotaFinding", code="node_nearly_full"',
         'alertname="QuotaUsageUnknown"',
         f'alertname="QuotaNearlyFull", user="{ALICE}"',
         'alertname="QuotaNearlyFull", project="vision"',
