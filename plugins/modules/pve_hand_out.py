@@ -99,7 +99,7 @@ from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
 from ..module_utils._module.runner import run
 from ..module_utils._pve.lifecycle.hand_out import hand_out
-from ..module_utils._pve.lifecycle.hand_out_plan import Order
+from ..module_utils._pve.lifecycle.hand_out_plan import CloneOrder
 
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,
@@ -119,7 +119,7 @@ def give(module: AnsibleModule) -> dict[str, Any]:
     if not 1 <= options["parallel"] <= MOST_PARALLEL:
         raise BadRequestError(f"parallel must be from 1 to {MOST_PARALLEL}, not {options['parallel']}")
     policies, nodes = ([*filter(None, map(str.strip, options[key]))] for key in ("policies", "nodes"))
-    order = Order(options["template"], policies, (options["name"] or "").strip(), nodes, options["full"])
+    order = CloneOrder(options["template"], policies, (options["name"] or "").strip(), nodes, options["full"])
     audit = AuditLog(module, caller)
     done = hand_out(connect(options), order, audit, at_once=options["parallel"], caller=caller, check=module.check_mode)
     for warning in (*done.warnings, *(f"Skipped {account}: {why}" for account, why in done.skipped.items())):

@@ -206,7 +206,7 @@ def test_overlapping_runs_give_nobody_two(moment):
     other.cluster = site.cluster
 
     def run_the_other():
-        order = hand_out.Order(9000, ["physics"])
+        order = hand_out.CloneOrder(9000, ["physics"])
         audit = hand_out.AuditWriter(None, "other")
         client = other.client(before_call=lambda *_request: site.cluster.advance(0.05))
         hand_out.hand_out(client, order, audit, at_once=1, caller="other", check=False)
@@ -215,6 +215,18 @@ def test_overlapping_runs_give_nobody_two(moment):
     assert result["errors"] == {}
     assert sorted(row["pool"] for row in clones(site)) == [f"uq-s{number}" for number in range(6)]
     assert holds_in(site.cluster) == []
+
+
+def test_later_batches_see_the_guests_that_were_made_meanwhile(monkeypatch):
+    monkeypatch.setattr(hand_out, "MOST_IN_A_BATCH", 2)
+    site = course(6)
+
+    def make():
+        for number in (2, 4):
+            site.cluster.call("POST", "/nodes/node1/qemu", vmid=500 + number, name="lab", pool=f"uq-s{number}")
+
+    result = give(site, client=before_first(site, "POST", "/clone", make), parallel=1)
+    assert (list(result["existing"]), len(clones(site))) == (["s2@pve", "s4@pve"], 6)
 
 
 def test_vmids_that_others_take_meanwhile_are_replaced():

@@ -28,7 +28,7 @@ from ..store.holds import pool_of
 from ..store.lost import lost_record, lost_records
 from ..store.quotas import quotas_for
 from .hand_out_clones import HOLD_SECONDS, CloneJob, Cloning
-from .hand_out_plan import NoNodeError, Order, Planner, accounts_of
+from .hand_out_plan import CloneOrder, NoNodeError, Planner, accounts_of
 
 # So many accounts are admitted together. Their holds take about 15 KiB of user.cfg.
 MOST_IN_A_BATCH = 200
@@ -56,7 +56,9 @@ class HandOut:
     warnings: list[str] = field(default_factory=list)
 
 
-def hand_out(client: Client, order: Order, audit: AuditWriter, *, at_once: int, caller: str, check: bool) -> HandOut:
+def hand_out(
+    client: Client, order: CloneOrder, audit: AuditWriter, *, at_once: int, caller: str, check: bool
+) -> HandOut:
     round_ = begin_round(client, holding=not check)
     run = _Run(OwnHolds(client), Planner(round_.cluster, order), audit, caller, check)
     accounts, result, template = accounts_of(round_.cluster, order.policies), run.result, run.planner.template
@@ -85,21 +87,22 @@ class _Run:
         self._denials: dict[str, str] = {}  # of accounts for which another node is being tried
 
     def serve(self, round_: Round, accounts: Sequence[str], at_once: int, signals: StopSignals) -> None:
-        waiting = list(self._lacking(round_, accounts))
-        most = len(waiting) if self._check else MOST_IN_A_BATCH
-        while waiting:
-            questions = list(self._questions(round_, waiting[:most]))
+        batch = list(self._lacking(round_, accounts))
+        most = len(batch) if self._check else MOST_IN_A_BATCH
+        batch, later = batch[:most], batch[most:]
+        while batch or later:
+            questions = list(self._questions(round_, batch))
             with signals.interruptible():
                 pass  # the last moment at which nothing is held
             admissions = admit_all(self._own, questions, round_, self._rng)
             if self._check and sum(map(self._try_another_node, admissions)):
                 continue  # nothing was made, so all are judged together again
-            again = self._act(round_.cluster, admissions, at_once, signals)
-            if waiting := [*again, *waiting[most:]]:
-                self._own.client.sleep(pause(self._rng, 2 * self._clashes))
-                cluster = round_.cluster.anew()
-                round_ = Round(cluster, read_holds(cluster, self._own.known()))
-                waiting = [*self._lacking(round_, waiting[:most]), *waiting[most:]]
+            if not (waiting := [*self._act(round_.cluster, admissions, at_once, signals), *later]):
+                return
+            self._own.client.sleep(pause(self._rng, 2 * self._clashes))
+            cluster = round_.cluster.anew()
+            round_ = Round(cluster, read_holds(cluster, self._own.known()))
+            batch, later = list(self._lacking(round_, waiting[:most])), waiting[most:]
 
     def _lacking(self, round_: Round, accounts: Sequence[str]) -> Iterator[str]:
         """Those that have no clone, and for which none is being made."""

@@ -32,7 +32,7 @@ _WITHOUT_LINKED_CLONES = ("lvm", "iscsi", "iscsidirect")
 
 
 @dataclass(frozen=True)
-class Order:
+class CloneOrder:
     template: int
     policies: Sequence[str]
     name: str | None = None  # None: the template's
@@ -54,7 +54,7 @@ def accounts_of(cluster: Cluster, policies: Collection[str]) -> list[str]:
 class Planner:
     """Spreads the clones of one order. It remembers where they are, and the nodes that denied an account."""
 
-    def __init__(self, cluster: Cluster, order: Order) -> None:
+    def __init__(self, cluster: Cluster, order: CloneOrder) -> None:
         self.order = order
         self.template = _template(cluster, order.template)
         self.name = order.name or self.template.name
