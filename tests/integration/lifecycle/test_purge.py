@@ -209,9 +209,9 @@ def test_an_extension_ends_the_lock_and_the_next_lock_counts_anew():
     assert (purge(site)["changed"], site.writes) == (False, [])
 
 
-def test_other_policies_damaged_records_and_offboarded_accounts_are_left():
-    users = {ALICE: {}, "cy@ldap": {}}
-    policies = ({**COURSE, "users": users}, {"name": "staff", "users": {BOB: QUOTA | ENDED}})
+def test_other_policies_damaged_records_and_offboarded_accounts_with_no_end_are_left():
+    users = {ALICE: QUOTA | ENDED, "cy@ldap": QUOTA}
+    policies = ({"name": "physics", "users": users}, {"name": "staff", "users": {BOB: QUOTA | ENDED}})
     site = locked(vm(100), vm(200, "uq-bob"), vm(300, "uq-cy"), policies=policies)
     site.provision(users=["cy@ldap"], state="absent")
     site.cluster.call("PUT", "/pools", poolid="uq-alice", comment=site.pools["uq-alice"][:-1])
@@ -219,6 +219,63 @@ def test_other_policies_damaged_records_and_offboarded_accounts_are_left():
     assert (result["changed"], site.writes) == (False, [])
     for words in ("No account has the policy Staff", f"{ALICE}: left alone", "Pool uq-cy has guest 300"):
         assert words in "\n".join(result["warnings"])
+
+
+@pytest.mark.parametrize("separate", [False, True])
+@pytest.mark.parametrize(
+    ("expires", "due"), [("2027-07-10", "2027-08-10"), ("2017-06-30", "2027-07-31"), ("2027-06-30", "2027-07-31")]
+)
+def test_a_dropouts_guests_go_when_they_would_have_had_they_stayed(expires, due, separate):
+    staying = {"name": "physics", "separate-accounts": separate, "users": {BOB: QUOTA}}
+    course = {**staying, "users": {BOB: QUOTA, ALICE: QUOTA | {"expires": expires, "pool": "uq-alice"}}}
+    site = locked(vm(100), backups=[old_backup(100)], policies=[], days=0)
+    site.provision(policy=course)
+    if expires == ENDED["expires"]:
+        run(site, pve_expiry)
+        site.cluster.advance(5 * DAY)
+    site.provision(policy=staying, exclusive=True)
+    assert not site.provision(policies=["other"], users=[ALICE], state="absent")["changed"]
+    assert (f"was offboarded, and is due on {due}" in purge(site)["waiting"].values(), site.writes) == (True, [])
+    site.cluster.advance(40 * DAY)
+    assert not purge(site, policies=["other"])["changed"]
+
+    site.cluster.call("PUT", "/access/acl", path="/pool/uq-alice", roles="PVEVMUser", users=BOB)
+    assert ("may be using it" in purge(site)["warnings"][0], site.writes) == (True, [])
+    site.cluster.call("PUT", "/access/acl", path="/pool/uq-alice", roles="PVEVMUser", users=BOB, delete=1)
+    done = purge(site)
+    assert (done["failed"], done["warnings"], site.cluster.guests, backups_of(site)) == (False, [], {}, [])
+    assert (site.published.kept, len(site.published.accounts)) == ({}, 1)
+
+
+def test_the_stored_line_of_a_dropout_and_that_coming_back_saves_their_guests():
+    site = locked(vm(100))
+    site.provision(users=[ALICE], state="absent")
+    line = 'userquota/3 kept {"created":[],"locked-on":"2027-07-01","policy":"physics","user":"alice@ldap"}'
+    assert site.pools["uq-alice"].endswith(line)
+    site.provision(policy=EXTENDED)
+    assert (purge(site)["waiting"], site.writes) == ({ALICE: "is not locked"}, [])
+
+
+def test_a_pool_that_stays_for_a_private_volume_makes_no_later_run_a_change():
+    course = {**COURSE, "private-storage": {"parent": "tank/users"}, "users": {ALICE: {"private-disk-gib": 10}}}
+    site = locked(policies=[course])
+    site.cluster.call("POST", "/nodes/node1/storage/uq-alice/content", vmid=300, filename="vm-300-disk-0", size="1G")
+    assert (purge(site)["changes"], site.published.kept) == ({ALICE: ["offboard"]}, {"uq-alice": ALICE})
+    assert (purge(site)["changed"], site.writes) == (False, [])
+
+
+def test_a_template_stays_while_a_record_that_may_name_it_is_damaged():
+    site = locked(template(), policies=(COURSE, {**STAFF, "defaults": {"access": "gated", "templates": [100]}}))
+    site.cluster.call("PUT", "/pools", poolid="uq-bob", comment=site.pools["uq-bob"][:-1])
+    assert_spared(site, purge(site), f"{BOB}, whose record is damaged, may clone")
+
+
+def test_a_template_stays_for_an_account_that_is_extended_during_the_run():
+    users = {ALICE: {}, BOB: {"access": "gated", "templates": [100]}}
+    site = locked(template(), vm(101), policies=[{**COURSE, "users": users}])
+    extended = {**COURSE, "users": users | {BOB: users[BOB] | {"expires": "2099-01-01"}}}
+    extend = once_at(site, "DELETE", "/101", lambda: site.provision(policy=extended))
+    assert_spared(site, purge(site, extend), f"{BOB} may clone")
 
 
 def test_a_protected_guest_stays_with_its_backups_and_its_record():

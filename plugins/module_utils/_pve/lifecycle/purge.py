@@ -31,7 +31,7 @@ from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store import retired
 from ..store.selection import Selection
 from . import purge_guest as calls
-from .purge_guards import PurgeOrder, SparedError, VolumeUsers, published_in, refuse_if_wanted
+from .purge_guards import PurgeOrder, SparedError, VolumeUsers, published_in, record_in, refuse_if_wanted
 from .purge_guest import Placed
 
 _EVENT = "purge"
@@ -76,20 +76,22 @@ class Purge:
     def _select(self) -> None:
         published, selection = published_in(self._cluster), Selection(policies=self._order.policies)
         self.warnings += selection.warnings(published, offboarding=True)
-        for account in sorted(selection.accounts(published)):
+        for account in sorted(selection.accounts(published, offboarding=True)):
             try:
-                record = published.record(account)
+                record = record_in(self._cluster, account)
             except DamagedRecordError as error:
                 self.warnings.append(f"{account}: left alone, as it is not known whether it is locked. {error}")
                 continue
             if reason := record and self._order.why_not(self._cluster, record):
                 self.waiting[account] = reason
-            else:
+            elif record:
                 self.due.append(account)
         self.warnings += [
-            f"{account}: left alone, being offboarded and so never locked. Pool {pool} has guest {some(vmids)}"
+            f"{account}: left alone, being offboarded and never locked. Pool {pool} has guest {some(vmids)}. "
+            "To purge it, provision the account again with that pool and a past `expires`, and run `expire`"
             for pool, account in published.kept.items()
             if published.origin_of_pool(pool).policy in self._order.policies
+            if account in published.accounts or not published.locked_on(pool)
             if (vmids := [str(vmid) for vmid in self._cluster.members(pool)])
         ]
 
@@ -102,7 +104,7 @@ class Purge:
     def _delete_guests(self) -> None:
         """Go over those that were spared until no more go: a template can follow its linked clones."""
         cluster = self._cluster
-        records = published_in(cluster).readable(self.due)
+        records = self._order.due_among(cluster, self.due)
         left = {vmid: record.account for record in records for vmid in cluster.members(record.pool)}
         while True:
             spared = {}
@@ -123,7 +125,7 @@ class Purge:
         record = self._order.confirm(cluster, account)
         if vmid not in cluster.members(record.pool) or (guest := cluster.guest(vmid)) is None:
             raise SparedError("it is no longer this account's")
-        refuse_if_wanted(cluster, record, guest, self.due)
+        refuse_if_wanted(cluster, record, guest, self._order)
         self._users.refuse_if_used(cluster, guest, self._gone)
         return record, guest
 
@@ -225,8 +227,8 @@ class Purge:
         cluster = self._look()
         empty = [
             record.account
-            for record in published_in(cluster).readable(accounts)
-            if not self._order.why_not(cluster, record) and self._gone.issuperset(cluster.members(record.pool))
+            for record in self._order.due_among(cluster, accounts)
+            if self._gone.issuperset(cluster.members(record.pool))
         ]
         if not empty:
             return
@@ -234,13 +236,16 @@ class Purge:
         desired = DesiredState(present=False, selection=Selection(users, projects))
         if self._write:
             self.offboarding, outcome = reconcile(cluster, desired, self._audit)
-            self.warnings += self.offboarding.warnings
+            run = self.offboarding
+            self.warnings += run.warnings
             if outcome.error:
                 raise QuotaError(outcome.error)
         else:
-            prepare(cluster, desired, will_write=False)  # for what it refuses
+            run = prepare(cluster, desired, will_write=False)
+        # One that was offboarded before may have only what no purge removes.
         for account in empty:
-            self._note(account, "offboard")
+            if account in run.changes or account in self.changes:
+                self._note(account, "offboard")
 
     def _act(self, account: str, vmid: int | None, words: str, call: Callable[[], None]) -> None:
         """Log a step before it is sent too, so that not even a run that is killed deletes anything unlogged."""

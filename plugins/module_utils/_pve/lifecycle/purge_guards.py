@@ -4,13 +4,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
-from ..._policy.model import Record
+from ..._core.meters import Limits
+from ..._policy.model import DamagedRecordError, Record
 from ..access.directory import directory_of
 from ..access.grants import is_ours
 from ..access.snapshot import GROUP
@@ -48,11 +50,20 @@ class PurgeOrder:
             return "is not locked"
         if day is None:
             return "has no date for its lock. The next run of `expire` or `reclaim` sets it"
-        return f"was locked on {record.locked_on}, and is due on {day}" if cluster.today < day else None
+        was = f"locked on {record.locked_on}" if record.pool in published_in(cluster).owners else "offboarded"
+        return f"was {was}, and is due on {day}" if cluster.today < day else None
+
+    def due_among(self, cluster: Cluster, accounts: Iterable[str]) -> list[Record]:
+        """Give the records of those that this observation shows due. A damaged one is not."""
+        records = []
+        for account in accounts:
+            with suppress(DamagedRecordError, SparedError):
+                records.append(self.confirm(cluster, account))
+        return records
 
     def confirm(self, cluster: Cluster, account: str) -> Record:
         """Give the account's record, if this observation still shows it due."""
-        record = published_in(cluster).record(account)
+        record = record_in(cluster, account)
         reason = self.why_not(cluster, record) if record else "has no record"
         if reason or record is None:
             raise SparedError(f"the account now {reason}")
@@ -62,6 +73,20 @@ class PurgeOrder:
 @once
 def published_in(cluster: Cluster) -> Published:
     return Published(cluster.comments)
+
+
+def record_in(cluster: Cluster, account: str) -> Record | None:
+    """Give the account's record. One that was offboarded counts as locked from the day that its kept pool names."""
+    published = published_in(cluster)
+    if record := published.record(account):
+        return record
+    for pool in sorted(pool for pool, holder in published.kept.items() if holder == account):
+        if day := published.locked_on(pool):
+            policy = published.origin_of_pool(pool).policy
+            return Record(
+                account, pool, Limits({}), {}, (pool,), expires=day, expired_after=day, locked_on=day, policy=policy
+            )
+    return None
 
 
 class VolumeUsers:
@@ -99,8 +124,8 @@ def _relied_on(guest: Guest) -> Iterator[VolumeId]:
                 yield VolumeId(drive.volume.storage, base)
 
 
-def refuse_if_wanted(cluster: Cluster, record: Record, guest: Guest, leaving: Collection[str]) -> None:
-    """Refuse a guest that is protected, in use or being worked on. `leaving` are the accounts that are due."""
+def refuse_if_wanted(cluster: Cluster, record: Record, guest: Guest, order: PurgeOrder) -> None:
+    """Refuse a guest that is protected, in use or being worked on."""
     if any(formats.flag(config.get("protection")) for config in guest.configs):
         raise SparedError("it is protected")
     if (lock := guest.current.get("lock")) not in (None, "suspended"):
@@ -109,16 +134,22 @@ def refuse_if_wanted(cluster: Cluster, record: Record, guest: Guest, leaving: Co
         raise QuotaError("a task is working on it")
     if runs(cluster, guest):
         raise SparedError("it runs, so someone may be using it. Shut it down first")
-    if user := next(_template_users(cluster, record, guest, leaving), None):
+    if user := next(_template_users(cluster, record, guest, order), None):
         raise SparedError(f"it is a template that {user} may clone")
+    if record.pool in published_in(cluster).kept:
+        for grant in directory_of(cluster).snapshot.acl:
+            if grant.path in (f"/pool/{record.pool}", f"/vms/{guest.vmid}") and grant.role != "NoAccess":
+                raise SparedError(f"{grant.who} has the role {grant.role} on {grant.path}, and may be using it")
 
 
-def _template_users(cluster: Cluster, record: Record, guest: Guest, leaving: Collection[str]) -> Iterator[str]:
+def _template_users(cluster: Cluster, record: Record, guest: Guest, order: PurgeOrder) -> Iterator[str]:
     published = published_in(cluster)
-    staying = published.readable(account for account in published.accounts if account not in leaving)
-    yield from (other.account for other in staying if guest.vmid in other.templates)
+    records = published.readable(published.accounts)
+    yield from (other.account for other in records if guest.vmid in other.templates and order.why_not(cluster, other))
     if not formats.flag(guest.current.get("template")):
         return
+    damaged = set(published.accounts).difference(other.account for other in records)
+    yield from (f"{account}, whose record is damaged," for account in sorted(damaged))
     directory, pool = directory_of(cluster), f"/pool/{record.pool}"
     own = {*record.users, *record.managers, *(f"@{name}" for name in (*record.member_groups, *record.manager_groups))}
     for grant in directory.snapshot.acl:

@@ -7,6 +7,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -44,9 +45,9 @@ def record_line(record: Record, created: Iterable[str] = (), pools: Collection[s
     return codec.encode(accounts.to_subject(record.account), payload)
 
 
-def kept_line(account: str, created: Iterable[str], origin: Origin | None = None) -> str:
+def kept_line(account: str, created: Iterable[str], origin: Origin | None = None, locked_on: date | None = None) -> str:
     """The line for an offboarded account's pool, while what provisioning made for it cannot be removed yet."""
-    selectors = origin._asdict() if origin else {}
+    selectors = (origin._asdict() if origin else {}) | {labels.LOCKED_ON: locked_on and str(locked_on)}
     payload = {"user": accounts.to_subject(account), _CREATED: sorted(created)}
     return codec.encode(_KEPT, payload | {key: name for key, name in selectors.items() if name})
 
@@ -148,6 +149,12 @@ class Published(Quotas):
     def origin_of_pool(self, pool: str) -> Origin:
         """The origin of the account that has this pool, or for which it was kept."""
         return Origin(*self._labels(pool)[:2])
+
+    def locked_on(self, pool: str) -> date | None:
+        """The day from which a purge counts, for a pool that was kept."""
+        with contextlib.suppress(DamagedRecordError):
+            return read_labels(self._payload(pool), Place()).locked_on
+        return None
 
     @property
     def has_cluster_line(self) -> bool:
