@@ -15,14 +15,17 @@ description:
   - Deletes no guest, volume, backup or person's user entry.
   - A gateway stops working without its account. The playbook C(userquota.core.uninstall) first opens port 8006, and
     takes the gateways and timers off their hosts.
-  - Needs the privileges of M(userquota.core.pve_user_quota).
+  - Keeps the VMID of each deleted guest that has backups with an empty VM, so that nobody else gets at them.
+  - Needs the privileges of M(userquota.core.pve_user_quota), and for those VMs C(VM.Allocate) and C(VM.Config.Options).
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.audit
   - userquota.core.attributes
 options:
   keep_access:
-    description: Replace each C(UQ-) role that someone holds with a C(Kept-) role that has the same privileges.
+    description:
+      - Replace each C(UQ-) role that someone holds with a C(Kept-) role that has the same privileges.
+      - If V(false), that is done only where a wider grant would otherwise come into force.
     type: bool
     default: true
   state:

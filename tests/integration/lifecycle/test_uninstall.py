@@ -117,12 +117,14 @@ def test_a_kill_at_any_write_changes_nobodys_privileges_and_the_next_run_finishe
     assert last > 40
 
 
-def test_without_keep_access_people_have_only_what_others_granted(tmp_path):
+def test_without_keep_access_people_have_only_what_others_granted_and_nobody_gains(tmp_path):
     site = used(tmp_path)
     site.cluster.call("PUT", "/access/acl", path="/pool", roles="PVEVMAdmin", users=DEE)
-    result = site.run(pve_uninstall, keep_access=False)
-    assert (traces(site), site.acl) == ([], {(DEE, "PVEVMAdmin", "/pool", 1)})
-    assert result["warnings"] == [f"{DEE}: without UQ-Viewer, your own grant of PVEVMAdmin now reaches /pool/uq-dee"]
+    before = privileges(site)
+    (warning,) = site.run(pve_uninstall, keep_access=False)["warnings"]
+    assert (traces(site), site.acl) == ([], {(DEE, "PVEVMAdmin", "/pool", 1), (DEE, "Kept-Viewer", "/pool/uq-dee", 0)})
+    assert warning.startswith(f"{DEE}: keeps a copy of UQ-Viewer on /pool/uq-dee")
+    assert [key for key, now in privileges(site).items() if set(now) - set(before[key])] == []
 
 
 def test_what_is_somebody_elses_stays_as_it_is(tmp_path):
@@ -139,15 +141,21 @@ def test_what_is_somebody_elses_stays_as_it_is(tmp_path):
     assert [site.pools.get(pool) for pool in ("uq-eve", "uq", "uq/later", "uq/holds")] == ["", "", "", None]
 
 
-def test_it_warns_of_backups_whose_vmid_becomes_free():
+def test_nobody_gets_at_the_backups_of_a_deleted_guest_by_taking_its_vmid():
     site = Site({"volumes": {"local:backup/vzdump-qemu-500-2027_01_01-00_00_00.vma": 1}})
-    site.provision(user=ALICE, quota=QUOTA)
+    site.provision(policy={"users": {ALICE: QUOTA, BOB: QUOTA}})
+    site.cluster.call("POST", "/nodes/node1/qemu", BOB, vmid=200, pool="uq-bob")
     site.cluster.call("POST", "/pools", poolid="uq/retired")
     for vmid in (500, 501):
         line = f'userquota/3 retired {{"account":"{ALICE}","storages":["local"]}}'
         site.cluster.call("POST", "/pools", poolid=f"uq/retired/v{vmid}", comment=line)
     (warning,) = site.run(pve_uninstall, check_mode=True)["warnings"]
-    assert warning.startswith("The deleted guests 500 may still have backups")
+    assert (warning.startswith("The deleted guests 500 may still have backups"), site.writes) == (True, [])
+    assert not site.run(pve_uninstall)["failed"]
+    taken = [site.cluster.handle("POST", "/nodes/node1/qemu", {"vmid": v, "pool": "uq-bob"}, BOB) for v in (500, 501)]
+    assert [reply.status for reply in taken] == [500, 200]
+    assert (traces(site), set(site.privileges(BOB, "/vms/500"))) == ([], set())
+    assert not site.run(pve_uninstall)["changed"]
 
 
 def test_an_offline_node_keeps_the_storages_that_it_may_have_volumes_on():

@@ -24,7 +24,7 @@ from ..access.directory import directory_of, hidden_paths
 from ..access.permissions import Access
 from ..access.roles import HOLDS, USER_ROLES
 from ..access.size import require_room
-from ..access.snapshot import GROUP, USER, USER_MARKS, Grant, Snapshot
+from ..access.snapshot import GROUP, TOKEN, USER, USER_MARKS, Grant, Snapshot
 from ..accounting.retired import in_force, is_spent
 from ..api.client import path_of
 from ..api.cluster import Cluster
@@ -56,9 +56,10 @@ def prepare(cluster: Cluster, *, keep_access: bool, will_write: bool) -> Uninsta
         raise QuotaError(problem)
     if hidden := hidden_paths(cluster):
         raise QuotaError(f"An ACL hides {hidden[0]} from the API account, so it cannot tell what is ours or empty")
-    warnings = list(_freed_vmids(cluster))
+    warnings: list[str] = []
     services = _service_accounts(before)
     stopped, steps = _without_accounts(before, services)
+    steps += _placeholders(cluster, warnings)
     cleared = _without_pools(cluster, stopped, warnings)
     # A record may rely on what is beneath `uq`, so that goes last.
     reserved = {pool: text for pool, text in stopped.pools.items() if names.is_reserved(pool)}
@@ -67,15 +68,14 @@ def prepare(cluster: Cluster, *, keep_access: bool, will_write: bool) -> Uninsta
     gone = {f"/pool/{pool}" for pool in stopped.pools.keys() - cleared.pools.keys()}
     gone |= {f"/storage/{name}" for name in stopped.storages.keys() - cleared.storages.keys()}
     states = [replace(cleared, acl={grant: flag for grant, flag in cleared.acl.items() if grant.path not in gone})]
+    copied = states[0].acl.keys() if keep_access else _limiting_grants(states[0], warnings)
     for role in sorted(role for role in before.roles if role.startswith(_OURS)):
-        changed = _without_role(states[-1], role, keep_access=keep_access)
+        changed = _without_role(states[-1], role, copied)
         steps += [*steps_through([states[-1], *changed]), _drop_role(role)]
         states += changed
     steps += _unmark_users(cluster, services)
     if keep_access:
         require_room([before, *states], [vmid for vmid, guest in cluster.listed.items() if guest.pool])
-    else:
-        warnings += _uncovered(states[0], states[-1])
     if will_write:
         require_privileges(cluster.permissions, steps)
     return Uninstall(before, states[-1], steps, changes_of(before, states[-1], steps), warnings)
@@ -87,12 +87,31 @@ def carry_out(cluster: Cluster, run: Uninstall, audit: AuditWriter) -> Outcome:
         return apply(run.steps, partial(write, cluster.client), run.changes, audit, signals)
 
 
-def _freed_vmids(cluster: Cluster) -> Iterator[str]:
-    if vmids := [vmid for vmid, record in sorted(in_force(cluster).items()) if not is_spent(cluster, record)]:
-        yield (
-            f"The deleted guests {some(vmids)} may still have backups, which Proxmox gives to whoever takes their VMID "
-            "next. Remove or move those backups, or keep each VMID with an empty guest"
+def _placeholders(cluster: Cluster, warnings: list[str]) -> list[Step]:
+    """Keep each retired VMID with an empty guest, or Proxmox would give its backups to whoever takes it next."""
+    records = [each for each in in_force(cluster).values() if each.vmid not in cluster.listed]
+    if not (records := sorted(each for each in records if not is_spent(cluster, each))):
+        return []
+    warnings.append(
+        f"The deleted guests {some([each.vmid for each in records])} may still have backups, so an empty VM keeps each "
+        "VMID from others. Delete it once those backups have gone"
+    )
+    node = min(name for name, each in cluster.nodes.items() if each.online)
+    return [
+        Step(
+            f"keep VMID {each.vmid} with an empty VM",
+            "POST",
+            path_of("nodes", node, "qemu"),
+            {
+                "vmid": each.vmid,
+                "name": f"backups-of-{each.vmid}",
+                "description": f"Keeps others from the backups of a deleted guest of {each.account or 'somebody'}.",
+                "protection": True,
+            },
+            (("/vms/*", "VM.Allocate"), ("/vms/*", "VM.Config.Options")),
         )
+        for each in records
+    ]
 
 
 def _user_of(holder: str) -> str:
@@ -150,13 +169,13 @@ def _without_pools(cluster: Cluster, state: Snapshot, warnings: list[str]) -> Sn
     return replace(state, pools=pools, storages=left.storages)
 
 
-def _without_role(state: Snapshot, role: str, *, keep_access: bool) -> list[Snapshot]:
-    """Grant a copy wherever the role is held, and then revoke the role. So at no moment do any privileges differ.
+def _without_role(state: Snapshot, role: str, copied: Collection[Grant]) -> list[Snapshot]:
+    """Grant a copy for each of `copied`, and then revoke the role. So at no moment do any privileges differ.
 
     No built-in role fits: each gives more than ours, or less.
     """
     held = {grant: flag for grant, flag in state.acl.items() if grant.role == role}
-    due = {grant: flag for grant, flag in held.items() if keep_access and not _on_a_pool_that_went(state, grant)}
+    due = {grant: flag for grant, flag in held.items() if grant in copied and not _on_a_pool_that_went(state, grant)}
     if due:
         copy = _name_of_copy(state.roles, role)
         copies = {grant._replace(role=copy): flag for grant, flag in due.items()}
@@ -188,11 +207,29 @@ def _unmark_users(cluster: Cluster, deleted: Collection[str]) -> Iterator[Step]:
             yield Step("remove the mark", "PUT", path, {"comment": ""}, (_MANAGE_USERS,), (user,), removes=True)
 
 
-def _uncovered(before: Snapshot, after: Snapshot) -> Iterator[str]:
-    """Warn where a role of ours stood in for a wider one that is inherited."""
-    old, new = Access(before), Access(after)
-    for grant in sorted(before.acl.keys() - after.acl.keys()):
-        for user in [grant.who] if grant.kind == USER else before.groups.get(grant.who, ()):
-            if new.privileges(user, grant.path) - old.privileges(user, grant.path):
-                roles = ", ".join(sorted(new.roles(user, grant.path)))
-                yield f"{user}: without {grant.role}, your own grant of {roles} now reaches {grant.path}"
+def _limiting_grants(state: Snapshot, warnings: list[str]) -> set[Grant]:
+    """Find our grants that hide a wider one, since the deepest grant wins. Revoking those would give somebody more."""
+    old, ours = Access(state), {grant for grant in state.acl if grant.role.startswith(_OURS)}
+    # A token inherits from its own grants alone.
+    others = state.acl.keys() - ours
+    tokens = {grant.who for grant in others if grant.kind == TOKEN}
+    found = {grant for grant in ours if grant.kind == TOKEN and grant.who in tokens}
+    # A group's grant that stays can in turn be wider than a member's own.
+    while True:
+        new = Access(replace(state, acl={g: flag for g, flag in state.acl.items() if g in others or g in found}))
+        more = {
+            grant
+            for grant in ours - found
+            if grant.kind != TOKEN
+            for user in ([grant.who] if grant.kind == USER else state.groups.get(grant.who, ()))
+            for path in (grant.path, f"{grant.path.rstrip('/')}/*")
+            if new.privileges(user, path) - old.privileges(user, path)
+        }
+        if not more:
+            break
+        found |= more
+    warnings += (
+        f"{grant.who}: keeps a copy of {grant.role} on {grant.path}, or a wider grant would come into force"
+        for grant in sorted(found)
+    )
+    return found
