@@ -199,3 +199,18 @@ def test_a_run_that_is_told_to_stop_repeats_no_mail_and_leaves_no_lock(server):
     result = site.reclaim(60 * HOUR, before_call=lambda *_request: server.inbox and signal.raise_signal(signal.SIGTERM))
     assert ("SIGTERM" in result["msg"], list(server.take())) == (True, [AL])
     assert (site.acts(), list(server.take())) == (([101], []), [BO])
+
+
+def test_a_record_that_is_damaged_for_a_while_loses_no_notice_and_repeats_none(server):
+    policy = POLICY | {"users": {ALICE: {"expires": "2027-06-14"}, BOB: {}}}
+    site = start(server, [running(100), running(101, "uq-bob", status="stopped")], policy)
+    site.acts(55 * HOUR)
+    assert list(server.take()) == [AL]
+    site.power("start", 101)
+    assert site.reclaim(18 * HOUR, smtp_password="wrong")["ended"] == [100]
+    line = site.pools["uq-alice"]
+    site.cluster.call("PUT", "/pools", poolid="uq-alice", comment=line[:-1])
+    assert (site.acts(40 * HOUR), list(server.take())) == (([101], []), [BO])
+    site.cluster.call("PUT", "/pools", poolid="uq-alice", comment=line)
+    site.acts()
+    assert subjects(server) == {AL: "Guest 100 was shut down"}

@@ -50,15 +50,18 @@ class Due:
         self.ledger.marks = dict(self.survey.marks)
         self.ledger.ended |= self.survey.ended
         keys = set(map(lock_key, self.records.values()))
-        if len(self.records) == len(quotas.accounts):  # a damaged record may be that of a locked account
+        # What the ledger has for an account must outlast damage to its record.
+        self._all_readable = len(self.records) == len(quotas.accounts)
+        if self._all_readable:
             self.ledger.locked = {key: each for key, each in self.ledger.locked.items() if key in keys}
 
-        owners = {owner_tag(account): account for account in self.records}
+        owners = {owner_tag(account): account for account in quotas.accounts}
         self.ledger.ended = {vmid: each for vmid, each in self.ledger.ended.items() if each.owner in owners}
         self.endings = [(lease, settings.notices.lease_ending(cluster, lease)) for lease in self.to_warn]
         self.ends = {
             vmid: settings.notices.lease_ended(cluster, owners[each.owner], vmid, each)
             for vmid, each in self.ledger.ended.items()
+            if owners[each.owner] in self.records
         }
         self.outbox = Outbox(cluster, self.records, self.ledger.sent)
         if settings.mail:
@@ -68,7 +71,8 @@ class Due:
 
     def _address(self, standing: list[Notice], chosen: Iterable[str]) -> None:
         notices, wanted = [*(notice for _lease, notice in self.endings), *self.ends.values(), *standing], set(chosen)
-        self.ledger.sent &= {receipt for notice in notices for receipt in self.outbox.receipts(notice).values()}
+        if self._all_readable:
+            self.ledger.sent &= {receipt for notice in notices for receipt in self.outbox.receipts(notice).values()}
         self.outbox.add(notice for notice in notices if notice.account in wanted)
         for account in dict.fromkeys(lease.account for lease in self.to_warn):
             if users := self.outbox.without_address(account):
