@@ -331,6 +331,16 @@ def test_a_retired_vmid_with_no_backup_left_is_freed():
     assert "uq/retired/v200" not in site.pools
 
 
+@pytest.mark.parametrize("nodes", [4, 16])
+def test_a_retired_vmid_does_not_make_an_idle_run_list_every_nodes_backups(nodes):
+    site = Leases(state={"nodes": {f"node{number + 1}": {} for number in range(nodes)}})
+    line = 'userquota/3 retired {"account":"alice@ldap","storages":["local"]}'
+    for pool, comment in (("uq/retired", ""), ("uq/retired/v200", line)):
+        site.cluster.call("POST", "/pools", poolid=pool, comment=comment)
+    assert (site.acts(), len(site.requests) <= 20) == (NOTHING, True)
+    assert (site.acts(60 * HOUR), "uq/retired/v200" in site.pools) == (([100], []), False)
+
+
 PAGE = 'userquota/3 leases {"entries":"g100.e9dbe2.0.6c029c40 e102.e9dbe2.6bfef7c0 l0123456789.6bfef7c0.0 n0123456789"}'
 RENEWAL = 'userquota/3 lease {"at":1811854800,"kind":"renewed","owner":15326178}'
 

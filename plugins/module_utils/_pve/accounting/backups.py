@@ -97,6 +97,11 @@ def survey(cluster: Cluster) -> Survey:
     return Survey(found, complete=len(listings) == len(places))
 
 
+def survey_requests(cluster: Cluster) -> int:
+    """Count the listings that a survey takes."""
+    return len(_places(cluster))
+
+
 @once
 def _places(cluster: Cluster) -> list[BackupPlace]:
     """List where backups can be. A node's own storage is among them even while that node is offline."""

@@ -16,6 +16,7 @@ from ..._host.mail import DeferredError, Mailer, NoMailboxError, ServerDownError
 from ..._host.signals import Stopped, StopSignals
 from ..access import size
 from ..access.room import require_room_for
+from ..accounting.backups import survey_requests
 from ..accounting.leases import Lease, in_utc
 from ..accounting.retired import is_spent
 from ..api.cluster import Cluster
@@ -37,6 +38,8 @@ from .under_way import PATIENCE_SECONDS
 MOST_SAVES = 25
 _STEP_SECONDS = 200
 _ENTRY_BYTES, _DECISION_BYTES = 40, 170
+# A run with nothing else to do lists no more backup storages than this. A spent VMID keeps nobody from anything.
+_MOST_IDLE_LISTINGS = 4
 _EVENT = "lease"
 
 
@@ -235,7 +238,7 @@ def _tidy(cluster: Cluster, done: Reclaimed, *, write: bool) -> None:
         for pool in clear_ended(cluster, check_mode=not write):
             done.note(CLUSTER, f"remove the ended boost {pool}")
         for record in retired.read(cluster).values():
-            if is_spent(cluster, record):
+            if (done.changes or survey_requests(cluster) <= _MOST_IDLE_LISTINGS) and is_spent(cluster, record):
                 if write:
                     retired.delete(cluster, record)
                 done.note(record.account or CLUSTER, f"free VMID {record.vmid}, whose last backup has gone")
