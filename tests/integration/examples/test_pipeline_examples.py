@@ -68,7 +68,7 @@ def test_a_gated_task_creates_once_and_is_logged_as_the_page_says(pve, tmp_path)
 
     logged = [json.loads(line) for line in (tmp_path / "audit.jsonl").read_text().splitlines()]
     assert [entry["event"] for entry in logged] == ["decision", "release"] * 2 + ["decision"] * 2
-    printed = json.loads(code_blocks(PAGE, "json")[0])
+    printed = json.loads(code_blocks("docs/audit-log.md", "json")[0])
     varying = dict.fromkeys(("time", "actor", "hold"))
     shortened = {key: {name: logged[0][key][name] for name in printed[key]} for key in ("usage", "growth")}
     assert logged[0] | shortened | varying == printed | varying

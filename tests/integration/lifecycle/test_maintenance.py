@@ -31,7 +31,7 @@ from tests.support.lab import (
     state_with,
     usage_of,
 )
-from tests.support.reference import ROOT
+from tests.support.pages import code_blocks
 
 NODES = {"node1": {"cpus": 4}, "node2": {}}
 LIMITS = {"cores": 16, "memory-mib": 8192, "instances": 4, "disk-gib": {"tank": 50}, "backups": 5}
@@ -221,8 +221,20 @@ def test_a_line_that_cannot_be_read_keeps_the_node_closed_and_usage_unknown(star
     assert elsewhere(pve) == []
 
 
-def test_the_documented_line_is_format_1_and_nothing_private_is_stored():
-    (line,) = re.findall(r"^userquota/1 .*", (ROOT / "docs/maintenance.md").read_text(), re.MULTILINE)
+def test_a_line_of_release_1_1_gives_its_footprints(start_pve):
+    line = (
+        'userquota/1 maintenance {"guests":{"100":{"configs":[{"cores":"2","memory":"2048"}],"running":true,'
+        '"type":"qemu","volumes":{"tank:vm-100-disk-0":8589934592}}},"since":1798761600,"version":1}'
+    )
+    pools = {"uq/nodes/maintenance-0-node1": line}
+    pve = start_pve(state_with({ALICE: LIMITS}, nodes=NODES, guests=[guest(100)], pools=pools))
+    pve.cluster.set_online("node1", False)
+    alice = pve.module("quota_info")["users"][ALICE]
+    assert (alice["usage"]["cores"], alice["usage"]["disk_gib"]) == (2, {"tank": 8})
+
+
+def test_the_documented_line_is_read_and_nothing_private_is_stored():
+    (line,) = code_blocks("docs/maintenance.md", "text")
     pools = {"uq/nodes/maintenance-0-node1": line}
     cluster = Cluster(state_with({ALICE: LIMITS}, nodes=NODES, guests=[guest(100)], pools=pools))
     cluster.set_online("node1", False)

@@ -4,7 +4,11 @@ import re
 
 import yaml
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.access.roles import PIPELINE_ROLES, USER_ROLES
+from ansible_collections.userquota.core.plugins.module_utils._pve.access.roles import (
+    BOOST_ROLES,
+    PIPELINE_ROLES,
+    USER_ROLES,
+)
 from tests.support.pages import code_blocks
 from tests.support.provisioning import Site
 from tests.support.reference import ROOT
@@ -16,7 +20,7 @@ def example(page):
 
 def test_the_roles_are_as_documented():
     rows = re.findall(r"^\| `(UQ-\w+)` \| `(.*?)` \|", (ROOT / "docs/privileges.md").read_text(), re.MULTILINE)
-    assert {role: set(privileges.split()) for role, privileges in rows} == USER_ROLES | PIPELINE_ROLES
+    assert {role: set(privileges.split()) for role, privileges in rows} == USER_ROLES | BOOST_ROLES | PIPELINE_ROLES
 
 
 def test_the_examples_run(start_pve):

@@ -37,7 +37,7 @@ def test_the_table_of_merges():
 
 
 def test_the_error_and_the_stored_lines():
-    (error,), (stored,) = code_blocks(PAGE, "text"), code_blocks("docs/records.md", "text")
+    (error,), (stored, _shared) = code_blocks(PAGE, "text"), code_blocks("docs/records.md", "text")
     with pytest.raises(PolicyError) as caught:
         parse_policy({"users": {"alice@ldap": {"nodes": {"node1": {"core": 1}}}, "bob@ldap": {"cores": "yes"}}})
     assert str(caught.value) == error.strip()
@@ -47,3 +47,10 @@ def test_the_error_and_the_stored_lines():
         "staff",
         ("alice@ldap",),
     )
+
+
+def test_the_lines_of_a_record_that_shares_its_keys():
+    shared, own = code_blocks("docs/records.md", "text")[1].splitlines()
+    digest = re.search(r'"shared":"(\w+)"', own)[1]
+    record = Published({f"uq/shared-{digest}": shared, "uq-bob": own}).record("bob@ldap")
+    assert record.document == {"cores": 4, "managers": ["prof@ldap"]}
