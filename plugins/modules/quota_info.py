@@ -79,7 +79,7 @@ options:
         unpacked.
     type: list
     elements: path
-    version_added: 1.2.0
+    version_added: 2.0.0
   platform:
     description:
       - Where the quotas are. With V(podman), run the task on the workspace host, as the account that owns Podman.
@@ -161,7 +161,7 @@ users:
     expired:
       description: On Proxmox, whether C(expires) has passed, by the cluster's clock.
       type: bool
-      version_added: 1.2.0
+      version_added: 2.0.0
     locked:
       description: On Proxmox, whether the playbook C(userquota.core.expire) has left only the right to look.
       type: bool

@@ -54,6 +54,7 @@ argument_specs:
         description: How many rotated audit logs are kept. The log is rotated each month, or once it is past 100 MB.
         type: int
         default: 24
+        version_added: 2.0.0
       pve_gateway_user:
         description: The gateway's own account in Proxmox. It reads usage and writes holds.
         type: str

@@ -29,7 +29,7 @@ argument_specs:
         description: Whether an account that does not manage guests can still price a restore and count backups, as a gateway must.
         type: bool
         default: false
-        version_added: 1.2.0
+        version_added: 2.0.0
       pve_pipeline_account_regenerate:
         description: Replace the token. The old secret stops working at once.
         type: bool

@@ -52,10 +52,12 @@ argument_specs:
         description: The policy's C(separate-accounts), which gives each user an account for this policy alone.
         type: bool
         default: false
+        version_added: 2.0.0
       pve_quotas_budget:
         description: The policy's C(budget), which all of its accounts share.
         type: dict
         default: {}
+        version_added: 2.0.0
       pve_quotas_groups:
         description: The policy's C(groups), which share a budget.
         type: dict
@@ -68,7 +70,7 @@ argument_specs:
         description: The policy's C(private-media).
         type: dict
         default: {}
-        version_added: 1.2.0
+        version_added: 2.0.0
       pve_quotas_private_storage:
         description: The policy's C(private-storage).
         type: dict

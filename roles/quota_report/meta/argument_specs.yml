@@ -107,7 +107,7 @@ argument_specs:
         description: More such logs. A name may have wildcards.
         type: list
         elements: str
-        version_added: 1.2.0
+        version_added: 2.0.0
       quota_report_policy_file:
         description:
           - On Proxmox, judge by this policy instead of the published records.
