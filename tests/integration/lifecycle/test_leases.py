@@ -187,6 +187,24 @@ def test_pci_hours_are_for_guests_with_a_device_and_have_no_renewal():
     assert (site.acts(3 * HOUR), site.up) == (ENDED, [101])
 
 
+def test_a_guest_with_a_shorter_lease_inherits_no_warning_with_its_vmid():
+    lease = {"lease": {"hours": 336, "pci-hours": 12}, "pci": {"a100": 1}}
+    site = Leases(None, POLICY | {"users": {ALICE: lease}}, GPU)
+    assert site.acts(312 * HOUR) == WARNED
+    site.power("stop")
+    site.cluster.call("DELETE", "/nodes/node1/qemu/100")
+    site.cluster.call("POST", "/nodes/node1/qemu", vmid=100, pool="uq-alice", hostpci0="mapping=a100")
+    site.power("start")
+    assert [site.acts(HOUR), site.acts(8 * HOUR), site.acts(3 * HOUR)] == [NOTHING, WARNED, ENDED]
+
+
+def test_a_lease_that_is_shortened_keeps_the_time_that_its_warning_named():
+    site = Leases()
+    assert site.acts(54 * HOUR) == WARNED
+    site.provision(policy=POLICY | {"defaults": QUOTA | {"lease": 4}})
+    assert [site.acts(HOUR), site.acts(16 * HOUR), site.acts(HOUR)] == [NOTHING, NOTHING, ENDED]
+
+
 GPU = {"mappings": {"a100": ["node1"]}}
 
 

@@ -47,9 +47,12 @@ class Lease:
     @property
     def marks(self) -> Marks:
         """Those that still hold. A warning that names an earlier end was for an earlier lease, or an earlier guest."""
-        warned = self.stored.promised >= self.due - min(_SLACK_SECONDS, self.notice)
+        promised = self.stored.promised
+        # So was one that came too early for this lease, if the guest may have started since: it now has a device.
+        early = self.now + self.notice + _SLACK_SECONDS < promised < self.started + LONGEST_NOTICE + _SLACK_SECONDS
+        warned = promised >= self.due - min(_SLACK_SECONDS, self.notice) and not early
         renewed = self.stored.renewed if self.stored.renewed > self.started else 0
-        return Marks(self.stored.owner, renewed, self.stored.promised if warned else 0)
+        return Marks(self.stored.owner, renewed, promised if warned else 0)
 
     @property
     def end(self) -> int:
