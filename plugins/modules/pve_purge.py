@@ -12,8 +12,7 @@ author: The userquota.core maintainers (@userquota)
 description:
   - Deletes for good the guests, disks, replicas and backups of each account of O(policies) that has been locked for
     O(after_days), and then offboards it. Without O(confirm) it only lists that.
-  - An account that was offboarded with its guests counts as locked from when it was, or would have been. One that had
-    no C(expires) is left alone.
+  - An account that was locked and then offboarded with its guests is purged too. One never locked is left alone.
   - Looks again just before each delete. It leaves an account that has been extended, a guest that is protected or runs,
     one that another guest depends on, a template that others may clone, and a protected backup.
   - An account stays locked until all of its guests have gone, so the next run finishes what this one could not.

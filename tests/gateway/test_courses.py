@@ -10,8 +10,9 @@ def test_the_account_pays_for_what_its_manager_does(campus):
     campus.open({"managers": [VISITOR]}, guests=[guest(100, cores=3), guest(101, "uq-bob")])
     manager = campus.visitor
 
-    manager.data("POST", f"{CREATE}/100/clone", newid=manager.data("GET", "/cluster/nextid"))
-    assert pool_of(campus, 102) == "uq-alice"
+    vmid = int(manager.data("GET", "/cluster/nextid"))
+    manager.data("POST", f"{CREATE}/100/clone", newid=vmid)
+    assert pool_of(campus, vmid) == "uq-alice"
     assert manager.api("PUT", f"{CREATE}/100/config", cores=6).json()["verdict"] == "denied"
     assert manager.api("PUT", f"{CREATE}/101/config", cores=2).status_code == 403
     assert "Choose the pool of an account that you manage" in manager.api("POST", CREATE, vmid=300).reason

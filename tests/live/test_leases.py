@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.live.sandbox import succeed
@@ -19,6 +20,7 @@ def reclaim_until(box, key, vmid):
     raise AssertionError(f"guest {vmid} was never {key}")
 
 
+@pytest.mark.web_interface
 def test_a_guest_is_warned_renewed_warned_again_and_shut_down(browser, new_sandbox, gateway, tmp_path):  # noqa: F811
     box = new_sandbox()
     box.log_in()

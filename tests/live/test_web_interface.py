@@ -1,8 +1,11 @@
 """Refusals, the button and the user's page in Proxmox's own web interface, in Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.system.conftest import browser  # noqa: F401
+
+pytestmark = pytest.mark.web_interface
 
 
 def log_in(context, gateway, box):

@@ -294,9 +294,10 @@ def test_the_cost_of_a_check_does_not_depend_on_other_users(start_pve):
     assert len(pve.server.requests) <= 8 + 20 + 1
 
 
-def test_a_new_dimension_is_one_entry_in_one_table(start_pve):
+def test_a_new_dimension_is_one_entry_in_one_table(start_pve, monkeypatch):
     nics = Dimension("nics", "nics", ("NIC", "NICs"), lambda footprint: {WHOLE: len(footprint.nics)})
     dimensions.DIMENSIONS.append(nics)
+    monkeypatch.setitem(dimensions.BY_NAME, "nics", nics)  # which is made from the table on import
     try:
         pve = start_pve({"guests": [guest(100, net0="virtio,bridge=vmbr0")]})
         assert pve.module("pve_user_quota", user=ALICE, quota={**ROOMY, "nics": 2})["changed"]

@@ -76,7 +76,7 @@ def test_it_passes_whole_beside_a_provisioned_policy_and_leaves_all_as_it_was(st
     assert not pve.module("pve_pipeline_account", user="ci@pve", secret_file=str(pve.folder / "secret"))["failed"]
     assert pve.module("quota_admit", user=ALICE, resources={"cores": 1}, hold_seconds=86400)["hold"]
     before, earlier = everything(pve), len(pve.writes)
-    output, status = run_suite(pve, "--ignore=tests/live/test_web_interface.py")  # the simulator has none
+    output, status = run_suite(pve, "-m", "not web_interface")
     assert (status, "skipped" in output) == (0, False), output
     assert everything(pve) == before
     theirs = re.compile(r"alice|bob|ci@|/roles/|'uq'|\b(100|900[0-4])\b")

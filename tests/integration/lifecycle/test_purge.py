@@ -209,7 +209,7 @@ def test_an_extension_ends_the_lock_and_the_next_lock_counts_anew():
     assert (purge(site)["changed"], site.writes) == (False, [])
 
 
-def test_other_policies_damaged_records_and_offboarded_accounts_with_no_end_are_left():
+def test_other_policies_damaged_records_and_offboarded_accounts_that_were_never_locked_are_left():
     users = {ALICE: QUOTA | ENDED, "cy@ldap": QUOTA}
     policies = ({"name": "physics", "users": users}, {"name": "staff", "users": {BOB: QUOTA | ENDED}})
     site = locked(vm(100), vm(200, "uq-bob"), vm(300, "uq-cy"), policies=policies)
@@ -222,20 +222,28 @@ def test_other_policies_damaged_records_and_offboarded_accounts_with_no_end_are_
 
 
 @pytest.mark.parametrize("separate", [False, True])
-@pytest.mark.parametrize(
-    ("expires", "due"), [("2027-07-10", "2027-08-10"), ("2017-06-30", "2027-07-31"), ("2027-06-30", "2027-07-31")]
-)
-def test_a_dropouts_guests_go_when_they_would_have_had_they_stayed(expires, due, separate):
+@pytest.mark.parametrize("expires", ["2027-07-10", "2017-06-30"])
+def test_an_account_that_was_offboarded_before_any_lock_is_never_purged(expires, separate):
     staying = {"name": "physics", "separate-accounts": separate, "users": {BOB: QUOTA}}
-    course = {**staying, "users": {BOB: QUOTA, ALICE: QUOTA | {"expires": expires, "pool": "uq-alice"}}}
+    site = locked(vm(100), policies=[], days=0)
+    site.provision(policy={**staying, "users": {BOB: QUOTA, ALICE: QUOTA | {"expires": expires, "pool": "uq-alice"}}})
+    site.provision(policy=staying, exclusive=True)
+    site.cluster.advance(400 * DAY)
+    assert ("never locked" in purge(site)["warnings"][0], site.writes) == (True, [])
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_an_account_that_was_locked_and_then_offboarded_is_purged_when_due(separate):
+    staying = {"name": "physics", "separate-accounts": separate, "users": {BOB: QUOTA}}
+    course = {**staying, "users": {BOB: QUOTA, ALICE: QUOTA | ENDED | {"pool": "uq-alice"}}}
     site = locked(vm(100), backups=[old_backup(100)], policies=[], days=0)
     site.provision(policy=course)
-    if expires == ENDED["expires"]:
-        run(site, pve_expiry)
-        site.cluster.advance(5 * DAY)
+    run(site, pve_expiry)
+    site.cluster.advance(5 * DAY)
     site.provision(policy=staying, exclusive=True)
     assert not site.provision(policies=["other"], users=[ALICE], state="absent")["changed"]
-    assert (f"was offboarded, and is due on {due}" in purge(site)["waiting"].values(), site.writes) == (True, [])
+    assert "was locked on 2027-07-01, and is due on 2027-07-31" in purge(site)["waiting"].values()
+    assert site.writes == []
     site.cluster.advance(40 * DAY)
     assert not purge(site, policies=["other"])["changed"]
 

@@ -117,6 +117,17 @@ def read_volume(call):
     return entry | {"used": volume.file_size or 0, **volume.attributes}
 
 
+@route(f"PUT {CONTENT}/{{volume}}", "storage@pve-storage-id notes protected:b")
+def update_volume(call):
+    require_volume(call, call["storage"], call.storages.parse(_volid(call)))
+    _store, volume = call.storages.locate(_volid(call), call["node"])
+    for name in ("notes", "protected"):
+        if call.get(name):
+            volume.attributes[name] = call[name]
+        elif call.get(name) is not None:
+            volume.attributes.pop(name, None)
+
+
 @route(f"DELETE {CONTENT}/{{volume}}", "storage@pve-storage-id delay:i(1..30)")
 def delete_volume(call):
     volid = _volid(call)

@@ -50,8 +50,7 @@ class PurgeOrder:
             return "is not locked"
         if day is None:
             return "has no date for its lock. The next run of `expire` or `reclaim` sets it"
-        was = f"locked on {record.locked_on}" if record.pool in published_in(cluster).owners else "offboarded"
-        return f"was {was}, and is due on {day}" if cluster.today < day else None
+        return f"was locked on {record.locked_on}, and is due on {day}" if cluster.today < day else None
 
     def due_among(self, cluster: Cluster, accounts: Iterable[str]) -> list[Record]:
         """Give the records of those that this observation shows due. A damaged one is not."""
@@ -76,7 +75,7 @@ def published_in(cluster: Cluster) -> Published:
 
 
 def record_in(cluster: Cluster, account: str) -> Record | None:
-    """Give the account's record. One that was offboarded counts as locked from the day that its kept pool names."""
+    """Give the account's record. One that was locked and then offboarded counts as locked still."""
     published = published_in(cluster)
     if record := published.record(account):
         return record

@@ -105,7 +105,7 @@ def _check_existing_pool(client: Client, pool: str, line: str) -> None:
     ours = names.is_reserved(pool) or comments.subject(comment) == comments.subject(line)
     if comments.is_newer(comment) or not ours:
         raise QuotaError("someone else has just created it")
-    if (wanted := comments.replace(comment, line)) != comment:
+    if comments.has_line(line) and (wanted := comments.replace(comment, line)) != comment:
         pools.write_comment(client, pool, wanted)
 
 

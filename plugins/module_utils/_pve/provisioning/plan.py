@@ -45,9 +45,7 @@ def make_plan(facts: Facts, desired: DesiredState, warnings: list[str]) -> Plan:
     revoked = without_users(replace(bounded, acl=acl.kept), desired, acl.people | _admins(bounded), warnings)
     left = {pool: account for pool, account in vacated.items() if account in desired.leaving}
     parents = {f"/pool/{r.pool.rpartition('/')[0]}": f"it holds the pool {r.pool}" for r in records.values()}
-    cleared = remove_records(
-        revoked, left, {**parents, **facts.occupied}, warnings, offboarding=True, today=desired.today
-    )
+    cleared = remove_records(revoked, left, {**parents, **facts.occupied}, warnings, offboarding=True)
     given = _with_accounts(with_users(cleared, facts, desired, warnings), desired, acl.granted, warnings)
     given = replace(given, pools={**given.pools, **retired.renamed(given.pools, desired.renamed)})
     # An old record goes after the new one has come. Two records deny their user, while none may make them unlimited.

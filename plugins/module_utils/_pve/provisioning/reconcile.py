@@ -79,8 +79,6 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     if any(record.boosts for record, _backing in private_backings(desired)) or any(beneath_parents(snapshot.pools)):
         desired = replace(desired, today=cluster.today)
     facts = read_facts(cluster, snapshot, published, desired)
-    if any(r.expires and f"/pool/{r.pool}" in facts.occupied for r in published.readable(desired.leaving)):
-        desired = replace(desired, today=cluster.today)
     if problems := list(stranded(cluster, published, desired, facts.occupied)):
         raise PolicyError(problems)
     plan = with_boost_pools(make_plan(facts, desired, warnings), desired, facts.spellings)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
 from ..._core.errors import QuotaError
 from ..._policy.model import media_storage_of
@@ -41,13 +41,7 @@ def find_occupied(cluster: Cluster, snapshot: Snapshot, pools: Collection[str]) 
 
 
 def remove_records(
-    state: Snapshot,
-    pools: Mapping[str, str],
-    occupied: Mapping[str, str],
-    warnings: list[str],
-    *,
-    offboarding: bool,
-    today: date | None = None,
+    state: Snapshot, pools: Mapping[str, str], occupied: Mapping[str, str], warnings: list[str], *, offboarding: bool
 ) -> Snapshot:
     """Remove these pools' records, after revoking. Offboarding marks a pool that must stay, for a later run."""
     published = Published(state.pools)
@@ -74,23 +68,18 @@ def remove_records(
             for what, reason in reasons.items()
             if reason
         )
-        line = kept_line(account, ours, published.origin_of_pool(pool), _locked_on(published, pool, today))
+        line = kept_line(account, ours, published.origin_of_pool(pool), _locked_on(published, pool))
         after[pool] = comments.replace(text, line) if marked else text
         if "pool" in ours and not marked and not reasons[f"pool {pool}"]:
             del after[pool]
     return replace(state, pools=after, storages=storages)
 
 
-def _locked_on(published: Published, pool: str, today: date | None) -> date | None:
-    """Give the day on which the account was locked, or would have been. So leaving early brings no purge forward."""
+def _locked_on(published: Published, pool: str) -> date | None:
+    """Give the day on which the account was locked, if it was. Only then can a purge still take its guests."""
     if pool in published.kept:
         return published.locked_on(pool)
-    for record in published.readable([published.owners[pool]]):
-        if record.locked and record.locked_on:
-            return record.locked_on
-        if today and record.last_day and record.last_day < date.max:
-            return max(today, record.last_day + timedelta(days=1))
-    return None
+    return next((record.locked_on for record in published.readable([published.owners[pool]]) if record.locked), None)
 
 
 def _sub_pool(pools: Collection[str], pool: str) -> str | None:
