@@ -166,3 +166,12 @@ def test_a_bulk_call_that_one_of_two_accounts_denies_is_logged_once_and_holds_no
     logged = [(line["user"], line["verdict"], line["admitted"], line["hold"]) for line in campus.gateway.audit]
     assert logged == [(BOB, "denied", False, None)]
     eventually(lambda: holds_in(cluster) == [])
+
+
+@pytest.mark.parametrize(("left_gib", "admitted"), [(60, True), (100, False)])
+def test_volumes_that_are_left_for_a_vmid_are_held_and_judged_with_its_new_guest(campus, left_gib, admitted):
+    campus.open(volumes={"tank:vm-200-disk-7": left_gib * 2**30}, task_seconds=3600)
+
+    assert campus.alice.api("POST", CREATE, vmid=200, scsi0="tank:1").ok == admitted
+
+    assert campus.alice.api("POST", CREATE, vmid=201, scsi0="tank:40").ok != admitted

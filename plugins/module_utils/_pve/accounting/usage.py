@@ -38,6 +38,7 @@ class Depth:
     every_storage: bool = False  # look for owned volumes on storages that neither record nor guests name
     every_guest: bool = False  # the whole cluster is being read, so a file storage with few images is listed once
     snapshots: bool = True  # count them, if a limit binds them
+    leftovers: bool = True  # look for volumes that are named for a new guest's VMID
     media: bool = False  # the files on the private media storage
     only: frozenset[Meter] | None = None  # read no more than these meters need; all others may then be too low
 
@@ -173,7 +174,7 @@ class Accountant:
 
     def left_for(self, vmid: int, node: str) -> dict[VolumeId, int]:
         """The volumes that a new guest would get with this VMID."""
-        storages = self.granted_storages(node)
+        storages = self.granted_storages(node) if self.depth.leftovers else []
         _list_side_by_side(self.cluster, [volumes.listing_for(self.cluster, name, node, vmid) for name in storages])
         return self.owned(vmid, node, storages)
 

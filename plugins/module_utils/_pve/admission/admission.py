@@ -42,6 +42,8 @@ class Admission:
         self._busy: Decision | None = None  # the outcome, if the request on the same guest does not end in time
         self._in_the_way: set[tuple[str, bool]] = set()  # the holds that it last made way for, and their states
         self._met_rivals = False
+        # The first claim may be a guess. If the batch's reading shows it too small, the admission is proposed anew.
+        self._may_guess = question.holding and len(question.items) == 1
 
     @property
     def is_granted(self) -> bool:
@@ -57,10 +59,13 @@ class Admission:
         if self._in_the_way and self._in_the_way <= {(hold.id, hold.granted) for hold in round_.holds.live}:
             return False
         with self._errors_as_outcome():
-            if (priced := self._price(round_)) is None:
+            guess, self._may_guess = self._may_guess, False
+            if (priced := self._price(round_, guess=guess)) is None:
                 return False
             holds = priced.needs_hold and self.question.holding
             if not holds or priced.too_large_by_itself:
+                if guess:
+                    return self.propose(round_)
                 decision = _decision(read_inputs(round_, priced))
                 if not (holds and decision.verdict.admitted):  # a reservation may have paid for it
                     self._end(decision)
@@ -109,7 +114,7 @@ class Admission:
             error.__cause__ = cause
         self._end(error)
 
-    def _price(self, round_: Round) -> Priced | None:
+    def _price(self, round_: Round, *, guess: bool = False) -> Priced | None:
         payer = resolve_payer(round_.cluster, self.question)
         if isinstance(payer, Violation):
             self._end(Decision(Verdict((payer,))))
@@ -117,7 +122,7 @@ class Admission:
         requests = self._vmids.requests_with_free_vmids(round_, payer)
         if payer.record:
             refuse_retired(round_.cluster, payer.account, requests)
-        return price_question(round_, self.question, payer, requests)
+        return price_question(round_, self.question, payer, requests, guess=guess)
 
     def _judge(self, inputs: DecisionInputs) -> Turn:
         decision, others = _decision(inputs), inputs.holds.live

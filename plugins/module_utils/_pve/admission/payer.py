@@ -43,7 +43,7 @@ class Payer:
     def pool(self) -> str | None:
         return self.record.pool if self.record else None
 
-    def accountant(self, cluster: Cluster, requests: Iterable[Request]) -> Accountant:
+    def accountant(self, cluster: Cluster, requests: Iterable[Request], *, leftovers: bool = True) -> Accountant:
         """Make the accountant for the guests that these requests touch."""
         operations = [request.definition for request in requests]
         # Without a limit on backups, those that an administrator's job made of a guest must not stop its transfer.
@@ -54,7 +54,7 @@ class Payer:
         )
         backups = any((each.adds_backup and bound) or (each.changes_pool and limited) for each in operations)
         shared = [group.limits for group in self.groups]
-        return Accountant(cluster, self.record, Depth(live_status=True, backups=backups), shared)
+        return Accountant(cluster, self.record, Depth(live_status=True, backups=backups, leftovers=leftovers), shared)
 
 
 def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:

@@ -39,10 +39,14 @@ class Priced:
         return any(any(overruns("", limits, self.price.growth)) for limits in self.payer.limits.values())
 
 
-def price_question(round_: Round, question: Question, payer: Payer, requests: Sequence[Request]) -> Priced:
+def price_question(
+    round_: Round, question: Question, payer: Payer, requests: Sequence[Request], *, guess: bool = False
+) -> Priced:
+    """With `guess`, take it that no volume is left over for a new guest's VMID, which saves listing its storages."""
     cluster = round_.cluster
     if question.resources is None:
-        price = price_requests(payer.accountant(cluster, requests), requests, round_.holds.creating(payer.account))
+        accountant = payer.accountant(cluster, requests, leftovers=not guess)
+        price = price_requests(accountant, requests, round_.holds.creating(payer.account))
     else:
         price = price_resources(cluster, question.resources)
     claim, growth = claim_for(payer.account, price), price.growth
