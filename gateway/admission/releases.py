@@ -33,7 +33,7 @@ _FIRST_POLL, _SLOWEST_POLL = 0.1, 0.5
 # Changes wait this long for each call that is under way, up to the most. With a poll, room is back within 2 s.
 _GATHER_SECONDS, _MOST_GATHERED = 0.03, 1.0
 # In a rush, a change that frees no room waits longer. By then its whole batch can often be deleted.
-_RUSH, _PUT_OFF_SECONDS = 32, 5
+_RUSH, _PUT_OFF_SECONDS = 6, 5
 _RETRY_SECONDS = 2
 _QUIET = 4  # with no more calls than this under way, an answer waits until its hold is gone
 

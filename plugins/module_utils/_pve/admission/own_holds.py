@@ -15,6 +15,8 @@ from ..store import holds as stored
 from ..store.holds import Hold, batch_of
 from .holds import Known
 
+_WAIT_FOR_OWN_WRITE = 0.3
+
 
 class OwnHolds:
     """Threads can share it."""
@@ -47,7 +49,11 @@ class OwnHolds:
         with self._lock:
             self._batches[batch] = {hold.id: hold for hold in holds}
             self._unsettled[batch] = {hold.id for hold in holds}
-        stored.create(self.client, batch, holds, existing_pools)
+        # A write that finds Proxmox's lock taken sleeps for a second, so it is quicker to let our other one end.
+        with contextlib.ExitStack() as turn:
+            if self._writing.acquire(timeout=_WAIT_FOR_OWN_WRITE):
+                turn.callback(self._writing.release)
+            stored.create(self.client, batch, holds, existing_pools)
 
     def update(self, hold: Hold) -> None:
         self._set(hold.id, hold, settled=False)
