@@ -75,6 +75,8 @@ def test_it_passes_whole_beside_a_provisioned_policy_and_leaves_all_as_it_was(st
     assert not pve.module("pve_user_quota", policy=POLICY)["failed"]
     assert not pve.module("pve_pipeline_account", user="ci@pve", secret_file=str(pve.folder / "secret"))["failed"]
     assert pve.module("quota_admit", user=ALICE, resources={"cores": 1}, hold_seconds=86400)["hold"]
+    # Were the suite to make this pool, it could not remove it: that would take the pipeline's grant on it along.
+    pve.cluster.call("POST", "/pools", poolid="uq/retired")
     before, earlier = everything(pve), len(pve.writes)
     output, status = run_suite(pve, "-m", "not web_interface")
     assert (status, "skipped" in output) == (0, False), output
