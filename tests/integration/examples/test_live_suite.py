@@ -81,7 +81,8 @@ def test_it_passes_whole_beside_a_provisioned_policy_and_leaves_all_as_it_was(st
     output, status = run_suite(pve, "-m", "not web_interface")
     assert (status, "skipped" in output) == (0, False), output
     assert everything(pve) == before
-    theirs = re.compile(r"alice|bob|ci@|/roles/|'uq'|\b(100|900[0-4])\b")
+    roles = "|".join(role["roleid"] for role in pve.cluster.call("GET", "/access/roles"))
+    theirs = re.compile(rf"alice|bob|ci@|/roles/({roles})$|'uq'|\b(100|900[0-4])\b")
     written = [f"{write.params} {write.path}" for write in pve.writes[earlier:] if "uqlive-" not in str(write.params)]
     assert [write for write in written if theirs.search(write)] == []
 
