@@ -134,7 +134,7 @@ class Denial:
             step = f"Use VMID {self.inputs.free_vmid}" if self.inputs.free_vmid else "None is free: remove a guest"
             return Reason(f"A new guest's VMID must be from {vmids[0]} to {vmids[-1]}", step)
         if name == "expires":
-            in_grace = record.last_day is not None and datetime.fromtimestamp(self.now, UTC).date() <= record.last_day
+            in_grace = record.lasts_through(datetime.fromtimestamp(self.now, UTC).date())
             still = f"Until {record.last_day} you can still start guests and back them up" if in_grace else ""
             return Reason(
                 f"It expired after {record.expires}, so nothing can grow{'' if still else ' or be started'}", still

@@ -65,8 +65,7 @@ class Standing:
 
     @property
     def in_grace(self) -> bool:
-        last_day = self.record and self.record.last_day
-        return self.closed and not self.owner.locked and bool(last_day and self.today <= last_day)
+        return self.closed and not self.owner.locked and bool(self.record and self.record.lasts_through(self.today))
 
     def can_use(self, dimension: str, scope: str) -> bool:
         """Tell whether this room is of any use. In the days of grace, guests can still be started and backed up."""

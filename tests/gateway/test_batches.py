@@ -80,21 +80,13 @@ def test_a_start_takes_a_hold_only_if_a_limit_may_concern_it(campus, record, pen
     assert hold_writes(campus)[:1] == writes
 
 
-def test_an_account_that_is_slow_to_read_delays_no_other(campus):
-    cluster = campus.open(guests=[guest(100)]).cluster
-
-    with ThreadPoolExecutor(1) as pool:
-        with Stall(cluster, lambda _method, path, *_: path == f"{CREATE}/100/pending") as stall:
-            slow = pool.submit(call, campus, ALICE, CREATE, vmid=200)
-            assert stall.reached.wait(120)
-            assert call(campus, BOB, CREATE, vmid=201).ok
-            assert not slow.done()
-        assert slow.result().ok
-
-
-def test_an_account_that_is_slow_under_its_hold_delays_no_other_of_its_group(campus):
-    group = {"groups": {"course": {"members": [ALICE, BOB], "instances": 10}}}
-    cluster = campus.open(guests=[guest(100)], policy=group).cluster
+@pytest.mark.parametrize(
+    "setting",
+    [{}, {"policy": {"groups": {"course": {"members": [ALICE, BOB], "instances": 10}}}}],
+    ids=["alone", "under its hold, in a group"],
+)
+def test_an_account_that_is_slow_to_read_delays_no_other(campus, setting):
+    cluster = campus.open(guests=[guest(100)], **setting).cluster
 
     with ThreadPoolExecutor(1) as pool:
         with Stall(cluster, lambda _method, path, *_: path == f"{CREATE}/100/pending") as stall:

@@ -124,6 +124,10 @@ class Record:
         """Whether the account is this user's, or a project of theirs. Groups are asked for only if need be."""
         return _is_among(user, self.users, self.member_groups, group_members)
 
+    def lasts_through(self, day: date) -> bool:
+        """Whether it has a last day, and this day is not past that."""
+        return self.last_day is not None and day <= self.last_day
+
     def people(self, group_members: GroupMembers) -> set[str]:
         """List the account's user, or a project's members with those of its groups."""
         return {*self.users, *(user for group in self.member_groups for user in group_members(group) or ())}

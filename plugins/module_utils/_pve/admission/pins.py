@@ -71,7 +71,7 @@ def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -
 
     A manager can do that at any time, to mark the work.
     """
-    in_grace = record.last_day is not None and today <= record.last_day
+    in_grace = record.lasts_through(today)
     fetches = (
         meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS for meter in price.growth
     )

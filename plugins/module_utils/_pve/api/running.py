@@ -30,8 +30,8 @@ def runs(cluster: Cluster, guest: Guest) -> bool:
     listed = cluster.listed[guest.vmid]._replace(node=guest.node)
     if guest.type == QEMU and guest.current.get("lock") == "backup":
         # A stopped VM's backup has a process that shows as running. A start lets that run, and it then stays.
-        row = _own_status(cluster, listed)
-        return listed.started_by_ha or bool(row and row.get("qmpstatus", row["status"]) not in ("stopped", "prelaunch"))
+        started = _is_started(cluster, listed)
+        return listed.started_by_ha or started
     row = _status(cluster, listed)
     return listed.started_by_ha or bool(row and row["status"] != "stopped")
 
@@ -42,7 +42,11 @@ def is_starting(cluster: Cluster, vmid: int) -> bool:
         return False
     if cluster.task_on(listed.node, vmid, ("qmstart", "vzstart")):
         return True
-    row = _own_status(cluster, listed)  # its task may have ended since the node's listing was read
+    return _is_started(cluster, listed)  # its task may have ended since the node's listing was read
+
+
+def _is_started(cluster: Cluster, guest: Listed) -> bool:
+    row = _own_status(cluster, guest)
     return bool(row and row.get("qmpstatus", row["status"]) not in ("stopped", "prelaunch"))
 
 

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from ..._core.amounts import UNLIMITED
 from ..._core.capacity import HostSettings
@@ -15,6 +14,7 @@ from ..._core.findings import Finding
 from ..._report.text import figure, percent
 from ..._report.units import UNITS
 from ..accounting.budgets import capacity, node_budget
+from ..accounting.leases import in_utc
 from ..store import comments, host_settings
 from ..store.maintenance import in_maintenance
 from .findings import finding, shared
@@ -27,7 +27,7 @@ def nodes_in_maintenance(view: View) -> Iterator[Finding]:
     """Report each node in maintenance. For selected accounts, report each that has a guest there."""
     cluster = view.cluster
     for node, maintenance in in_maintenance(cluster).items():
-        since = maintenance.since and f" since {datetime.fromtimestamp(maintenance.since, UTC):%Y-%m-%d %H:%M} UTC"
+        since = maintenance.since and f" since {in_utc(maintenance.since)}"
         offline = node in cluster.nodes and not cluster.nodes[node].online
         effect = "its guests count as they were published, not live" if offline else "nothing may grow there"
         words = (

@@ -17,7 +17,7 @@ from ..._host.signals import Stopped, StopSignals
 from ..admission.activity import CLOCK_MARGIN
 from ..admission.batch import PROXY_SECONDS
 from ..admission.own_holds import OwnHolds
-from ..api.client import ApiError, Client, path_of
+from ..api.client import ApiError, Client, path_of, task_succeeded
 from ..api.cluster import Cluster
 from ..pricing.request import Request
 from ..store.holds import Hold
@@ -116,18 +116,18 @@ class Cloning:
             if time.monotonic() > self._act_by:
                 raise _TaskFailedError("its hold could not be renewed, and expired before its turn")
             upid = str(client.write("POST", _path(request), request.params))
-            outcome = self._outcome(client, path_of("nodes", request.node, "tasks", upid, "status"))
-            if outcome.startswith(("OK", "WARNINGS")):
+            outcome = self._outcome(client, str(request.node), upid)
+            if task_succeeded(outcome):
                 return
             if not (tries_left and "lock" in outcome and "timeout" in outcome):
                 raise _TaskFailedError(outcome)
             client.sleep(random.uniform(0, _LONGEST_PAUSE))
 
-    def _outcome(self, client: Client, path: str) -> str:
+    def _outcome(self, client: Client, node: str, upid: str) -> str:
         pause = _FIRST_PAUSE
         while not self._stopping.is_set():
             client.sleep(pause)
-            if (outcome := client.row(path, "status").get("exitstatus")) is not None:
+            if (outcome := client.exit_status(node, upid)) is not None:
                 return str(outcome)
             pause = min(1.2 * pause, _LONGEST_PAUSE)
         raise Stopped("the run was stopped")
