@@ -34,7 +34,7 @@ class Advice(NamedTuple):
 def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]:
     """Choose the advice. Each short meter gets its first piece before any gets a second."""
     record, short = standing.record, _short_meters(standing)
-    if not record or not short or standing.closed or not standing.owner.known:
+    if not record or not short or standing.owner.closed or not standing.owner.known:
         return []
     found = sorted(_useful(cluster, record, standing, short), key=lambda advice: advice.step.harm)
     for_each = (_for_meter(meter, over, found, caller) for meter, over in short.items())
@@ -44,11 +44,10 @@ def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]
 
 def _short_meters(standing: Standing) -> dict[Meter, int]:
     """Tell by how much each meter is over its limit, negative while room is left. The fullest comes first."""
-    status = standing.status
-    rows = {(row.dimension, row.scope): row for row in standing.owner.meters}
+    status, rows = standing.status, standing.meters
     pressures = {}
     for meter, used in status.used.items():
-        row, limit = rows.get((meter.name, str(meter.scope))), status.limits.of(meter)
+        row, limit = rows.get(meter), status.limits.of(meter)
         # A guest of the largest size is no trouble, but one with all of its backups can get no other.
         if row and limit is not UNLIMITED and (row.state != "ok" or (meter.dimension.on_demand and used == limit)):
             pressures[meter] = (row.pressure, used - limit)

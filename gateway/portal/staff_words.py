@@ -18,6 +18,7 @@ from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._report import units
 from ...plugins.module_utils._report.model import MeterRow, Report
 from .standing import Standing
+from .words import used_of_limit
 
 USUAL_DAYS: Final = 7
 _BLOCKED: Final = ("locked", "expired", "over", "unknown", "full")
@@ -65,7 +66,7 @@ class BoostForm(NamedTuple):
 
 def by_policy(standings: Iterable[Standing]) -> list[PolicyRows]:
     """Sort accounts into policies, the fullest first. Unknown usage comes before that, and expired ones last."""
-    ordered = sorted(standings, key=lambda each: (each.closed, each.owner.known, -each.owner.pressure))
+    ordered = sorted(standings, key=lambda each: (each.owner.closed, each.owner.known, -each.owner.pressure))
     policies = grouped((each.owner.policy, each) for each in ordered)
     return [PolicyRows(name, [*map(_row, group)], [*_totals(group)]) for name, group in sorted(policies.items())]
 
@@ -86,10 +87,7 @@ def _totals(standings: list[Standing]) -> Iterator[tuple[str, str]]:
 
 
 def _of_limit(meter: MeterRow) -> str:
-    if meter.limit == math.inf:
-        return units.amount(meter.used or 0, meter.unit)
-    used, _unit = units.scaled(meter.used or 0, meter.unit, meter.limit, math.ceil)
-    return f"{used} of {units.room(meter.limit, meter.unit)}"
+    return " ".join(used_of_limit(meter)).strip()
 
 
 def boost_form(rules: BoostRules, person: str, record: Record, given: list[GivenBoost]) -> BoostForm:

@@ -10,15 +10,16 @@ from datetime import date
 from functools import partial
 from typing import Final, NamedTuple
 
-from ...plugins.module_utils._core.dimensions import BACKUPS
-from ...plugins.module_utils._core.scopes import CAPACITY, PER_GUEST, RUNNING, Scope
+from ...plugins.module_utils._core.meters import Meter
+from ...plugins.module_utils._core.scopes import PER_GUEST
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.status import QuotaStatus
+from ...plugins.module_utils._pve.admission.pins import may_grow_in_grace
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.audit.info import accounts_in
 from ...plugins.module_utils._pve.audit.view import View
 from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
-from ...plugins.module_utils._report.model import Owner
+from ...plugins.module_utils._report.model import MeterRow, Owner
 from ..admission.callers import Caller
 from .recent import Recent
 from .rooms import Room, tighter_rooms, usable_nodes
@@ -55,22 +56,17 @@ class Standing:
         return self.status.record
 
     @property
-    def days_left(self) -> int | None:
-        return (self.record.expires - self.today).days if self.record and self.record.expires else None
-
-    @property
-    def closed(self) -> bool:
-        """It has expired, so nothing can grow."""
-        return self.owner.locked or (self.days_left or 0) < 0
+    def meters(self) -> dict[Meter, MeterRow]:
+        return {row.meter: row for row in self.owner.meters if row.meter}
 
     @property
     def in_grace(self) -> bool:
-        return self.closed and not self.owner.locked and bool(self.record and self.record.lasts_through(self.today))
+        owner, record = self.owner, self.record
+        return owner.expired and not owner.locked and bool(record and record.lasts_through(self.today))
 
-    def can_use(self, dimension: str, scope: str) -> bool:
-        """Tell whether this room is of any use. In the days of grace, guests can still be started and backed up."""
-        fetches = dimension == BACKUPS.name or Scope.parse(scope).kind in (RUNNING.kind, CAPACITY.kind)
-        return not self.closed or (self.in_grace and fetches)
+    def can_use(self, meter: Meter) -> bool:
+        """Tell whether room on this meter is of any use, which for most it is not once the account has expired."""
+        return not self.owner.closed or (self.in_grace and may_grow_in_grace(meter))
 
     @property
     def pressing(self) -> list[Room]:
@@ -82,11 +78,12 @@ class Standing:
 
     @property
     def badge(self) -> Badge:
-        owner, days = self.owner, self.days_left
+        owner, record = self.owner, self.record
+        days = (record.expires - self.today).days if record and record.expires else None
         full = next((room.cause for room in self.pressing if not room.left), None)
         cases = [
             (owner.locked, "locked", "Locked"),
-            (self.closed, "expired", "Expired"),
+            (owner.closed, "expired", "Expired"),
             (owner.state == "over", "over", "Over quota"),
             (not owner.known or any(r.left is None and r.group for r in self.rooms), "unknown", "Not known"),
             (owner.pressure == 1 or full == "holds", "full", "Full"),

@@ -11,6 +11,7 @@ from datetime import date
 from typing import Final, NamedTuple
 
 from ...plugins.module_utils._core.amounts import add
+from ...plugins.module_utils._core.meters import Meter
 from ...plugins.module_utils._core.scopes import PER_GUEST, TOTAL
 from ...plugins.module_utils._report import units
 from ...plugins.module_utils._report.model import BoostRow, MeterRow, Owner
@@ -35,69 +36,64 @@ class Gauge(NamedTuple):
     state: str
 
 
+class RoomLine(NamedTuple):
+    title: str
+    left: str
+    state: str
+    cause: str
+
+
 def size(value: float | None, unit: str) -> str:
     return "?" if value is None else units.amount(value, unit)
 
 
+def used_of_limit(row: MeterRow) -> tuple[str, str]:
+    """Write a meter's figures in one unit: `12` and `of 16 GiB`, or without a limit `12` and `GiB`."""
+    limited = row.limit != math.inf
+    used, unit = units.scaled(row.used or 0, row.unit, row.limit if limited else row.used or 0, math.ceil)
+    return "?" if row.used is None else used, f"of {units.room(row.limit, row.unit)}" if limited else unit
+
+
 def gauges(standing: Standing) -> Iterator[Gauge]:
     """List the meters to show. A limit of 0 on what nobody uses would only be in the way."""
-    for meter in (meter for meter in standing.owner.meters if meter.used or meter.limit):
-        limited = meter.limit != math.inf
-        used, unit = units.scaled(meter.used or 0, meter.unit, meter.limit if limited else meter.used or 0, math.ceil)
-        yield Gauge(
-            units.title(meter.dimension, meter.scope),
-            "?" if meter.used is None else used,
-            f"of {units.room(meter.limit, meter.unit)}" if limited else unit,
-            min(meter.ratio or 0, 1),
-            *_left(meter, standing),
-        )
+    for meter, row in standing.meters.items():
+        if row.used or row.limit:
+            title, ratio = units.title(row.dimension, row.scope), min(row.ratio or 0, 1)
+            yield Gauge(title, *used_of_limit(row), ratio, *_left(standing, meter, row))
 
 
-def _left(meter: MeterRow, standing: Standing) -> tuple[str, str]:
-    if meter.used is None:
-        return "not known right now", meter.state
-    if meter.used > meter.limit:
-        return f"{units.amount(meter.used - meter.limit, meter.unit)} over", meter.state
-    if not standing.can_use(meter.dimension, meter.scope):
+def _left(standing: Standing, meter: Meter, row: MeterRow) -> tuple[str, str]:
+    """Say what is left of a meter, and give the state that colours it."""
+    if row.used is None:
+        return "not known right now", row.state
+    if row.used > row.limit:
+        return f"{units.amount(row.used - row.limit, row.unit)} over", row.state
+    if not standing.can_use(meter):
         return "no more can be used", "closed"
-    same = [
-        room for room in standing.rooms if (room.meter.name, str(room.meter.scope)) == (meter.dimension, meter.scope)
-    ]
-    if same and meter.scope != str(PER_GUEST):
-        least = min(same, key=lambda room: room.left or 0)
-        return f"{room_left(least)}: see below", room_state(
-            least
-        ) if meter.state == "ok" or least.tight else meter.state
-    if meter.limit == math.inf:
-        return "no limit", meter.state
-    if meter.scope == str(PER_GUEST):
-        return "the largest guest", meter.state
-    if meter.used == meter.limit:
-        return "full", "full" if meter.pressure else meter.state
-    return f"{units.room(meter.limit - meter.used, meter.unit)} left", meter.state
+    if meter.scope != PER_GUEST and (tighter := [room for room in standing.rooms if room.meter == meter]):
+        least = min(tighter, key=lambda room: room.left or 0)
+        line = _room_line(least)
+        return f"{line.left}: see below", line.state if row.state == "ok" or least.tight else row.state
+    if row.limit == math.inf:
+        return "no limit", row.state
+    if meter.scope == PER_GUEST:
+        return "the largest guest", row.state
+    if row.used == row.limit:
+        return "full", row.state
+    return f"{units.room(row.limit - row.used, row.unit)} left", row.state
 
 
-def usable_rooms(standing: Standing) -> list[Room]:
-    return [room for room in standing.rooms if standing.can_use(room.meter.name, str(room.meter.scope))]
+def room_lines(standing: Standing) -> list[RoomLine]:
+    return [_room_line(room) for room in standing.rooms if standing.can_use(room.meter)]
 
 
-def room_title(room: Room) -> str:
-    return units.title(room.meter.name, str(room.meter.scope))
-
-
-def room_left(room: Room) -> str:
+def _room_line(room: Room) -> RoomLine:
+    title, cause = units.title(room.meter.name, str(room.meter.scope)), _CAUSES[room.cause].format(room.group)
     if room.figure is None:
-        return "not known right now"
+        return RoomLine(title, "not known right now", "unknown", cause)
     amount = units.room(room.figure, units.unit_of(room.meter.name))
-    return f"at most {amount}" if room.meter.scope == PER_GUEST else f"only {amount} left" if room.left else "none left"
-
-
-def room_state(room: Room) -> str:
-    return "unknown" if room.left is None else "full" if not room.left else "near" if room.tight else "ok"
-
-
-def room_cause(room: Room) -> str:
-    return _CAUSES[room.cause].format(room.group)
+    left = f"at most {amount}" if room.meter.scope == PER_GUEST else f"only {amount} left" if room.left else "none left"
+    return RoomLine(title, left, "full" if not room.left else "near" if room.tight else "ok", cause)
 
 
 def frees(advice: Advice) -> str:
@@ -113,7 +109,7 @@ def notices(standing: Standing) -> Iterator[str]:
     elif owner.state == "over":
         yield "This account is over a limit. Its guests stay as they are, but can get no more of what is over."
     yield from _expiry(standing)
-    if not standing.closed:
+    if not owner.closed:
         yield from (_boost(boost, owner) for boost in owner.boosts)
 
 
@@ -130,7 +126,7 @@ def _expiry(standing: Standing) -> Iterator[str]:
             f"{expired}, so no guest can be created or grown. You can still start and back up your guests, to copy "
             f"what you need. After {record.last_day} {lock}"
         )
-    elif standing.closed:
+    elif standing.owner.closed:
         yield f"{expired}, so no guest can be created, grown or started. At any time now, {lock}"
     else:
         when = f"After {record.last_day}" if record.grace_days else "Then"

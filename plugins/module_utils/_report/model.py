@@ -37,6 +37,7 @@ class MeterRow:
     used: float | None
     limit: float  # infinite when unlimited
     enforced: bool = True  # not so on a node whose capacity check is off
+    meter: Meter | None = None  # what the names stand for. It is not part of quota_info's result
 
     @property
     def family(self) -> str:
@@ -90,6 +91,7 @@ def meter_rows(
             UNITS.get(meter.dimension.unit, ""),
             None if meter in unknown else meter.dimension.figure(used.get(meter, 0)),
             math.inf if (limit := limits.of(meter)) is UNLIMITED else meter.dimension.figure(limit),
+            meter=meter,
         )
         for meter in meters
     ]

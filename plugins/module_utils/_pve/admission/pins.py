@@ -66,16 +66,15 @@ def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
         yield from _after_expiry(record, price, datetime.fromtimestamp(inputs.now, UTC).date(), inputs.payer.by_manager)
 
 
-def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -> Iterator[Violation]:
-    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files.
+def may_grow_in_grace(meter: Meter) -> bool:
+    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files."""
+    return meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS
 
-    A manager can do that at any time, to mark the work.
-    """
+
+def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -> Iterator[Violation]:
+    """A manager can do at any time what the days of grace allow, to mark the work."""
     in_grace = record.lasts_through(today)
-    fetches = (
-        meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS for meter in price.growth
-    )
-    if not ((in_grace or by_manager) and all(fetches)):
+    if not ((in_grace or by_manager) and all(map(may_grow_in_grace, price.growth))):
         more = f". Until {record.last_day} guests can be started and backed up" if in_grace else " or be started"
         message = (
             f"{record.account}: the record expired after {record.expires}, so nothing may grow{more}. Extend `expires`"
