@@ -11,6 +11,7 @@ from itertools import chain, islice, zip_longest
 from typing import Final, NamedTuple
 
 from ...plugins.module_utils._core.amounts import UNLIMITED, add, excess
+from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.meters import Amounts, Meter
 from ...plugins.module_utils._core.scopes import PER_GUEST
 from ...plugins.module_utils._policy.model import Record
@@ -36,8 +37,11 @@ def advise(cluster: Cluster, caller: Caller, standing: Standing) -> list[Advice]
     record, short = standing.record, _short_meters(standing)
     if not record or not short or standing.owner.closed or not standing.owner.known:
         return []
-    found = sorted(_useful(cluster, record, standing, short), key=lambda advice: advice.step.harm)
-    for_each = (_for_meter(meter, over, found, caller) for meter, over in short.items())
+    try:
+        found = list(_useful(cluster, record, standing, short))
+        for_each = [_for_meter(meter, over, found, caller) for meter, over in short.items()]
+    except QuotaError:  # with the gentle steps unread, the harsh ones would come first
+        return []
     in_turns = {advice.step.text: advice for advice in chain(*zip_longest(*for_each)) if advice}
     return sorted(islice(in_turns.values(), MOST_ADVICE), key=lambda advice: advice.step.harm)
 

@@ -8,11 +8,9 @@ Restoring one is an ordinary call to the API, which the page sends like any othe
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from functools import partial
 from http import HTTPStatus
-from typing import Final
 
 from aiohttp import web
 
@@ -21,11 +19,9 @@ from ...plugins.module_utils._pve.accounting import backups, retired
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_container_backup
-from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
-from ..admission.callers import Caller
 from ..admission.removal import remove_backup
 from ..proxy.replies import HttpError
-from .visit import Route, Visit, json_reply
+from .visit import Visit, json_reply
 
 
 @dataclass(frozen=True)
@@ -44,29 +40,29 @@ class DeletedGuest:
     account: str
     pool: str
     can_manage: bool
-    backups: list[Backup] = field(default_factory=list)
-    error: str | None = None  # why its backups are not known
+    backups: list[Backup]
+    error: str | None  # why its backups are not known
 
 
-def deleted_guests(cluster: Cluster, caller: Caller) -> list[DeletedGuest]:
+def deleted_guests(visit: Visit) -> list[DeletedGuest]:
     """List the deleted guests of the caller's own account and projects that have backups, or may have."""
-    found = []
-    for record in _accounts(cluster, caller):
-        can_manage = caller.may(f"/pool/{record.pool}", "VM.Allocate")
+    cluster, found = visit.cluster, []
+    for record in _accounts(visit):
+        can_manage = visit.caller.may(f"/pool/{record.pool}", "VM.Allocate")
         for vmid in retired.vmids_of(cluster, record.account):
-            guest = partial(DeletedGuest, vmid, record.account, record.pool, can_manage)
             listed = list(_backups(cluster, record, vmid))
             error = None if backups.survey(cluster).complete else "A backup storage cannot be listed right now"
-            found += [guest(listed, error)] if listed or error else []
+            if listed or error:
+                found.append(DeletedGuest(vmid, record.account, record.pool, can_manage, listed, error))
     return found
 
 
-def _accounts(cluster: Cluster, caller: Caller) -> Iterator[Record]:
-    quotas = quotas_for(cluster, None)
-    for record in quotas.readable(
-        sorted({each.account for each in retired.in_force(cluster).values() if each.account})
-    ):
-        if record.includes(caller.user, partial(group_members, cluster)) and caller.may_see(record.pool):
+def _accounts(visit: Visit) -> Iterator[Record]:
+    """Find those of the caller's accounts that have a retired VMID."""
+    quotas, caller = visit.quotas, visit.caller
+    owners = {each.account for each in retired.in_force(visit.cluster).values() if each.account}
+    for record in quotas.readable(sorted(owners)):
+        if record.includes(caller.user, visit.group_members) and caller.may_see(record.pool):
             yield record
 
 
@@ -82,20 +78,14 @@ def _backups(cluster: Cluster, record: Record, vmid: int) -> Iterator[Backup]:
         yield Backup(str(name), kind, created, volume.protected, nodes, storages)
 
 
-async def listing(visit: Visit) -> web.Response:
-    return json_reply({"deleted_guests": [asdict(guest) for guest in await visit.run(deleted_guests)]})
+def listing(visit: Visit) -> web.Response:
+    return json_reply({"deleted_guests": [asdict(guest) for guest in deleted_guests(visit)]})
 
 
-async def remove(visit: Visit) -> web.Response:
-    def work(cluster: Cluster, caller: Caller) -> None:
-        for guest in deleted_guests(cluster, caller):
-            for backup in guest.backups:
-                if backup.volid == visit.in_path["volid"]:
-                    return remove_backup(cluster, caller, guest.account, backup.volid, backup.nodes[0])
-        raise HttpError(HTTPStatus.NOT_FOUND, "None of your deleted guests has that backup")
-
-    await visit.run(work)
-    return json_reply({})
-
-
-ROUTES: Final = (Route("GET", "/api/backups", listing), Route("DELETE", "/api/backups/{volid:.+}", remove))
+def remove(visit: Visit) -> web.Response:
+    for guest in deleted_guests(visit):
+        for backup in guest.backups:
+            if backup.volid == visit.in_path["volid"]:
+                remove_backup(visit.cluster, visit.caller, guest.account, backup.volid, backup.nodes[0])
+                return json_reply({})
+    raise HttpError(HTTPStatus.NOT_FOUND, "None of your deleted guests has that backup")

@@ -9,6 +9,7 @@ import random
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Final
@@ -20,68 +21,60 @@ from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.meters import Meter
 from ...plugins.module_utils._host.audit_log import AuditLogError
 from ...plugins.module_utils._policy import names
-from ...plugins.module_utils._policy.given_boosts import BoostRules, can_raise
+from ...plugins.module_utils._policy.given_boosts import can_raise
 from ...plugins.module_utils._policy.keys import read_boost
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._policy.places import Place
 from ...plugins.module_utils._pve.access import size
 from ...plugins.module_utils._pve.access.snapshot import Snapshot
-from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.store import boosts, pools
 from ...plugins.module_utils._pve.store.boosts import StoredBoost
-from ...plugins.module_utils._pve.store.quotas import boost_rules, quotas_for
 from ...plugins.module_utils._report import units
-from ...plugins.module_utils._service.decisions import who_pays
 from ..admission.callers import Caller
 from ..admission.user_cfg import snapshot_with_room
 from ..proxy.replies import HttpError
-from .managed import given_to, managed_record
-from .visit import Route, Visit, json_reply
+from .managed import given_to, require_managed
+from .visit import Visit, json_reply
 
 MOST_BYTES: Final = 64 * KIB  # of `user.cfg`, for all of one person's boosts: about 300
 _ATTEMPTS: Final = 4
 _NAMES: Final = {"user": names.user, "project": names.project_account}
 
 
-async def give(visit: Visit) -> web.Response:
-    def work(cluster: Cluster, caller: Caller) -> str:
-        # The time comes first, so that ids sort by age.
-        boost = StoredBoost(caller.user, f"b{cluster.now:x}{secrets.token_hex(4)}", *_read(visit.body))
-        try:
-            _give(cluster, caller, boost)
-        except HttpError as error:
-            with suppress(AuditLogError):
-                _log(visit, boost, "refused", message=error.message)
-            raise
-        with _withdrawn_on_failure(caller, boost):
-            _log(visit, boost, "given")
-        return boost.id
-
-    return json_reply({"id": await visit.run(work)})
+def give(visit: Visit) -> web.Response:
+    # The time comes first, so that ids sort by age.
+    boost = StoredBoost(visit.caller.user, f"b{visit.cluster.now:x}{secrets.token_hex(4)}", *_read(visit.body))
+    try:
+        _give(visit, boost)
+    except HttpError as error:
+        with suppress(AuditLogError):
+            _log(visit, boost, "refused", message=error.message)
+        raise
+    with _withdrawn_on_failure(visit.caller, boost):
+        _log(visit, boost, "given")
+    return json_reply({"id": boost.id})
 
 
-async def end(visit: Visit) -> web.Response:
-    def work(cluster: Cluster, caller: Caller) -> None:
-        named = (boost for boost in boosts.decode(cluster.comments) if boost.id == visit.in_path["id"])
-        if not (found := [boost for boost in named if may_end(cluster, caller, boost.author)]):
-            raise HttpError(HTTPStatus.NOT_FOUND, "You gave no such boost. Only its author or an admin can end one")
-        for boost in found:
-            pools.delete(caller.client, boost.poolid)
-            with suppress(AuditLogError):  # the line is on standard error all the same
-                _log(visit, boost, "ended")
-
-    await visit.run(work)
+def end(visit: Visit) -> web.Response:
+    named = (boost for boost in boosts.decode(visit.cluster.comments) if boost.id == visit.in_path["id"])
+    if not (found := [boost for boost in named if may_end(visit, boost.author)]):
+        raise HttpError(HTTPStatus.NOT_FOUND, "You gave no such boost. Only its author or an admin can end one")
+    for boost in found:
+        pools.delete(visit.caller.client, boost.poolid)
+        with suppress(AuditLogError):  # the line is on standard error all the same
+            _log(visit, boost, "ended")
     return json_reply({})
 
 
-def may_end(cluster: Cluster, caller: Caller, author: str) -> bool:
-    theirs = author == caller.user or caller.user in boost_rules(cluster, quotas_for(cluster, None)).admins
+def may_end(visit: Visit, author: str) -> bool:
+    caller = visit.caller
+    theirs = author == caller.user or caller.user in visit.boost_rules.admins
     return theirs and caller.may(f"/pool/{boosts.parent_of(author)}", "Pool.Allocate")
 
 
-def why_not(cluster: Cluster, caller: Caller, record: Record) -> str | None:
-    """Why the caller can give no boost at all to an account that they manage."""
-    rules, user = boost_rules(cluster, quotas_for(cluster, None)), caller.user
+def why_cannot_boost(visit: Visit, record: Record) -> str | None:
+    """Say why the caller can give no boost at all to an account that they manage."""
+    rules, caller, user = visit.boost_rules, visit.caller, visit.caller.user
     if not rules.may_give(user, record):
         if record.is_managed_by(user, rules.group_members):
             return "You are a member of this account, so ask another of its managers to boost it"
@@ -112,17 +105,18 @@ def _read(body: bytes) -> tuple[str, dict[str, Any]]:
     raise _refusal("; ".join(top.problems[:5]))
 
 
-def _give(cluster: Cluster, caller: Caller, boost: StoredBoost) -> None:
+def _give(visit: Visit, boost: StoredBoost) -> None:
     """Check, write, and check again. Of two managers at once, at least one sees the other's boost and tries anew."""
+    cluster, caller = visit.cluster, visit.caller
     for attempt in range(1, _ATTEMPTS + 1):
-        _check(cluster, caller, boost)
+        _check(replace(visit, cluster=cluster), boost)
         snapshot_with_room(cluster)
         for pool in boosts.spent(cluster.comments, cluster.today):
             if boosts.author_of(pool) == boost.author:
                 pools.delete(caller.client, pool)
         with suppress(HttpError), _withdrawn_on_failure(caller, boost):
             pools.create(caller.client, boost.poolid, boost.line, existing=cluster.comments)
-            return _check(cluster.anew(after=boost.poolid), caller, boost)
+            return _check(replace(visit, cluster=cluster.anew(after=boost.poolid)), boost)
         cluster.client.sleep(random.uniform(0, 0.3 * attempt))
         cluster = cluster.anew()
     raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "Others are boosting this account just now. Try again")
@@ -137,11 +131,13 @@ def _withdrawn_on_failure(caller: Caller, boost: StoredBoost) -> Iterator[None]:
         raise
 
 
-def _check(cluster: Cluster, caller: Caller, boost: StoredBoost) -> None:
-    record = managed_record(cluster, caller, boost.account)
-    if reason := why_not(cluster, caller, record):
+def _check(visit: Visit, boost: StoredBoost) -> None:
+    require_managed(visit, boost.account)
+    cluster, record = visit.cluster, visit.quotas.unboosted.record(boost.account)
+    assert record  # it has a pool
+    if reason := why_cannot_boost(visit, record):
         raise HttpError(HTTPStatus.FORBIDDEN, reason)
-    if problems := list(_problems(boost_rules(cluster, quotas_for(cluster, None)), cluster, record, boost)):
+    if problems := list(_problems(visit, record, boost)):
         raise _refusal(". ".join(problems))
     lasting = (each for each in boosts.decode(cluster.comments) if not each.ended(cluster.today))
     theirs = {each.poolid: each.line for each in (*lasting, boost) if each.author == boost.author}
@@ -149,15 +145,15 @@ def _check(cluster: Cluster, caller: Caller, boost: StoredBoost) -> None:
         raise _refusal(f"Your {len(theirs) - 1} boosts fill the {MOST_BYTES // KIB} KiB that you have. End some first")
 
 
-def _problems(rules: BoostRules, cluster: Cluster, record: Record, stored: StoredBoost) -> Iterator[str]:
-    boost = stored.given(record.pool)
+def _problems(visit: Visit, record: Record, stored: StoredBoost) -> Iterator[str]:
+    rules, boost = visit.boost_rules, stored.given(record.pool)
     if boost.last < rules.today:
         yield f"Its last day, {boost.last}, has passed. Today is {rules.today} (UTC)"
     if boost.last > (latest := rules.last_day(boost.author, record)):
         yield f"A manager's boost can last {record.manager_boosts.days} days, so until {latest} at most"
     if not boost.amounts:
         yield "It adds nothing"
-    others = rules.counted(record, (each for each in given_to(cluster, record) if each != boost))
+    others = rules.counted(record, (each for each in given_to(visit.cluster, record) if each != boost))
     room = rules.room(record, others, boost.first, boost.last)
     for meter, amount in boost.amounts.items():
         if not can_raise(record, meter):
@@ -175,12 +171,8 @@ def _named(meter: Meter, amount: int) -> str:
 
 
 def _log(visit: Visit, boost: StoredBoost, verdict: str, **facts: str) -> None:
-    who = {"actor": visit.caller.identity, "address": visit.request.remote, **who_pays(boost.account, None)}
-    visit.audit.record("boost", **who, verdict=verdict, id=boost.id, given_by=boost.author, boost=boost.keys, **facts)
+    visit.log("boost", boost.account, verdict=verdict, id=boost.id, given_by=boost.author, boost=boost.keys, **facts)
 
 
 def _refusal(message: str) -> HttpError:
     return HttpError(HTTPStatus.BAD_REQUEST, message)
-
-
-ROUTES: Final = (Route("POST", "/api/boosts", give), Route("DELETE", "/api/boosts/{id}", end))

@@ -32,6 +32,7 @@ from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.audit.view import View
 from ...plugins.module_utils._pve.pricing.node_load import listed_load
 from ...plugins.module_utils._report.model import NEAR
+from ...plugins.module_utils._report.units import unit_of
 
 # Reads a budget that many visitors share, or gives a recent reading of it.
 Share: TypeAlias = Callable[[Hashable, Callable[[], Budget | None]], Budget | None]
@@ -49,8 +50,9 @@ class Room(NamedTuple):
         return None if self.left is None else self.meter.dimension.figure(self.left)
 
     @property
-    def scope(self) -> str:
-        return scope_name(self.meter, self.group)
+    def document(self) -> dict[str, object]:
+        name, scope = self.meter.name, scope_name(self.meter, self.group)
+        return {"cause": self.cause, "dimension": name, "scope": scope, "unit": unit_of(name), "room": self.figure}
 
 
 def usable_nodes(view: View, record: Record) -> list[str]:

@@ -7,12 +7,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from http import HTTPStatus
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from aiohttp import web
 
+from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._host.audit_log import AuditWriter
 from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
 from ..admission.callers import Credential, confirm
 from ..admission.workers import Workers
 from ..proxy.relay import LARGEST_BODY, read_body
@@ -20,9 +22,30 @@ from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from . import backups, boosts, leases, my_quota, staff
 from .recent import Recent
-from .visit import PREFIX, Route, Visit, page_reply, read_file
+from .visit import PREFIX, Visit, page_reply, read_file
 
-ROUTES: Final = (*my_quota.ROUTES, *backups.ROUTES, *staff.ROUTES, *boosts.ROUTES, *leases.ROUTES)
+
+class Route(NamedTuple):
+    method: str
+    path: str  # beneath PREFIX. A failure is JSON beneath `/api/`, and a page elsewhere
+    handler: Callable[[Visit], web.Response]  # it runs in a thread, and so may block
+
+
+ROUTES: Final = (
+    Route("GET", "", my_quota.page),
+    Route("GET", "/", my_quota.page),
+    Route("GET", "/api/me", my_quota.me),
+    Route("GET", "/api/state", my_quota.state),
+    Route("GET", "/api/backups", backups.listing),
+    Route("DELETE", "/api/backups/{volid:.+}", backups.remove),
+    Route("GET", "/staff", staff.page),
+    Route("GET", "/staff/", staff.page),
+    Route("GET", "/staff/{account:.+}", staff.account_page),
+    Route("GET", "/api/managed", staff.listing),
+    Route("POST", "/api/boosts", boosts.give),
+    Route("DELETE", "/api/boosts/{id}", boosts.end),
+    Route("POST", "/api/guests/{vmid:[1-9][0-9]{2,8}}/renew", leases.renew),
+)
 _ASSETS: Final = {
     "page.css": "text/css",
     **dict.fromkeys(("api.js", "backups.js", "button.js", "leases.js", "staff.js"), "text/javascript"),
@@ -70,12 +93,18 @@ class Portal:
             if (body := await read_body(request)) is None:
                 raise HttpError(HTTPStatus.BAD_REQUEST, f"The request's body is larger than {LARGEST_BODY} bytes")
             caller = await confirm(self._upstream, Credential.of(request), writing=request.method not in _READS)
-            visit = Visit(request, in_path, body, caller, self._client, self._workers, self._recent, self._audit)
-            return await route.handler(visit)
+            visit = Visit(request, in_path, body, caller, Cluster(self._client), self._recent, self._audit)
+            return await self._run(route, visit)
         except HttpError as error:
             if route.path.startswith("/api/"):
                 raise
             return page_reply("failure.html.j2", error.status, error=error)
+
+    async def _run(self, route: Route, visit: Visit) -> web.Response:
+        try:
+            return await self._workers.run(visit.caller.user, partial(route.handler, visit))
+        except QuotaError as error:
+            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
 
 
 async def _asset(text: str, content_type: str, _request: web.BaseRequest) -> web.Response:

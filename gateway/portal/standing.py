@@ -7,7 +7,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 from typing import Final, NamedTuple
 
 from ...plugins.module_utils._core.meters import Meter
@@ -15,17 +14,15 @@ from ...plugins.module_utils._core.scopes import PER_GUEST
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.status import QuotaStatus
 from ...plugins.module_utils._pve.admission.pins import may_grow_in_grace
-from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.audit.info import accounts_in
 from ...plugins.module_utils._pve.audit.view import View
-from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from ...plugins.module_utils._report.model import MeterRow, Owner
-from ..admission.callers import Caller
-from .recent import Recent
+from .leases import GuestRun, read_runs
 from .rooms import Room, tighter_rooms, usable_nodes
-from .runs import GuestRun, read_runs
+from .visit import Visit
 
 EXPIRING_DAYS: Final = 14
+SHARED_SECONDS: Final = 60  # how old the room in a group or on a node may be on a page
 # In a cluster with no more guests, the budgets of groups and nodes are cheap enough to read for each visitor.
 FEW_GUESTS: Final = 50
 STATES: Final = ("locked", "expired", "over", "unknown", "full", "expiring", "near", "ok")  # the worst first
@@ -95,25 +92,25 @@ class Standing:
         return next((Badge(state, text) for applies, state, text in cases if applies), Badge("ok", "Room left"))
 
 
-def read_standings(cluster: Cluster, caller: Caller, recent: Recent, shared_seconds: int) -> list[Standing]:
+def own_standings(visit: Visit, shared_seconds: int = SHARED_SECONDS) -> list[Standing]:
     """Read the caller's own account and then their projects, if this credential may see their pools."""
-    quotas = quotas_for(cluster, None)
-    projects, members = quotas.readable(quotas.projects), partial(group_members, cluster)
-    theirs = {caller.user, *(project.account for project in projects if project.includes(caller.user, members))}
+    quotas, caller = visit.quotas, visit.caller
+    projects = quotas.readable(quotas.projects)
+    theirs = {caller.user, *(each.account for each in projects if each.includes(caller.user, visit.group_members))}
     seen = {account for pool, account in quotas.owners.items() if account in theirs and caller.may_see(pool)}
-    return standings_of(cluster, seen, recent, shared_seconds)
+    return standings_of(visit, seen, shared_seconds)
 
 
-def standings_of(cluster: Cluster, accounts: Collection[str], recent: Recent, shared_seconds: int) -> list[Standing]:
+def standings_of(visit: Visit, accounts: Collection[str], shared_seconds: int = SHARED_SECONDS) -> list[Standing]:
     if not accounts:
         return []
-    view = View(cluster, quotas_for(cluster, None), accounts)
+    cluster, view = visit.cluster, View(visit.cluster, visit.quotas, accounts)
     seconds = shared_seconds if len(cluster.listed) > FEW_GUESTS else 0
 
     def standing(owner: Owner) -> Standing:
         status, rooms, nodes = view.statuses[owner.account], [], []
         if status.record and not status.failure:
-            rooms = tighter_rooms(view, status, status.record, lambda key, read: recent.get(key, seconds, read))
+            rooms = tighter_rooms(view, status, status.record, lambda key, read: visit.recent.get(key, seconds, read))
             nodes = usable_nodes(view, status.record)
         runs = {run.vmid: run for run in read_runs(cluster, status.record)} if status.record else {}
         return Standing(owner, status, cluster.today, rooms, nodes, seconds, runs)

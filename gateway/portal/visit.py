@@ -4,23 +4,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.resources import files
-from typing import Final, NamedTuple, TypeVar
+from typing import Final
 
 from aiohttp import web
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._host.audit_log import AuditWriter
-from ...plugins.module_utils._pve.api.client import Client
+from ...plugins.module_utils._policy.boosts import Boosted
+from ...plugins.module_utils._policy.given_boosts import BoostRules
 from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.store.quotas import boost_rules, group_members, quotas_for
 from ...plugins.module_utils._report.text import visible
+from ...plugins.module_utils._service.decisions import who_pays
 from ..admission.callers import Caller
-from ..admission.workers import Workers
-from ..proxy.replies import HttpError
 from .recent import Recent
 
 PREFIX: Final = "/userquota"
@@ -32,7 +32,6 @@ _HEADERS: Final = {
     ),
     "X-Content-Type-Options": "nosniff",
 }
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -43,23 +42,25 @@ class Visit:
     in_path: Mapping[str, str]  # what stands for each `{name}` of the route
     body: bytes
     caller: Caller
-    client: Client  # with the gateway's own rights
-    workers: Workers
+    cluster: Cluster  # a new reading, with the gateway's own rights
     recent: Recent
     audit: AuditWriter
 
-    async def run(self, work: Callable[[Cluster, Caller], _T]) -> _T:
-        """Run code that blocks, on a new reading of the cluster by the gateway's own token."""
-        try:
-            return await self.workers.run(self.caller.user, lambda: work(Cluster(self.client), self.caller))
-        except QuotaError as error:
-            raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
+    @property
+    def quotas(self) -> Boosted:
+        return quotas_for(self.cluster, None)
 
+    @property
+    def boost_rules(self) -> BoostRules:
+        return boost_rules(self.cluster, self.quotas)
 
-class Route(NamedTuple):
-    method: str
-    path: str  # beneath PREFIX. A failure is JSON beneath `/api/`, and a page elsewhere
-    handler: Callable[[Visit], Awaitable[web.Response]]
+    def group_members(self, group: str) -> Sequence[str] | None:
+        return group_members(self.cluster, group)
+
+    def log(self, event: str, account: str, **facts: object) -> None:
+        """Write to the audit log what the caller did to an account."""
+        who = {"actor": self.caller.identity, "address": self.request.remote, **who_pays(account, None)}
+        self.audit.record(event, **who, **facts)
 
 
 def read_file(name: str) -> str:

@@ -10,8 +10,8 @@ from aiohttp import test_utils
 
 from ansible_collections.userquota.core.gateway.app import Gateway
 from ansible_collections.userquota.core.gateway.portal.recent import Recent
-from ansible_collections.userquota.core.gateway.portal.router import Portal
-from ansible_collections.userquota.core.gateway.portal.visit import Route, json_reply
+from ansible_collections.userquota.core.gateway.portal.router import Portal, Route
+from ansible_collections.userquota.core.gateway.portal.visit import json_reply
 from ansible_collections.userquota.core.gateway.settings import read_settings
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from tests.gateway.campus import ALICE, OWN_TOKEN, PASSWORD
@@ -19,7 +19,7 @@ from tests.support.gateway import COMMAND
 from tests.support.reference import ROOT
 
 
-async def echo(visit):
+def echo(visit):
     return json_reply([visit.caller.user, visit.in_path["name"], visit.body.decode()])
 
 

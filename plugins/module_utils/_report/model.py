@@ -21,7 +21,8 @@ from .._policy.accounts import of_project
 from .text import UNKNOWN, figure, visible
 from .units import UNITS
 
-KINDS: Final = ("user", "project", "group", "node")
+ACCOUNT_KINDS: Final = ("user", "project")
+KINDS: Final = (*ACCOUNT_KINDS, "group", "node")
 NEAR: Final = 0.8
 
 
