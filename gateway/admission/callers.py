@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 from aiohttp import web
 
 from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.api.formats import token_user
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from .api import blocking_client, call_api
@@ -66,7 +67,7 @@ class Credential:
 
     @property
     def user(self) -> str:
-        return self.identity.rpartition("!")[0] if self.name == _TOKEN else self.identity
+        return token_user(self.identity) if self.name == _TOKEN else self.identity
 
 
 class Caller:

@@ -40,11 +40,11 @@ class Allowance(NamedTuple):
 
 
 def _tokens(snapshot: Snapshot, user: str) -> list[str]:
-    return [token for token in snapshot.tokens if _user_of(token) == user]
+    return [token for token in snapshot.tokens if formats.token_user(token) == user]
 
 
 def _token_grants(snapshot: Snapshot, user: str) -> list[Grant]:
-    return [grant for grant in snapshot.acl if grant.kind == TOKEN and _user_of(grant.who) == user]
+    return [grant for grant in snapshot.acl if grant.kind == TOKEN and grant.user == user]
 
 
 _TOKENS = Allowance("API tokens", MOST_TOKENS, _tokens)
@@ -75,7 +75,7 @@ def change_token(call: GuardedCall) -> None:
 def grant(call: GuardedCall) -> Recheck | None:
     """Allow grants to the caller's own tokens alone. Those never exceed their user's rights, and so end with them."""
     user, tokens = call.caller.user, formats.names(call.text("tokens"))
-    if call.text("users") or call.text("groups") or any(_user_of(token) != user for token in tokens):
+    if call.text("users") or call.text("groups") or any(formats.token_user(token) != user for token in tokens):
         raise HttpError(
             HTTPStatus.FORBIDDEN,
             "You can give permissions only to your own API tokens. To share a guest, ask an admin for a project",
@@ -134,10 +134,6 @@ def _require_readable(call: GuardedCall, path: str) -> None:
 def _require_short(call: GuardedCall, name: str, longest: int) -> None:
     if (length := len(call.text(name).encode(errors="replace"))) > longest:
         raise _refusal(f"`{name}` may be {longest} bytes long, and this one has {length}. Shorten it")
-
-
-def _user_of(token: str) -> str:
-    return token.rpartition("!")[0]
 
 
 def _refusal(message: str) -> HttpError:

@@ -332,6 +332,17 @@ def test_a_template_that_others_may_clone_stays():
         assert_spared(site, result, f"guest {vmid} stays, as it is a template that {BOB} may clone", vmid)
 
 
+@pytest.mark.parametrize("user", ["ann!lab@ldap", f"{ALICE}!lab@ldap"])
+@pytest.mark.parametrize("through_token", [False, True])
+def test_a_template_stays_for_a_user_whose_name_has_the_mark_of_a_token(user, through_token):
+    site = locked(template())
+    site.cluster.call("POST", "/access/users", userid=user)
+    site.cluster.call("POST", f"/access/users/{user}/token/ci")
+    holder = {"tokens": f"{user}!ci"} if through_token else {"users": user}
+    site.cluster.call("PUT", "/access/acl", path="/vms/100", roles="PVETemplateUser", **holder)
+    assert_spared(site, purge(site), f"it is a template that {user} may clone")
+
+
 def test_a_guest_whose_disk_another_has_attached_stays():
     site = locked(vm(100), vm(200, "uq-bob", scsi1="tank:vm-100-disk-0"))
     assert_spared(site, purge(site), "guest 200 depends on it, through tank:vm-100-disk-0")

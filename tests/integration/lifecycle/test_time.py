@@ -211,3 +211,16 @@ def test_guests_can_be_started_and_backed_up_within_the_limits_during_the_grace_
     assert broken("start") == broken("backup") == late
     assert broken("start", 101) == {"cores"} | late
     assert broken("update", cores=2) == {"expires"}
+
+
+@pytest.mark.parametrize("who", ["ann!lab@ldap", "ann!lab@ldap!ci"])
+def test_a_create_is_waited_for_though_its_users_name_has_the_mark_of_a_token(who):
+    policy = {"users": {"ann!lab@ldap": QUOTA | ENDING | {"pool": "uq-ann"}}}
+    site = start(policy=policy, task_seconds=40)
+    site.cluster.call("POST", "/access/users/ann!lab@ldap/token/ci", privsep=0)
+    site.cluster.advance(8 * DAY)
+    site.cluster.call("POST", "/nodes/node1/qemu", who, vmid=200, pool="uq-ann", onboot=1, start=1)
+
+    result = expire(site)
+    site.cluster.finish_tasks()
+    assert (result["failed"], power(site)) == (False, {200: ("stopped", 0)})

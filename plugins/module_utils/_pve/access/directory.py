@@ -12,7 +12,7 @@ from ..api.cluster import Cluster
 from ..api.observation import once
 from .permissions import ROOT, Access
 from .roles import PIPELINE_ROLES
-from .snapshot import GROUP, TOKEN, Grant, Snapshot, read_acl, read_snapshot
+from .snapshot import TOKEN, Grant, Snapshot, read_acl, read_snapshot
 
 USE_GUESTS = frozenset({"VM.Allocate", "VM.Console", "VM.PowerMgmt"})
 
@@ -28,9 +28,7 @@ class Directory:
                 self.grants[user].append(grant)
 
     def reached_by(self, grant: Grant) -> Sequence[str]:
-        if grant.kind == GROUP:
-            return self.snapshot.groups.get(grant.who, ())
-        return [grant.who.rpartition("!")[0] if grant.kind == TOKEN else grant.who]
+        return [grant.user] if grant.user else self.snapshot.groups.get(grant.who, ())
 
     def gives(self, grant: Grant) -> frozenset[str]:
         return self.snapshot.roles.get(grant.role, frozenset())

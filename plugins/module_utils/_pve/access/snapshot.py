@@ -29,6 +29,13 @@ class Grant(NamedTuple):
     kind: str = USER
 
     @property
+    def user(self) -> str | None:
+        """The user who has it, in person or through a token. None for a group's."""
+        if self.kind == GROUP:
+            return None
+        return formats.token_user(self.who) if self.kind == TOKEN else self.who
+
+    @property
     def removal(self) -> str:
         """The command that revokes it."""
         return shlex.join(["pveum", "acl", "delete", self.path, "--roles", self.role, f"--{self.kind}s", self.who])

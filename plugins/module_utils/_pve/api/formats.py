@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Proxmox's text formats: property strings, numbers, sizes, volume ids and config files."""
+"""Proxmox's text formats: property strings, numbers, sizes, token and volume ids, and config files."""
 
 from __future__ import annotations
 
@@ -72,6 +72,15 @@ def flag(text: str | None, default: bool = False, what: str = "A flag") -> bool:
 
 def names(text: str) -> list[str]:
     return re.findall(r"[^,;\s\0]+", text)
+
+
+def token_user(token: str) -> str:
+    """The user of the API token `user@realm!name`, or "" if this is no token's id.
+
+    A user's own name may hold `!` and `@`. A realm and a token's name hold neither.
+    """
+    user, _mark, name = token.rpartition("!")
+    return "" if "@" in name else user
 
 
 def volume_id(text: str) -> VolumeId | None:

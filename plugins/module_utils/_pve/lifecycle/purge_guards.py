@@ -15,7 +15,6 @@ from ..._core.meters import Limits
 from ..._policy.model import DamagedRecordError, Record
 from ..access.directory import directory_of
 from ..access.grants import is_ours
-from ..access.snapshot import GROUP
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import Guest
@@ -152,7 +151,7 @@ def _template_users(cluster: Cluster, record: Record, guest: Guest, order: Purge
     directory, pool = directory_of(cluster), f"/pool/{record.pool}"
     own = {*record.users, *record.managers, *(f"@{name}" for name in (*record.member_groups, *record.manager_groups))}
     for grant in directory.snapshot.acl:
-        holder = f"@{grant.who}" if grant.kind == GROUP else grant.who.partition("!")[0]
+        holder = grant.user or f"@{grant.who}"
         reaches = grant.path == f"/vms/{guest.vmid}" or (grant.path == pool and not is_ours(grant))
         if reaches and holder not in own and "VM.Clone" in directory.gives(grant):
             yield holder

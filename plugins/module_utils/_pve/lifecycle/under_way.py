@@ -10,6 +10,7 @@ from ..._policy.model import Record
 from ..access.directory import directory_of
 from ..admission.holds import read_holds
 from ..api.cluster import Cluster
+from ..api.formats import token_user
 from ..api.listings import text
 
 PATIENCE_SECONDS = 300
@@ -38,6 +39,6 @@ def _under_way(cluster: Cluster, records: Collection[Record], people: dict[str, 
         members, arriving = cluster.members(record.pool), holds.creating(record.account)
         yield from (f"{record.account}, guest {vmid}: it is still being created" for vmid in arriving - {*members})
         for task in tasks:
-            vmid, user = text(task, "id"), text(task, "user").partition("!")[0]
+            vmid, user = text(task, "id"), token_user(text(task, "user")) or text(task, "user")
             if user in people[record.account] or vmid in map(str, members):
                 yield f"{record.account}, guest {vmid}: the task {task['type']} of {user} still runs"

@@ -24,10 +24,11 @@ from ..access.directory import directory_of, hidden_paths
 from ..access.permissions import Access
 from ..access.roles import HOLDS, USER_ROLES
 from ..access.size import require_room
-from ..access.snapshot import GROUP, TOKEN, USER, USER_MARKS, Grant, Snapshot
+from ..access.snapshot import TOKEN, USER, USER_MARKS, Grant, Snapshot
 from ..accounting.retired import in_force, is_spent
 from ..api.client import path_of
 from ..api.cluster import Cluster
+from ..api.formats import token_user
 from ..provisioning.apply import Outcome, apply, require_log_room, require_privileges, write
 from ..provisioning.changes import Changes, changes_of
 from ..provisioning.refusals import newer_formats
@@ -114,18 +115,12 @@ def _placeholders(cluster: Cluster, warnings: list[str]) -> list[Step]:
     ]
 
 
-def _user_of(holder: str) -> str:
-    """A token's user. An `!` may also be part of a user's own name."""
-    name, _at, realm = holder.rpartition("@")
-    return f"{name}@{realm.partition('!')[0]}"
-
-
 def _service_accounts(snapshot: Snapshot) -> set[str]:
     """Find the users of pipelines and gateways. One with any other role, a group or a record may be a person."""
     grants = defaultdict(list)
     for grant in snapshot.acl:
-        if grant.kind != GROUP:
-            grants[_user_of(grant.who)].append(grant)
+        if grant.user:
+            grants[grant.user].append(grant)
     people = {*Published(snapshot.pools).users, *(user for members in snapshot.groups.values() for user in members)}
     return {
         user
@@ -137,7 +132,7 @@ def _service_accounts(snapshot: Snapshot) -> set[str]:
 
 def _without_accounts(state: Snapshot, services: Collection[str]) -> tuple[Snapshot, list[Step]]:
     """Delete these users, and their grants with them. Their tokens go first, or Proxmox would keep the secrets."""
-    tokens = {token: separate for token, separate in state.tokens.items() if _user_of(token) not in services}
+    tokens = {token: separate for token, separate in state.tokens.items() if token_user(token) not in services}
     steps = steps_through([state, replace(state, tokens=tokens)]) + [
         Step(
             "delete the account",
@@ -149,7 +144,7 @@ def _without_accounts(state: Snapshot, services: Collection[str]) -> tuple[Snaps
         )
         for user in sorted(services)
     ]
-    acl = {g: flag for g, flag in state.acl.items() if g.kind == GROUP or _user_of(g.who) not in services}
+    acl = {g: flag for g, flag in state.acl.items() if g.user not in services}
     return replace(state, users=state.users.difference(services), tokens=tokens, acl=acl), steps
 
 

@@ -17,7 +17,7 @@ from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_gra
 from ..access.inheritance import DueGrants, Loss, due_grants
 from ..access.permissions import ROOT
 from ..access.roles import AUDITOR, MEDIA, TEMPLATE
-from ..access.snapshot import GROUP, TOKEN, USER, Acl, Grant
+from ..access.snapshot import GROUP, USER, Acl, Grant
 from .desired import DesiredState
 from .facts import Facts
 
@@ -123,13 +123,12 @@ def _revoked_on_guests(
             continue
         record = records.get(pool)
         staying = active.get(pool, set())
-        user = grant.who.rpartition("!")[0] if grant.kind == TOKEN else grant.who
         # Whoever has left one of its groups is known only by not being among its people.
         outsider = (
             record and (record.project or record.manager_groups) and grant.kind == USER and grant.who not in staying
         )
         for_use = is_ours(grant) and grant.role not in (TEMPLATE, AUDITOR)
-        if (outsider and for_use) or (grant.kind != GROUP and user in removed.get(pool, ())):
+        if (outsider and for_use) or grant.user in removed.get(pool, ()):
             revoked.add(grant)
         elif leavers := _people(facts, [holder_of(grant)]) & _people(facts, before[pool]) - staying:
             # A role that they gave to a group of theirs must not get them round an expiry or a removal.
@@ -140,7 +139,7 @@ def _revoked_on_guests(
                     f"{', '.join(sorted(leavers))}: keeps the role {grant.role} on {grant.path} in pool {pool}. "
                     f"To end that: {grant.removal}"
                 )
-        elif removed.get(pool) and user not in members.get(pool, ()) and not is_ours(grant):
+        elif removed.get(pool) and grant.user not in members.get(pool, ()) and not is_ours(grant):
             warnings.append(
                 f"{grant.who}: has the role {grant.role} on {grant.path} in pool {pool}, which a removed member may "
                 f"have given. To end that: {grant.removal}"

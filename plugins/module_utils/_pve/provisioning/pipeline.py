@@ -24,6 +24,7 @@ from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_snapshot
 from ..access.spellings import read_realms
 from ..api.client import ApiError, Client
 from ..api.cluster import Cluster
+from ..api.formats import token_user
 from ..store.leases import LEASES_POOL
 from ..store.retired import RETIRED_POOL
 from .apply import Outcome, apply, checked_steps, require_log_room, write
@@ -144,7 +145,7 @@ def plan_account(snapshot: Snapshot, account: PipelineAccount, *, renew: bool) -
 
 def plan_removal(snapshot: Snapshot, account: PipelineAccount) -> Plan:
     state = _without_token(snapshot, account)
-    if not any(token.startswith(f"{account.user}!") for token in state.tokens):  # others would lose their privileges
+    if account.user not in map(token_user, state.tokens):  # others would lose their privileges
         acl = {g: flag for g, flag in state.acl.items() if g.who != account.user or g.role not in PIPELINE_ROLES}
         state = replace(state, acl=acl)
     return snapshot, state

@@ -14,6 +14,7 @@ from ..._policy.model import media_storage_of
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
 from ..api.cluster import Storage
+from ..api.formats import token_user
 from ..api.private_storage import system_of
 from ..store.published import Published
 
@@ -143,8 +144,8 @@ def _switch_user(user: str, *, enable: bool) -> Step:
 def _tokens(old: Mapping[str, bool], new: Mapping[str, bool]) -> Iterator[Step]:
     needs = (("/access/groups", "User.Modify"),)
     for token in (*sorted(old.keys() - new.keys()), *_changed(old, new)):
-        user, _mark, name = token.rpartition("!")
-        path = path_of("access", "users", user, "token", name)
+        user = token_user(token)
+        path = path_of("access", "users", user, "token", token.removeprefix(f"{user}!"))
         if token not in new:
             yield Step("remove token", "DELETE", path, {}, needs, (token,), removes=True)
         else:

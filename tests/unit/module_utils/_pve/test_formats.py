@@ -89,3 +89,8 @@ def test_any_config_gives_amounts_that_are_not_negative_or_a_clear_error(kind, c
         shape = hardware(kind, config)
         sizes = [drive.claimed_size or 0 for drive in drives(config)]
         assert min(shape.cores, shape.memory, shape.swap, *sizes, *(nic.rate for nic in shape.nics)) >= 0
+
+
+@pytest.mark.parametrize("user", ["ann@ldap", "ann!lab@ldap", "ann@pve!lab@ldap", "ann@example.org@oidc"])
+def test_a_token_is_told_from_its_user_whatever_the_user_is_called(user):
+    assert (formats.token_user(f"{user}!ci"), formats.token_user(user)) == (user, "")
