@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from ...plugins.module_utils._pve.api.client import ApiError, Client, decode_reply
 from ..proxy.reading import FORM
-from ..proxy.upstream import Address, Upstream, UpstreamError
+from ..proxy.upstream import Address, Upstream, UpstreamError, read_reply
 
 
 async def call_api(
@@ -30,7 +30,8 @@ async def call_api(
         target += f"?{form}"
     try:
         async with asyncio.timeout(upstream.timeout):
-            reply, body = await upstream.fetch(method, target, credential, content, only)
+            reply = await upstream.send(method, target, credential, content, only)
+            body = await read_reply(reply)
     except TimeoutError as error:
         raise ApiError(method, path, None, f"timed out: no reply in {upstream.timeout} s") from error
     except UpstreamError as error:

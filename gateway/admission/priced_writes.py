@@ -8,14 +8,13 @@ import time
 from dataclasses import replace
 from http import HTTPStatus
 
-from aiohttp import ClientResponse, web
+from aiohttp import web
 
 from ...plugins.module_utils._policy.names import default_pool
 from ..metrics import DECISION_SECONDS, DECISIONS
 from ..proxy.metrics import LIMITED
 from ..proxy.reading import FORM, Params, encode
-from ..proxy.relay import whole_reply
-from ..proxy.replies import HttpError, document_in
+from ..proxy.replies import HttpError, document_in, outcome_of, task_in
 from ..proxy.upstream import UpstreamError
 from ..proxy.window import Window
 from .batches import Batches
@@ -24,7 +23,7 @@ from .context import Context
 from .judge import CallAdmission, CallVerdict
 from .releases import FollowedTask
 from .translate import Translation
-from .write import OF_THE_BODY, PATIENCE, Write, client_has_gone
+from .write import PATIENCE, Write, client_has_gone
 
 RETRY_SECONDS = 10
 LONGEST_WAIT = 24  # until a call is sent on
@@ -70,10 +69,11 @@ class PricedWrites:
                 await self.releases.written()
                 raise verdict.error
             assert not isinstance(translation, HttpError)
-            reply, stale = await self._send(write, translation, caller, verdict)
+            reply = await self._send(write, translation, caller, verdict)
+            _status, message = outcome_of(reply, write.target.format)
             attempts -= 1
             # A stale digest changes nothing. Where it was ours, the caller asked for no such check.
-            if not (stale and attempts and translation.digests.keys().isdisjoint(write.params or ())):
+            if not (_STALE in message and attempts and translation.digests.keys().isdisjoint(write.params or ())):
                 return reply
 
     async def admit(self, write: Write, translation: Translation, caller: Caller) -> CallVerdict:
@@ -117,13 +117,11 @@ class PricedWrites:
         )
         return await admission.run(translation)
 
-    async def _send(
-        self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict
-    ) -> tuple[web.Response, bool]:
-        """Returns Proxmox's reply, and whether that is for a stale digest."""
-        holds = verdict.holds
+    async def _send(self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict) -> web.Response:
+        """Send an admitted write on, and hand its holds to `releases` as the reply requires."""
+        holds, api_format = verdict.holds, write.target.format
         try:
-            reply, content = await self._fetch(write, translation, caller, verdict)
+            reply = await self._send_in_turn(write, translation, caller, verdict)
         except HttpError as error:
             if isinstance(error, UpstreamError) and error.sent:
                 await self.releases.after_lost_reply(holds)
@@ -131,35 +129,31 @@ class PricedWrites:
                 self.releases.withdraw(holds)
             await self.releases.written()
             raise
-        document = document_in(content, write.target.format) or {}
-        data, status = document.get("data"), int(document.get("status") or reply.status)
-        if isinstance(data, str) and data.startswith("UPID:"):
-            self.releases.follow(FollowedTask(data, holds, caller.user, translation.hold_seconds_after_task or 0))
+        status, _message = outcome_of(reply, api_format)
+        if upid := task_in(reply, api_format):
+            self.releases.follow(FollowedTask(upid, holds, caller.user, translation.hold_seconds_after_task or 0))
         elif status == HTTPStatus.OK and translation.hold_seconds_after_task is None:
             self.releases.leave(holds)
         else:
             # 595 and 596 come from a node that lost sight of the request on its way to another
-            if status > HTTPStatus.NOT_IMPLEMENTED or (status == HTTPStatus.OK and not document):
+            if status > HTTPStatus.NOT_IMPLEMENTED or (status == HTTPStatus.OK and not document_in(reply, api_format)):
                 await self.releases.after_lost_reply(holds)
             else:
                 self.releases.finish(holds)
             await self.releases.written()
-        return whole_reply(reply, content), _STALE in str(document.get("message") or reply.reason)
+        return reply
 
-    async def _fetch(
+    async def _send_in_turn(
         self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict
-    ) -> tuple[ClientResponse, bytes]:
-        headers = write.headers((*OF_THE_BODY, "Accept-Encoding"))
-        headers["Content-Type"] = FORM
+    ) -> web.Response:
+        """Wait for a place in the window, and send what was priced. Log a write that is not sent after all."""
         try:
             async with self._window.place(write.arrived + LONGEST_WAIT):
                 if not write.client_waits():
                     raise client_has_gone()
                 body = encode(_as_priced(write.params or {}, translation, verdict))
                 self.releases.mark_sent(verdict.holds)
-                return await self._context.upstream.fetch(
-                    write.request.method, write.target.canonical(with_query=False), headers, body
-                )
+                return await write.send_with(self._context.upstream, body, {"Content-Type": FORM})
         except TimeoutError:
             error = _too_busy()
         except UpstreamError:

@@ -23,7 +23,7 @@ from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
-from ..proxy.relay import body_chunks, whole_reply
+from ..proxy.relay import body_chunks
 from ..proxy.replies import HttpError, task_in
 from .callers import confirm
 from .context import Context
@@ -33,7 +33,7 @@ from .media_storages import is_private, name_taken, size_on_storage
 from .priced_writes import PricedWrites
 from .releases import FollowedTask
 from .translate import Translation
-from .write import OF_THE_BODY, Write
+from .write import Write
 
 RENEW_SECONDS = 10
 LONGEST_TASK_SECONDS = 6 * 3600
@@ -119,20 +119,17 @@ class Uploads:
         self, write: Write, upload: Upload, before_end: Callable[[], Awaitable[None]], verdict: CallVerdict
     ) -> tuple[web.Response, str | None]:
         """Return Proxmox's reply and its task. Without a task, the hold is seen to."""
-        headers, releases = write.headers((*OF_THE_BODY, "Accept-Encoding")), self._priced.releases
-        headers.update(upload.headers)
-        path = write.target.canonical(with_query=False)
+        releases = self._priced.releases
         releases.mark_sent(verdict.holds)
         try:
-            sent, content = await self._context.upstream.fetch("POST", path, headers, upload.body(before_end))
+            reply = await write.send_with(self._context.upstream, upload.body(before_end), upload.headers)
         except BaseException:
             (releases.leave if upload.complete else releases.withdraw)(verdict.holds)
             await releases.written()
             raise
-        reply = whole_reply(sent, content)
         if (upid := task_in(reply, write.target.format)) is None:
             # 595 and 596 come from a node that lost sight of the request
-            (releases.leave if sent.status > HTTPStatus.NOT_IMPLEMENTED else releases.finish)(verdict.holds)
+            (releases.leave if reply.status > HTTPStatus.NOT_IMPLEMENTED else releases.finish)(verdict.holds)
             await releases.written()
         return reply, upid
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -20,13 +20,14 @@ from multidict import CIMultiDict
 from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
 from ...plugins.module_utils._service.decisions import log_decision
 from ..proxy.reading import FORM, Params, Target, encode, read_params
-from ..proxy.relay import Proxy, request_headers
+from ..proxy.relay import Proxy, request_headers, whole_reply
 from ..proxy.replies import HttpError
+from ..proxy.upstream import Upstream
 from .callers import CSRF, Credential
 
 # How long a call may wait for its verdict. Clients give up after about 30 s.
 PATIENCE = 20
-OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
+_OF_THE_BODY = ("Content-Length", "Content-Type", "Content-Encoding")
 _CREDENTIALS = ("Authorization", "Cookie", CSRF)
 
 
@@ -65,7 +66,7 @@ class Write:
             message = f"Proxmox did not answer within {PATIENCE} s, so nothing was sent on. Try again in a minute"
             raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message) from None
 
-    def headers(self, without: Collection[str]) -> CIMultiDict[str]:
+    def _headers(self, without: Collection[str]) -> CIMultiDict[str]:
         """Return those to send on, with only the credential that is judged and logged: Proxmox might take another."""
         headers = request_headers(self.request, (*_CREDENTIALS, *without))
         headers.update(self.credential.headers if self.credential else {})
@@ -76,10 +77,18 @@ class Write:
         if not self.client_waits():
             raise client_has_gone()
         target, read = self.target, self.params is not None
-        headers = self.headers(OF_THE_BODY if read else ())
+        headers = self._headers(_OF_THE_BODY if read else ())
         headers.update({"Content-Type": FORM} if read else {})
         path = target.canonical(with_query=not read) if target.routable else self.request.raw_path
         return await proxy.relay(self.request, path, headers, self.body if self.params is None else encode(self.params))
+
+    async def send_with(
+        self, upstream: Upstream, body: bytes | AsyncIterable[bytes], body_headers: Mapping[str, str]
+    ) -> web.Response:
+        """Send it with this body in place of its own and of its query. The reply comes whole, so it can be parsed."""
+        headers, path = self._headers((*_OF_THE_BODY, "Accept-Encoding")), self.target.canonical(with_query=False)
+        headers.update(body_headers)
+        return await whole_reply(await upstream.send(self.request.method, path, headers, body))
 
     def __str__(self) -> str:
         return f"{self.request.method} {self.target.route}"

@@ -15,7 +15,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 
 from .metrics import CONSOLES
 from .replies import HttpError
-from .upstream import CONNECTION_ERRORS, Upstream, UpstreamError
+from .upstream import CONNECTION_ERRORS, Upstream, read_reply
 
 LARGEST_BODY = 512 * 1024  # Proxmox's own limit, uploads aside
 BODY_SECONDS = 30
@@ -96,9 +96,10 @@ def _client_timeout(message: str) -> Iterator[None]:
         raise HttpError(HTTPStatus.REQUEST_TIMEOUT, message) from error
 
 
-def whole_reply(reply: aiohttp.ClientResponse, body: bytes) -> web.Response:
-    headers = _end_to_end(reply.headers, ["Content-Length"])
-    return web.Response(status=reply.status, reason=_reason(reply), headers=headers, body=body)
+async def whole_reply(reply: aiohttp.ClientResponse, rewrite: Callable[[bytes], bytes] = bytes) -> web.Response:
+    """Read Proxmox's reply, and return it as the gateway's own."""
+    headers, body = _end_to_end(reply.headers, ["Content-Length"]), await read_reply(reply)
+    return web.Response(status=reply.status, reason=_reason(reply), headers=headers, body=rewrite(body))
 
 
 def _reason(reply: aiohttp.ClientResponse) -> str:
@@ -124,17 +125,14 @@ class Proxy:
         async with await self._upstream.send(request.method, target, headers, content) as reply:
             if reply.content_length is None or reply.content_length > _CHUNK:
                 return await _stream(request, reply)
-            try:
-                return whole_reply(reply, await reply.read())
-            except CONNECTION_ERRORS as error:
-                raise UpstreamError("its reply broke off", sent=request.method != "GET") from error
+            return await whole_reply(reply)
 
     async def rewritten(self, request: web.BaseRequest, rewrite: Callable[[bytes], bytes]) -> web.Response:
-        """Proxmox's own page, changed by `rewrite` if it is HTML."""
+        """Return Proxmox's own page, changed by `rewrite` if it is HTML."""
         headers = request_headers(request, ["Accept-Encoding", "Content-Length"])
-        reply, body = await self._upstream.fetch("GET", request.raw_path, headers)
+        reply = await self._upstream.send("GET", request.raw_path, headers)
         is_page = reply.status == HTTPStatus.OK and reply.content_type == "text/html"
-        return whole_reply(reply, rewrite(body) if is_page else body)
+        return await whole_reply(reply, rewrite if is_page else bytes)
 
     async def console(self, request: web.BaseRequest) -> web.StreamResponse:
         offered = request.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()

@@ -59,27 +59,24 @@ def _reply(document: dict[str, Any], api_format: str) -> web.Response:
     return web.Response(body=text.encode(), headers=headers)
 
 
-def document_in(body: bytes, api_format: str | None) -> dict[str, Any] | None:
-    """Parse a reply of Proxmox's. Return None if it is not Proxmox's, or is in a format that is not JSON."""
+def document_in(reply: web.StreamResponse, api_format: str | None) -> dict[str, Any]:
+    """Parse a reply of Proxmox's. Return {} if it was streamed, is not Proxmox's, or is not in a JSON format."""
+    if not (isinstance(reply, web.Response) and isinstance(reply.body, bytes)):
+        return {}
     try:
-        document = json.loads(html.unescape(body.decode()) if api_format == "htmljs" else body)
+        document = json.loads(html.unescape(reply.body.decode()) if api_format == "htmljs" else reply.body)
     except ValueError:
-        return None
-    return document if isinstance(document, dict) and "data" in document else None
+        return {}
+    return document if isinstance(document, dict) and "data" in document else {}
 
 
 def outcome_of(reply: web.StreamResponse, api_format: str | None) -> tuple[int, str]:
     """Return the status and message that Proxmox meant. The web interface's formats give every error as a 200."""
-    document = _document_of(reply, api_format)
+    document = document_in(reply, api_format)
     return int(document.get("status") or reply.status), str(document.get("message") or reply.reason)
 
 
 def task_in(reply: web.StreamResponse, api_format: str | None) -> str | None:
     """Return the id of the task that Proxmox started, if its reply names one."""
-    data = _document_of(reply, api_format).get("data")
+    data = document_in(reply, api_format).get("data")
     return data if isinstance(data, str) and data.startswith("UPID:") else None
-
-
-def _document_of(reply: web.StreamResponse, api_format: str | None) -> dict[str, Any]:
-    body = reply.body if isinstance(reply, web.Response) else None
-    return (document_in(body, api_format) if isinstance(body, bytes) else None) or {}

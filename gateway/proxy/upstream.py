@@ -105,21 +105,6 @@ class Upstream:
 
         return await self._on_any_node(target, start, repeatable=method == "GET" and isinstance(body, bytes), only=only)
 
-    async def fetch(
-        self,
-        method: str,
-        target: str,
-        headers: Mapping[str, str],
-        body: bytes | AsyncIterable[bytes] = b"",
-        only: Address | None = None,
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
-        reply = await self.send(method, target, headers, body, only)
-        try:
-            async with reply:
-                return reply, await reply.read()
-        except CONNECTION_ERRORS as error:
-            raise UpstreamError("its reply broke off", sent=method != "GET") from error
-
     async def websocket(
         self, target: str, headers: Mapping[str, str], protocols: list[str]
     ) -> aiohttp.ClientWebSocketResponse:
@@ -170,6 +155,15 @@ class Upstream:
     def _show_active(self) -> None:
         for place, address in enumerate(self.addresses):
             UPSTREAM_ACTIVE.labels(address).set(place == 0)
+
+
+async def read_reply(reply: aiohttp.ClientResponse) -> bytes:
+    """Read the whole body of a reply that `send` returned."""
+    try:
+        async with reply:
+            return await reply.read()
+    except CONNECTION_ERRORS as error:
+        raise UpstreamError("its reply broke off", sent=reply.method != "GET") from error
 
 
 async def _send_only_once(_session: object, trace: SimpleNamespace, _params: object) -> None:
