@@ -6,26 +6,18 @@ from __future__ import annotations
 
 import logging
 import traceback
-from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
 
 from ..plugins.module_utils._core.errors import QuotaError
-from .admission import pool_members
 from .admission.callers import Credential
 from .admission.context import Context
-from .admission.forbidden import explain_forbidden
-from .admission.guards import Guards
-from .admission.next_vmid import NextVmid
+from .admission.dispatch import Dispatcher
+from .admission.logs import GatewayAuditWriter, WriteLog
 from .admission.quorum import QuorumWatch
-from .admission.tags import Tags
-from .admission.uploads import place_of
 from .admission.workers import Workers
-from .admission.write import Write, WriteLog
-from .admission.writes import Writes
 from .answers import as_answer
-from .logs import GatewayAuditWriter, log_failed_login
 from .metrics import INFO, REQUESTS
 from .portal.health import Health
 from .portal.my_quota import with_button
@@ -33,8 +25,8 @@ from .portal.router import Portal
 from .portal.visit import PREFIX, page_reply
 from .proxy.metrics import metrics_reply
 from .proxy.reading import Target
-from .proxy.relay import Proxy, request_headers
-from .proxy.replies import HttpError, data_reply, error_reply, outcome_of
+from .proxy.relay import Proxy
+from .proxy.replies import HttpError, error_reply
 from .proxy.upstream import Upstream
 from .settings import Settings
 
@@ -55,11 +47,8 @@ class Gateway:
         self.quorum = QuorumWatch(self.upstream, own.headers)
         self.client = self.quorum.client  # with the gateway's own rights; it blocks
         audit = GatewayAuditWriter(settings.audit_log, settings.proxmox.token_id, log.info)
-        context = Context(settings, self.client, self.upstream, self.proxy, self.workers, WriteLog(audit))
-        self.writes = Writes(context)
-        self.guards = Guards(context)
-        self.tags = Tags(context)
-        self.next_vmid = NextVmid(context)
+        self.context = Context(settings, self.client, self.upstream, self.proxy, self.workers, WriteLog(audit))
+        self.dispatcher = Dispatcher(self.context)
         self.health = Health(self.client, settings)
         self.page_workers = Workers()  # apart, so that no crowd on the page delays an admission
         self.portal = Portal(self.upstream, self.client, self.page_workers, audit)
@@ -67,8 +56,7 @@ class Gateway:
         self.portal.add_public("/metrics", metrics_reply)
 
     async def aclose(self) -> None:
-        await self.tags.close()
-        await self.writes.close()
+        await self.dispatcher.close()
         await self.workers.close()
         await self.page_workers.close()
         self.quorum.close()
@@ -98,7 +86,8 @@ class Gateway:
             page = await self.portal.handle(request)
             return _reloading(page) if request.method == "GET" else page
         if request.method in _WRITES:
-            return await self._write(request, target)
+            self.portal.note_write(request)
+            return await self.dispatcher.write(request, target)
         if request.method in ("GET", "HEAD") and target.path == "/":
             REQUESTS.labels("page").inc()
             wanted = self.settings.button and "console" not in request.query  # a console is this page with a query
@@ -109,35 +98,7 @@ class Gateway:
             REQUESTS.labels("console").inc()
             return await self.proxy.console(request)
         REQUESTS.labels("read").inc()
-        if (reply := await self.next_vmid.reply(request, target)) is not None:
-            return reply
-        relay = partial(self.proxy.relay, request, request.raw_path, request_headers(request))
-        answer = await self.guards.handle(request, target, lambda read: relay(read.body))
-        await self.tags.before_reply(request, target, answer)
-        return answer
-
-    async def _write_past_guards(self, write: Write) -> web.StreamResponse:
-        if self.settings.enforcing and await pool_members.changes_nothing(self.upstream, write):
-            return data_reply(None, str(write.target.format))
-        reply = await self.writes.handle(write)
-        self.tags.after_write(write, reply)
-        return reply
-
-    async def _write(self, request: web.BaseRequest, target: Target) -> web.StreamResponse:
-        """Handle a write. Where a privilege is found missing, say why if the quota is the reason."""
-        self.portal.note_write(request)
-        explain = partial(explain_forbidden, self.client, self.workers, request, target)
-        try:
-            if request.method == "POST" and (place := place_of(target, "upload")):  # before any of its body is read
-                return await self.writes.upload(Write(request, target, None), place)
-            reply = await self.guards.handle(request, target, self._write_past_guards)
-        except HttpError as error:
-            raise (await explain(error.status, error.message) or error) from None
-        status, message = outcome_of(reply, target.format)
-        log_failed_login(request, target, status)
-        if self.settings.enforcing and (reason := await explain(status, message)):
-            raise reason
-        return reply
+        return await self.dispatcher.read(request, target)
 
 
 def _reloading(reply: web.Response) -> web.Response:

@@ -102,7 +102,7 @@ async def _drain(gateway: Gateway, connections: Connections, seconds: int) -> No
     try:
         async with asyncio.timeout(seconds):
             await asyncio.sleep(0.25)  # for those in the middle of their TLS handshake
-            while connections.count > gateway.proxy.open_consoles or gateway.writes.busy:
+            while connections.count > gateway.proxy.open_consoles or gateway.context.under_way:
                 await asyncio.sleep(0.05)
             await gateway.proxy.close_consoles()
     except TimeoutError:

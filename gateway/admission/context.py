@@ -4,10 +4,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._pve.api.client import Client
@@ -17,8 +18,9 @@ from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from ..settings import Settings
 from .callers import Caller, Credential
+from .logs import WriteLog
 from .workers import Workers
-from .write import Write, WriteLog
+from .write import Write
 
 _T = TypeVar("_T")
 
@@ -31,10 +33,18 @@ class Context:
     proxy: Proxy
     workers: Workers
     log: WriteLog
+    under_way: set[asyncio.Task[Any]] = field(default_factory=set)  # what `start` has started
 
     @property
     def enforcing(self) -> bool:
         return self.settings.enforcing
+
+    def start(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
+        """Run this in a task of its own, which the gateway waits for when it stops."""
+        task = asyncio.create_task(work)
+        self.under_way.add(task)
+        task.add_done_callback(self.under_way.discard)
+        return task
 
     async def check(
         self, write: Write, caller: Caller, check: Callable[[], _T], *, timed: bool = True, **facts: object
@@ -52,4 +62,4 @@ class Context:
     async def log_refusal(self, write: Write, confirmed: Credential, message: str, **facts: object) -> None:
         DECISIONS.labels("refused").inc()
         line = {"mode": self.settings.mode, "user": confirmed.user, **facts, "verdict": "refused", "message": message}
-        await self.log.decision(write, confirmed.identity, [line])
+        await self.log.record("decision", write, confirmed.identity, line)

@@ -10,36 +10,31 @@ import re
 from functools import partial
 from http import HTTPStatus
 
-from aiohttp import web
-
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._policy.model import Record
-from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from ..proxy.reading import Target
 from ..proxy.replies import HttpError
-from .callers import Credential
+from .context import Context
 from .denials import whom_to_ask, whose_quota
 from .new_guests import pool_of
-from .workers import Workers
+from .write import Write
 
 _SECONDS = 3
 _FAILED = re.compile(r"Permission check failed(?: \((?P<path>/(?P<kind>\w*)/?(?P<name>[^,]*)), (?P<privilege>.*)\))?")
 _ON_GUESTS = re.compile(r"/nodes/[^/]+/(?:(?:qemu|lxc)(?:/(?P<vmid>[0-9]{3,9}))?|vzdump|storage)(?:/.*)?")
 
 
-async def explain_forbidden(
-    client: Client, workers: Workers, request: web.BaseRequest, target: Target, status: int, message: str
-) -> HttpError | None:
+async def explain_forbidden(context: Context, write: Write, status: int, message: str) -> HttpError | None:
     """Return the reason for a 403, if there is one of ours. A 403 shows that Proxmox took the credential."""
     if status != HTTPStatus.FORBIDDEN:
         return None
-    credential, failed = Credential.of(request), _FAILED.fullmatch(message.strip())
+    credential, target, failed = write.credential, write.target, _FAILED.fullmatch(message.strip())
     if credential and failed and (target.segments[:1] == ("pools",) or _ON_GUESTS.fullmatch(target.route)):
         with contextlib.suppress(QuotaError, HttpError, TimeoutError):  # the refusal stands without its reason
-            explain = partial(_why, Cluster(client), credential.user, target, failed)
-            why = await asyncio.wait_for(workers.run(credential.user, explain), _SECONDS)
+            explain = partial(_why, Cluster(context.client), credential.user, target, failed)
+            why = await asyncio.wait_for(context.workers.run(credential.user, explain), _SECONDS)
             return HttpError(HTTPStatus.FORBIDDEN, f"{why}. {failed[0]}") if why else None
     return None
 

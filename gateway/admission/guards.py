@@ -9,17 +9,18 @@ import contextlib
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from http import HTTPStatus
 from typing import NamedTuple, TypeAlias
 
 from aiohttp import web
 
 from ...plugins.module_utils._policy.model import POLICY_POOL
 from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.store import boosts
 from ..proxy.caller_limit import PerCallerLimit
 from ..proxy.reading import Params, Target
-from ..proxy.relay import read_body
 from ..proxy.replies import HttpError
-from . import boost_pools, deletes, media_storages, private_reads, user_cfg
+from . import deletes, uploads, user_cfg
 from .callers import confirm
 from .context import Context
 from .guarded_call import GuardedCall, Recheck
@@ -33,6 +34,29 @@ class Guard(NamedTuple):
     for_everyone: bool = False  # it guards no permissions, so it runs for admins too, and beside the caller's others
 
 
+def _read_pool(call: GuardedCall) -> None:
+    """Require Pool.Audit. Proxmox looks for that privilege, and then ignores the answer."""
+    call.caller.require({f"/pool/{call.text('poolid')}": "Pool.Audit"})
+
+
+def _preview_pruning(call: GuardedCall) -> None:
+    """Require what pruning does. Proxmox lists every guest's backups for anyone who may see the storage."""
+    guest = {f"/vms/{call.text('vmid')}": "VM.Backup"} if call.text("vmid") else {}
+    call.caller.require({**guest, f"/storage/{call.text('storage')}": "Datastore.Allocate"})
+
+
+def _refuse_raw_boost(_call: GuardedCall) -> None:
+    """Send the caller to the portal, which checks a boost, bounds its size and logs it."""
+    why = f"The pools {boosts.PREFIX}* hold boosts, and are not changed by hand"
+    raise HttpError(HTTPStatus.FORBIDDEN, f"{why}. Give or end one at /userquota/staff")
+
+
+def _on_boost_pools(params: Params) -> bool:
+    """Tell whether a call on a pool or on an ACL is about them. Proxmox drops the spare slashes of a path."""
+    path = "/".join(filter(None, str(params.get("path", "")).split("/")))
+    return path.startswith(f"pool/{boosts.PREFIX}") or str(params.get("poolid")).startswith(boosts.PREFIX)
+
+
 def _outside_our_pools(params: Params) -> bool:
     """Pipelines keep their holds beneath `uq`, and admission bounds those."""
     return not f"{params.get('poolid')}/".startswith(f"{POLICY_POOL}/")
@@ -43,13 +67,13 @@ _STORAGE = "/nodes/[^/]+/storage/(?P<storage>[^/]+)"
 # A call gets the first that applies. Those on writes do not bind admins.
 GUARDS = (
     Guard("DELETE /nodes/[^/]+/(qemu|lxc)/(?P<vmid>[0-9]{3,9})", deletes.delete_guest, for_everyone=True),
-    Guard("GET /pools", private_reads.read_pool, lambda params: params.get("poolid")),
-    Guard(f"GET {_STORAGE}/prunebackups", private_reads.preview_pruning),
-    Guard(f"POST {_STORAGE}/(download-url|oci-registry-pull)", media_storages.refuse_download, for_everyone=True),
-    Guard("POST /nodes/[^/]+/aplinfo", media_storages.refuse_download, for_everyone=True),
+    Guard("GET /pools", _read_pool, lambda params: params.get("poolid")),
+    Guard(f"GET {_STORAGE}/prunebackups", _preview_pruning),
+    Guard(f"POST {_STORAGE}/(download-url|oci-registry-pull)", uploads.refuse_download, for_everyone=True),
+    Guard("POST /nodes/[^/]+/aplinfo", uploads.refuse_download, for_everyone=True),
     Guard(f"POST {_TOKEN}", user_cfg.add_token),
     Guard(f"PUT {_TOKEN}", user_cfg.change_token),
-    Guard("PUT /access/acl|(POST|PUT|DELETE) /pools(/(?P<poolid>.+))?", boost_pools.refuse, boost_pools.are_named),
+    Guard("PUT /access/acl|(POST|PUT|DELETE) /pools(/(?P<poolid>.+))?", _refuse_raw_boost, _on_boost_pools),
     Guard("PUT /access/acl", user_cfg.grant, lambda params: params.get("delete") != "1"),
     Guard("(POST|PUT) /access/(users|groups|roles)(/(?P<id>[^/]+))?", user_cfg.add_entry),
     Guard("POST /pools", user_cfg.add_entry, _outside_our_pools),
@@ -69,19 +93,19 @@ class Guards:
         self._context = context
         self._one_at_a_time = PerCallerLimit("changes to permissions", 1)
 
-    async def handle(self, request: web.BaseRequest, target: Target, send: Send) -> web.StreamResponse:
+    async def handle(self, write: Write, send: Send) -> web.StreamResponse:
         """Check the call if its route has a guard, and send on what was checked."""
-        body, (guards, in_path) = await read_body(request), _find(request.method, target)
-        write = Write(request, target, body)
+        method = write.request.method
+        guards, in_path = _find(method, write.target)
         if not guards:
             return await send(write)
         params = _read(write, in_path)
         readable = None if isinstance(params, HttpError) else params
-        to_send = replace(write, params=None if request.method == "DELETE" else readable)  # that takes no body
+        to_send = replace(write, params=None if method == "DELETE" else readable)  # that takes no body
         guard = next((each for each in guards if readable is None or each.applies({**readable, **in_path})), None)
         if guard is None:
             return await send(to_send)
-        writing = request.method != "GET"
+        writing = method != "GET"
         in_turn = writing and not guard.for_everyone
         async with write.in_time():
             caller = await confirm(self._context.upstream, write.credential, writing=writing)

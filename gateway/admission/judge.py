@@ -7,11 +7,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from ...plugins.module_utils._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUsageError
 from ...plugins.module_utils._core.scopes import TOTAL
@@ -30,14 +30,15 @@ from ..proxy.reading import Params
 from ..proxy.replies import HttpError
 from .batches import Batches
 from .callers import Caller
+from .context import Context
 from .denials import Denial
-from .other_accounts import project_with_room
+from .new_guests import project_with_room
 from .payers import RequestsByAccount, VmidInUseError
 from .translate import Translation
-from .workers import Workers
-from .write import PATIENCE, client_has_gone
+from .write import PATIENCE, Write, client_has_gone
 
 _ADVICE_SECONDS = 3
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -57,13 +58,11 @@ class CallVerdict:
 class CallAdmission:
     """The admission of one call, for each account that pays for a part of it."""
 
+    context: Context
     batches: Batches
-    workers: Workers
+    write: Write
+    translation: Translation
     caller: Caller
-    call: str  # the method and the route, for messages
-    holding: bool
-    still_wanted: Callable[[], bool]
-    deadline: float  # on the monotonic clock
 
     def __post_init__(self) -> None:
         self._result = CallVerdict()
@@ -71,17 +70,17 @@ class CallAdmission:
         self._contact: str | None = None  # of the caller's own record
         self._admin_note = ""  # for an admin, who would not see why a call that admins may make is refused
 
-    async def run(self, translation: Translation | HttpError) -> CallVerdict:
-        """Judge the call. Unless admitted, nothing stays held. `translation` is an error if only admins may call."""
+    async def run(self) -> CallVerdict:
+        """Judge the call. Unless it is admitted, nothing stays held."""
         try:
-            await self._admit_call(translation)
+            await self._admit_call()
         except HttpError as error:
             self._pool = None
-            note = self._admin_note if error is translation else ""
+            note = self._admin_note if error is self.translation.refusal else ""
             verdict = "error" if error.status == HTTPStatus.TOO_MANY_REQUESTS else "refused"
             await self._turn_down(verdict, replace(error, message=error.message + note))
         except BadRequestError as error:
-            await self._turn_down("refused", cannot_price(self.call, str(error) + self._admin_note))
+            await self._turn_down("refused", cannot_price(self.write, str(error) + self._admin_note))
         except (RefusedError, DamagedRecordError) as error:
             self._result.blocked_by_hold = isinstance(error, VmidInUseError)
             await self._turn_down("refused", HttpError(HTTPStatus.BAD_REQUEST, str(error) + self._admin_note))
@@ -93,10 +92,13 @@ class CallAdmission:
             raise
         return self._result
 
-    async def _admit_call(self, translation: Translation | HttpError) -> None:
-        async with self._in_time():
-            seen = await self.batches.reading()
-            questions = await self.workers.run(self.caller.user, partial(self._questions, seen, translation))
+    async def _admit_call(self) -> None:
+        try:
+            async with asyncio.timeout_at(self.write.deadline):
+                seen = await self.batches.reading()
+                questions = await self._in_thread(partial(self._questions, seen))
+        except TimeoutError:
+            raise UnknownUsageError(f"Proxmox did not answer within {PATIENCE} s. Try again in a minute") from None
         for self._pool, question in questions.items():
             decision = await self._decide(Admission(question, self.batches.rng), seen)
             verdict, result = decision.verdict, self._result
@@ -109,7 +111,7 @@ class CallAdmission:
             if result.error:
                 return
 
-    def _questions(self, seen: Round, translation: Translation | HttpError) -> dict[str, Question]:
+    def _questions(self, seen: Round) -> dict[str, Question]:
         """Make the question for each pool that pays. It blocks."""
         quotas, user = quotas_for(seen.cluster, None), self.caller.user
         with contextlib.suppress(DamagedRecordError):
@@ -119,13 +121,14 @@ class CallAdmission:
                 self._result.verdict = "admin"
                 return {}
             self._admin_note = f". {user} is an admin, but has a quota record, and so is bound like any user"
-        if isinstance(translation, HttpError):
-            raise translation
-        payers = RequestsByAccount(seen, quotas, self.caller, translation)
+        if self.translation.refusal:
+            raise self.translation.refusal
+        payers = RequestsByAccount(seen, quotas, self.caller, self.translation)
         self._result.params = payers.params
         if payers.unpaid:
             self._refuse_growth(seen, payers.unpaid)
-        seconds = 0 if self.holding else None  # a call's hold lasts as its batch says, and then as long as its task
+        # A call's hold lasts as its batch says, and then as long as its task.
+        seconds = 0 if self.context.enforcing else None
         ask = partial(Question, actor=user, purpose=Purpose.CALL, caller=self.caller.identity, hold_seconds=seconds)
         return {pool: ask(quotas.owners[pool], requests) for pool, requests in sorted(payers.by_pool.items())}
 
@@ -145,14 +148,8 @@ class CallAdmission:
 
     async def _decide(self, admission: Admission, seen: Round) -> Decision:
         try:
-            async with asyncio.timeout_at(self.deadline):
-                await self.batches.decide(
-                    admission,
-                    seen,
-                    self.deadline - PATIENCE,
-                    partial(self.workers.run, self.caller.user),
-                    self.still_wanted,
-                )
+            async with asyncio.timeout_at(self.write.deadline):
+                await self.batches.decide(admission, seen, self.write.arrived, self._in_thread, self.write.client_waits)
         except TimeoutError:
             return admission.decision_after_waiting(PATIENCE)
         if admission.outcome is None:
@@ -162,13 +159,8 @@ class CallAdmission:
             self._result.send_by = min(self._result.send_by, admission.act_by)
         return admission.result()
 
-    @contextlib.asynccontextmanager
-    async def _in_time(self) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout_at(self.deadline):
-                yield
-        except TimeoutError:
-            raise UnknownUsageError(f"Proxmox did not answer within {PATIENCE} s. Try again in a minute") from None
+    async def _in_thread(self, work: Callable[[], _T]) -> _T:
+        return await self.context.workers.run(self.caller.user, work)
 
     async def _denial(self, seen: Round, decision: Decision) -> HttpError:
         inputs, user, project = decision.inputs, self.caller.user, None
@@ -176,9 +168,9 @@ class CallAdmission:
             return HttpError(HTTPStatus.BAD_REQUEST, decision.verdict.message)
         now = int(time.time())
         with contextlib.suppress(QuotaError, HttpError, TimeoutError):  # the denial stands without this advice
-            async with asyncio.timeout_at(min(time.monotonic() + _ADVICE_SECONDS, self.deadline + 1)):
-                now = await self.workers.run(user, lambda: seen.cluster.now)
-                project = await self.workers.run(user, partial(project_with_room, seen, inputs.question, user))
+            async with asyncio.timeout_at(min(time.monotonic() + _ADVICE_SECONDS, self.write.deadline + 1)):
+                now = await self._in_thread(lambda: seen.cluster.now)
+                project = await self._in_thread(partial(project_with_room, seen, inputs.question, user))
         return Denial(decision.verdict.violations, inputs, inputs.payer.record, user, now, project).error()
 
     async def _turn_down(self, verdict: str, error: HttpError, for_the_log: str = "") -> None:
@@ -197,10 +189,10 @@ class CallAdmission:
 
     async def _may_see(self, pool: str) -> bool:
         with contextlib.suppress(QuotaError, TimeoutError):
-            async with asyncio.timeout_at(self.deadline + _ADVICE_SECONDS):
+            async with asyncio.timeout_at(self.write.deadline + _ADVICE_SECONDS):
                 return await asyncio.to_thread(self.caller.may_see, pool)
         return False
 
 
-def cannot_price(call: str, why: str) -> HttpError:
-    return HttpError(HTTPStatus.BAD_REQUEST, f"The quota gateway refuses {call}: {why}")
+def cannot_price(write: Write, why: str) -> HttpError:
+    return HttpError(HTTPStatus.BAD_REQUEST, f"The quota gateway refuses {write}: {why}")

@@ -1,16 +1,21 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Whose a new guest is: which account pays if the call names no `pool`, and which backups come with its VMID."""
+"""Whose a new guest is: which account pays or could pay for it, and which backups come with its VMID."""
 
 from __future__ import annotations
 
+import random
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from ...plugins.module_utils._core.errors import RefusedError
 from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
+from ...plugins.module_utils._pve.admission.admission import Admission
+from ...plugins.module_utils._pve.admission.holds import Round
+from ...plugins.module_utils._pve.admission.question import Decision, Question
 from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.observation import once
@@ -18,6 +23,8 @@ from ...plugins.module_utils._pve.pricing.request import Request
 from ...plugins.module_utils._pve.store.quotas import group_members, quotas_for
 from .callers import Caller
 from .translate import Need
+
+_MOST_PROJECTS_TRIED = 3
 
 
 def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
@@ -51,6 +58,21 @@ def pool_for(cluster: Cluster, caller: Caller, request: Request) -> str:
     raise RefusedError(
         f"{caller.user}: there is no quota record, so a new guest has no pool to land in. Ask for a quota"
     )
+
+
+def project_with_room(seen: Round, question: Question, user: str) -> Record | None:
+    """Find a project of the user's in which a denied new guest would fit. It blocks, and holds nothing."""
+    request = question.items[0]
+    if not request.definition.makes_guest or request.restores:  # a restore's dialog has no field for the pool
+        return None
+    projects = [each for each in accounts_of(seen.cluster, user) if each.project and each.account != question.account]
+    for project in projects[:_MOST_PROJECTS_TRIED]:
+        moved = replace(request, params={**request.params, "pool": project.pool})
+        check = Admission(replace(question, account=project.account, items=[moved], hold_seconds=None), random.Random())
+        check.propose(seen)
+        if isinstance(check.outcome, Decision) and check.outcome.verdict.admitted:
+            return project
+    return None
 
 
 def through_retired(cluster: Cluster, need: Need) -> Need:

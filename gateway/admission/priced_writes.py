@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
@@ -44,8 +45,8 @@ class PricedWrites:
     async def close(self) -> None:
         await self._batches.close()
 
-    async def handle(self, write: Write, translation: Translation | HttpError) -> web.StreamResponse:
-        """Judge a write, and send it on. `translation` is an error if only an admin may make the call."""
+    async def handle(self, write: Write, translation: Translation) -> web.StreamResponse:
+        """Judge a write, and send it on."""
         try:
             if self._batches.overloaded:
                 raise _too_busy()
@@ -58,17 +59,12 @@ class PricedWrites:
             return await replace(write, params=None).pass_on(self._context.proxy)
         attempts = _ATTEMPTS
         while True:
-            with self._batches.call():
-                verdict = await self._judge(write, translation, caller)
+            verdict = await self.admit(write, translation, caller)
             if verdict.verdict == "admin" or not self._context.enforcing:
                 # Observing changes one thing, or a pool user could create no guest without naming the pool.
                 pool = verdict.params.get("pool")
                 params = {**write.params, "pool": pool} if pool and write.params is not None else None
                 return await replace(write, params=params).pass_on(self._context.proxy)
-            if verdict.error:
-                await self.releases.written()
-                raise verdict.error
-            assert not isinstance(translation, HttpError)
             reply = await self._send(write, translation, caller, verdict)
             _status, message = outcome_of(reply, write.target.format)
             attempts -= 1
@@ -77,7 +73,7 @@ class PricedWrites:
                 return reply
 
     async def admit(self, write: Write, translation: Translation, caller: Caller) -> CallVerdict:
-        """Judge a write that its caller sends on. Raises its denial, unless that is only observed."""
+        """Judge a write, and log the verdict. Raises its denial, unless that is only observed."""
         with self._batches.call():
             verdict = await self._judge(write, translation, caller)
         if verdict.error and self._context.enforcing:
@@ -85,37 +81,31 @@ class PricedWrites:
             raise verdict.error
         return verdict
 
-    async def _judge(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
+    async def _judge(self, write: Write, translation: Translation, caller: Caller) -> CallVerdict:
         began = judged = time.monotonic()
-        verdict = CallVerdict("admin") if caller.user == ROOT else await self._admit_call(write, translation, caller)
+        admission = partial(CallAdmission, self._context, self._batches, write, translation, caller)
+        verdict = CallVerdict("admin") if caller.user == ROOT else await admission().run()
         # A client can learn that its task is over before the gateway has.
         while verdict.blocked_by_hold and await self.releases.catch_up(caller.user, judged):
             if (judged := time.monotonic()) > write.arrived + PATIENCE / 2:
                 break
-            verdict = await self._admit_call(write, translation, caller)
+            verdict = await admission().run()
         DECISIONS.labels(verdict.verdict).inc()
         DECISION_SECONDS.inc(time.monotonic() - began)
 
-        requests = translation.requests if isinstance(translation, Translation) else ()
+        requests = translation.requests
         facts = {"mode": self._context.settings.mode, "user": caller.user, "verdict": verdict.verdict}
         if not (verdict.verdict == "refused" and write.has_password):  # after an unescaped `&`, a part of it is a name
             facts["message"] = verdict.message
         operation = requests[0].operation if requests else None
         vmids = sorted({request.target for request in requests if request.target})
         lines = [{**facts, "operation": operation, "vmids": vmids, **account} for account in verdict.accounts or [{}]]
-        logged = await self._context.log.decision(write, caller.identity, lines)
+        logged = await self._context.log.record("decision", write, caller.identity, *lines)
         if not logged and verdict.verdict == "admitted" and self._context.enforcing:
             self.releases.withdraw(verdict.holds)
             message = "The quota gateway cannot write its audit log, and admits nothing. Tell your administrator"
             return CallVerdict("error", HttpError(HTTPStatus.SERVICE_UNAVAILABLE, message))
         return verdict
-
-    async def _admit_call(self, write: Write, translation: Translation | HttpError, caller: Caller) -> CallVerdict:
-        holding, deadline = self._context.enforcing, write.arrived + PATIENCE
-        admission = CallAdmission(
-            self._batches, self._context.workers, caller, str(write), holding, write.client_waits, deadline
-        )
-        return await admission.run(translation)
 
     async def _send(self, write: Write, translation: Translation, caller: Caller, verdict: CallVerdict) -> web.Response:
         """Send an admitted write on, and hand its holds to `releases` as the reply requires."""
@@ -160,7 +150,7 @@ class PricedWrites:
             raise
         except HttpError as not_sent:
             error = not_sent
-        await self._context.log.event("dropped", write, caller.identity, message=error.message)
+        await self._context.log.record("dropped", write, caller.identity, {"message": error.message})
         raise error
 
 
@@ -170,9 +160,9 @@ def _too_busy() -> HttpError:
     return HttpError(HTTPStatus.TOO_MANY_REQUESTS, message, retry_after=RETRY_SECONDS)
 
 
-def _likely_path(write: Write, translation: Translation | HttpError) -> str:
+def _likely_path(write: Write, translation: Translation) -> str:
     """Guess a path on which the caller needs privileges. Asking for those confirms the credential too."""
-    if isinstance(translation, Translation) and translation.needs:
+    if translation.needs:
         return next(iter(translation.needs[0]))
     pool = (write.params or {}).get("pool") or (write.credential and default_pool(write.credential.user))
     return f"/pool/{pool}"

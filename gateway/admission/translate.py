@@ -15,6 +15,7 @@ from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_disk, owner_of
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.reading import Params
+from ..proxy.replies import HttpError
 
 _RESTART_SECONDS = 3
 
@@ -43,7 +44,7 @@ Need: TypeAlias = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Translation:
-    """What a call asks for. With no `requests` and no `leaving`, it adds nothing."""
+    """What a call asks for. With no `requests`, `leaving` or `refusal`, it adds nothing."""
 
     requests: Sequence[Request] = ()
     needs: Sequence[Need] = ()
@@ -52,6 +53,7 @@ class Translation:
     why_skipped: Callable[[Cluster, Listed], str | None] = lambda *_: None  # why Proxmox skips a guest of a list
     # Seconds for which Proxmox may go on with it, in no task, after its reply or task. None: until the hold expires.
     hold_seconds_after_task: float | None = 0
+    refusal: HttpError | None = None  # it cannot be priced, so all but admins get this
 
 
 Translator: TypeAlias = Callable[[RoutedCall], Translation]

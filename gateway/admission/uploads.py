@@ -1,6 +1,9 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The way of an upload: check the right, judge the file, stream it, and hold its room until it is stored."""
+"""Putting a file on a storage: on an account's own it is priced, and on a shared one it replaces no other.
+
+The way of an upload: check the right, judge the file, stream it, and hold its room until it is stored.
+"""
 
 from __future__ import annotations
 
@@ -8,28 +11,28 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._policy.model import pool_of_media
 from ...plugins.module_utils._pve.admission.activity import task_has_ended
 from ...plugins.module_utils._pve.admission.file_names import hold_name, release_name
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
+from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks
 from ..proxy.replies import HttpError, task_in
-from .callers import confirm
+from .callers import ROOT, confirm
 from .context import Context
 from .guarded_call import GuardedCall
 from .judge import CallVerdict
-from .media_storages import is_private, name_taken, size_on_storage
 from .priced_writes import PricedWrites
 from .releases import FollowedTask
 from .translate import Translation
@@ -53,7 +56,6 @@ class Uploads:
     def __init__(self, context: Context, priced: PricedWrites) -> None:
         self._context = context
         self._priced = priced
-        self.following: set[asyncio.Task[None]] = set()
 
     async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
         path = f"/storage/{place['storage']}"
@@ -70,17 +72,17 @@ class Uploads:
                 raise
             volume = f"{place['storage']}:{upload.fields['content']}/{upload.filename}"
             verdict, shared, answered = CallVerdict(), False, False
-            if await check(partial(is_private, call)):
+            if await check(partial(_is_private, call)):
                 request = Request("upload", params={"storage": place["storage"], "size": upload.size})
                 verdict = await self._priced.admit(write, Translation([request]), caller)
-                until_stored.callback(self._start(self._renew(verdict)).cancel)
+                until_stored.callback(self._context.start(self._renew(verdict)).cancel)
             elif shared := not await check(lambda: call.by_admin):
                 await check(partial(self._refuse_existing, place["node"], volume))
 
             def release() -> None:
                 """Without a reply, Proxmox may be at work on the file, so its name is left to expire."""
                 if answered or not upload.complete:
-                    self._start(asyncio.to_thread(release_name, self._context.client, volume))
+                    self._context.start(asyncio.to_thread(release_name, self._context.client, volume))
 
             async def before_end() -> None:
                 if self._context.enforcing and shared:  # another may be on its way, or stored meanwhile
@@ -93,11 +95,11 @@ class Uploads:
             reply, upid = await self._send(write, upload, before_end, verdict)
             answered = reply.status <= HTTPStatus.NOT_IMPLEMENTED
             facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
-            await self._context.log.event("upload", write, caller.identity, **facts)
+            await self._context.log.record("upload", write, caller.identity, facts)
             if upid:
                 self._priced.releases.follow(FollowedTask(upid, verdict.holds, caller.user, 0))
                 until_ended = until_stored.pop_all()
-                self._start(self._task_end(upid)).add_done_callback(lambda _task: until_ended.close())
+                self._context.start(self._task_end(upid)).add_done_callback(lambda _task: until_ended.close())
             return reply
 
     def log_download(self, write: Write, place: dict[str, str], reply: web.StreamResponse) -> None:
@@ -107,13 +109,13 @@ class Uploads:
             await self._task_end(upid)
             size = None
             with contextlib.suppress(QuotaError):
-                size = await asyncio.to_thread(size_on_storage, Cluster(self._context.client), place["node"], volume)
-            await self._context.log.event("download", write, actor, volume=volume, size=size)
+                size = await asyncio.to_thread(self._size_on_storage, place["node"], volume)
+            await self._context.log.record("download", write, actor, {"volume": volume, "size": size})
 
         if (upid := task_in(reply, write.target.format)) and write.params and write.credential:
             name = stored_name(str(write.params.get("filename")).encode())
             volume = f"{place['storage']}:{write.params.get('content')}/{name}"
-            self._start(log_at_end(upid, write.credential.identity, volume))
+            self._context.start(log_at_end(upid, write.credential.identity, volume))
 
     async def _send(
         self, write: Write, upload: Upload, before_end: Callable[[], Awaitable[None]], verdict: CallVerdict
@@ -153,19 +155,42 @@ class Uploads:
                     return
             await asyncio.sleep(pause := min(pause * 2, _SLOWEST_POLL))
 
+    def _size_on_storage(self, node: str, volume: str) -> int | None:
+        """Return None if there is no such file."""
+        cluster, (storage, _colon, name) = Cluster(self._context.client), volume.partition(":")
+        rows = cluster.client.rows(cluster.content_path(storage, node), "volid", content=name.partition("/")[0])
+        return next((int(row.get("size") or 0) for row in rows if row["volid"] == volume), None)
+
     def _refuse_existing(self, node: str, volume: str) -> None:
-        if size_on_storage(Cluster(self._context.client), node, volume) is not None:
-            raise name_taken(volume)
+        if self._size_on_storage(node, volume) is not None:
+            raise _name_taken(volume)
 
     def _hold_name(self, user: str, volume: str) -> None:
         if not hold_name(self._context.client, user, volume):
-            raise name_taken(volume)
+            raise _name_taken(volume)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self.following.add(task)
-        task.add_done_callback(self.following.discard)
-        return task
+
+def refuse_download(call: GuardedCall) -> None:
+    """Refuse a download to an account's own storage. On a shared one, Proxmox itself replaces no file."""
+    if not call.by_admin and _is_private(call):
+        why = "The size of a download is not known beforehand, so it cannot count toward your quota"
+        raise HttpError(HTTPStatus.BAD_REQUEST, f"{why}. Upload the file instead")
+
+
+def _is_private(call: GuardedCall) -> bool:
+    """Tell whether the call's storage is an account's. Nothing is read for `root@pam`, whom no quota binds."""
+    pool = pool_of_media(call.text("storage"))
+    if pool is None or call.caller.user == ROOT:
+        return False
+    quotas = quotas_for(call.cluster, None)
+    record = quotas.record(quotas.owners[pool]) if pool in quotas.owners else None
+    return bool(record and record.private_media)
+
+
+def _name_taken(volume: str) -> HttpError:
+    # Terraform's providers take the words "already exists" for a success.
+    message = f"The name {volume} is taken, and others may be using that file. Give yours another name"
+    return HttpError(HTTPStatus.BAD_REQUEST, message)
 
 
 async def _read(write: Write, place: dict[str, str]) -> Upload:

@@ -1,24 +1,20 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A client's write, as the gateway has read it, and its lines in the audit log."""
+"""One write of a client's, as the gateway has read it, and the two ways to send it on. Guarded reads use it too."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterable, AsyncIterator, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from http import HTTPStatus
-from typing import Any
 
 from aiohttp import web
 from multidict import CIMultiDict
 
-from ...plugins.module_utils._host.audit_log import AuditLogError, AuditWriter
-from ...plugins.module_utils._service.decisions import log_decision
 from ..proxy.reading import FORM, Params, Target, encode, read_params
 from ..proxy.relay import Proxy, request_headers, whole_reply
 from ..proxy.replies import HttpError
@@ -43,6 +39,11 @@ class Write:
     def credential(self) -> Credential | None:
         return Credential.of(self.request)
 
+    @property
+    def deadline(self) -> float:
+        """For its verdict, on the monotonic clock."""
+        return self.arrived + PATIENCE
+
     def read_params(self, in_path: Mapping[str, str]) -> Params:
         if self.body is None:
             raise HttpError(HTTPStatus.NOT_IMPLEMENTED, "for data too large")
@@ -58,9 +59,9 @@ class Write:
 
     @contextlib.asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:
-        """Around what must be known before it is sent on."""
+        """Give up at the deadline on what must be known before the write is sent on."""
         try:
-            async with asyncio.timeout_at(self.arrived + PATIENCE):
+            async with asyncio.timeout_at(self.deadline):
                 yield
         except TimeoutError:
             message = f"Proxmox did not answer within {PATIENCE} s, so nothing was sent on. Try again in a minute"
@@ -94,30 +95,5 @@ class Write:
         return f"{self.request.method} {self.target.route}"
 
 
-class WriteLog:
-    """A write's parameters are never logged: they can be passwords. A line that fails is still on standard error."""
-
-    def __init__(self, audit: AuditWriter) -> None:
-        self._audit = audit
-        self._thread = ThreadPoolExecutor(1)  # its own, which no wait for a slow node can occupy
-
-    async def event(self, event: str, write: Write, actor: str, /, **facts: Any) -> None:
-        record = partial(self._audit.record, event, **_about(write, actor), **facts)
-        with contextlib.suppress(AuditLogError):
-            await asyncio.get_running_loop().run_in_executor(self._thread, record)
-
-    async def decision(self, write: Write, actor: str, lines: Iterable[Mapping[str, Any]]) -> bool:
-        """Returns whether it is logged."""
-        record = partial(log_decision, self._audit, [{**_about(write, actor), **line} for line in lines])
-        with contextlib.suppress(AuditLogError):
-            await asyncio.get_running_loop().run_in_executor(self._thread, record)
-            return True
-        return False
-
-
 def client_has_gone() -> HttpError:
     return HttpError(HTTPStatus.REQUEST_TIMEOUT, "The client hung up first, so the call was not sent on")
-
-
-def _about(write: Write, actor: str) -> dict[str, Any]:
-    return {"actor": actor, "call": str(write), "address": write.request.remote}
