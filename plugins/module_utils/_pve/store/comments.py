@@ -94,6 +94,13 @@ def read(comment: str | None, subject: str, parse: Callable[[dict[str, Any]], _T
         raise DamagedRecordError("The stored line is damaged") from error
 
 
+def read_if_intact(comment: str | None, subject: str, parse: Callable[[dict[str, Any]], _T]) -> _T | None:
+    """Like `read`, but None for a line that is damaged or newer too. The caller says what such a pool counts as."""
+    with contextlib.suppress(DamagedRecordError):
+        return read(comment, subject, parse)
+    return None
+
+
 def salvage(comment: str, keys: Iterable[str]) -> dict[str, str | None]:
     """The values of these keys that can still be read in a damaged line, if they are strings or null."""
     found = {}

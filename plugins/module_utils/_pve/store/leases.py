@@ -10,9 +10,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
 
+from ..._core.grouping import grouped
 from ..._policy.model import POLICY_POOL, DamagedRecordError
 from ..api.client import Client
 from ..api.cluster import Cluster
@@ -23,9 +24,11 @@ LEASES_POOL = f"{POLICY_POOL}/leases"
 PAGE_ENTRIES = 800  # none is longer than 40 characters, so a page fits one request
 RENEWED, ENDED, DAMAGED = "renewed", "ended", "damaged"
 
-_PAGE = re.compile(r"page-[0-9]{1,6}")
-_DECISION = re.compile(r"v([1-9][0-9]{2,8})-\w+")
+_PAGE = re.compile(rf"{LEASES_POOL}/page-[0-9]{{1,6}}")
+_DECISION = re.compile(rf"{LEASES_POOL}/v([1-9][0-9]{{2,8}})-\w+")
 _ENTRY = re.compile(r"([a-z])([0-9a-f]+)((?:\.[0-9a-f]+){2,3})?")
+
+_T = TypeVar("_T")
 
 
 def digest(*parts: object, length: int = 10) -> str:
@@ -67,26 +70,17 @@ class Ledger:
         self.ended: dict[int, Ended] = {}
         self.locked: dict[str, Locked] = {}  # by a digest of the account and its last day
         self.sent: set[str] = set()  # digests of notices
-        self.damaged: list[str] = []
         self._stored = dict(stored)
         self._pages: dict[str, list[str]] = {}  # each page's keys
-        for name in filter(_PAGE.fullmatch, pools.beneath(stored, LEASES_POOL)):
-            self._read(f"{LEASES_POOL}/{name}")
+        for pool in filter(_PAGE.fullmatch, stored):
+            self._pages[pool] = _read_line(pool, stored[pool], "leases", self._add_page) or []
+        self.damaged = [pool for pool, keys in self._pages.items() if not keys]
 
-    def _read(self, pool: str) -> None:
-        keys = self._pages[pool] = []
-
-        def parse(payload: dict[str, Any]) -> list[str]:
-            return [self._add(entry) for entry in payload["entries"].split()]
-
-        try:
-            keys += comments.read(self._stored[pool], "leases", parse) or ()
-        except DamagedRecordError as error:
-            _refuse_newer(pool, self._stored[pool], error)
-        if not keys:
-            self.damaged.append(pool)
+    def _add_page(self, payload: dict[str, Any]) -> list[str]:
+        return [self._add(entry) for entry in payload["entries"].split()]
 
     def _add(self, entry: str) -> str:
+        """Take in one entry, and return its key."""
         if not (match := _ENTRY.fullmatch(entry)):
             raise ValueError(entry)
         kind, name, figures = match[1], match[2], [int(each, 16) for each in (match[3] or "").split(".")[1:]]
@@ -176,11 +170,10 @@ def read_ledger(cluster: Cluster) -> Ledger:
 
 @once
 def read_decisions(cluster: Cluster) -> Mapping[int, list[LeaseDecision]]:
-    found: dict[int, list[LeaseDecision]] = {}
-    for name, comment in pools.beneath(cluster.comments, LEASES_POOL).items():
-        if match := _DECISION.fullmatch(name):
-            found.setdefault(int(match[1]), []).append(_decision(f"{LEASES_POOL}/{name}", int(match[1]), comment))
-    return found
+    """Read the decisions that are not in the ledger yet, by VMID."""
+    matches = filter(None, map(_DECISION.fullmatch, cluster.comments))
+    decisions = (_decision(match[0], int(match[1]), cluster.comments[match[0]]) for match in matches)
+    return grouped((each.vmid, each) for each in decisions)
 
 
 def _decision(poolid: str, vmid: int, comment: str) -> LeaseDecision:
@@ -188,13 +181,14 @@ def _decision(poolid: str, vmid: int, comment: str) -> LeaseDecision:
         kind = {RENEWED: RENEWED, ENDED: ENDED}[payload["kind"]]
         return LeaseDecision(poolid, vmid, kind, int(payload["owner"]), int(payload["at"]))
 
+    return _read_line(poolid, comment, "lease", parse) or LeaseDecision(poolid, vmid, DAMAGED)
+
+
+def _read_line(pool: str, comment: str, subject: str, parse: Callable[[dict[str, Any]], _T]) -> _T | None:
+    """Parse a pool's line. None if it is damaged, but one from a newer release is an error."""
     try:
-        return comments.read(comment, "lease", parse) or LeaseDecision(poolid, vmid, DAMAGED)
+        return comments.read(comment, subject, parse)
     except DamagedRecordError as error:
-        _refuse_newer(poolid, comment, error)
-        return LeaseDecision(poolid, vmid, DAMAGED)
-
-
-def _refuse_newer(pool: str, comment: str, error: DamagedRecordError) -> None:
-    if comments.is_newer(comment):
-        raise DamagedRecordError(f"Pool {pool}: {error}") from None
+        if comments.is_newer(comment):
+            raise DamagedRecordError(f"Pool {pool}: {error}") from None
+        return None

@@ -11,11 +11,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._core.errors import QuotaError
 from ..._policy.model import NODES_POOL
 from ..api.cluster import Cluster
 from ..api.observation import once
@@ -66,9 +64,7 @@ def _decode(node: str, comment: str) -> Maintenance:
         part = Maintenance(node, int(payload["since"]), footprints, backups=backups)
         return part if payload["version"] == VERSION else None
 
-    with suppress(QuotaError):
-        return comments.read(comment, SUBJECT, parse) or Maintenance(node)
-    return Maintenance(node)
+    return comments.read_if_intact(comment, SUBJECT, parse) or Maintenance(node)
 
 
 def _in_parts(tables: Mapping[str, Mapping[int, Any]]) -> Iterator[dict[str, dict[str, Any]]]:

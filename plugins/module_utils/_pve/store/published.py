@@ -11,6 +11,7 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
+from ..._core.grouping import grouped
 from ..._policy import accounts, names
 from ..._policy.keys import group_keys
 from ..._policy.model import POLICY_POOL, DamagedRecordError, Group, Origin, PolicyError, Quotas, Record
@@ -18,6 +19,8 @@ from ..._policy.parser import HEADROOM, headroom, parse_record, with_headroom
 from ..._policy.places import Place, named, section
 from ..._policy.records import resolve_group
 from ..._policy.values import listed
+from ..api.cluster import Cluster
+from ..api.observation import once
 from . import comments as codec
 from . import labels, shared_keys
 from .labels import Labels, labels_of, read_labels
@@ -84,13 +87,13 @@ class Published(Quotas):
         self._comments = comments
         self._lost = lost
         self._records: dict[str, Record] = {}
-        self._pools: dict[str, list[str]] = {}
-        self._owners: dict[str, str] = {}
-        for pool, comment in comments.items():
+        self._owners = {
+            pool: accounts.from_subject(subject)
+            for pool, comment in comments.items()
             # Pipelines can write beneath `uq`, so nothing there may pass for a record.
-            if not names.is_reserved(pool) and (subject := codec.subject(comment)) and names.USER.matches(subject):
-                self._owners[pool] = accounts.from_subject(subject)
-                self._pools.setdefault(self._owners[pool], []).append(pool)
+            if not names.is_reserved(pool) and (subject := codec.subject(comment)) and names.USER.matches(subject)
+        }
+        self._pools = grouped((account, pool) for pool, account in self._owners.items())
 
     @property
     def owners(self) -> dict[str, str]:
@@ -186,13 +189,7 @@ class Published(Quotas):
         return _parse_record(account, pool, self._comments[pool], shared_keys.comment_for(self._comments, pool))
 
     def _payload(self, pool: str) -> dict[str, Any]:
-        try:
-            stored = codec.decode(self._comments.get(pool))
-        except DamagedRecordError as error:
-            raise DamagedRecordError(f"Pool {pool}: {error}. {_FIX}") from None
-        if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
-            raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_FIX}")
-        return stored.payload if stored else {}
+        return _payload_of(pool, self._comments.get(pool))
 
     @cached_property
     def _cluster(self) -> dict[str, Any]:
@@ -234,9 +231,25 @@ class Published(Quotas):
                 yield pool
 
 
+@once
+def published_in(cluster: Cluster) -> Published:
+    """Read the records as they are stored. `quotas_for` adds boosts, and looks for records that were lost."""
+    return Published(cluster.comments)
+
+
+def _payload_of(pool: str, comment: str | None) -> dict[str, Any]:
+    try:
+        stored = codec.decode(comment)
+    except DamagedRecordError as error:
+        raise DamagedRecordError(f"Pool {pool}: {error}. {_FIX}") from None
+    if stored and pool == POLICY_POOL and stored.subject != _CLUSTER:
+        raise DamagedRecordError(f"Pool {pool}: its line is for {stored.subject}, not for the cluster. {_FIX}")
+    return stored.payload if stored else {}
+
+
 @lru_cache(maxsize=4096)  # a gateway reads the same records again and again
 def _parse_record(account: str, pool: str, comment: str, shared_comment: str | None) -> Record:
-    payload = Published({pool: comment})._payload(pool)
+    payload = _payload_of(pool, comment)
     try:
         payload = shared_keys.expanded(payload, shared_comment)
     except DamagedRecordError as error:

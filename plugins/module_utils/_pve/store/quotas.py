@@ -17,7 +17,7 @@ from ..api.listings import text
 from ..api.observation import once
 from . import boosts
 from .lost import lost_records
-from .published import Published
+from .published import Published, published_in
 
 ROOT = "root@pam"
 
@@ -53,7 +53,7 @@ def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quo
     from .sharing import Preview
 
     policy = parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
-    return Preview(policy, Published(cluster.comments)) if preview else policy
+    return Preview(policy, published_in(cluster)) if preview else policy
 
 
 def group_members(cluster: Cluster, group: str) -> Sequence[str] | None:

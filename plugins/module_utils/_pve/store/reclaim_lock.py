@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Self
 
 from ..._core.errors import QuotaError
-from ..._policy.model import DamagedRecordError
 from ..api.cluster import Cluster
 from . import comments, pools
 from .leases import LEASES_POOL
@@ -87,6 +86,4 @@ def _number(pool: str) -> int:
 
 def _parse(comment: str | None) -> tuple[str, int]:
     """Whose a lock is, and until when. A damaged one has lapsed."""
-    with suppress(DamagedRecordError):
-        return comments.read(comment, "lock", lambda lock: (str(lock["run"]), int(lock["until"]))) or ("", 0)
-    return "", 0
+    return comments.read_if_intact(comment, "lock", lambda lock: (str(lock["run"]), int(lock["until"]))) or ("", 0)

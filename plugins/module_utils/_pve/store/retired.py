@@ -6,11 +6,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..._policy import accounts
-from ..._policy.model import POLICY_POOL, DamagedRecordError
+from ..._policy.model import POLICY_POOL
 from ..api.cluster import Cluster
 from ..api.observation import once
 from . import comments, pools
@@ -45,9 +44,7 @@ def _decode(vmid: int, comment: str) -> Retired:
     def parse(payload: dict[str, Any]) -> Retired:
         return Retired(vmid, accounts.from_subject(payload["account"]), tuple(map(str, payload["storages"])))
 
-    with suppress(DamagedRecordError):
-        return comments.read(comment, _SUBJECT, parse) or Retired(vmid)
-    return Retired(vmid)
+    return comments.read_if_intact(comment, _SUBJECT, parse) or Retired(vmid)
 
 
 @once
