@@ -21,6 +21,7 @@ CONNECTIONS = 8
 # A new connection costs as much as this many reads on one that is open, so each gets at least that much to do.
 BATCH = 8
 BACKOFF_SECONDS = (0.1, 0.5)
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 5
 # In `qemu-server/100.conf` and in `tank/vm-100-disk-0`.
 _GUEST_NAMED = re.compile(r"(?:/|\b(?:vm|base|subvol|basevol)-)(\d{3,})(?:\.conf'|-[^/\s]+':)")
 
@@ -132,6 +133,15 @@ class Client:
     def exit_status(self, node: str, upid: str) -> Any:
         """Read how a task has ended. None while it runs."""
         return self.row(path_of("nodes", node, "tasks", upid, "status"), "status").get("exitstatus")
+
+    def polls(self, patience: float) -> Iterator[float]:
+        """Yield the seconds waited so far: 0, and again after each of growing pauses, until they pass `patience`."""
+        waited, pause = 0.0, _FIRST_POLL_SECONDS
+        yield waited
+        while waited <= patience:
+            self.sleep(pause)
+            waited, pause = waited + pause, min(2 * pause, _LONGEST_POLL_SECONDS)
+            yield waited
 
     def write(self, method: str, path: str, params: Mapping[str, Any], *, repeatable: bool = False) -> Any:
         """Send a write. It is retried only when it surely had no effect, or when doing it twice is harmless."""

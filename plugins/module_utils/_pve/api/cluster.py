@@ -8,27 +8,15 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime
+from functools import partial
 
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.grouping import grouped
-from . import consistency, formats
+from . import consistency, formats, listings
 from .client import Client, Row, path_of, unless_missing
 from .guests import X86_64, Config, Guest
-from .listings import (
-    Listed,
-    Node,
-    Storage,
-    StorageSpace,
-    Volume,
-    guests_in,
-    members_in,
-    nodes_in,
-    number,
-    storages_in,
-    text,
-    volumes_in,
-)
+from .listings import Listed, Node, Storage, StorageSpace, Volume, guest_path, number, text
 from .observation import Observation, once
 from .privileges import Permissions
 
@@ -72,6 +60,9 @@ class Cluster(Observation):
 
         self.client.each(attempt, reads)
 
+    def prefetch_guests(self, vmids: Iterable[int]) -> None:
+        self.prefetch(partial(self.guest, vmid) for vmid in vmids)
+
     @property
     @once
     def permissions(self) -> Permissions:
@@ -104,10 +95,10 @@ class Cluster(Observation):
     def _resources(self) -> tuple[Mapping[int, Listed], Mapping[str, Node]]:
         self.permissions.require({"/vms/*": ["VM.Audit"], "/pool/*": ["Pool.Audit"]}, "list guests")
         rows = self._listings_after(self._after).resources if self._after else consistency.read_resources(self.client)
-        nodes = nodes_in(rows)
+        nodes = listings.nodes_in(rows)
         if not nodes:
             raise QuotaError("Proxmox lists no node at all, so its list of guests cannot be trusted")
-        return guests_in(rows), nodes
+        return listings.guests_in(rows), nodes
 
     @property
     def listed(self) -> Mapping[int, Listed]:
@@ -116,6 +107,11 @@ class Cluster(Observation):
     @property
     def nodes(self) -> Mapping[str, Node]:
         return self._resources[1]
+
+    @property
+    def pooled(self) -> list[int]:
+        """The guests that are in a pool."""
+        return [vmid for vmid, guest in self.listed.items() if guest.pool]
 
     @property
     @once
@@ -134,13 +130,13 @@ class Cluster(Observation):
     def confirm_members(self, pool: str) -> None:
         """Fail if `NoAccess` hides one of a pool's guests from the cluster's list. The pool's own list shows it."""
         if pool in self.comments:
-            for vmid, guest in guests_in(self.pool_members(pool)).items():
+            for vmid, guest in listings.guests_in(self.pool_members(pool)).items():
                 if vmid not in self.listed:  # hidden, and then this read fails; or made since, under a hold
                     self._read_if_there(guest)
 
     def pool_members(self, pool: str, **only: str) -> list[Row]:
         """The pool's own list of its guests and storages."""
-        return members_in(self.client.rows("/pools", "members", poolid=pool, **only))
+        return listings.members_in(self.client.rows("/pools", "members", poolid=pool, **only))
 
     def online(self, name: str, why: str = "") -> Node:
         if name not in self.nodes:
@@ -180,21 +176,19 @@ class Cluster(Observation):
         return None
 
     def _read_guest(self, listed: Listed) -> Guest:
-        rows = self.client.rows(path_of("nodes", listed.node, listed.type, listed.vmid, "pending"), "key")
+        rows = self.client.rows(guest_path(listed, "pending"), "key")
         if not rows:
             raise QuotaError(f"Proxmox gave an empty config for guest {listed.vmid}")
         return Guest.from_rows(listed.vmid, listed.type, listed.node, rows, self.arch_of(listed.node))
 
     @once
     def snapshots(self, vmid: int) -> list[str]:
-        guest = self.listed[vmid]
-        rows = self.client.rows(path_of("nodes", guest.node, guest.type, vmid, "snapshot"), "name")
+        rows = self.client.rows(guest_path(self.listed[vmid], "snapshot"), "name")
         return [name for row in rows if (name := text(row, "name")) != "current"]
 
     @once
     def snapshot(self, vmid: int, name: str) -> Config:
-        guest = self.listed[vmid]
-        row = self.client.row(path_of("nodes", guest.node, guest.type, vmid, "snapshot", name, "config"), "snaptime")
+        row = self.client.row(guest_path(self.listed[vmid], "snapshot", name, "config"), "snaptime")
         return {key: str(value) for key, value in row.items()}
 
     @once
@@ -233,7 +227,7 @@ class Cluster(Observation):
     @once
     def storages(self) -> Mapping[str, Storage]:
         self.permissions.require({"/storage/*": ["Datastore.Audit"]}, "list storages")
-        self._storages = self._storages or storages_in(self.client.rows("/storage", "storage", "type"))
+        self._storages = self._storages or listings.storages_in(self.client.rows("/storage", "storage", "type"))
         return self._storages
 
     def storage(self, name: str) -> Storage:
@@ -261,7 +255,7 @@ class Cluster(Observation):
 
     @once
     def _volumes(self, /, storage: str, node: str, **only: str | int) -> Mapping[VolumeId, Volume]:
-        return volumes_in(self.client.rows(self.content_path(storage, node), "volid", "content", **only))
+        return listings.volumes_in(self.client.rows(self.content_path(storage, node), "volid", "content", **only))
 
     def content_path(self, storage: str, node: str) -> str:
         # Without either privilege the listing can be a 200 with every guest's disks left out.

@@ -75,6 +75,10 @@ class Guest:
         return self.config.get("name") or self.config.get("hostname") or ""
 
     @property
+    def is_template(self) -> bool:
+        return formats.flag(self.current.get("template"))
+
+    @property
     def configs(self) -> tuple[Config, ...]:
         return (self.config,) if self.config == self.current else (self.current, self.config)
 

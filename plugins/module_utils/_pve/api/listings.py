@@ -11,8 +11,8 @@ from ..._core.amounts import KIB, MIB
 from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from . import formats
-from .client import Row
-from .guests import LXC, QEMU, X86_64
+from .client import Row, path_of
+from .guests import LXC, QEMU, X86_64, Guest
 from .private_storage import backing_of
 
 # Proxmox allocates in KiB, and these storage types round a new block volume up further.
@@ -100,6 +100,10 @@ class StorageSpace(NamedTuple):
 class MalformedReplyError(QuotaError):
     def __init__(self, key: str, value: object) -> None:
         super().__init__(f"Proxmox's reply is malformed: its {key} is {value!r:.80}")
+
+
+def guest_path(guest: Guest | Listed, *more: str) -> str:
+    return path_of("nodes", guest.node, guest.type, guest.vmid, *more)
 
 
 def number(row: Row, key: str, default: int | None = None) -> int:

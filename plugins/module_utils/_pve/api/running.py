@@ -12,7 +12,7 @@ from . import formats
 from .client import ApiError, Row, path_of, unless_missing
 from .cluster import Cluster
 from .guests import LXC, QEMU, Guest
-from .listings import Listed, number, text
+from .listings import Listed, guest_path, number, text
 from .observation import once
 
 _LISTING_TRIES = 3
@@ -115,5 +115,5 @@ def _listing(cluster: Cluster, node: str, kind: str) -> Mapping[int, Row] | None
 def _own_status(cluster: Cluster, guest: Listed) -> Row | None:
     """Read one guest's status. None if the guest is no longer there."""
     with unless_missing():
-        return cluster.client.row(path_of("nodes", guest.node, guest.type, guest.vmid, "status", "current"), "status")
+        return cluster.client.row(guest_path(guest, "status", "current"), "status")
     return None

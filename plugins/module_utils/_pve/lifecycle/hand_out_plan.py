@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 from ..._core.errors import BadRequestError, QuotaError, RefusedError
 from ..._policy.model import Record
+from ..._policy.names import NODE_NAME
 from ..admission.holds import Round
 from ..admission.payer import Payer
 from ..admission.vmids import candidates
-from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import LXC, Guest, drives
 from ..api.listings import FILE_STORAGES
@@ -23,10 +23,10 @@ from ..gated.sources import may_copy
 from ..pricing.request import Request
 from ..store.holds import Hold
 from ..store.maintenance import in_maintenance
-from ..store.published import Published
+from ..store.published import published_in
 from ..store.quotas import quotas_for
 
-_LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
+_GUEST_NAME = re.compile(rf"{NODE_NAME.pattern}(?:\.{NODE_NAME.pattern})*")  # a DNS name
 _LONGEST_NAME = 255
 _WITHOUT_LINKED_CLONES = ("lvm", "iscsi", "iscsidirect")
 
@@ -42,7 +42,7 @@ class CloneOrder:
 
 def accounts_of(cluster: Cluster, policies: Collection[str]) -> list[str]:
     """With those whose record is too damaged to say which policy it is of."""
-    published = Published(cluster.comments)
+    published = published_in(cluster)
     labels = {account: published.labels(account) for account in sorted(published.accounts)}
     known = {each.policy for each in labels.values() if each.policy}
     if not policies or not known.issuperset(policies):
@@ -58,7 +58,7 @@ class Planner:
         self.order = order
         self.template = _template(cluster, order.template)
         self.name = order.name or self.template.name
-        if len(self.name) > _LONGEST_NAME or not re.fullmatch(rf"{_LABEL}(?:\.{_LABEL})*", self.name):
+        if len(self.name) > _LONGEST_NAME or not _GUEST_NAME.fullmatch(self.name):
             raise BadRequestError(f"{self.name!r} is no name for a guest: use letters, digits, inner hyphens and dots")
         if unknown := sorted(set(order.nodes).difference(cluster.nodes)):
             raise BadRequestError(f"There is no node {unknown[0]}; the cluster has {', '.join(sorted(cluster.nodes))}")
@@ -163,6 +163,6 @@ class NoNodeError(RefusedError):
 
 def _template(cluster: Cluster, vmid: int) -> Guest:
     guest = cluster.guest(vmid)
-    if guest is None or not formats.flag(guest.current.get("template")):
+    if guest is None or not guest.is_template:
         raise QuotaError(f"Guest {vmid} is not a template" if guest else f"There is no template {vmid}")
     return guest

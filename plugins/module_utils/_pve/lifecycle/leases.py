@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 
 from ..._core.errors import QuotaError
 from ..._policy.leases import LEASE, leases_devices
@@ -42,7 +41,7 @@ def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = 
     found = LeaseSurvey()
     owners = {vmid: each for each in records if LEASE in each.document for vmid in cluster.members(each.pool)}
     running = (vmid for vmid in owners if cluster.listed[vmid].uptime is not None)
-    cluster.prefetch([partial(cluster.guest, vmid) for vmid in running if leases_devices(owners[vmid])])
+    cluster.prefetch_guests(vmid for vmid in running if leases_devices(owners[vmid]))
     unsettled: set[str] = set()
     for vmid, record in owners.items():
         try:

@@ -8,14 +8,12 @@ So each admission is either denied or waited for, and the footprints that are re
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from ..._core.errors import QuotaError
-from ..._policy.model import NODES_POOL, DamagedRecordError, Record
+from ..._policy.model import NODES_POOL
 from ..access.size import require_room
 from ..access.snapshot import read_snapshot
 from ..accounting import backups
@@ -26,7 +24,7 @@ from ..api.client import Client
 from ..api.cluster import Cluster
 from ..store import comments, pools
 from ..store.maintenance import Maintenance, in_maintenance
-from ..store.published import Published
+from ..store.published import published_in
 
 POLL_SECONDS = 2
 
@@ -114,28 +112,22 @@ def _wait_for_holds(client: Client, node: str, patience: int) -> Cluster:
 
 def _footprints(cluster: Cluster, node: str) -> dict[int, dict[str, Any]]:
     """Measure each of the node's guests that is in a pool, as admission would. The others count for nobody."""
-    quotas = Published(cluster.comments)
+    published = published_in(cluster)
+    records = {record.pool: record for record in published.readable(published.accounts)}
     here = [guest for guest in cluster.listed.values() if guest.node == node and guest.pool]
-    cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in here])
+    cluster.prefetch_guests(guest.vmid for guest in here)
     footprints = {}
     for listed in here:
         if (guest := cluster.guest(listed.vmid)) and guest.node == node:
-            accountant = Accountant(cluster, _record_of(quotas, listed.pool), Depth(live_status=True))
+            accountant = Accountant(cluster, records.get(listed.pool or ""), Depth(live_status=True))
             footprints[guest.vmid] = footprint_of(cluster, accountant.allocation(guest), guest)
     return footprints
-
-
-def _record_of(quotas: Published, pool: str | None) -> Record | None:
-    with contextlib.suppress(DamagedRecordError):
-        return quotas.record(quotas.owners[pool]) if pool in quotas.owners else None
-    return None
 
 
 def _store(cluster: Cluster, maintenance: Maintenance) -> None:
     client, now = cluster.client, read_snapshot(cluster)
     wanted = {pool: comments.replace(now.pools.get(pool), line) for pool, line in maintenance.lines().items()}
-    pooled = [vmid for vmid, guest in cluster.listed.items() if guest.pool]
-    require_room([now, replace(now, pools={**now.pools, **wanted})], pooled)
+    require_room([now, replace(now, pools={**now.pools, **wanted})], cluster.pooled)
     for pool, line in maintenance.lines().items():
         pools.put(client, pool, line, existing=now.pools)
     stored = in_maintenance(cluster).get(maintenance.node)

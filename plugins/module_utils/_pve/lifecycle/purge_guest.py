@@ -14,12 +14,11 @@ from ..api import formats, volumes
 from ..api.client import Client, path_of, task_succeeded
 from ..api.cluster import Cluster
 from ..api.guests import LXC, Drive, Guest, drives
-from ..api.listings import number
+from ..api.listings import guest_path, number
 from ..api.volume_names import is_cloud_init, is_proxmoxs_own
 from .purge_guards import SparedError
 
-_PATIENCE_SECONDS = 24 * 3600  # a large backup takes hours, and waits for the node's other backups first
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
+_PATIENCE_HOURS = 24  # a large backup takes hours, and waits for the node's other backups first
 
 
 class Placed(NamedTuple):
@@ -89,7 +88,7 @@ def back_up(client: Client, guest: Guest, storage: str, account: str) -> None:
 
 
 def set_config(client: Client, guest: Guest, values: Mapping[str, str]) -> None:
-    client.write("PUT", path_of("nodes", guest.node, guest.type, guest.vmid, "config"), values, repeatable=True)
+    client.write("PUT", guest_path(guest, "config"), values, repeatable=True)
 
 
 def delete_guest(client: Client, guest: Guest) -> None:
@@ -105,11 +104,10 @@ def _run_task(client: Client, node: str, method: str, parts: list[object], param
     task = str(client.write(method, path_of("nodes", node, *parts), params))
     if not task.startswith("UPID:"):
         raise QuotaError(f"Proxmox started no task on {node}; has the guest moved?")
-    waited, pause = 0.0, _FIRST_PAUSE
-    while (outcome := client.exit_status(node, task)) is None:
-        if waited > _PATIENCE_SECONDS:
-            raise QuotaError(f"the task {task} still runs after {waited / 3600:.0f} hours")
-        client.sleep(pause)
-        waited, pause = waited + pause, min(2 * pause, _LONGEST_PAUSE)
-    if not task_succeeded(outcome):
-        raise QuotaError(f"{outcome} (see the task {task})")
+    for _waited in client.polls(_PATIENCE_HOURS * 3600):
+        outcome = client.exit_status(node, task)
+        if task_succeeded(outcome):
+            return
+        if outcome is not None:
+            raise QuotaError(f"{outcome} (see the task {task})")
+    raise QuotaError(f"the task {task} still runs after {_PATIENCE_HOURS} hours")

@@ -6,18 +6,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from ..._core.errors import QuotaError
 from ..api import formats
-from ..api.client import Client, path_of, task_succeeded
+from ..api.client import Client, task_succeeded
 from ..api.cluster import Cluster
 from ..api.guests import Guest
+from ..api.listings import guest_path
 from ..api.running import runs
 
 # Beyond the time-out: Proxmox still has to stop the guest by force, and HA looks for work every 10 s.
 MARGIN_SECONDS = 90
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
 
 
 @dataclass
@@ -53,7 +52,7 @@ class Shutdown:
 def plan_shutdowns(cluster: Cluster, vmids: Collection[int], *, for_good: bool = True) -> dict[int, Shutdown]:
     """Work out what each guest needs, and leave out those that need nothing. `for_good` turns `onboot` off too."""
     vmids = [vmid for vmid in vmids if not cluster.listed[vmid].template]
-    cluster.prefetch([partial(cluster.guest, vmid) for vmid in vmids])
+    cluster.prefetch_guests(vmids)
     shutdowns = (_plan(cluster, vmid, for_good) for vmid in vmids)
     return {each.vmid: each for each in shutdowns if each.planned or each.error}
 
@@ -63,14 +62,12 @@ def shut_down(client: Client, shutdowns: Mapping[int, Shutdown], timeout: int) -
     waiting = [(each, each.guest) for each in shutdowns.values() if each.guest]
     for each, guest in waiting:
         _begin(client, each, guest, timeout)
-    waited, pause = 0.0, _FIRST_PAUSE
-    while waiting := [(each, guest) for each, guest in waiting if each.task and not _has_ended(client, each, guest)]:
-        if waited > timeout + MARGIN_SECONDS:
-            for each, _guest in waiting:
-                each.error = f"it still runs after {waited:.0f} s"
+    for waited in client.polls(timeout + MARGIN_SECONDS):  # noqa: B007
+        waiting = [(each, guest) for each, guest in waiting if each.task and not _has_ended(client, each, guest)]
+        if not waiting:
             return
-        client.sleep(pause)
-        waited, pause = waited + pause, min(2 * pause, _LONGEST_PAUSE)
+    for each, _guest in waiting:
+        each.error = f"it still runs after {waited:.0f} s"
 
 
 def _plan(cluster: Cluster, vmid: int, for_good: bool) -> Shutdown:
@@ -86,7 +83,7 @@ def _plan(cluster: Cluster, vmid: int, for_good: bool) -> Shutdown:
 def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> None:
     if shutdown.onboot:
         try:
-            client.write("PUT", _path(guest, "config"), {"onboot": False}, repeatable=True)
+            client.write("PUT", guest_path(guest, "config"), {"onboot": False}, repeatable=True)
             shutdown.done += (shutdown.onboot_words,)
         except QuotaError as error:
             shutdown.error = str(error)
@@ -94,7 +91,7 @@ def _begin(client: Client, shutdown: Shutdown, guest: Guest, timeout: int) -> No
         try:
             # Without forceStop, Proxmox refuses a paused VM.
             params = {"forceStop": True, "timeout": timeout}
-            shutdown.task = str(client.write("POST", _path(guest, "status", "shutdown"), params, repeatable=True))
+            shutdown.task = str(client.write("POST", guest_path(guest, "status", "shutdown"), params, repeatable=True))
         except QuotaError as error:
             shutdown.error = shutdown.error if "not running" in str(error) else str(error)
 
@@ -105,7 +102,7 @@ def _has_ended(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
         outcome = client.exit_status(guest.node, str(shutdown.task))
         if outcome is None:
             return False
-        if client.row(_path(guest, "status", "current"), "status")["status"] == "stopped":
+        if client.row(guest_path(guest, "status", "current"), "status")["status"] == "stopped":
             shutdown.done += (shutdown.words,)
             shutdown.settled = True
             return True
@@ -115,7 +112,3 @@ def _has_ended(client: Client, shutdown: Shutdown, guest: Guest) -> bool:
     except QuotaError as error:
         shutdown.error = str(error)
     return True
-
-
-def _path(guest: Guest, *more: str) -> str:
-    return path_of("nodes", guest.node, guest.type, guest.vmid, *more)

@@ -28,7 +28,7 @@ from ..pricing.request import Request
 from ..provisioning.apply import Outcome, apply, require_log_room, require_privileges, write
 from ..provisioning.changes import Changes, PlannedChange
 from ..provisioning.steps import Step, acl_steps
-from ..store.published import Published
+from ..store.published import published_in
 
 HOLD_SECONDS = 300
 
@@ -45,7 +45,7 @@ class Transfer:
 def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditWriter, *, check: bool) -> Transfer:
     """Move guests into the account's pool, if they fit. All of them move, or none does."""
     cluster = Cluster(client)
-    record = Published(cluster.comments).record(account)
+    record = published_in(cluster).record(account)
     if record is None:
         raise BadRequestError(f"{account}: there is no quota record, and so no pool. Provision the account first")
     if missing := sorted(set(vmids).difference(cluster.listed)):
@@ -127,7 +127,7 @@ def _own_path_grants(cluster: Cluster, account: str, vmids: Collection[int]) -> 
 
 def _of_outsiders(cluster: Cluster, directory: Directory, account: str, grants: Sequence[Grant]) -> Iterator[Grant]:
     """Leave out the receiver's people, pipelines, and those whose record has the guest among its `templates`."""
-    snapshot, published = directory.snapshot, Published(cluster.comments)
+    snapshot, published = directory.snapshot, published_in(cluster)
     records = published.readable(published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
     spellings = read_spellings(cluster, snapshot.users, users_named_in(records))
     wanted = union_of_grants(records, {}, spellings)
