@@ -26,7 +26,7 @@ from ..access.inheritance import Loss, due_grants
 from ..access.roles import BOOST_ROLES, NET, PIPELINE_ROLES, TEMPLATE, USER_ROLES, VM_USER, supported_roles
 from ..access.snapshot import GROUP, USER, Grant, Snapshot
 from ..access.spellings import read_spellings
-from .findings import PROVISION, Skipped, finding, shared
+from .findings import PROVISION, Skipped, finding, of_account, shared
 from .view import View
 
 NEARLY_FULL_PERCENT = 80
@@ -100,19 +100,19 @@ def _shadowed(directory: Directory, record: Record, grant: Grant) -> Iterator[Fi
             fix = (
                 PROVISION if all(map(is_ours, own)) else f"Run `{own[0].removal}`, or give them {grant.role} there too"
             )
-            message = (
-                f"{record.account}: {user} has the role {some([each.role for each in own])} on {grant.path}, which "
+            words = (
+                f"{user} has the role {some([each.role for each in own])} on {grant.path}, which "
                 f"hides the role {grant.role} of their group {grant.who}, so they lack {some(sorted(lacking))}. {fix}"
             )
-            yield finding("shadowed_acl", record.account, message, f"{user} {grant.path}")
+            yield of_account("shadowed_acl", record.account, words, f"{user} {grant.path}")
 
 
 def _skipped(directory: Directory, record: Record, grant: Grant, loss: Loss) -> Iterator[Finding]:
     if any(_lacks(directory, user, grant) for user in directory.reached_by(grant)):
         inherited = ", ".join(sorted(loss.inherited))
         fault = f"missing, since it would replace the inherited {inherited}. Narrow that ACL, and provision again"
-        message = f"{record.account}: {_named(record, grant)} is {fault}"
-        yield finding("missing_acl", record.account, message, inherited, f"a grant is {fault}")
+        words = f"{_named(record, grant)} is {fault}"
+        yield of_account("missing_acl", record.account, words, inherited, f"a grant is {fault}")
 
 
 def _missing_grant(view: View, record: Record, grant: Grant, *, alone: bool) -> Finding:
@@ -124,11 +124,9 @@ def _missing_grant(view: View, record: Record, grant: Grant, *, alone: bool) -> 
         else:
             why = f"and template {vmid} does not exist. Build it and provision again, or take it off `templates`"
         return shared("missing_acl", record.account, f"the role {TEMPLATE} on {grant.path} is missing, {why}", vmid)
-    why = f"as after a realm sync that removes ACLs. {PROVISION}"
-    message = f"{record.account}: {_named(record, grant)} is missing, {why}"
-    return finding(
-        "missing_acl", record.account, message, cause=f"grants that their records call for are missing, {why}"
-    )
+    fault = f"missing, as after a realm sync that removes ACLs. {PROVISION}"
+    cause = f"grants that their records call for are {fault}"
+    return of_account("missing_acl", record.account, f"{_named(record, grant)} is {fault}", cause=cause)
 
 
 def edited_roles(view: View) -> Iterator[Finding]:

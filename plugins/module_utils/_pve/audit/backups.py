@@ -11,8 +11,8 @@ from ..._core.findings import Finding, some
 from ..api import volumes
 from ..store import retired
 from .findings import Skipped, checked, finding
+from .storages import listed_space
 from .view import View
-from .volumes import fills
 
 
 def orphans(view: View) -> Iterator[Finding | Skipped]:
@@ -33,7 +33,7 @@ def _orphans_on(view: View, storage: str, limited: bool) -> Iterator[Finding]:
     found: set[int] = set()
     for node in cluster.online_with(storage):
         # Where backups are limited, usage has listed them already. Otherwise a storage that is down is not waited for.
-        if limited or ((fill := fills(cluster).get((storage, node))) and fill.used):
+        if limited or ((space := listed_space(cluster).get((storage, node))) and space.used):
             found.update(
                 vmid for vmid in volumes.backups(cluster, storage, node) if vmid and vmid not in cluster.listed
             )

@@ -10,7 +10,7 @@ from datetime import date, timedelta
 
 from ..._core.findings import Finding, some
 from ..._policy.boosts import on_day
-from .findings import finding, shared
+from .findings import of_account, shared
 from .view import View
 
 WARNING_DAYS = 14
@@ -26,8 +26,8 @@ def expiries(view: View) -> Iterator[Finding]:
             yield shared("expires_soon", account, words, record.expires)
         elif days_left < 0 and (guests := view.cluster.members(record.pool)):
             expired, fix = f"the record expired after {record.expires}", "Remove them and offboard, or extend `expires`"
-            message = f"{account}: {expired}, and pool {record.pool} still has guests: {some(guests)}. {fix}"
-            yield finding("expired_record", account, message, cause=f"{expired}, and guests are left. {fix}")
+            words = f"{expired}, and pool {record.pool} still has guests: {some(guests)}. {fix}"
+            yield of_account("expired_record", account, words, cause=f"{expired}, and guests are left. {fix}")
 
 
 def ending_boosts(view: View) -> Iterator[Finding]:
@@ -38,16 +38,15 @@ def ending_boosts(view: View) -> Iterator[Finding]:
         plain = view.unboosted.record(account)
         record = plain and replace(plain, boosts=status.record.boosts)  # with those that managers gave
         already = {(violation.dimension, violation.scope) for violation in status.violations()}
-        for last in sorted(
-            {boost.last for boost in status.record.boosts if view.cluster.today <= boost.last < date.max}
-        ):
+        today = view.cluster.today
+        for last in sorted({boost.last for boost in status.record.boosts if today <= boost.last < date.max}):
             after = replace(status, quota=record and on_day(record, last + timedelta(days=1)))
             if over := [each for each in after.violations() if (each.dimension, each.scope) not in already]:
                 facts = "; ".join(each.message.removeprefix(f"{account}: ") for each in over)
-                message = (
-                    f"{account}: a boost ends after {last}, and then the account {facts}. "
+                words = (
+                    f"a boost ends after {last}, and then the account {facts}. "
                     "Shrink or remove a guest by then, or extend the boost"
                 )
-                found = finding("boost_ending", account, message, last)
-                yield found if (last - view.cluster.today).days <= WARNING_DAYS else found._replace(severity="info")
+                found = of_account("boost_ending", account, words, last)
+                yield found if (last - today).days <= WARNING_DAYS else found._replace(severity="info")
                 break

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ..._core.dimensions import BACKUPS, DISK
 from ..._core.findings import Finding, Repeat, some
+from ..._core.grouping import grouped
 from ..._core.meters import Meter
-from ..._policy.model import DamagedRecordError, Record
+from ..._policy.model import Record
 from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
 from ..access.grants import holders_of, is_ours, roles_of, users_named_in
@@ -23,7 +24,7 @@ from ..api.cluster import Cluster
 from ..api.listings import text
 from ..api.observation import once
 from ..store import boosts
-from .findings import PROVISION, finding, shared
+from .findings import PROVISION, finding, of_account, shared
 from .view import View
 
 _ALLOCATE = frozenset({"VM.Allocate"})
@@ -65,8 +66,8 @@ def wide_grants(view: View) -> Iterator[Finding]:
             for each in _findings(view.cluster, directory, user, records, grant, given)
         ]
         if user == ROOT or (findings and user in view.admins):
-            message = f"{user}: is an administrator, so their record binds only what passes through admission"
-            yield finding("unlimited_user", user, message)
+            words = "is an administrator, so their record binds only what passes through admission"
+            yield of_account("unlimited_user", user, words)
         else:
             yield from findings
 
@@ -99,12 +100,8 @@ def _records_by_person(view: View, directory: Directory) -> dict[str, list[Recor
 
 
 def _is_on_damaged_pool(view: View, grant: Grant) -> bool:
-    try:
-        if is_ours(grant) and (account := view.owners.get(grant.path.removeprefix("/pool/"))):
-            view.quotas.record(account)
-    except DamagedRecordError:
-        return True
-    return False
+    account = view.owners.get(grant.path.removeprefix("/pool/"))
+    return is_ours(grant) and account is not None and not view.quotas.readable([account])
 
 
 def _findings(
@@ -113,10 +110,8 @@ def _findings(
     """Word what is wrong with a grant. `given` are its privileges that no record calls for."""
     dormant = []
     found: dict[str, str] = {}
-    for path in (
-        grant.path,
-        *(_paths_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ()),
-    ):
+    beneath = _paths_beneath(cluster, records, grant.path, given) if directory.snapshot.acl[grant] else ()
+    for path in (grant.path, *beneath):
         for code, privileges, words in _excesses(cluster, records, path, given):
             if not (privileges := privileges & given):
                 continue
@@ -137,7 +132,7 @@ def _findings(
         yield one._replace(repeat=repeat(f"lets them {words}"))
     if dormant and not found:
         words = f"would let it {dormant[0]}, as soon as its user may"
-        one = finding("wide_token_grant", user, f"{user}: {_named(grant)} {words}. {fix}", grant.path)
+        one = of_account("wide_token_grant", user, f"{_named(grant)} {words}. {fix}", grant.path)
         yield one._replace(repeat=repeat(words))
 
 
@@ -226,10 +221,7 @@ def _pools_with_storages(cluster: Cluster, path: str) -> list[str]:
 
 @once
 def _sub_pools(cluster: Cluster) -> dict[str, list[str]]:
-    children: dict[str, list[str]] = {}
-    for pool in cluster.comments:
-        children.setdefault(pool.rpartition("/")[0], []).append(pool)
-    return children
+    return grouped((pool.rpartition("/")[0], pool) for pool in cluster.comments)
 
 
 def _named(grant: Grant) -> str:

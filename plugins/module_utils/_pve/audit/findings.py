@@ -7,8 +7,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
+from ..._core.dimensions import DISK
 from ..._core.errors import QuotaError
 from ..._core.findings import Finding, some
+from ..._core.grouping import grouped
+from ..._core.meters import Meter
+from ..._core.verdict import number
 
 _CODES = {
     "error": (
@@ -66,9 +70,18 @@ def finding(code: str, account: str | None, message: str, about: object = "", ca
     return Finding(code, SEVERITIES[code], account, message, str(about), cause)
 
 
-def shared(code: str, account: str, cause: str, about: object = "") -> Finding:
-    """Make a finding that is merged with those of other accounts that have the same cause."""
-    return finding(code, account, f"{account}: {cause}", about, cause)
+def of_account(code: str, account: str, words: str, about: object = "", cause: str = "") -> Finding:
+    """Make a finding whose message begins with its account. Those of several accounts with one `cause` are merged."""
+    return finding(code, account, f"{account}: {words}", about, cause)
+
+
+def shared(code: str, account: str, words: str, about: object = "") -> Finding:
+    """Make an account's finding that is merged with those of other accounts in the same words."""
+    return of_account(code, account, words, about, cause=words)
+
+
+def in_gib(size: int) -> str:
+    return number(Meter(DISK), size)
 
 
 def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Finding | Skipped]:
@@ -81,8 +94,5 @@ def checked(what: str, findings: Iterator[Finding | Skipped]) -> Iterator[Findin
 
 def by_cause(skipped: Iterable[Skipped]) -> Iterator[Finding]:
     """Make one finding for each reason why checks were skipped, as one missing privilege can stop many."""
-    checks: dict[str, dict[str, None]] = {}
-    for what, cause in skipped:
-        checks.setdefault(cause, {})[what] = None
-    for cause, whats in checks.items():
+    for cause, whats in grouped((cause, what) for what, cause in dict.fromkeys(skipped)).items():
         yield finding("check_skipped", None, f"Did not check {some(whats)}. {cause}", about=cause.partition(". ")[0])

@@ -7,14 +7,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.amounts import MIB
-from ..._core.dimensions import DISK
 from ..._core.findings import Finding
-from ..._core.meters import Meter
-from ..._core.verdict import number
 from ..admission.pins import bounded_by
 from ..api.cluster import Listed
 from ..api.guests import LXC
-from .findings import Skipped, checked, finding
+from .findings import Skipped, checked, finding, in_gib, of_account
 from .view import View
 
 # Storages round a volume up, LVM the furthest: an EFI disk of 528K takes a whole extent.
@@ -27,29 +24,25 @@ def tool(kind: str) -> str:
 
 
 def unbounded(view: View) -> Iterator[Finding]:
-    for account, status in view.statuses.items():
-        limits = [status.limits, *(group.limits for group in view.groups_of.get(account, ()))]
-        for vmid, allocation in status.allocations.items():
-            for meter, what, fix in allocation.unbounded():
-                if bounded_by(limits, meter, allocation.node):
-                    message = f"{account}: in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
-                    yield finding("unbounded_guest", account, message, f"{vmid} {meter.name}")
+    for status, vmid, allocation in view.allocations():
+        limits = [status.limits, *(group.limits for group in view.groups_of.get(status.name, ()))]
+        for meter, what, fix in allocation.unbounded():
+            if bounded_by(limits, meter, allocation.node):
+                words = f"in guest {vmid}, {what}, so it is charged the most that it could take: {fix}"
+                yield of_account("unbounded_guest", status.name, words, f"{vmid} {meter.name}")
 
 
 def size_mismatches(view: View) -> Iterator[Finding]:
-    for account, status in view.statuses.items():
-        for vmid, allocation in status.allocations.items():
-            for drive in allocation.guest.drives if allocation.guest else ():
-                claimed, real = drive.claimed_size, allocation.volumes.get(drive.volume) if drive.volume else None
-                if claimed is not None and real is not None and abs(real - claimed) > _ROUNDING:
-                    yield finding(
-                        "size_mismatch",
-                        account,
-                        f"{account}: {drive.slot} of guest {vmid} says size={drive.options['size']}, but "
-                        f"{drive.volume} has {number(Meter(DISK), real)} GiB, and that is what counts. "
-                        f"Run `{tool(view.cluster.listed[vmid].type)} rescan --vmid {vmid}` on node {allocation.node}",
-                        about=drive.volume,
-                    )
+    for status, vmid, allocation in view.allocations():
+        for drive in allocation.guest.drives if allocation.guest else ():
+            claimed, real = drive.claimed_size, allocation.volumes.get(drive.volume) if drive.volume else None
+            if claimed is not None and real is not None and abs(real - claimed) > _ROUNDING:
+                words = (
+                    f"{drive.slot} of guest {vmid} says size={drive.options['size']}, but "
+                    f"{drive.volume} has {in_gib(real)} GiB, and that is what counts. "
+                    f"Run `{tool(allocation.kind)} rescan --vmid {vmid}` on node {allocation.node}"
+                )
+                yield of_account("size_mismatch", status.name, words, drive.volume)
 
 
 def stale_locks(view: View) -> Iterator[Finding | Skipped]:

@@ -9,24 +9,19 @@ from collections.abc import Iterator
 from ..._core.findings import Finding
 from ..admission.holds import read_holds
 from ..store.holds import pool_of
-from .findings import finding
+from .findings import finding, of_account
 from .view import View
 
 
 def stale_holds(view: View) -> Iterator[Finding]:
     found = read_holds(view.cluster)
     for hold in found.dead:
-        yield finding(
-            "stale_hold",
-            hold.claim.account,
-            f"{hold.claim.account}: hold {hold.id} expired and was never released. It counts for nothing, and "
-            f"later admissions that hold room remove it; so does `pveum pool delete {pool_of(hold.batch)}`",
-            about=hold.id,
+        words = (
+            f"hold {hold.id} expired and was never released. It counts for nothing, and "
+            f"later admissions that hold room remove it; so does `pveum pool delete {pool_of(hold.batch)}`"
         )
+        yield of_account("stale_hold", hold.claim.account, words, hold.id)
     for pool, user in found.damaged.items():
-        yield finding(
-            "damaged_hold",
-            user,
-            f"The hold in pool {pool} is damaged, so it is not known what it holds. Run `pveum pool delete {pool}`",
-            about=pool,
-        )
+        fix = f"Run `pveum pool delete {pool}`"
+        message = f"The hold in pool {pool} is damaged, so it is not known what it holds. {fix}"
+        yield finding("damaged_hold", user, message, pool)

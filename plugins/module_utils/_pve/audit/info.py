@@ -10,9 +10,7 @@ from datetime import date
 from typing import Any
 
 from ..._core.amounts import UNLIMITED
-from ..._core.capacity import HostSettings
 from ..._core.dimensions import CORES, DIMENSIONS, DISK, INSTANCES, MEMORY, usage_document
-from ..._core.errors import QuotaError
 from ..._core.findings import Review, summarised
 from ..._core.meters import ANY, WHOLE, Amounts, Limits, Meter
 from ..._core.scopes import PER_GUEST, TOTAL, on_node
@@ -23,12 +21,11 @@ from ..._policy.model import Boost, Quotas
 from ..._report.document import as_document
 from ..._report.model import BoostRow, GuestRow, Owner, Report, meter_rows
 from ..accounting.allocation import Allocation
-from ..accounting.budgets import capacity, node_budget
 from ..accounting.status import QuotaStatus
 from ..api.cluster import Cluster
 from ..api.guests import Guest
-from ..store.maintenance import in_maintenance
 from .checks import audit
+from .nodes import describe_node
 from .view import View
 
 _ITEMISED = {dimension.key for dimension in DIMENSIONS if dimension.itemised}
@@ -44,7 +41,7 @@ def quota_info(
         replace(_owner("group", group.name, view.group_statuses[group.name]), members=list(group.members))
         for group in view.groups
     ]
-    nodes = [_node(cluster, node) for node in sorted(cluster.nodes) if view.whole]
+    nodes = [describe_node(cluster, node) for node in sorted(cluster.nodes) if view.whole]
     return as_document(Report([*accounts_in(view), *groups, *nodes], review(audit(view))))
 
 
@@ -83,7 +80,7 @@ def _boost(boost: Boost, today: date) -> BoostRow:
 
 def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
     """Describe an account or a group. What was not counted is None, which is not the same as 0."""
-    meters = _shown_meters(status.limits, status.used, _ALWAYS_SHOWN) if status.quota else []
+    meters = _shown_meters(status.limits, status.used) if status.quota else []
     unknown = [meter for meter in meters if status.failure or meter.dimension in status.unknown]
     uncounted = dict.fromkeys(dimension.usage_key for dimension in (*status.uncounted, *status.unknown))
     return Owner(
@@ -97,25 +94,13 @@ def _owner(kind: str, name: str, status: QuotaStatus) -> Owner:
     )
 
 
-def _node(cluster: Cluster, name: str) -> Owner:
-    """Describe a node. One whose size or load cannot be read has no meters, and an `error`."""
-    node = Owner("node", name, online=cluster.nodes[name].online, maintenance=name in in_maintenance(cluster))
-    try:
-        checked = capacity(cluster, name)
-        budget = checked or node_budget(cluster, name, HostSettings())
-    except QuotaError as error:
-        return replace(node, error=str(error))
-    meters = meter_rows(_shown_meters(budget.limits, budget.used), budget.limits, budget.used)
-    return replace(node, meters=meters, capacity_check=checked is not None)
-
-
-def _shown_meters(limits: Limits, used: Amounts, always: Collection[Meter] = ()) -> list[Meter]:
-    """Each limit that is set, and each total in use that a record would have to grant."""
+def _shown_meters(limits: Limits, used: Amounts) -> list[Meter]:
+    """List the usual meters, each limit that is set, and each total in use that a record would have to grant."""
     named = [meter for meter in limits.listed if meter.item != ANY and meter.scope != on_node(ANY)]
     limited = {meter for meter in (*named, *used) if limits.of(meter) is not UNLIMITED}
     granted = {meter for meter in used if meter.scope == TOTAL and meter.dimension.absent is not UNLIMITED}
     return sorted(
-        {*always, *limited, *granted},
+        {*_ALWAYS_SHOWN, *limited, *granted},
         key=lambda meter: (meter.scope != TOTAL, str(meter.scope), DIMENSIONS.index(meter.dimension), meter.item),
     )
 

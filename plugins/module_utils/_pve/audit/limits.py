@@ -11,7 +11,7 @@ from ..._core.findings import Finding
 from ..._core.scopes import TOTAL
 from ..._policy.model import POLICY_POOL
 from ..admission.pins import outside_pins_of
-from .findings import finding, shared
+from .findings import finding, of_account, shared
 from .view import View
 
 
@@ -31,20 +31,15 @@ def unknown_usage(view: View) -> Iterator[Finding]:
             yield shared("damaged_record", account, str(status.error))
         elif status.error:
             cause = f"usage cannot be read: {_for_any_account(view, account, status.error)}"
-            yield finding("usage_unknown", account, f"{account}: usage cannot be read: {status.error}", cause=cause)
+            yield of_account("usage_unknown", account, f"usage cannot be read: {status.error}", cause=cause)
         for dimension, failure in () if status.error else status.unread.items():
             words = f"{dimension.name} cannot be counted: {failure}"
-            cause = _for_any_account(view, account, words)
-            yield finding("usage_unknown", account, f"{account}: {words}", dimension.name, cause)
+            yield of_account("usage_unknown", account, words, dimension.name, _for_any_account(view, account, words))
     for account in view.accounts - set(view.statuses):
         if account in view.admins:
-            yield finding(
-                "unlimited_user", account, f"{account}: is in `admins` and has no record, so no limit binds them"
-            )
+            yield of_account("unlimited_user", account, "is in `admins` and has no record, so no limit binds them")
         else:
-            yield finding(
-                "no_record", account, f"{account}: has no record. Check the id and its realm, or provision one"
-            )
+            yield of_account("no_record", account, "has no record. Check the id and its realm, or provision one")
     if view.policy_damage:
         yield finding("damaged_record", None, view.policy_damage, POLICY_POOL)
 

@@ -5,22 +5,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..._core.amounts import UNLIMITED
 from ..._core.capacity import HostSettings
 from ..._core.dimensions import MEMORY
 from ..._core.errors import QuotaError
 from ..._core.findings import Finding
+from ..._report.model import Owner, meter_rows
 from ..._report.text import figure, percent
-from ..._report.units import UNITS
 from ..accounting.budgets import capacity, node_budget
 from ..accounting.leases import in_utc
+from ..api.cluster import Cluster
+from ..api.observation import once
 from ..store import comments, host_settings
 from ..store.maintenance import in_maintenance
 from .findings import finding, shared
 from .view import View
 
 NEARLY_FULL = 0.9
+
+
+@once
+def describe_node(cluster: Cluster, name: str) -> Owner:
+    """Describe a node for the report. One whose size or load cannot be read has no meters, and an `error`."""
+    node = Owner("node", name, online=cluster.nodes[name].online, maintenance=name in in_maintenance(cluster))
+    try:
+        checked = capacity(cluster, name)
+        budget = checked or node_budget(cluster, name, HostSettings())
+    except QuotaError as error:
+        return replace(node, error=str(error))
+    meters = meter_rows(budget.limits.listed, budget.limits, budget.used)
+    return replace(node, meters=meters, capacity_check=checked is not None)
 
 
 def nodes_in_maintenance(view: View) -> Iterator[Finding]:
@@ -43,24 +58,19 @@ def nodes_in_maintenance(view: View) -> Iterator[Finding]:
 
 def nearly_full(view: View) -> Iterator[Finding]:
     """Report nodes that are nearly full. Without a capacity check only memory matters, as information."""
-    for node in view.cluster.nodes:
-        try:
-            checked = capacity(view.cluster, node)
-            budget = checked or node_budget(view.cluster, node, HostSettings())
-        except QuotaError:
-            continue  # the report gives the cause beside the node
-        for meter, used in budget.used.items():
-            limit, dimension = budget.limits.of(meter), meter.dimension
-            if limit is UNLIMITED or used < NEARLY_FULL * limit or not (checked or dimension is MEMORY):
+    for name in view.cluster.nodes:
+        node = describe_node(view.cluster, name)
+        checked = node.capacity_check
+        for meter in node.meters:
+            if meter.pressure < NEARLY_FULL or not (checked or meter.dimension == MEMORY.name):
                 continue
-            figures = " of ".join(figure(dimension.figure(each)) for each in (used, limit))
-            unit = UNITS.get(dimension.unit, "cores")
             effect = "Starts that do not fit are denied" if checked else "Admission does not check its capacity"
             message = (
-                f"Node {node} has given {percent(used / limit)} of its {dimension.name} to running guests "
-                f"({figures} {unit}). {effect}. Move or stop a guest"
+                f"Node {name} has given {percent(meter.pressure)} of its {meter.dimension} to running guests "
+                f"({figure(meter.used)} of {figure(meter.limit)} {meter.unit or 'cores'}). "
+                f"{effect}. Move or stop a guest"
             )
-            found = finding("node_nearly_full", None, message, f"{node} {dimension.name}")
+            found = finding("node_nearly_full", None, message, f"{name} {meter.dimension}")
             yield found if checked else found._replace(severity="info")
 
 

@@ -12,7 +12,7 @@ from ..access.directory import directory_of
 from ..store import comments
 from ..store.lost import lost_record, lost_records
 from ..store.published import Published
-from .findings import finding
+from .findings import finding, of_account
 from .view import View
 
 
@@ -42,17 +42,14 @@ def pools_without_record(view: View) -> Iterator[Finding]:
             )
             yield finding("damaged_record", None, message, pool)
         elif pool in lost:
-            yield finding(
-                "damaged_record", None, f"{lost_record(pool)} If it is no account's, revoke its UQ roles", pool
-            )
+            message = f"{lost_record(pool)} If it is no account's, revoke its UQ roles"
+            yield finding("damaged_record", None, message, pool)
         elif pool in kept:
-            yield _no_record(
-                view, pool, f"was left by {kept[pool]}", f"Move or remove them, and offboard {kept[pool]} again"
-            )
+            fix = f"Move or remove them, and offboard {kept[pool]} again"
+            yield _no_record(view, pool, f"was left by {kept[pool]}", fix)
         elif _was_an_accounts(pool, comment):
-            yield _no_record(
-                view, pool, "has no record", "Add its user to the policy, or move the guests and delete the pool"
-            )
+            fix = "Add its user to the policy, or move the guests and delete the pool"
+            yield _no_record(view, pool, "has no record", fix)
 
 
 def pools_in_use_without_record(view: View) -> Iterator[Finding]:
@@ -82,14 +79,9 @@ def sub_pools(view: View) -> Iterator[Finding]:
             continue
         parents = (pool.rsplit("/", depth)[0] for depth in range(1, pool.count("/") + 1))
         if parent := next((name for name in parents if name in view.owners), None):
-            user = view.owners[parent]
-            yield finding(
-                "sub_pool",
-                user,
-                f"{user}: the guests of sub-pool {pool} ({_guests(view, pool)}) are not counted. "
-                f"Move them to {parent}, and delete the sub-pool",
-                about=pool,
-            )
+            fix = f"Move them to {parent}, and delete the sub-pool"
+            words = f"the guests of sub-pool {pool} ({_guests(view, pool)}) are not counted. {fix}"
+            yield of_account("sub_pool", view.owners[parent], words, pool)
 
 
 def _guests(view: View, pool: str) -> str:

@@ -4,14 +4,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from ..._core.findings import Finding, some
+from ..._core.grouping import grouped
 from ..._policy.names import login
 from ..access.directory import directory_of
 from ..api.client import path_of
-from .findings import finding
+from .findings import finding, of_account
 from .view import View
 
 _SUBJECT = "an opaque id, which no roster has"
@@ -19,17 +19,15 @@ _CLAIMS = {"sub": _SUBJECT, "subject": _SUBJECT, "email": "an e-mail address, wh
 
 
 def duplicate_names(view: View) -> Iterator[Finding]:
-    ids = defaultdict(list)
-    for user in sorted({*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)):
-        ids[login(user).lower()].append(user)
+    users = {*directory_of(view.cluster).snapshot.users, *view.quotas.users}.difference(view.admins)
+    ids = grouped((login(user).lower(), user) for user in sorted(users))
     for user in view.accounts.intersection(view.quotas.users):
-        if twins := [twin for twin in ids[login(user).lower()] if twin != user]:
-            yield finding(
-                "duplicate_name",
-                user,
-                f"{user}: the same name is also {some(twins)}, whom this record does not bind. "
-                "Remove or rename one of them; or, for an administrator's account, list it in `admins`",
+        if twins := [twin for twin in ids.get(login(user).lower(), ()) if twin != user]:
+            words = (
+                f"the same name is also {some(twins)}, whom this record does not bind. "
+                "Remove or rename one of them; or, for an administrator's account, list it in `admins`"
             )
+            yield of_account("duplicate_name", user, words)
 
 
 def username_claims(view: View) -> Iterator[Finding]:

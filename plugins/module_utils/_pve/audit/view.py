@@ -4,12 +4,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group, Quotas
-from ..accounting.status import account_statuses, group_status, groups_by_member
+from ..accounting.allocation import Allocation
+from ..accounting.status import QuotaStatus, account_statuses, group_status, groups_by_member
 from ..api.cluster import Cluster
 
 
@@ -34,6 +35,11 @@ class View:
         self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups, every_guest=self.whole)
         self.group_statuses = {group.name: group_status(group, self.statuses, quotas.accounts) for group in self.groups}
         self.records = [status.record for status in self.statuses.values() if status.record]
+
+    def allocations(self) -> Iterator[tuple[QuotaStatus, int, Allocation]]:
+        """Yield each account's guests: the account's status, the VMID, and what the guest takes."""
+        for status in self.statuses.values():
+            yield from ((status, vmid, allocation) for vmid, allocation in status.allocations.items())
 
     def owner_of(self, vmid: int | None) -> str | None:
         guest = self.cluster.listed.get(vmid) if vmid else None

@@ -7,20 +7,17 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from ..._core.dimensions import DISK
 from ..._core.errors import QuotaError
 from ..._core.findings import Finding
 from ..._core.footprint import VolumeId
-from ..._core.meters import Meter
-from ..._core.verdict import number
 from ..api import volumes
 from ..api.client import ApiError
 from ..api.cluster import Cluster, Volume
 from ..api.observation import once
 from ..api.volume_names import is_proxmoxs_own
-from .findings import Skipped, checked, finding
+from .findings import Skipped, checked, finding, in_gib
 from .guests import tool
 from .view import View
 
@@ -28,20 +25,6 @@ from .view import View
 _FIXED_LUNS = ("iscsi", "iscsidirect")
 # A local volume of the same name on another node is another volume.
 _InUse: TypeAlias = tuple[VolumeId, tuple[str, str | None]]
-
-
-class Fill(NamedTuple):
-    used: int
-    total: int
-
-
-@once
-def fills(cluster: Cluster) -> dict[tuple[str, str], Fill]:
-    """Read how full each (storage, node) is, from the cluster's listing, which lags. An inactive storage has zeros."""
-    rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
-    return {
-        (row["storage"], row["node"]): Fill(int(row.get("disk") or 0), int(row.get("maxdisk") or 0)) for row in rows
-    }
 
 
 def orphans(view: View) -> Iterator[Finding | Skipped]:
@@ -124,7 +107,7 @@ def _orphan(view: View, account: str | None, name: VolumeId, volume: Volume, nod
         return
     else:
         fix = f"Run `{tool(owner.type)} rescan --vmid {owner.vmid}` to list it as unused, then attach or remove it"
-    size = f" of {number(Meter(DISK), volume.size)} GiB" if volume.size else ""
+    size = f" of {in_gib(volume.size)} GiB" if volume.size else ""
     place = "" if storage.shared else f" on node {node}"
     yield finding("orphan_volume", account, f"No guest refers to volume {name}{size}{place}. {fix}", name)
 

@@ -30,13 +30,10 @@ def remarks(cluster: Cluster, policy: Policy, new: Mapping[str, NewAccount]) -> 
         )
     if any(record.private_storage for record in view.records):
         yield "The cluster does not store `private-storage`. Add it, or provisioning leaves the hard caps as they are"
-    for account, status in view.statuses.items():
-        for vmid, allocation in status.allocations.items():
-            yield from (
-                f"{account}: in guest {vmid}, {what}, so the limit covers the most that it could take: {fix}"
-                for meter, what, fix in allocation.unbounded()
-                if meter.dimension is not NET_RATE
-            )
+    for status, vmid, allocation in view.allocations():
+        for meter, what, fix in allocation.unbounded():
+            if meter.dimension is not NET_RATE:
+                yield f"{status.name}: in guest {vmid}, {what}, so the limit covers the most that it could take: {fix}"
     for each in in_order(one_per_cause(wide_grants(view))):
         if each.severity != "info":
             yield f"Provisioning leaves an ACL that the audit will report. {each.message}"

@@ -13,9 +13,10 @@ from ...._core.dimensions import PCI
 from ...._core.meters import Meter
 from ...._core.scopes import NODE, ONBOOT, RUNNING, TOTAL
 from ...._policy.values import NO_LIMIT, Figure
+from ...._report.model import NEAR
 from ...accounting.status import QuotaStatus
 
-_NEAR_PERCENT = 80
+_NEAR_PERCENT = round(100 * NEAR)
 _MIB_STEP = 128
 
 
