@@ -14,8 +14,8 @@ description:
 options:
   _input:
     description:
-      - The C(results) of a loop over node names with M(userquota.core.zfs_user_dataset) or
-        M(userquota.core.ceph_user_pool).
+      - The C(results) of a loop with M(userquota.core.zfs_user_dataset) or M(userquota.core.ceph_user_pool), over
+        node names or over what P(userquota.core.hard_cap_calls#filter) gives.
     type: list
     elements: dict
     required: true
@@ -41,9 +41,14 @@ from typing import Any
 def hard_cap_results(results: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     counted = [result for result in results if "pools" in result] or results
     return {
-        "accounts": {each["item"]: list(each[key]) for each in counted for key in ("datasets", "pools") if key in each},
-        "failures": {each["item"]: each["msg"] for each in counted if "msg" in each},
+        "accounts": {_node(each): list(each[key]) for each in counted for key in ("datasets", "pools") if key in each},
+        "failures": {_node(each): each["msg"] for each in counted if "msg" in each},
     }
+
+
+def _node(result: Mapping[str, Any]) -> str:
+    item = result["item"]
+    return item if isinstance(item, str) else str(item["node"])
 
 
 class FilterModule:

@@ -39,7 +39,7 @@ options:
   users:
     description:
       - A dictionary of user to size, each as in O(quota_gib). The pools of other users are left alone.
-      - With O(state=absent) the sizes are ignored, and a list of users will do.
+      - Unless O(state=present), the sizes are ignored, and a list of users will do.
     type: raw
   names:
     description:
@@ -79,8 +79,10 @@ options:
       - V(present) creates the pools and sets their quotas.
       - V(absent) removes those that are empty, which takes Ceph's C(mon_allow_pool_delete). One that holds an image,
         also in the trash or in a namespace, or any other data, is kept with a warning. Nothing forces its removal.
+      - V(unmarked) takes the mark off the pools, which keep their quota and their data. This module then leaves them
+        alone. Added in 2.1.0.
     type: str
-    choices: [present, absent]
+    choices: [present, absent, unmarked]
     default: present
 seealso:
   - module: userquota.core.pve_user_quota
@@ -129,7 +131,7 @@ pools:
       description: What can still be written, within both the quota and the cluster.
       type: int
 kept:
-  description: The users whose pools O(state=absent) left in place, or whose quota O(keep_used) kept up, and why.
+  description: The users whose pools O(state) left as they were, or whose quota O(keep_used) kept up, and why.
   returned: success, and when only some users failed
   type: dict
   sample:

@@ -135,6 +135,14 @@ options:
         or else on every node.
       - For Ceph, one node that has an account's pool is enough, and the storage is not pinned to it.
     type: raw
+  offboarding:
+    description:
+      - The accounts that a later task will remove. This one fails before its first write if it gives one a record.
+    type: dict
+    version_added: 2.1.0
+    suboptions:
+      users: {description: The users., type: list, elements: str}
+      projects: {description: The projects., type: list, elements: str}
 seealso:
   - module: userquota.core.zfs_user_dataset
   - module: userquota.core.quota_admit
@@ -242,12 +250,13 @@ from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
 from ..module_utils._pve.store.selection import SELECTORS
 
+_NAMES = {"type": "list", "elements": "str"}
 ARGUMENT_SPEC = {
     **CONNECTION_OPTIONS,
     **AUDIT_OPTIONS,
     "user": {"type": "str"},
     "quota": {"type": "dict"},
-    **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
+    **dict.fromkeys(SELECTORS, _NAMES),
     "policy": {"type": "dict"},
     "policy_file": {"type": "path"},
     "roster_dirs": {"type": "list", "elements": "path"},
@@ -258,6 +267,7 @@ ARGUMENT_SPEC = {
     "disable_users": {"type": "bool", "default": False},
     "create_users": {"type": "bool", "default": True},
     "dataset_nodes": {"type": "raw"},
+    "offboarding": {"type": "dict", "options": {"users": _NAMES, "projects": _NAMES}},
 }
 SOURCES = ("user", "policy", "policy_file")
 

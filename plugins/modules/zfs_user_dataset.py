@@ -42,7 +42,7 @@ options:
   users:
     description:
       - A dictionary of user to quota, each as in O(quota_gib). The datasets of other users are left alone.
-      - With O(state=absent) the quotas are ignored, and a list of users will do.
+      - Unless O(state=present), the quotas are ignored, and a list of users will do.
     type: raw
   names:
     description:
@@ -85,8 +85,10 @@ options:
       - V(present) creates the datasets and sets their quotas.
       - V(absent) destroys those that are empty. One that holds volumes, children, snapshots, bookmarks or files is
         kept with a warning. So is one that is not mounted, as its files cannot be seen.
+      - V(unmarked) takes the mark off the datasets, which keep their quota and their data. This module then leaves them
+        alone. Added in 2.1.0.
     type: str
-    choices: [present, absent]
+    choices: [present, absent, unmarked]
     default: present
   force:
     description:
@@ -155,7 +157,7 @@ datasets:
       description: What can still be written, within both the quota and the pool.
       type: int
 kept:
-  description: The users whose datasets O(state=absent) left in place, or whose quota O(keep_used) kept up, and why.
+  description: The users whose datasets O(state) left as they were, or whose quota O(keep_used) kept up, and why.
   returned: success, and when only some users failed
   type: dict
   sample:

@@ -71,6 +71,17 @@ def test_a_pool_that_is_not_ours_is_never_touched_and_an_interrupted_create_is_f
     assert ceph.module(user="taken", quota_gib=1)["pools"]["taken"]["quota_bytes"] == 1.25 * GIB
 
 
+def test_an_unmarked_pool_keeps_its_quota_and_an_interrupted_run_is_finished(ceph):
+    assert not ceph.module(users={"stays": 1, "half": 1})["failed"]
+    ceph.run("ceph osd pool application rm uq-half rbd userquota.core.quota")
+    options = {"users": ["stays", "half"], "state": "unmarked"}
+    predicted, real = ceph.module(check=True, **options), ceph.module(**options)
+    assert (real["changed"], real["failed"], real["diff"]) == (True, False, predicted["diff"])
+    for pool in (ceph.pools()["uq-stays"], ceph.pools()["uq-half"]):
+        assert (pool["application_metadata"], pool["quota_max_bytes"]) == ({"rbd": {}}, 1.25 * GIB)
+    assert not ceph.module(**options)["changed"]
+
+
 def test_nothing_that_holds_data_is_removed(ceph):
     assert not ceph.module(user="data", quota_gib=1)["failed"]
     for commands, reason in [
@@ -174,6 +185,22 @@ def test_writes_stop_at_the_cap_and_the_policy_frees_the_pool(ceph, start_pve):
     output = play("userquota.core.offboard", pve_quotas_absent=["fills@ldap"], pve_quotas_absent_projects=["idle"])
     assert "uq-fills is kept" in output
     assert {"uq-fills", "uq-idle"} & ceph.pools().keys() == {"uq-fills"}
+
+
+def test_uninstalling_unmarks_a_pool_that_stays_though_the_first_node_is_down(ceph, start_pve):
+    pve = start_pve({"nodes": {"node1": {}, "node2": {}}})
+    policy = {"private-storage": {"type": "ceph"}, "users": {"left@ldap": {"private-disk-gib": 1}}}
+    assert not ceph.module(user="left@ldap", quota_gib=1)["failed"]
+    Site(cluster=pve.cluster).provision(policy=policy)
+    pve.cluster.call("POST", "/nodes/node2/storage/uq-left/content", vmid=100, filename="vm-100-disk-0", size="1M")
+    node = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+    hosts = {"node1": {**node, "ansible_python_interpreter": "/bin/false"}, "node2": node}
+    (pve.folder / "inventory.yml").write_text(yaml.safe_dump({"pve_nodes": {"hosts": hosts}}))
+    play = {"hosts": "pve_nodes", "gather_facts": False, "roles": ["userquota.core.pve_uninstall"]}
+    (pve.folder / "site.yml").write_text(yaml.safe_dump([play]))
+    run = pve.playbook("site.yml", "-i", "inventory.yml", env={"CEPH_CONF": ceph.environment["CEPH_CONF"]})
+    assert run.returncode == 0, run.stdout
+    assert ceph.pools()["uq-left"]["application_metadata"] == {"rbd": {}}
 
 
 def test_the_examples_do_what_they_say(ceph):

@@ -94,6 +94,7 @@ def test_a_filters_options_are_its_parameters(name):
     ((provided, function),) = plugin("filter", name).FilterModule().filters().items()
     _input, *parameters = inspect.signature(function).parameters.values()
     documented = {key: option.get("default") for key, option in ansible_doc("filter")[name]["doc"]["options"].items()}
+    parameters = [each.replace(default=None) if each.default is each.empty else each for each in parameters]
     assert provided == name
     assert documented == {"_input": None, **{parameter.name: parameter.default for parameter in parameters}}
 

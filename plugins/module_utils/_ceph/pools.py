@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.errors import QuotaError
+from .._core.findings import some
 from .._hard_caps.backend import Backend, Space, unreadable_mark
 from .._hard_caps.ceph_marks import APPLICATION, OWNER_KEY, QUOTA_KEY, marked_owner, owner_mark
 from .._hard_caps.targets import Cap
@@ -64,11 +65,11 @@ class Pools(Backend):
 
     def _contents(self, pool: str) -> str | None:
         if images := self._ceph.read(list, "rbd", "ls", "--pool", pool):
-            return f"holds the image {_first_of(images)}"
+            return f"holds the image {some(images, 1)}"
         # `rbd ls` misses images in the trash or in a namespace, and the data of an image in another pool.
         objects = self._ceph.read(lambda rows: [row["name"] for row in rows], "rados", "--pool", pool, "ls", "--all")
         if data := sorted(set(objects) - _BOOKKEEPING):
-            return f"holds the object {_first_of(data)} (see `rbd trash ls {pool}` and `rbd namespace ls {pool}`)"
+            return f"holds the object {some(data, 1)} (see `rbd trash ls {pool}` and `rbd namespace ls {pool}`)"
         return None
 
     def prepare(self, new: Collection[Cap], spaces: Mapping[str, Space], *, dry_run: bool) -> dict[str, Space]:
@@ -107,6 +108,13 @@ class Pools(Backend):
             raise QuotaError(f"{name} is kept, as it now {contents}.")
         self._change("rm", name, name, "--yes-i-really-really-mean-it")
 
+    def unmark(self, name: str) -> None:
+        for key in (QUOTA_KEY, OWNER_KEY):  # the owner last, so that the next run finishes an interrupted one
+            self._change("application", "rm", name, APPLICATION, key)
+
+    def without_mark(self, space: Space) -> Space:
+        return replace(space, owner=None, settings={**space.settings, QUOTA_KEY: ""})
+
     def adoption_command(self, target: Cap) -> list[str]:
         mark = owner_mark(target.user)
         return ["ceph", "osd", "pool", "application", "set", target.name, APPLICATION, OWNER_KEY, mark]
@@ -135,7 +143,3 @@ def _pool(row: Any, stored: int, free: int) -> Space:
             QUOTA_KEY: metadata.get(QUOTA_KEY, ""),
         },
     )
-
-
-def _first_of(names: list[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from .targets import Cap
@@ -65,6 +65,14 @@ class Backend(ABC):
 
     @abstractmethod
     def destroy(self, name: str, *, force: bool) -> None: ...
+
+    @abstractmethod
+    def unmark(self, name: str) -> None:
+        """Take our mark off a space, and leave its quota and its data."""
+
+    def without_mark(self, space: Space) -> Space:
+        """The space as `unmark` leaves it."""
+        return replace(space, owner=None)
 
     @abstractmethod
     def adoption_command(self, target: Cap) -> list[str]:

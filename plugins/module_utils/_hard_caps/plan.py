@@ -8,31 +8,28 @@ import math
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
 from .._core.amounts import GIB
 from .backend import Backend, Space
 from .targets import Cap
 
+Action: TypeAlias = Literal["create", "update", "destroy", "unmark"]
+
 
 @dataclass
-class Plan:
-    create: list[Cap] = field(default_factory=list)
-    update: list[Cap] = field(default_factory=list)
-    destroy: list[Cap] = field(default_factory=list)
-    kept: dict[str, str] = field(default_factory=dict)  # user -> why the space, or a higher quota, stays
+class CapPlan:
+    writes: dict[Cap, Action] = field(default_factory=dict)
+    kept: dict[str, str] = field(default_factory=dict)  # user -> why the space, its mark or a higher quota stays
     failures: dict[str, str] = field(default_factory=dict)  # user -> why the target cannot be met
 
-    @property
-    def writes(self) -> list[Cap]:
-        return [*self.create, *self.update, *self.destroy]
 
-
-def plan_present(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space]) -> Plan:
-    plan = Plan()
+def plan_present(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space]) -> CapPlan:
+    plan = CapPlan()
     for target in targets:
         space = spaces.get(target.name)
         if space is None:
-            plan.create.append(target)
+            plan.writes[target] = "create"
             continue
         if reason := not_theirs(space, target.user) and not_theirs(space, target.formerly or target.user):
             adopt = f", or give it to this user with all that it holds: {shlex.join(backend.adoption_command(target))}"
@@ -51,7 +48,7 @@ def plan_present(backend: Backend, targets: list[Cap], spaces: Mapping[str, Spac
             target.quota,
             backend.settings_for(target),
         ):
-            plan.update.append(target)
+            plan.writes[target] = "update"
     return plan
 
 
@@ -61,8 +58,8 @@ def _least_quota(backend: Backend, space: Space) -> int:
     return least if space.quota is None else min(least, space.quota)
 
 
-def plan_absent(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space], *, force: bool) -> Plan:
-    plan = Plan()
+def plan_absent(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space], *, force: bool) -> CapPlan:
+    plan = CapPlan()
     contents = {} if force else backend.contents(owned(targets, spaces).values())
     for target in targets:
         space = spaces.get(target.name)
@@ -75,25 +72,41 @@ def plan_absent(backend: Backend, targets: list[Cap], spaces: Mapping[str, Space
                 f"{target.user}: {space.name} is kept, as it {contents[space.name]}. {backend.how_to_destroy}"
             )
         else:
-            plan.destroy.append(target)
+            plan.writes[target] = "destroy"
     return plan
 
 
-def predict(backend: Backend, plan: Plan, spaces: Mapping[str, Space]) -> dict[str, Space]:
-    """The spaces as the plan would leave them. Available space is an estimate."""
+def plan_unmarked(targets: list[Cap], spaces: Mapping[str, Space]) -> CapPlan:
+    plan = CapPlan()
+    for target in targets:
+        space = spaces.get(target.name)
+        if space is None or not (space.owner or space.unusable):
+            continue
+        if reason := not_theirs(space, target.user):
+            plan.kept[target.user] = f"{target.user}: {reason}, so it is left as it is."
+        else:
+            plan.writes[target] = "unmark"
+    return plan
+
+
+def predict(backend: Backend, writes: Mapping[Cap, Action], spaces: Mapping[str, Space]) -> dict[str, Space]:
+    """The spaces as these writes would leave them. Available space is an estimate."""
     after = dict(spaces)
-    for target in plan.create + plan.update:
+    for target, action in writes.items():
         space = spaces.get(target.name, Space(target.name, None, 0, 0))
-        room = backend.room(spaces)
-        after[target.name] = replace(
-            space,
-            quota=target.quota,
-            available=room if target.quota is None else max(0, min(room, target.quota - space.used)),
-            owner=owner_after(target, space),
-            settings=backend.settings_for(target),
-        )
-    for target in plan.destroy:
-        del after[target.name]
+        if action == "destroy":
+            del after[target.name]
+        elif action == "unmark":
+            after[target.name] = backend.without_mark(space)
+        else:
+            room = backend.room(spaces)
+            after[target.name] = replace(
+                space,
+                quota=target.quota,
+                available=room if target.quota is None else max(0, min(room, target.quota - space.used)),
+                owner=owner_after(target, space),
+                settings=backend.settings_for(target),
+            )
     return after
 
 

@@ -13,19 +13,26 @@ from typing import Any
 from .._core.errors import QuotaError
 from .._host.commands import CommandTimeoutError
 from .backend import Backend, Space
-from .plan import Plan, owned, owner_after, plan_absent, plan_present, predict
+from .plan import Action, owned, owner_after, plan_absent, plan_present, plan_unmarked, predict
 from .targets import Cap
 
 
-def reconcile(backend: Backend, targets: list[Cap], *, present: bool, force: bool, dry_run: bool) -> dict[str, Any]:
+def reconcile(backend: Backend, targets: list[Cap], *, state: str, force: bool, dry_run: bool) -> dict[str, Any]:
     """The module's return values. `changed` is what was seen, since a command can fail and still have acted."""
     names = [target.name for target in targets]
     before = backend.read(names)
-    plan = plan_present(backend, targets, before) if present else plan_absent(backend, targets, before, force=force)
-    prepared = {**before, **backend.prepare(plan.create, before, dry_run=dry_run)} if plan.create else before
-    failures, timed_out = ({}, False) if dry_run else _apply(backend, plan, before, force=force)
+    if state == "present":
+        plan = plan_present(backend, targets, before)
+    elif state == "absent":
+        plan = plan_absent(backend, targets, before, force=force)
+    else:
+        plan = plan_unmarked(targets, before)
+    new_spaces = [target for target, action in plan.writes.items() if action == "create"]
+    prepared = {**before, **backend.prepare(new_spaces, before, dry_run=dry_run)} if new_spaces else before
+    failures, timed_out = ({}, False) if dry_run else _apply(backend, plan.writes, before, force=force)
     if dry_run or timed_out or not plan.writes:  # After a time-out, reading again would only time out too.
-        after = predict(backend, _without(plan, failures), prepared)
+        done = {target: action for target, action in plan.writes.items() if target.user not in failures}
+        after = predict(backend, done, prepared)
     else:
         after = backend.read(names)
     old, new = _differences(before, after), _differences(after, before)
@@ -38,16 +45,20 @@ def reconcile(backend: Backend, targets: list[Cap], *, present: bool, force: boo
     }
 
 
-def _apply(backend: Backend, plan: Plan, spaces: Mapping[str, Space], *, force: bool) -> tuple[dict[str, str], bool]:
+def _apply(
+    backend: Backend, writes: Mapping[Cap, Action], spaces: Mapping[str, Space], *, force: bool
+) -> tuple[dict[str, str], bool]:
     """Return the failures, and whether a call timed out. Only a time-out stops the other users' changes."""
-    timed_out, doomed = Event(), set(plan.destroy)
+    timed_out = Event()
 
     def write(target: Cap) -> str | None:
         if timed_out.is_set():
             return "was not tried, as an earlier call timed out."
         try:
-            if target in doomed:
+            if writes[target] == "destroy":
                 backend.destroy(target.name, force=force)
+            elif writes[target] == "unmark":
+                backend.unmark(target.name)
             elif space := spaces.get(target.name):
                 backend.update(replace(target, user=owner_after(target, space)), space)
             else:
@@ -59,15 +70,8 @@ def _apply(backend: Backend, plan: Plan, spaces: Mapping[str, Space], *, force: 
         return None
 
     with ThreadPoolExecutor(backend.parallel_writes) as threads:
-        errors = list(zip(plan.writes, threads.map(write, plan.writes), strict=True))
+        errors = list(zip(writes, threads.map(write, writes), strict=True))
     return {target.user: f"{target.user}: {error}" for target, error in errors if error}, timed_out.is_set()
-
-
-def _without(plan: Plan, users: Mapping[str, str]) -> Plan:
-    def rest(targets: list[Cap]) -> list[Cap]:
-        return [target for target in targets if target.user not in users]
-
-    return Plan(rest(plan.create), rest(plan.update), rest(plan.destroy))
 
 
 def _differences(these: Mapping[str, Space], those: Mapping[str, Space]) -> dict[str, dict[str, int | str | None]]:

@@ -22,7 +22,7 @@ HARD_CAP_OPTIONS: dict[str, dict[str, Any]] = {
     "names": {"type": "dict", "default": {}},
     "formerly": {"type": "dict", "default": {}},
     "keep_used": {"type": "list", "elements": "str", "default": []},
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "state": {"type": "str", "choices": ["present", "absent", "unmarked"], "default": "present"},
 }
 HARD_CAP_RULES = {
     "mutually_exclusive": [("user", "users"), ("quota_gib", "users")],
@@ -48,7 +48,7 @@ def set_hard_caps(module: AnsibleModule, backend: Backend) -> dict[str, Any]:
     result = reconcile(
         backend,
         parse_targets(options, backend.full_name),
-        present=options["state"] == "present",
+        state=options["state"],
         force=options.get("force", False),
         dry_run=module.check_mode,
     )

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core.errors import QuotaError
+from .._core.findings import some
 from .._hard_caps.backend import Backend, Space, unreadable_mark
 from .._hard_caps.targets import Cap
 from .._host.commands import execute
@@ -114,6 +115,9 @@ class Datasets(Backend):
         # Never -R, which would also take clones that belong to others.
         self._run("destroy", *(["-r"] if force else []), name)
 
+    def unmark(self, name: str) -> None:
+        self._run("inherit", MARK, name)
+
     def adoption_command(self, target: Cap) -> list[str]:
         return ["zfs", "set", _mark_property(target), target.name]
 
@@ -162,9 +166,7 @@ def _dataset(name: str, values: Mapping[str, str]) -> Dataset:
 def _descendants(dataset: Space, entries: list[str]) -> str | None:
     prefixes = tuple(dataset.name + separator for separator in "/@#")
     found = [entry for entry in entries if entry.startswith(prefixes)]
-    if not found:
-        return None
-    return f"holds {found[0]}" + (f" and {len(found) - 1} more" if len(found) > 1 else "")
+    return f"holds {some(found, 1)}" if found else None
 
 
 def _files(dataset: Space, mounts: set[tuple[str, ...]]) -> str | None:

@@ -1,32 +1,10 @@
 ---
-- name: Remove freed datasets that are empty
-  userquota.core.zfs_user_dataset:
-    parent: "{{ item.parent }}"
-    users: "{{ item.names | list }}"
-    names: "{{ item.names }}"
-    state: absent
-  delegate_to: "{{ pve_quotas_nodes[item.node] }}"
-  loop: "{{ __pve_quotas_result.freed_datasets | default([]) | selectattr('node', 'in', pve_quotas_nodes) | list }}"
-  loop_control:
-    label: "{{ item.node }}"
-
-- name: Remove freed Ceph pools that are empty, on the first node that can
-  userquota.core.ceph_user_pool:
-    users: "{{ __pve_quotas_result.freed_ceph_pools | list }}"
-    names: "{{ __pve_quotas_result.freed_ceph_pools }}"
-    state: absent
-  delegate_to: "{{ pve_quotas_nodes[item] }}"
-  loop: "{{ pve_quotas_nodes | list if __pve_quotas_result.freed_ceph_pools | default({}) else [] }}"
-  loop_control:
-    index_var: __pve_quotas_attempt
-  when: __pve_quotas_attempt == 0 or (__pve_quotas_freed is not skipped and 'pools' not in __pve_quotas_freed)
-  register: __pve_quotas_freed
-  ignore_errors: true
-  ignore_unreachable: true
-
-- name: Fail for the Ceph pools that could not be removed
-  ansible.builtin.fail:
-    msg: "{{ __pve_quotas_failures }}"
+- name: Give up the datasets and Ceph pools that __pve_quotas_result names
+  ansible.builtin.import_tasks: on_nodes.yml
   vars:
-    __pve_quotas_failures: "{{ (__pve_quotas_freed.results | userquota.core.hard_cap_results).failures }}"
-  when: __pve_quotas_failures is truthy
+    __pve_quotas_calls: "{{ __pve_quotas_result | userquota.core.hard_cap_calls(pve_quotas_nodes, __pve_quotas_state | default('absent')) }}"
+
+- name: Fail for the datasets or Ceph pools that could not be given up
+  ansible.builtin.fail:
+    msg: "{{ __pve_quotas_on_nodes.failures }}"
+  when: __pve_quotas_on_nodes.failures is truthy

@@ -23,6 +23,9 @@
         create_users: "{{ pve_quotas_create_users }}"
         disable_users: "{{ pve_quotas_disable_users }}"
         dataset_nodes: "{{ pve_quotas_nodes | list }}"
+        offboarding:
+          users: "{{ __pve_quotas_absent }}"
+          projects: "{{ __pve_quotas_absent_projects }}"
         state: checked
       delegate_to: localhost
       vars:
@@ -33,6 +36,4 @@
 # A skipped task still costs a worker process, so a run with nothing to do leaves these out.
 - name: Apply the policy
   ansible.builtin.include_tasks: apply.yml
-  when: >-
-    __pve_quotas_check.pending or __pve_quotas_offboards
-    or __pve_quotas_check.datasets.nodes is truthy or __pve_quotas_check.ceph_pools.nodes is truthy
+  when: __pve_quotas_check.pending or __pve_quotas_check.datasets.nodes is truthy or __pve_quotas_check.ceph_pools.nodes is truthy

@@ -25,6 +25,9 @@ __pve_quotas_file: "{{ pve_quotas_policy_file | realpath if pve_quotas_policy_fi
 
 __pve_quotas_roster_dirs: "{{ ['.' | realpath, playbook_dir, inventory_dir | default('')] | select | list }}"
 
+# What on_nodes.yml did.
+__pve_quotas_on_nodes: "{{ (__pve_quotas_datasets.results + __pve_quotas_ceph.results) | userquota.core.hard_cap_results }}"
+
 # With `-e`, a list is one string with commas.
 __pve_quotas_absent: "{{ [pve_quotas_absent] | flatten | join(',') | split(',') | map('trim') | list }}"
 __pve_quotas_absent_projects: "{{ [pve_quotas_absent_projects] | flatten | join(',') | split(',') | map('trim') | list }}"

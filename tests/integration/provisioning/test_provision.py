@@ -102,6 +102,8 @@ def test_a_bad_policy_names_its_place_without_asking_the_cluster(old, new, words
         ({"policy": {**PRIVATE, "users": {ALICE: {}}}, "dataset_nodes": ["pve9"]}, "no node pve9"),
         ({"policy": {**PRIVATE, "users": {ALICE: {}}}, "dataset_nodes": []}, "pve_nodes"),
         ({"policy": policy(ALICE), "dataset_nodes": "node1"}, "dataset_nodes is a list"),
+        ({"policy": policy(ALICE), "offboarding": {"users": [ALICE]}}, "alice@ldap is both in"),
+        ({"policy": {"projects": {"lab": {"members": [ALICE]}}}, "offboarding": {"projects": ["lab"]}}, "lab is both"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, words):

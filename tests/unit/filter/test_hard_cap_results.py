@@ -15,6 +15,7 @@ DOWN, SKIPPED = {"item": "node1", "msg": "down"}, {"item": "node3", "skipped": T
         ([DOWN, {"item": "node2", "pools": {"ann": {}}}, SKIPPED], {"node2": ["ann"]}, {}),
         ([DOWN, {"item": "node2", "pools": {}, "msg": "full"}], {"node2": []}, {"node2": "full"}),
         ([DOWN], {}, {"node1": "down"}),
+        ([{**DOWN, "item": {"node": "node1", "host": "node1.example"}}], {}, {"node1": "down"}),
     ],
 )
 def test_zfs_needs_every_node_and_ceph_any_one(results, accounts, failures):

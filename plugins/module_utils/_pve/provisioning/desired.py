@@ -32,6 +32,7 @@ class DesiredState:
     disable_users: bool = False
     dataset_nodes: Mapping[str, Collection[str]] | None = None  # node -> the accounts whose dataset it has
     datasets_promised: bool = False  # they are yet to be made there
+    offboarding: frozenset[str] = frozenset()  # the accounts that a later task will remove
     # `ownership.limit_to_own_accounts` fills these in from the cluster.
     leaving: frozenset[str] = frozenset()  # the accounts to remove
     renamed: Mapping[str, str] = field(default_factory=dict)  # old account -> new account
@@ -68,6 +69,7 @@ def read_desired_state(options: Mapping[str, Any], group_members: GroupMembers) 
         disable_users=options["disable_users"],
         dataset_nodes=_dataset_nodes(options["dataset_nodes"], policy),
         datasets_promised=isinstance(options["dataset_nodes"], list),
+        offboarding=Selection.from_options(dict.fromkeys(SELECTORS) | (options["offboarding"] or {})).named,
     )
 
 

@@ -143,6 +143,7 @@ def _problems(cluster: Cluster, snapshot: Snapshot, published: Published, desire
     written = {*vacated, *desired.policy.owners}
     shared = desired.whole or vacated or desired.renamed
     yield from refusals.newer_formats(snapshot, written | {POLICY_POOL} if shared else written)
+    yield from refusals.offboarded_too(desired)
     yield from refusals.taken_names(snapshot, published, desired)
     yield from refusals.conflicts_with_others(published, desired)
     if desired.create_users and (new_users := named_users(desired) - snapshot.users):

@@ -24,6 +24,11 @@ def newer_formats(snapshot: Snapshot, pools: Iterable[str]) -> Iterator[str]:
             )
 
 
+def offboarded_too(desired: DesiredState) -> Iterator[str]:
+    for account in sorted(desired.offboarding.intersection(desired.policy.records)):
+        yield f"{account} is both in the policy and in pve_quotas_absent. Take them out of one."
+
+
 def taken_names(snapshot: Snapshot, published: Published, desired: DesiredState) -> Iterator[str]:
     pools = {*snapshot.pools, *desired.policy.owners}
     for account, record in desired.policy.records.items():

@@ -64,6 +64,17 @@ def test_check_mode_predicts_the_run_and_writes_nothing(host):
             assert predicted["datasets"][user] == pytest.approx(dataset, abs=MIB)
 
 
+def test_an_unmarked_dataset_keeps_its_quota_and_is_nobodys(alice):
+    alice.module(user="bob@pve", quota_gib=1)
+    options = {"users": ["alice@ldap", "bob@ldap", "carol@ldap"], "state": "unmarked"}
+    predicted, real = alice.module(check=True, **options), alice.module(**options)
+    assert (real["changed"], real["failed"], real["diff"]) == (True, False, predicted["diff"])
+    assert (alice.get(ALICE, MARK), alice.get(ALICE, "quota"), alice.get(BOB, MARK)) == ("-", str(GIB), "1:bob@pve")
+    assert list(real["kept"]) == ["bob@ldap"]
+    again = alice.module(**options)
+    assert (again["changed"], again["calls"]) == (False, ["get"])
+
+
 def test_names_choose_the_dataset(host):
     host.module(users={"o'neil@ldap": 1}, names={"o'neil@ldap": "team-a", "other@ldap": "ignored"})
     assert host.names() == {PARENT, f"{PARENT}/team-a"}

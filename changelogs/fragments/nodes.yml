@@ -1,0 +1,7 @@
+---
+minor_changes:
+  - zfs_user_dataset, ceph_user_pool - ``state=unmarked`` takes the collection's mark off, and keeps the quota and the data.
+  - pve_user_quota - the option ``offboarding`` refuses a policy that names an account which a later task will remove.
+bugfixes:
+  - uninstall - the marks on Ceph pools are removed on the first node that can, where only the first node was tried.
+    A dataset that cannot be removed no longer leaves the others marked.
