@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 from ...plugins.module_utils._core.errors import BadRequestError
 from ...plugins.module_utils._pve.api import formats
-from ...plugins.module_utils._pve.api.cluster import Cluster, Listed
+from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
+from ...plugins.module_utils._pve.api.listings import Listed
 from ...plugins.module_utils._pve.api.volume_names import is_disk, owner_of
 from ...plugins.module_utils._pve.pricing.request import Request
 from ..proxy.reading import Params
@@ -153,7 +154,7 @@ def bulk_start(call: RoutedCall) -> Translation:
 
     def why_skipped(cluster: Cluster, listed: Listed) -> str | None:
         guest = cluster.guest(listed.vmid)
-        if guest and formats.flag(guest.current.get("template")):
+        if guest and guest.is_template:
             return "is a template"
         off = guest and only_onboot and not formats.flag(guest.current.get("onboot"))
         return "has `onboot` off, and the call has no `force`" if off else None

@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+ROOT = "root@pam"
 _PROJECT = "project "
 # A project is stored under a user id in this realm, so that all records have one kind of subject.
 PROJECT_REALM = "@uq-project"

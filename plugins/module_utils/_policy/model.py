@@ -220,6 +220,13 @@ class Quotas(ABC):
                     records.append(record)
         return records
 
+    @property
+    def readable_admins(self) -> Collection[str]:
+        """The admins, or none if their list is damaged. Whoever needs that list reports its damage."""
+        with suppress(DamagedRecordError):
+            return self.admins
+        return ()
+
     @cached_property
     def accounts(self) -> Collection[str]:
         return dict.fromkeys(self.owners.values()).keys()

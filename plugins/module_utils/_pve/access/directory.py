@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..._core.errors import QuotaError
+from ..._policy.accounts import ROOT
 from ..api.cluster import Cluster
 from ..api.observation import once
-from .permissions import ROOT, Access
+from .permissions import Access
 from .roles import PIPELINE_ROLES
 from .snapshot import TOKEN, Grant, Snapshot, read_acl, read_snapshot
 

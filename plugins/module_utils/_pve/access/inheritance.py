@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from .permissions import ROOT, Access
+from ..._policy.accounts import ROOT
+from .permissions import Access
 from .roles import AUDITOR, USER_ROLES, supported_roles
 from .snapshot import GROUP, USER, Acl, Grant, Snapshot
 

@@ -9,10 +9,9 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 
 from ..._core.grouping import grouped
+from ..._policy.accounts import ROOT
 from .roles import ADMINISTRATOR
 from .snapshot import GROUP, USER, Snapshot
-
-ROOT = "root@pam"
 
 _NO_ACCESS = "NoAccess"
 

@@ -13,7 +13,7 @@ MOST_PERCENT = 95
 
 
 def require_room_for(cluster: Cluster, more: int, percent: int = MOST_PERCENT) -> None:
-    used = size.estimate(directory_of(cluster).snapshot, [vmid for vmid, each in cluster.listed.items() if each.pool])
+    used = size.estimate(directory_of(cluster).snapshot, cluster.pooled)
     if used + more > size.LIMIT * percent // 100:
         raise QuotaError(
             f"Proxmox's user.cfg has about {used // 1024} of its 1024 KiB in use, which leaves no room to store "

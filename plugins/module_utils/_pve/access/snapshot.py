@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 from ..api import formats
 from ..api.client import ApiError, Row
-from ..api.cluster import Cluster, Storage
+from ..api.cluster import Cluster
+from ..api.listings import Storage
 from ..api.observation import once
 
 USER, GROUP, TOKEN = "user", "group", "token"

@@ -18,7 +18,7 @@ from ..api.cluster import Cluster
 from ..api.observation import once
 from ..api.running import sizes_on
 from ..store import host_settings
-from ..store.published import Published
+from ..store.published import published_in
 from .status import QuotaStatus, combined, read_statuses
 from .usage import Depth
 
@@ -58,7 +58,7 @@ def _records_of(cluster: Cluster, quotas: Quotas, user: str) -> list[Record]:
     try:
         return [record] if (record := quotas.record(user)) else []
     except DamagedRecordError:
-        pools = [pool for pool, owner in Published(cluster.comments).owners.items() if owner == user]
+        pools = [pool for pool, owner in published_in(cluster).owners.items() if owner == user]
         if not pools:
             raise
         return [Record(user, pool, Limits(), {}, storages=(pool,)) for pool in pools]

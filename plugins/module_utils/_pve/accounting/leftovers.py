@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ..._core.footprint import VolumeId
-from ..api import formats
 from ..api.guests import LXC, Drive, Guest, drives
 from ..api.hurry import read_in_time
 from ..api.volume_names import is_base
@@ -40,7 +39,7 @@ def in_use(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> Iterat
 
     Proxmox only warns of a volume that is busy. It looks for linked clones first only for a template's own disks.
     """
-    cluster, looked_at = accountant.cluster, guest.type == LXC or formats.flag(guest.current.get("template"))
+    cluster, looked_at = accountant.cluster, guest.type == LXC or guest.is_template
     unchecked = owned - _disks(drives(guest.current)) if looked_at else owned
     yield from ((name, None) for name in sorted(unchecked) if is_base(name))
     online = (vmid for vmid in accountant.members if cluster.nodes[cluster.listed[vmid].node].online)

@@ -242,7 +242,7 @@ class Accountant:
 def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     """Read side by side what these accountants need: first the guests, then the storages that those name."""
     needed = [vmid for accountant in accountants for vmid in filter(accountant.needs_config, accountant.members)]
-    cluster.prefetch([partial(cluster.guest, vmid) for vmid in needed])
+    cluster.prefetch_guests(needed)
     listings: dict[Listing, None] = {}
     for accountant in accountants:
         with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`

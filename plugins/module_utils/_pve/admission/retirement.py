@@ -16,7 +16,7 @@ from ..api.cluster import Cluster
 from ..api.volume_names import owner_of
 from ..pricing.request import Request
 from ..store import retired
-from ..store.published import Published
+from ..store.published import published_in
 from ..store.retired import RETIRED_POOL, Retired
 
 # Each record takes room in user.cfg, so one account cannot add them without end while a backup storage is down.
@@ -37,7 +37,7 @@ def retire(cluster: Cluster, vmid: int) -> str | None:
 
 def _retire(cluster: Cluster, vmid: int) -> None:
     listed = cluster.listed.get(vmid)
-    account = Published(cluster.comments).holders.get(listed.pool or "") if listed else None
+    account = published_in(cluster).holders.get(listed.pool or "") if listed else None
     if account is None:
         return
     survey, records = backups.survey(cluster), retired.read(cluster)

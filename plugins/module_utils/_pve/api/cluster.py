@@ -20,8 +20,6 @@ from .listings import Listed, Node, Storage, StorageSpace, Volume, guest_path, n
 from .observation import Observation, once
 from .privileges import Permissions
 
-__all__ = ["Cluster", "Listed", "Node", "Storage", "Volume"]
-
 _JOBS = ("vzdump", "startall", "migrateall", "suspendall", "bulk-start", "bulk-migrate", "bulk-suspend", "imgcopy")
 # An open console is a task too, but changes nothing.
 _CONSOLE_TASKS = ("vncproxy", "termproxy", "spiceproxy")

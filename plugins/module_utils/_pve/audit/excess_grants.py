@@ -12,11 +12,11 @@ from ..._core.dimensions import BACKUPS, DISK
 from ..._core.findings import Finding, Repeat, some
 from ..._core.grouping import grouped
 from ..._core.meters import Meter
+from ..._policy.accounts import ROOT
 from ..._policy.model import Record
 from ..._policy.names import is_reserved
 from ..access.directory import Directory, directory_of
 from ..access.grants import holders_of, is_ours, roles_of, users_named_in
-from ..access.permissions import ROOT
 from ..access.roles import BOOST_ROLES, USER_ROLES
 from ..access.snapshot import GROUP, TOKEN, Grant
 from ..access.spellings import read_spellings

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from ..._core.amounts import MIB
 from ..._core.findings import Finding
 from ..admission.pins import bounded_by
-from ..api.cluster import Listed
 from ..api.guests import LXC
+from ..api.listings import Listed
 from .findings import Skipped, checked, finding, in_gib, of_account
 from .view import View
 

@@ -11,7 +11,7 @@ from ..._policy import names
 from ..access.directory import directory_of
 from ..store import comments
 from ..store.lost import lost_record, lost_records
-from ..store.published import Published
+from ..store.published import published_in
 from .findings import finding, of_account
 from .view import View
 
@@ -31,7 +31,7 @@ def guests_without_pool(view: View) -> Iterator[Finding]:
 
 def pools_without_record(view: View) -> Iterator[Finding]:
     """Find the pools that were an account's, to judge by their name, comment or grants."""
-    kept, lost = Published(view.cluster.comments).kept, lost_records(view.cluster)
+    kept, lost = published_in(view.cluster).kept, lost_records(view.cluster)
     for pool, comment in view.cluster.comments.items():
         if pool in view.owners or names.is_reserved(pool) or ("/" in pool and pool not in {*kept, *lost}):
             continue

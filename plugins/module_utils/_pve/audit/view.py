@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from functools import partial
 
 from ..._policy.boosts import Boosted
 from ..._policy.model import DamagedRecordError, Group, Quotas
@@ -31,7 +30,7 @@ class View:
         self.groups_of = groups_by_member(self.groups)
 
         self.guests = [g for g in cluster.listed.values() if self.whole or self.owner_of(g.vmid) in self.accounts]
-        cluster.prefetch([partial(cluster.guest, guest.vmid) for guest in self.guests])
+        cluster.prefetch_guests(guest.vmid for guest in self.guests)
         self.statuses = account_statuses(cluster, quotas, self.accounts, self.groups, every_guest=self.whole)
         self.group_statuses = {group.name: group_status(group, self.statuses, quotas.accounts) for group in self.groups}
         self.records = [status.record for status in self.statuses.values() if status.record]

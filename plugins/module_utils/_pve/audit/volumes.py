@@ -14,7 +14,8 @@ from ..._core.findings import Finding
 from ..._core.footprint import VolumeId
 from ..api import volumes
 from ..api.client import ApiError
-from ..api.cluster import Cluster, Volume
+from ..api.cluster import Cluster
+from ..api.listings import Volume
 from ..api.observation import once
 from ..api.volume_names import is_proxmoxs_own
 from .findings import Skipped, checked, finding, in_gib

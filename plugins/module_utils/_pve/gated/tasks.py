@@ -26,7 +26,7 @@ from ..api.cluster import Cluster
 from ..pricing.changes import GuestChanges
 from ..pricing.price import perform
 from ..store import comments
-from ..store.published import Published
+from ..store.published import published_in
 from ..store.quotas import quotas_for
 from .guests import KnownGuests
 from .intent import Intent
@@ -118,7 +118,7 @@ def resolve_all(
 def _offboarded(cluster: Cluster, question: Question) -> Payer | None:
     """An account whose record is gone and whose pool is not. Its guests may still be stopped and deleted."""
     account, quotas = question.account, quotas_for(cluster, question.policy_file)
-    pools = [pool for pool, owner in Published(cluster.comments).kept.items() if owner == account]
+    pools = [pool for pool, owner in published_in(cluster).kept.items() if owner == account]
     default = names.default_pool(account)
     if default in cluster.comments and not comments.has_line(cluster.comments[default]):
         pools.append(default)  # release 1.0 marked only the pools that it had made

@@ -29,9 +29,10 @@ from ..provisioning.changes import PlannedChange
 from ..provisioning.desired import DesiredState
 from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store import retired
+from ..store.published import published_in
 from ..store.selection import Selection
 from . import purge_guest as calls
-from .purge_guards import PurgeOrder, SparedError, VolumeUsers, published_in, record_in, refuse_if_wanted
+from .purge_guards import PurgeOrder, SparedError, VolumeUsers, record_in, refuse_if_wanted
 from .purge_guest import Placed
 
 _EVENT = "purge"

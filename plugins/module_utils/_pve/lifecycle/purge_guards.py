@@ -18,10 +18,9 @@ from ..access.grants import is_ours
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.guests import Guest
-from ..api.observation import once
 from ..api.running import runs
 from ..api.volume_names import is_base, owner_of
-from ..store.published import Published
+from ..store.published import published_in
 from .purge_dates import purge_day
 
 # Reading every config takes long on a large cluster, so one reading serves this long, except for a template.
@@ -66,11 +65,6 @@ class PurgeOrder:
         if reason or record is None:
             raise SparedError(f"the account now {reason}")
         return record
-
-
-@once
-def published_in(cluster: Cluster) -> Published:
-    return Published(cluster.comments)
 
 
 def record_in(cluster: Cluster, account: str) -> Record | None:
@@ -144,7 +138,7 @@ def _template_users(cluster: Cluster, record: Record, guest: Guest, order: Purge
     published = published_in(cluster)
     records = published.readable(published.accounts)
     yield from (other.account for other in records if guest.vmid in other.templates and order.why_not(cluster, other))
-    if not formats.flag(guest.current.get("template")):
+    if not guest.is_template:
         return
     damaged = set(published.accounts).difference(other.account for other in records)
     yield from (f"{account}, whose record is damaged," for account in sorted(damaged))

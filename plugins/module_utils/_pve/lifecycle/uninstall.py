@@ -76,7 +76,7 @@ def prepare(cluster: Cluster, *, keep_access: bool, will_write: bool) -> Uninsta
         states += changed
     steps += _unmark_users(cluster, services)
     if keep_access:
-        require_room([before, *states], [vmid for vmid, guest in cluster.listed.items() if guest.pool])
+        require_room([before, *states], cluster.pooled)
     if will_write:
         require_privileges(cluster.permissions, steps)
     return Uninstall(before, states[-1], steps, changes_of(before, states[-1], steps), warnings)

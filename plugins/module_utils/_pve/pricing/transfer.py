@@ -11,7 +11,7 @@ from ..._policy.model import DamagedRecordError
 from ..accounting.allocation import Allocation
 from ..api.guests import LXC
 from ..api.running import is_starting
-from ..store.published import Published
+from ..store.published import Published, published_in
 from .changes import GuestChanges
 from .request import Request
 
@@ -33,7 +33,7 @@ def transfer(changes: GuestChanges, request: Request) -> None:
 
 def _refuse_private_disks(changes: GuestChanges, arriving: Allocation) -> None:
     """Refuse disks on another account's private storage: they would count for both, and the giver could delete them."""
-    published, private = Published(changes.cluster.comments), changes.accountant.private
+    published, private = published_in(changes.cluster), changes.accountant.private
     foreign = {name.storage for name in arriving.volumes} - {private}
     owners = {storage: published.holders[storage] for storage in foreign if _is_private(published, storage)}
     if not owners:

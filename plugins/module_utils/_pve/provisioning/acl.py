@@ -10,12 +10,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._core.findings import some
-from ..._policy.accounts import project_of
+from ..._policy.accounts import ROOT, project_of
 from ..._policy.keys import MANAGERS, MEMBERS
 from ..._policy.model import Record
 from ..access.grants import Holder, holder_of, holders_of, is_ours, union_of_grants
 from ..access.inheritance import DueGrants, Loss, due_grants
-from ..access.permissions import ROOT
 from ..access.roles import AUDITOR, MEDIA, TEMPLATE
 from ..access.snapshot import GROUP, USER, Acl, Grant
 from .desired import DesiredState

@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 def checked_steps(cluster: Cluster, states: Sequence[Snapshot], *, will_write: bool) -> list[Step]:
     steps = steps_through(states)
     if not all(step.removes or step.params.get("delete") is True for step in steps):
-        require_room(states, [vmid for vmid, guest in cluster.listed.items() if guest.pool])
+        require_room(states, cluster.pooled)
     require_small_requests(cluster.client, steps)
     if will_write:
         require_privileges(cluster.permissions, steps)

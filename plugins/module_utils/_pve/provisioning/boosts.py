@@ -7,8 +7,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from ..._policy.accounts import ROOT
 from ..._policy.model import DamagedRecordError, Record
-from ..access.permissions import ROOT, Access
+from ..access.permissions import Access
 from ..access.roles import BOOST_ROLES, BOOSTS
 from ..access.snapshot import Grant, Snapshot
 from ..access.spellings import Spellings

@@ -17,8 +17,9 @@ from ..._core.errors import QuotaError
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import StopSignals
 from ..._policy import names
+from ..._policy.accounts import ROOT
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
-from ..access.permissions import ROOT, Access
+from ..access.permissions import Access
 from ..access.roles import ADMIT, BACKUPS, DEPLOY, HOLDS, PIPELINE_ROLES, SUPPLY
 from ..access.snapshot import TOKEN, USER, Grant, Snapshot, read_snapshot
 from ..access.spellings import read_realms

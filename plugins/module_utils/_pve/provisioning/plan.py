@@ -7,7 +7,6 @@ Revoke before granting, so that an interrupted run leaves no extra access.
 
 from __future__ import annotations
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -15,10 +14,10 @@ from typing import TypeAlias
 
 from ..._policy.accounts import project_of
 from ..._policy.grants import named_storages
-from ..._policy.model import HOLDS_POOL, POLICY_POOL, DamagedRecordError
+from ..._policy.model import HOLDS_POOL, POLICY_POOL
 from ..access.roles import OPTIONAL_ROLES, supported_roles
 from ..access.snapshot import USER, Acl, Snapshot
-from ..api.cluster import Storage
+from ..api.listings import Storage
 from ..store import comments, retired
 from ..store.published import Published, record_line
 from .acl import plan_acl
@@ -71,9 +70,7 @@ def _unknown(account: str) -> str:
 
 
 def _admins(state: Snapshot) -> set[str]:
-    with contextlib.suppress(DamagedRecordError):
-        return set(Published({POLICY_POOL: state.pools.get(POLICY_POOL, "")}).admins)
-    return set()
+    return set(Published({POLICY_POOL: state.pools.get(POLICY_POOL, "")}).readable_admins)
 
 
 def _with_cluster_line(state: Snapshot, line: str | None) -> Snapshot:

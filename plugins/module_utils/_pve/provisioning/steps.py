@@ -13,8 +13,8 @@ from typing import Any
 from ..._policy.model import media_storage_of
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
-from ..api.cluster import Storage
 from ..api.formats import token_user
+from ..api.listings import Storage
 from ..api.private_storage import system_of
 from ..store.published import Published
 

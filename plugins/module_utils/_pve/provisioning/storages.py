@@ -15,7 +15,8 @@ from ..._policy.boosts import highest
 from ..._policy.grants import BACKUP_STORAGES, DISKS
 from ..._policy.model import CEPH, ZFS, Record
 from ..access.snapshot import Snapshot
-from ..api.cluster import Cluster, Storage
+from ..api.cluster import Cluster
+from ..api.listings import Storage
 from ..api.private_storage import SYSTEMS, System, system_of
 from ..store.published import Published
 from .desired import DesiredState

@@ -5,12 +5,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 
+from ..._policy.accounts import ROOT
 from ..._policy.boosts import Boosted
 from ..._policy.given_boosts import BoostRules, GivenBoost
-from ..._policy.model import DamagedRecordError, Quotas, Record
+from ..._policy.model import Quotas, Record
 from ..api import formats
 from ..api.cluster import Cluster
 from ..api.listings import text
@@ -18,8 +18,6 @@ from ..api.observation import once
 from . import boosts
 from .lost import lost_records
 from .published import Published, published_in
-
-ROOT = "root@pam"
 
 
 @once
@@ -39,10 +37,7 @@ def boosted(cluster: Cluster, quotas: Quotas) -> Boosted:
 
 
 def boost_rules(cluster: Cluster, quotas: Quotas) -> BoostRules:
-    admins = {ROOT}
-    with suppress(DamagedRecordError):  # whoever needs the list reports its damage
-        admins.update(quotas.admins)
-    return BoostRules(cluster.today, admins, partial(group_members, cluster))
+    return BoostRules(cluster.today, {ROOT, *quotas.readable_admins}, partial(group_members, cluster))
 
 
 def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quotas:

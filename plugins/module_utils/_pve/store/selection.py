@@ -4,13 +4,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..._policy import accounts
-from ..._policy.model import DamagedRecordError, Origin, Quotas
+from ..._policy.model import Origin, Quotas
 from .published import Published
 
 SELECTORS = ("users", "projects", "tiers", "policies")
@@ -66,8 +65,5 @@ class Selection:
 
 def _departed(published: Published) -> dict[str, Origin]:
     """The accounts for which a pool was kept. One that has become an admin since must not lose that."""
-    admins: Collection[str] = ()
-    with contextlib.suppress(DamagedRecordError):
-        admins = published.admins
-    kept = published.kept.items()
+    kept, admins = published.kept.items(), published.readable_admins
     return {account: published.origin_of_pool(pool) for pool, account in kept if account not in admins}

@@ -91,10 +91,9 @@ def _why_foreign(record: Record, policy: Policy, published: Published) -> str | 
             labels = published.labels(account)
             if labels.policy != policy.name and not labels.policy_lost:
                 return f"{whose} belongs to {policy_label(labels.policy)}"
-    if record.account not in published.accounts and not sets_admins(policy):
-        with contextlib.suppress(DamagedRecordError):
-            if record.account in published.admins:
-                return "a record would limit one of the published `admins`"
+    is_new = record.account not in published.accounts
+    if is_new and not sets_admins(policy) and record.account in published.readable_admins:
+        return "a record would limit one of the published `admins`"
     return None
 
 

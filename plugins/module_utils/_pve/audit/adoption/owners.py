@@ -16,7 +16,7 @@ from ...access.directory import USE_GUESTS, Directory
 from ...access.snapshot import GROUP
 from ...api.cluster import Cluster
 from ...store import comments
-from ...store.published import Published
+from ...store.published import Published, published_in
 
 _LONGEST_PROJECT = 45  # leaves room for a number
 
@@ -35,7 +35,7 @@ class Ownership:
 
 
 def find_owners(cluster: Cluster, directory: Directory) -> Ownership:
-    found, published = Ownership(), Published(cluster.comments)
+    found, published = Ownership(), published_in(cluster)
     pools_of = defaultdict(list)
     users_of = directory.users_on("/pool/")
     for pool, comment in sorted(cluster.comments.items()):

@@ -25,7 +25,7 @@ from ...access.directory import directory_of, hidden_paths
 from ...accounting.status import QuotaStatus, depth_for, group_status, read_statuses
 from ...api.cluster import Cluster
 from ...api.listings import Listed, Storage
-from ...store.published import Published
+from ...store.published import published_in
 from ..view import View
 from .notes import remarks
 from .owners import NewAccount, find_owners
@@ -61,7 +61,7 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
         raise QuotaError(f"An ACL hides {some(paths)} from the API account, so usage cannot be known. Use another")
     directory = directory_of(cluster)
     owners = find_owners(cluster, directory)
-    view, notes = View(_AfterTransfers(cluster, owners.transfers), Published(cluster.comments)), owners.notes
+    view, notes = View(_AfterTransfers(cluster, owners.transfers), published_in(cluster)), owners.notes
     if view.policy_damage:
         raise QuotaError(view.policy_damage)
 
