@@ -80,7 +80,9 @@ def _nic_intent(arguments: Arguments) -> Intent:
     else:
         # The module writes the whole NIC anew, so a rate that the task leaves out is removed.
         model = f"{arguments['model']}={arguments['mac']}" if arguments["mac"] else arguments["model"]
-        options = {name: arguments[name] for name in ("bridge", "rate") if arguments[name]}
+        options = {name: arguments[name] for name in ("bridge", "rate", "tag") if arguments[name]}
+        if arguments["trunks"]:
+            options["trunks"] = ";".join(map(str, arguments["trunks"]))
         call = PlannedCall("update", {interface: property_string(model, options)})
     return Intent(
         guests=guest(arguments["vmid"], arguments["name"]), type="qemu", if_present=[call], only_frees=removes
@@ -114,9 +116,11 @@ NIC = Translator(
         "model": {**STR, "default": "virtio"},
         "rate": {"type": "float"},
         "state": {**STR, "default": "present", "choices": ["present", "absent"]},
+        "tag": INT,
+        "trunks": {"type": "list", "elements": "int"},
         "vmid": INT,
     },
-    free="firewall link_down mtu queues tag trunks",
+    free="firewall link_down mtu queues",
     intent=_nic_intent,
     supports_check_mode=True,
 )

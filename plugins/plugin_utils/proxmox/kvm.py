@@ -74,7 +74,9 @@ def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
     if state != "present":
         return state_calls(state, arguments["force"]), []
     if arguments["update"]:
-        return [PlannedCall("update", _params(arguments, unsafe=arguments["update_unsafe"]))], []
+        # `vcpus` can raise a running VM's load on its node. A new VM is charged all its cores there.
+        settings = _params(arguments, unsafe=arguments["update_unsafe"]) | given(arguments, "vcpus")
+        return [PlannedCall("update", settings)], []
     archive = given(arguments, "archive") if arguments["archive"] else {}
     params = archive | given(arguments, "storage") | _params(arguments, unsafe=True)
     return [], [PlannedCall("restore" if params.get("archive") else "create", params)]
@@ -92,7 +94,7 @@ def _clone(arguments: Arguments) -> Intent:
 
 
 def _params(arguments: Arguments, *, unsafe: bool) -> dict[str, Any]:
-    params = given(arguments, "cores", "cpu", "kvm", "memory", "name", "sockets", "template")
+    params = given(arguments, "cores", "cpu", "kvm", "memory", "name", "onboot", "sockets", "template")
     if unsafe and (efi := arguments["efidisk0"]):
         options = given(efi, "format", "efitype", "pre_enrolled_keys")
         options = {name.replace("_", "-"): value for name, value in options.items()}
@@ -122,9 +124,9 @@ KVM = Translator(
     priced={
         **dict.fromkeys(("archive", "args", "clone", "cpu", "delete", "name", "node", "pool", "revert"), STR),
         **dict.fromkeys(("snapname", "storage", "target"), STR),
-        **dict.fromkeys(("cores", "memory", "newid", "sockets", "vmid"), INT),
+        **dict.fromkeys(("cores", "memory", "newid", "sockets", "vcpus", "vmid"), INT),
         **dict.fromkeys(_DICTIONARIES, DICT),
-        **dict.fromkeys(("force", "kvm", "template"), BOOL),
+        **dict.fromkeys(("force", "kvm", "onboot", "template"), BOOL),
         **dict.fromkeys(("migrate", "update", "update_unsafe"), OFF),
         "full": {**BOOL, "default": True},
         "state": {**STR, "default": "present", "choices": _STATES},
@@ -134,9 +136,9 @@ KVM = Translator(
     free="""
         acpi agent allow_ksm autostart balloon bios boot bootdisk cicustom cipassword citype ciupgrade ciuser cpulimit
         cpuunits description destroy_unreferenced_disks digest format freeze hookscript hotplug hugepages keyboard
-        localtime lock machine migrate_downtime migrate_speed nameservers numa_enabled onboot ostype protection
+        localtime lock machine migrate_downtime migrate_speed nameservers numa_enabled ostype protection
         purge reboot rng0 scsihw searchdomains shares skiplock smbios spice_enhancements sshkeys startdate startup
-        tablet tags tdf timeout vcpus vga watchdog with_local_disks
+        tablet tags tdf timeout vga watchdog with_local_disks
     """,
     intent=_intent,
     pins=_pins,

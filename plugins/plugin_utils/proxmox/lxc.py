@@ -71,7 +71,7 @@ def _clones(arguments: Arguments) -> list[PlannedCall]:
 def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
     """The module merges its own arguments, then the mount points, then `netif`. A later one wins."""
     mounts, netif = _mounts(arguments), flattened("netif", arguments["netif"])
-    own = given(arguments, "cores", "hostname", "memory", "swap")
+    own = given(arguments, "cores", "hostname", "memory", "onboot", "swap")
     volumes = flattened("mounts", {name: mount.text for name, mount in mounts.items()})
     force = {"force": 1} if arguments["force"] else {}
     privileged = {} if arguments["unprivileged"] else {"unprivileged": 0}
@@ -143,6 +143,7 @@ LXC = Translator(
             "elements": "dict",
             "options": {**_VOLUME, **dict.fromkeys(("id", "mountpoint"), REQUIRED)},
         },
+        "onboot": BOOL,
         "state": {**STR, "default": "present", "choices": _STATES},
         "storage": {**STR, "default": "local"},
         "unprivileged": {**BOOL, "default": True},
@@ -150,7 +151,7 @@ LXC = Translator(
     },
     free="""
         cmode cpuunits description destroy_unreferenced_disks features hookscript ip_address mount_devices nameserver
-        onboot ostype password pubkey purge searchdomain startup tags timeout timezone
+        ostype password pubkey purge searchdomain startup tags timeout timezone
     """,
     intent=_intent,
     pins=lambda _arguments: {"vmid": "vmid", "pool": "pool"},

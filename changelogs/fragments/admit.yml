@@ -1,0 +1,6 @@
+---
+bugfixes:
+  - >-
+    quota_admit - a gated task's ``onboot`` and ``vcpus``, and the ``tag`` and ``trunks`` of ``proxmox_nic``, are now
+    judged. They were ignored, so a task could pass the ``running`` limits at boot, a node's capacity or a pin on VLANs,
+    and a NIC on an allowed VLAN was denied as one without a tag.
