@@ -13,3 +13,17 @@ export async function write(method, path, body) {
   const login = await call("POST", "/api2/json/access/ticket", renewal);
   return call(method, path, body, { CSRFPreventionToken: login.CSRFPreventionToken });
 }
+
+// Does a form's work, and then loads the page anew. Until then the form shows `doing`, or else why it failed.
+export async function submit(form, doing, work, setBusy) {
+  const output = form.querySelector("output");
+  output.value = doing;
+  setBusy(true);
+  try {
+    await work(form);
+    location.reload();
+  } catch (error) {
+    output.value = error.message;
+    setBusy(false);
+  }
+}

@@ -1,5 +1,5 @@
 // The buttons that restore and remove the backups of deleted guests.
-import { call, write } from "./api.js";
+import { call, submit, write } from "./api.js";
 
 const section = document.getElementById("backups");
 
@@ -18,21 +18,11 @@ async function restore(form) {
 }
 
 const remove = (form) => write("DELETE", `/userquota/api/backups/${encodeURIComponent(form.dataset.volid)}`);
+const setBusy = (busy) => section.querySelectorAll("button").forEach((button) => (button.disabled = busy));
 
-section.addEventListener("submit", async (event) => {
+section.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
-  const removing = event.submitter.value === "remove";
-  if (removing && !confirm(`Remove ${form.dataset.volid}? This cannot be undone.`)) return;
-  const output = form.querySelector("output");
-  const setBusy = (busy) => section.querySelectorAll("button").forEach((button) => (button.disabled = busy));
-  output.value = removing ? "Removing…" : "Restoring…";
-  setBusy(true);
-  try {
-    await (removing ? remove : restore)(form);
-    location.reload();
-  } catch (error) {
-    output.value = error.message;
-    setBusy(false);
-  }
+  if (event.submitter.value !== "remove") submit(form, "Restoring…", restore, setBusy);
+  else if (confirm(`Remove ${form.dataset.volid}? This cannot be undone.`)) submit(form, "Removing…", remove, setBusy);
 });

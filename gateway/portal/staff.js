@@ -1,5 +1,5 @@
 // The staff's page: the search in the list, and the forms that give and end a boost.
-import { write } from "./api.js";
+import { submit, write } from "./api.js";
 
 const filter = document.getElementById("filter");
 const boosts = document.getElementById("boosts");
@@ -28,6 +28,12 @@ function give(form) {
 
 const end = (form) => write("DELETE", `/userquota/api/boosts/${encodeURIComponent(form.dataset.id)}`);
 
+async function save(form) {
+  await (form.id === "give" ? give : end)(form);
+  form.reset();
+  history.replaceState(null, "", "#boosts");
+}
+
 if (filter) {
   filter.addEventListener("input", showMatches);
   // Going back to the list restores what was typed.
@@ -39,20 +45,7 @@ if (filter) {
 }
 
 let busy = false; // A button that is disabled would lose the keyboard's focus.
-boosts?.addEventListener("submit", async (event) => {
+boosts?.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (busy) return;
-  const form = event.target;
-  const output = form.querySelector("output");
-  busy = true;
-  output.value = "Saving…";
-  try {
-    await (form.id === "give" ? give : end)(form);
-    form.reset();
-    history.replaceState(null, "", "#boosts");
-    location.reload();
-  } catch (error) {
-    output.value = error.message;
-    busy = false;
-  }
+  if (!busy) submit(event.target, "Saving…", save, (value) => (busy = value));
 });

@@ -1,15 +1,17 @@
 """A student's way from Proxmox's start page to their quota, in a real Chromium."""
 
+import re
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.gateway.campus import ALICE, OWN_TOKEN, PASSWORD, QUOTA, provisioned
+from tests.gateway.campus import ALICE, CREATE, OWN_TOKEN, PASSWORD, QUOTA, provisioned
 from tests.gateway.test_backups import ARCHIVE, DISK, NAS
 from tests.pvesim import Server
 from tests.support.harness import Pve
 from tests.support.lab import guest
+from tests.support.leases import HOUR
 
 REASON = '<img src=x onerror="alert(1)"> thesis'
 PHONE = {"width": 320, "height": 740}
@@ -43,6 +45,14 @@ def gateway(tmp_path, start_gateway):
 def lightness(page, selector, of):
     colour = page.eval_on_selector(selector, f"element => getComputedStyle(element).{of}")
     return sum(map(int, colour.removeprefix("rgb(").removesuffix(")").split(","))) / 3
+
+
+def alices_page(context, gateway):
+    ticket = gateway.anonymous().data("POST", "/access/ticket", username=ALICE, password=PASSWORD)["ticket"]
+    context.add_cookies([{"name": "PVEAuthCookie", "value": quote(ticket), "url": gateway.url}])
+    page = context.new_page()
+    page.goto(f"{gateway.url}/userquota/")
+    return page
 
 
 def test_a_denied_student_finds_the_reason_behind_the_button(browser, gateway, tmp_path):
@@ -83,11 +93,28 @@ def test_a_deleted_guests_backup_is_restored_from_the_page(browser, start_gatewa
     with Server(cluster) as server, browser.new_context(ignore_https_errors=True) as context:
         gateway = start_gateway(Pve(cluster, server, tmp_path), env=OWN_TOKEN)
         gateway.token(f"{ALICE}!cli").data("DELETE", "/nodes/node1/qemu/100")
-        ticket = gateway.anonymous().data("POST", "/access/ticket", username=ALICE, password=PASSWORD)["ticket"]
-        context.add_cookies([{"name": "PVEAuthCookie", "value": quote(ticket), "url": gateway.url}])
-        page = context.new_page()
-        page.goto(f"{gateway.url}/userquota/")
+        page = alices_page(context, gateway)
 
         page.get_by_role("button", name="Restore").click()
 
         expect(page.locator("table")).to_contain_text("100 · stopped", timeout=60_000)
+
+
+def test_a_lease_is_renewed_from_the_page_after_a_failure_was_shown(browser, start_gateway, tmp_path):
+    cluster = provisioned(tmp_path, {"lease": {"hours": 72}})
+    cluster.call("POST", CREATE, vmid=100, pool="uq-alice", start=1)
+    cluster.finish_tasks()
+    cluster.advance(60 * HOUR)
+    grant = {"path": "/pool/uq/leases", "roles": "UQ-Holds", "users": "gateway@pve"}
+    cluster.call("PUT", "/access/acl", **grant, delete=1)
+    with Server(cluster) as server, browser.new_context(ignore_https_errors=True) as context:
+        page = alices_page(context, start_gateway(Pve(cluster, server, tmp_path), env=OWN_TOKEN))
+        button = page.get_by_role("button", name="Renew")
+
+        button.click()
+        expect(page.locator(".lease output")).to_contain_text("the playbook that made this token", timeout=60_000)
+        assert page.locator(".notice.expiring").count() == 1
+        cluster.call("PUT", "/access/acl", **grant)
+        button.click()
+
+        expect(page.locator(".lease")).to_contain_text(re.compile("shut down in 7[12] hours"), timeout=60_000)
