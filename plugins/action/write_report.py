@@ -6,9 +6,9 @@ from __future__ import annotations
 
 import gc
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
@@ -19,7 +19,20 @@ from ..module_utils._report.document import read_report
 from ..module_utils._report.model import Report
 from ..module_utils._report.text import visible
 from ..plugin_utils.report import files, history, table
+from ..plugin_utils.report.changes import append_changes
 from ..plugin_utils.report.metrics import usage_metrics
+from ..plugin_utils.report.page import usage_page
+from ..plugin_utils.report.spreadsheet import usage_csv
+
+# Output -> the ending of each of its files -> its text, from the report and its name.
+_DOCUMENTS: Final[dict[str, dict[str, Callable[[Report, str], str]]]] = {
+    "page": {"html": usage_page},
+    "csv": {
+        "meters.csv": lambda report, _name: usage_csv(report, "meters"),
+        "guests.csv": lambda report, _name: usage_csv(report, "guests"),
+    },
+    "accounts": {"accounts.csv": lambda report, _name: usage_csv(report, "accounts")},
+}
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -58,7 +71,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 def _write(report: Report, options: Mapping[str, Any]) -> dict[str, str]:
     name, written = options["name"], {}
     for output in options["outputs"]:
-        for ending, draw in files.DOCUMENTS.get(output, {}).items():
+        for ending, draw in _DOCUMENTS.get(output, {}).items():
             written[ending] = files.path_in(options["dir"], name, ending)
             files.replace(written[ending], draw(report, name), options["mode"])
     if "metrics" in options["outputs"]:
@@ -80,4 +93,4 @@ def _sample(report: Report, options: Mapping[str, Any]) -> list[str]:
 
 def _changes(report: Report, options: Mapping[str, Any]) -> list[str]:
     outbox = options["changes_file"]
-    return files.append_changes(report, options["severity"], options["name"], Path(outbox).resolve()) if outbox else []
+    return append_changes(report, options["severity"], options["name"], Path(outbox).resolve()) if outbox else []

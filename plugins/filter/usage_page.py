@@ -39,7 +39,6 @@ _value:
 """
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 from ..module_utils._report.document import read_report
@@ -49,7 +48,7 @@ from ..plugin_utils.report import page
 
 @filter_errors()
 def usage_page(info: Any, source: str = "proxmox") -> str:
-    return page.usage_page(read_report(info), source, datetime.now(UTC))
+    return page.usage_page(read_report(info), source)
 
 
 class FilterModule:

@@ -197,11 +197,6 @@ class Owner:
         return self.expired or self.locked
 
     @property
-    def totals(self) -> list[MeterRow]:
-        """The meters that can be added to those of other accounts."""
-        return [meter for meter in self.meters if meter.scope == str(TOTAL)]
-
-    @property
     def expiry(self) -> str:
         return f"{self.expires} (locked)" if self.locked else self.expires
 
@@ -246,7 +241,7 @@ class Report:
     def totals(self) -> list[MeterRow]:
         """Usage and limits, summed over the accounts. What is unknown adds nothing."""
         sums: dict[str, MeterRow] = {}
-        for meter in (meter for account in self.accounts for meter in account.totals):
+        for meter in (meter for account in self.accounts for meter in account.meters if meter.scope == str(TOTAL)):
             before = sums.get(meter.dimension) or replace(meter, used=0, limit=0)
             used = (before.used or 0) + (meter.used or 0)
             sums[meter.dimension] = replace(meter, used=used, limit=before.limit + meter.limit)

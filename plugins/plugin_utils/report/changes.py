@@ -5,14 +5,17 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from ansible.errors import AnsibleError
 
 from ...module_utils._core.findings import Finding
 from ...module_utils._report.model import Report
+from .files import path_in, replace
 from .table import counting, finding_line
 
 FORMAT_VERSION: Final = 1
@@ -37,9 +40,22 @@ class Seen(NamedTuple):
         return {(self.code, self.about, account) for account in self.accounts or [""]}
 
 
-def changes(report: Report, severity: str, source: str, stored: str | None) -> tuple[list[str], str]:
-    """The lines to send, and what to store for the next run. `stored` is None on the first."""
-    before, now = _decode(stored) if stored else [], [*map(Seen.of, counting(report.findings, severity))]
+def append_changes(report: Report, severity: str, source: str, outbox: Path) -> list[str]:
+    """Append the lines before they count as seen, so that a crash repeats them and never loses them."""
+    memory = path_in(str(outbox.parent), source, "seen.json")
+    lines, seen = _changes(report, severity, source, _read_memory(memory))
+    if lines:
+        outbox.parent.mkdir(parents=True, exist_ok=True)
+        with open(outbox, "a", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write("".join(f"{line}\n" for line in lines))
+    state = {"version": FORMAT_VERSION, "findings": [each._asdict() for each in seen]}
+    replace(memory, json.dumps(state, indent=1), "0600")
+    return lines
+
+
+def _changes(report: Report, severity: str, source: str, before: list[Seen]) -> tuple[list[str], list[Seen]]:
+    """Return the lines to send, and the findings to remember for the next run."""
+    now = [*map(Seen.of, counting(report.findings, severity))]
     known, present = _keys(before), _keys(map(Seen.of, report.findings))
     new = [each for each in now if not each.keys <= known]
     gone = [each for each in before if not each.keys & present]
@@ -48,8 +64,7 @@ def changes(report: Report, severity: str, source: str, stored: str | None) -> t
     if len(lines) >= MOST_LINES:
         lines[MOST_LINES - 2 :] = [f"... and {len(lines) - MOST_LINES + 2} more. The report's page has every finding"]
     head = f"Quota audit of {source}: {len(new)} new, {len(gone) - len(unseen)} cleared, {len(now)} open"
-    state = {"version": FORMAT_VERSION, "findings": [each._asdict() for each in (*now, *unseen)]}
-    return [head, *lines] if lines else [], json.dumps(state, indent=1)
+    return [head, *lines] if lines else [], [*now, *unseen]
 
 
 def _keys(findings: Iterable[Seen]) -> set[tuple[str, str, str]]:
@@ -66,11 +81,14 @@ def _out_of_sight(finding: Seen, report: Report) -> bool:
     )
 
 
-def _decode(stored: str) -> list[Seen]:
+def _read_memory(path: Path) -> list[Seen]:
+    if not path.exists() or not (stored := path.read_text(encoding="utf-8")):
+        return []
     try:
         state = json.loads(stored)
-        if state["version"] != FORMAT_VERSION:
-            raise AnsibleError(f"it has format {state['version']}, from a newer release")
-        return [Seen(**entry) for entry in state["findings"]]
+        if state["version"] == FORMAT_VERSION:
+            return [Seen(**entry) for entry in state["findings"]]
+        fault = f"it has format {state['version']}, from a newer release"
     except (ValueError, KeyError, TypeError):
-        raise AnsibleError("it is damaged") from None
+        fault = "it is damaged"
+    raise AnsibleError(f"Cannot read {path}: {fault}. Remove it to have every finding reported anew")

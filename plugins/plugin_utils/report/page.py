@@ -7,7 +7,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections import Counter
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final
 
@@ -28,7 +28,7 @@ _TILES: Final = {
 }
 
 
-def usage_page(report: Report, source: str, made: datetime) -> str:
+def usage_page(report: Report, source: str) -> str:
     jinja = Environment(
         loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -38,7 +38,7 @@ def usage_page(report: Report, source: str, made: datetime) -> str:
         report=report,
         **{f"{kind}s": owners for kind, owners in report.owners.items()},
         source=visible(source),
-        made=made,
+        made=datetime.now(UTC),
         tiles=_TILES,
         states=Counter(account.state for account in report.accounts),
         guests=sum(len(account.guests) for account in report.accounts),

@@ -4,7 +4,8 @@ import pytest
 from ansible.errors import AnsibleError
 
 from ansible_collections.userquota.core.plugins.module_utils._report.document import read_report
-from ansible_collections.userquota.core.plugins.plugin_utils.report.files import append_changes, replace
+from ansible_collections.userquota.core.plugins.plugin_utils.report.changes import append_changes
+from ansible_collections.userquota.core.plugins.plugin_utils.report.files import replace
 from tests.support.sample_info import finding, info, meter, user
 
 
