@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -39,11 +39,7 @@ async def call_api(
     return decode_reply(method, path, reply.status, reply.reason or "", body, "PROXMOX_HOST")
 
 
-def blocking_client(upstream: Upstream, credential: Mapping[str, str]) -> Client:
-    """Return a client for worker threads. It must not be used in the event loop's thread."""
-
-    def transport(method: str, path: str, params: Mapping[str, Any]) -> Any:
-        call = call_api(upstream, credential, method, path, params)
-        return asyncio.run_coroutine_threadsafe(call, upstream.loop).result()
-
-    return Client(transport)
+def blocking_client(call: Callable[[str, str, Mapping[str, Any]], Coroutine[Any, Any, Any]]) -> Client:
+    """Return a client for worker threads, which runs `call` in this event loop. The loop's thread must not use it."""
+    loop = asyncio.get_running_loop()
+    return Client(lambda *request: asyncio.run_coroutine_threadsafe(call(*request), loop).result())

@@ -9,19 +9,21 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import quote, unquote
 
 from aiohttp import web
 
 from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.formats import token_user
+from ...plugins.module_utils._pve.store.quotas import ROOT, quotas_for
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from .api import blocking_client, call_api
 from .translate import Need
 
-ROOT = "root@pam"
 CSRF = "CSRFPreventionToken"
 _TICKET, _TOKEN = "PVEAuthCookie", "PVEAPIToken"
 # A ticket is signed, and names its user. One that waits for a second factor does not get past Proxmox.
@@ -92,6 +94,10 @@ class Caller:
     def may_see(self, pool: str) -> bool:
         return self.may(f"/pool/{pool}", "Pool.Audit")
 
+    def is_admin(self, cluster: Cluster) -> bool:
+        """Whoever may change every ACL counts too, as they can give themselves any right."""
+        return self.user == ROOT or self.may("/", "Permissions.Modify") or self.user in quotas_for(cluster, None).admins
+
     def require(self, need: Need) -> None:
         if not any(self.may(path, *privileges.split()) for path, privileges in need.items()):
             path, privileges = next(iter(need.items()))
@@ -113,7 +119,7 @@ async def confirm(
         raise HttpError(HTTPStatus.UNAUTHORIZED if refused else HTTPStatus.SERVICE_UNAVAILABLE, error.reason) from error
     if not credential.user:
         raise HttpError(HTTPStatus.UNAUTHORIZED, "The quota gateway cannot tell whose ticket this is. Log in again")
-    return Caller(credential, blocking_client(upstream, credential.headers), {path: privileges})
+    return Caller(credential, blocking_client(partial(call_api, upstream, credential.headers)), {path: privileges})
 
 
 async def _privileges_on(upstream: Upstream, credential: Credential, path: str) -> set[str]:

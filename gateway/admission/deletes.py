@@ -15,7 +15,7 @@ from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.admission.retirement import retire
 from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.replies import HttpError
-from .guarded_call import GuardedCall
+from .context import GuardedCall
 
 log = logging.getLogger(__name__)
 

@@ -56,9 +56,8 @@ class Dispatcher:
         if (vmid_reply := await self._next_vmid.reply(request, target)) is not None:
             return vmid_reply
         relay = partial(self._context.proxy.relay, request, request.raw_path, request_headers(request))
-        reply = await self._guards.handle(
-            Write(request, target, await read_body(request)), lambda read: relay(read.body)
-        )
+        read = Write(request, target, await read_body(request))
+        reply = await self._guards.handle(read, lambda checked: relay(checked.body))
         await self._tags.before_reply(request, target, reply)
         return reply
 
@@ -96,28 +95,28 @@ class Dispatcher:
         write, translation = _translated(write, route, in_path)
         if not (translation.requests or translation.leaving or translation.refusal):
             return await self._pass_free(write)
-        async with self._slot(write, RouteClass.PRICED):
-            return await self._shielded(self._priced.handle(write, translation))
+        with await self._enter_queue(write, RouteClass.PRICED):
+            return await self._despite_hang_up(self._priced.handle(write, translation))
 
     async def _upload(self, write: Write, place: dict[str, str]) -> web.StreamResponse:
         REQUESTS.labels("upload").inc()
-        async with self._slot(write, RouteClass.FREE):
-            return await self._shielded(self._uploads.handle(write, place))
+        with await self._enter_queue(write, RouteClass.FREE):
+            return await self._despite_hang_up(self._uploads.handle(write, place))
 
-    def _shielded(self, handling: Coroutine[Any, Any, web.StreamResponse]) -> asyncio.Future[web.StreamResponse]:
-        """Run this even if the client hangs up, so that it leaves no hold behind."""
-        return asyncio.shield(self._context.start(handling))
+    async def _despite_hang_up(self, handling: Coroutine[Any, Any, web.StreamResponse]) -> web.StreamResponse:
+        """Run this to its end even if the client hangs up, so that it leaves no hold behind."""
+        return await asyncio.shield(self._context.start(handling))
 
-    def _slot(self, write: Write, route_class: RouteClass) -> contextlib.AbstractAsyncContextManager[None]:
+    async def _enter_queue(self, write: Write, route_class: RouteClass) -> contextlib.AbstractContextManager[object]:
         """Wait in the credential's own queue, since nobody has confirmed yet whose that is."""
         if write.credential is None or not self._context.enforcing:
             return contextlib.nullcontext()
-        return self._limit.slot((write.credential.secret, route_class))
+        return await self._limit.enter((write.credential.secret, route_class))
 
     async def _pass_free(self, write: Write) -> web.StreamResponse:
         if write.credential is None:
             return await write.pass_on(self._context.proxy)
-        async with self._slot(write, RouteClass.FREE):
+        with await self._enter_queue(write, RouteClass.FREE):
             reply = await write.pass_on(self._context.proxy)
         # Any of these shows that Proxmox took the credential. Before that, its name is anyone's claim.
         if reply.status in (HTTPStatus.OK, HTTPStatus.FORBIDDEN):

@@ -21,9 +21,7 @@ from ..proxy.caller_limit import PerCallerLimit
 from ..proxy.reading import Params, Target
 from ..proxy.replies import HttpError
 from . import deletes, uploads, user_cfg
-from .callers import confirm
-from .context import Context
-from .guarded_call import GuardedCall, Recheck
+from .context import Context, GuardedCall, Recheck
 from .write import Write
 
 
@@ -102,16 +100,14 @@ class Guards:
         params = _read(write, in_path)
         readable = None if isinstance(params, HttpError) else params
         to_send = replace(write, params=None if method == "DELETE" else readable)  # that takes no body
-        guard = next((each for each in guards if readable is None or each.applies({**readable, **in_path})), None)
+        values = {**(readable or {}), **in_path}
+        guard = next((each for each in guards if readable is None or each.applies(values)), None)
         if guard is None:
             return await send(to_send)
         writing = method != "GET"
         in_turn = writing and not guard.for_everyone
-        async with write.in_time():
-            caller = await confirm(self._context.upstream, write.credential, writing=writing)
-        call = GuardedCall(
-            caller, {**(readable or {}), **in_path}, Cluster(self._context.client), self._context.enforcing
-        )
+        caller = await self._context.confirm(write, writing=writing)
+        call = GuardedCall(caller, values, Cluster(self._context.client), self._context.enforcing)
 
         def check() -> Recheck | None:
             if (in_turn or (writing and readable is None)) and call.by_admin:
@@ -121,7 +117,7 @@ class Guards:
             return guard.check(call)
 
         async def check_and_send() -> web.StreamResponse:
-            async with self._one_at_a_time.slot(caller.user) if in_turn else contextlib.nullcontext():
+            with await self._one_at_a_time.enter(caller.user) if in_turn else contextlib.nullcontext():
                 recheck = await self._context.check(write, caller, check)
                 reply = await send(to_send)
                 if recheck and self._context.enforcing:  # whatever the reply, as some formats fail after the write

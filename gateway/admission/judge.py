@@ -99,7 +99,8 @@ class CallAdmission:
                 questions = await self._in_thread(partial(self._questions, seen))
         except TimeoutError:
             raise UnknownUsageError(f"Proxmox did not answer within {PATIENCE} s. Try again in a minute") from None
-        for self._pool, question in questions.items():
+        for pool, question in questions.items():
+            self._pool = pool
             decision = await self._decide(Admission(question, self.batches.rng), seen)
             verdict, result = decision.verdict, self._result
             line = {**who_pays(question.account, self.caller.user), "vmids": list(decision.vmids), **verdict.document()}

@@ -75,7 +75,7 @@ def project_with_room(seen: Round, question: Question, user: str) -> Record | No
     return None
 
 
-def through_retired(cluster: Cluster, need: Need) -> Need:
+def with_pools_of_retired(cluster: Cluster, need: Need) -> Need:
     """Let a right on a pool serve for the VMIDs that its account has retired, as it did for their guests."""
     vmids = {path: path.removeprefix("/vms/") for path in need}
     gone = {path: int(vmid) for path, vmid in vmids.items() if vmid.isdecimal() and int(vmid) not in cluster.listed}
@@ -111,8 +111,8 @@ def accounts_of(cluster: Cluster, user: str) -> list[Record]:
     return [record for record in (own, *_projects(cluster).get(user, ())) if record and _is_open(record)]
 
 
-def everyone(cluster: Cluster) -> set[str]:
-    """The users who have a record or are in a project."""
+def users_with_accounts(cluster: Cluster) -> set[str]:
+    """List the users who have a record or are in a project."""
     return {*quotas_for(cluster, None).users, *_projects(cluster)}
 
 

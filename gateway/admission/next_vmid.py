@@ -20,7 +20,7 @@ from ..proxy.reading import Target, read_params
 from ..proxy.replies import HttpError, data_reply
 from .callers import Caller, Credential, confirm
 from .context import Context
-from .vmid_offers import Offers, objection
+from .vmid_offers import Offers, why_unusable
 
 _VMID = re.compile(r"[1-9][0-9]{2,8}")
 _T = TypeVar("_T")
@@ -56,7 +56,7 @@ class NextVmid:
         return None
 
     async def _check(self, caller: Caller, vmid: int) -> None:
-        why = await self._on_next_reading(partial(objection, user=caller.user, vmid=vmid))
+        why = await self._on_next_reading(partial(why_unusable, user=caller.user, vmid=vmid))
         # Admins and pipelines have rights on every VMID, and often pick fixed ones.
         if why and not await asyncio.to_thread(caller.may, f"/vms/{vmid}", "VM.Backup"):
             raise HttpError(HTTPStatus.BAD_REQUEST, why, errors={"vmid": why})

@@ -43,7 +43,7 @@ class RequestsByAccount:
         self.unpaid: list[Request] = []  # on guests that are no account's
         self.params: Params = {}  # what the call must say, for Proxmox to do just what is priced
         for need in translation.needs:
-            self._caller.require(new_guests.through_retired(self._seen.cluster, need))
+            self._caller.require(new_guests.with_pools_of_retired(self._seen.cluster, need))
         for vmid in translation.leaving:
             self._refuse_leaving(vmid)
         for request in map(self._with_sizes, self._carried_out(translation)):
@@ -132,7 +132,7 @@ class RequestsByAccount:
             self.params["force"] = []  # leaves it out: a guest that is made meanwhile would keep its disks
         self._refuse_vmid_in_use(request.target)
         new_guests.check_backups(self._seen.cluster, self._caller, request)
-        if tags.must_wait(self._seen.cluster, self._caller, request):
+        if tags.refused_on_create(self._seen.cluster, self._caller, request):
             self.params["tags"] = []  # leaves it out
         if request.type == LXC and "ostemplate" in request.params and not request.flag("restore"):
             self.params["unprivileged"] = "1"  # not the default on Proxmox VE 8. Pricing refuses 0

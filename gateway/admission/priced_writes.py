@@ -12,6 +12,7 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ...plugins.module_utils._policy.names import default_pool
+from ...plugins.module_utils._pve.store.quotas import ROOT
 from ..metrics import DECISION_SECONDS, DECISIONS
 from ..proxy.metrics import LIMITED
 from ..proxy.reading import FORM, Params, encode
@@ -19,7 +20,7 @@ from ..proxy.replies import HttpError, document_in, outcome_of, task_in
 from ..proxy.upstream import UpstreamError
 from ..proxy.window import Window
 from .batches import Batches
-from .callers import ROOT, Caller, confirm
+from .callers import Caller
 from .context import Context
 from .judge import CallAdmission, CallVerdict
 from .releases import FollowedTask
@@ -50,9 +51,7 @@ class PricedWrites:
         try:
             if self._batches.overloaded:
                 raise _too_busy()
-            async with write.in_time():
-                path = _likely_path(write, translation)
-                caller = await confirm(self._context.upstream, write.credential, writing=True, path=path)
+            caller = await self._context.confirm(write, path=_likely_path(write, translation))
         except HttpError:
             if self._context.enforcing:
                 raise

@@ -11,10 +11,10 @@ from http import HTTPStatus
 from typing import Any
 
 from ...plugins.module_utils._core.errors import QuotaError
-from ...plugins.module_utils._pve.api.client import ApiError, Client
+from ...plugins.module_utils._pve.api.client import ApiError
 from ...plugins.module_utils._pve.api.consistency import STATUS, has_quorum
 from ..proxy.upstream import CONNECT_SECONDS, Address, Upstream
-from .api import call_api
+from .api import blocking_client, call_api
 
 CHECK_SECONDS = 5
 
@@ -29,13 +29,10 @@ class QuorumWatch:
         self._credential = credential
         self._search: asyncio.Task[bool] | None = None
         self._watcher = asyncio.create_task(self._watch())
-        self.client = Client(self._transport)  # with the gateway's own rights; it blocks
+        self.client = blocking_client(self._call)  # with the gateway's own rights
 
     def close(self) -> None:
         self._watcher.cancel()
-
-    def _transport(self, method: str, path: str, params: Mapping[str, Any]) -> Any:
-        return asyncio.run_coroutine_threadsafe(self._call(method, path, params), self._upstream.loop).result()
 
     async def _call(self, method: str, path: str, params: Mapping[str, Any]) -> Any:
         """Call Proxmox, and again on a node with quorum. A write that failed for want of that had no effect."""

@@ -46,7 +46,6 @@ class FollowedTask:
     seconds_after: float  # for how long Proxmox may go on with the call after the task, in no task
     ended: float | None = None  # on the monotonic clock
     frees_room: bool = True
-    released: bool = False
 
     @property
     def nodes(self) -> frozenset[str]:
@@ -62,7 +61,7 @@ class Releases:
         self._latest: deque[tuple[str, float]] = deque(maxlen=1024)  # whose tasks were released, and when
         self._writer: asyncio.Task[None] | None = None
         self._tasks: dict[frozenset[str], set[FollowedTask]] = {}  # by nodes, so that a silent one delays no other
-        self._pollers: set[asyncio.Task[None]] = set()
+        self._pollers: dict[frozenset[str], asyncio.Task[None]] = {}  # one for each of those
         self._permissions: Permissions | None = None
 
     async def close(self) -> None:
@@ -71,7 +70,7 @@ class Releases:
         for task in self._followed():
             for hold in task.holds:
                 self._own.leave(replace(hold, expires=hold.created))
-        for running in filter(None, (*self._pollers, self._writer)):
+        for running in filter(None, (*self._pollers.values(), self._writer)):
             running.cancel()
         await asyncio.to_thread(self._own.flush)
 
@@ -126,9 +125,7 @@ class Releases:
             return
         TASKS.inc()
         if task.nodes not in self._tasks:
-            poller = asyncio.create_task(self._poll(task.nodes))
-            self._pollers.add(poller)
-            poller.add_done_callback(self._pollers.discard)
+            self._pollers[task.nodes] = asyncio.create_task(self._poll(task.nodes))
         self._tasks.setdefault(task.nodes, set()).add(task)
 
     def _followed(self, user: str | None = None) -> list[FollowedTask]:
@@ -149,14 +146,13 @@ class Releases:
             await asyncio.sleep(pause)
             await self._release_ended(list(self._tasks[nodes]))
             pause = min(pause * 1.5, _SLOWEST_POLL)
-        del self._tasks[nodes]
+        del self._tasks[nodes], self._pollers[nodes]
         self._permissions = None
 
     async def _release_ended(self, tasks: list[FollowedTask], *, hurried: bool = False) -> None:
         for task in await asyncio.to_thread(self._ended, tasks, hurried):
-            if not task.released:
-                task.released = True
-                self._tasks[task.nodes].discard(task)
+            if task in self._tasks.get(task.nodes, ()):  # unless another look has released it meanwhile
+                self._tasks[task.nodes].remove(task)
                 self._released += 1
                 self._latest.append((task.user, time.monotonic()))
                 self.finish(task.holds, frees_room=task.frees_room)

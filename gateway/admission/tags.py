@@ -39,8 +39,8 @@ _FIRST_POLL, _SLOWEST_POLL = 0.5, 5.0
 log = logging.getLogger(__name__)
 
 
-def must_wait(cluster: Cluster, caller: Caller, request: Request) -> bool:
-    """Whether Proxmox would refuse a create for its `tags`, even empty ones. Malformed ones are left to it."""
+def refused_on_create(cluster: Cluster, caller: Caller, request: Request) -> bool:
+    """Tell whether Proxmox would refuse a create for its `tags`, even empty ones. Malformed ones are left to it."""
     if "tags" not in request.params or "archive" in request.params or request.operation == "clone":
         return False
     tags = formats.names(request.params["tags"])

@@ -24,14 +24,12 @@ from ...plugins.module_utils._pve.admission.activity import task_has_ended
 from ...plugins.module_utils._pve.admission.file_names import hold_name, release_name
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
-from ...plugins.module_utils._pve.store.quotas import quotas_for
+from ...plugins.module_utils._pve.store.quotas import ROOT, quotas_for
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks
 from ..proxy.replies import HttpError, task_in
-from .callers import ROOT, confirm
-from .context import Context
-from .guarded_call import GuardedCall
+from .context import Context, GuardedCall
 from .judge import CallVerdict
 from .priced_writes import PricedWrites
 from .releases import FollowedTask
@@ -59,8 +57,7 @@ class Uploads:
 
     async def handle(self, write: Write, place: dict[str, str]) -> web.Response:
         path = f"/storage/{place['storage']}"
-        async with write.in_time():  # Proxmox asks no upload for a CSRF token
-            caller = await confirm(self._context.upstream, write.credential, path=path)
+        caller = await self._context.confirm(write, writing=False, path=path)  # Proxmox asks no upload for a CSRF token
         call = GuardedCall(caller, dict(place), Cluster(self._context.client), self._context.enforcing)
         check = partial(self._context.check, write, caller, operation="upload")
         with contextlib.ExitStack() as until_stored:

@@ -18,7 +18,7 @@ from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.client import ApiError, path_of
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ..proxy.replies import HttpError
-from .guarded_call import GuardedCall, Recheck
+from .context import GuardedCall, Recheck
 
 MOST_TOKENS = 32
 MOST_GRANTS = 256  # to all of one user's tokens

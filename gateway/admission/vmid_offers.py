@@ -9,12 +9,12 @@ first is offered its 1st, 4th and 7th VMID. Every gateway comes to the same turn
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 
 from ...plugins.module_utils._core.errors import RefusedError
+from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._policy.model import DamagedRecordError, Record
 from ...plugins.module_utils._pve.accounting import retired
 from ...plugins.module_utils._pve.admission.holds import Round
@@ -23,7 +23,7 @@ from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.listings import number
 from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.store.quotas import quotas_for
-from .new_guests import accounts_of, everyone
+from .new_guests import accounts_of, users_with_accounts
 
 # A create that follows an offer has its hold, or its answer, within this long.
 OFFER_SECONDS = 30
@@ -52,8 +52,7 @@ class Offers:
 
     def _in_order(self, seen: Round, user: str, account: str | None, within: range) -> Iterator[int]:
         """Yield VMIDs from the user's own turns, then from the whole range, then those offered the longest ago."""
-        place = _places(seen.cluster).get(user)
-        turns = within[place[0] :: place[1]] if place else range(0)
+        turns = within[_turns(seen.cluster).get(user, slice(0))]
         offered = (range(vmid, vmid + 1) for vmid in self._made if vmid in within)
         return chain(
             usable_vmids(seen, None, turns, self._made),
@@ -62,7 +61,7 @@ class Offers:
         )
 
 
-def objection(seen: Round, user: str, vmid: int) -> str | None:
+def why_unusable(seen: Round, user: str, vmid: int) -> str | None:
     """Say why a create with this VMID would be refused in each of the user's accounts, beyond what Proxmox knows.
 
     Tools try the next VMID on reading "VM N already exists", and give up on any other answer.
@@ -105,17 +104,13 @@ def _clusters_range(cluster: Cluster) -> range:
 
 
 @once
-def _places(cluster: Cluster) -> Mapping[str, tuple[int, int]]:
-    """For each user, their place among those who draw on the same range, and how many those are."""
+def _turns(cluster: Cluster) -> Mapping[str, slice]:
+    """Give each user a slice of their range: every nth VMID, where n users draw on it."""
     ranges: dict[str, range | None] = {}
-    for user in sorted(everyone(cluster)):
+    for user in sorted(users_with_accounts(cluster)):
         with suppress(DamagedRecordError):
             if accounts_of(cluster, user):
                 record = _default_account(cluster, user)
                 ranges[user] = _range_of(cluster, user, record) if record else None
-    sharers, seen_so_far = Counter(ranges.values()), Counter[range | None]()
-    places = {}
-    for user, within in ranges.items():
-        places[user] = seen_so_far[within], sharers[within]
-        seen_so_far[within] += 1
-    return places
+    sharers = grouped((within, user) for user, within in ranges.items()).values()
+    return {user: slice(place, None, len(users)) for users in sharers for place, user in enumerate(users)}

@@ -28,9 +28,9 @@ class Workers:
 
         Work that was given up on keeps its place until its thread is free, or one user could come to have them all.
         """
-        leave = await self._limit.enter(user)
+        place = await self._limit.enter(user)
         running = asyncio.get_running_loop().run_in_executor(self._threads, work)
-        running.add_done_callback(lambda _running: leave())
+        running.add_done_callback(lambda _running: place.close())
         running.add_done_callback(lambda _running: running.cancelled() or running.exception())  # nobody may be waiting
         await asyncio.wait([running])
         return running.result()

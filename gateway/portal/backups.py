@@ -19,7 +19,7 @@ from ...plugins.module_utils._pve.accounting import backups, retired
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_container_backup
-from ..admission.removal import remove_backup
+from ..admission.backup_removal import remove_backup
 from ..proxy.replies import HttpError
 from .visit import Visit, json_reply
 

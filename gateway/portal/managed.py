@@ -13,7 +13,6 @@ from ...plugins.module_utils._policy.given_boosts import GivenBoost
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.store import boosts
-from ..admission.guarded_call import is_admin
 from ..proxy.replies import HttpError
 from .visit import Visit
 
@@ -25,7 +24,7 @@ def managed_accounts(visit: Visit) -> set[str]:
     quotas, caller = visit.quotas, visit.caller
     visible = {row["poolid"] for row in caller.client.rows("/pools", "poolid")}
     seen = {account for pool, account in quotas.owners.items() if pool in visible}
-    if is_admin(visit.cluster, caller):
+    if caller.is_admin(visit.cluster):
         return seen
     return {
         record.account for record in quotas.readable(seen) if record.is_managed_by(caller.user, visit.group_members)
@@ -58,4 +57,4 @@ def is_staff(visit: Visit) -> bool:
 
 def _manages_any(visit: Visit, records: list[Record]) -> bool:
     named = any(record.is_managed_by(visit.caller.user, visit.group_members) for record in records)
-    return named or is_admin(visit.cluster, visit.caller)
+    return named or visit.caller.is_admin(visit.cluster)

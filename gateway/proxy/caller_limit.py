@@ -7,7 +7,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import Hashable
 from http import HTTPStatus
 
 from .metrics import LIMITED
@@ -26,16 +26,8 @@ class PerCallerLimit:
         self._under_way: Counter[Hashable] = Counter()
         self._semaphores: dict[Hashable, asyncio.Semaphore] = {}
 
-    @contextlib.asynccontextmanager
-    async def slot(self, caller: Hashable) -> AsyncIterator[None]:
-        leave = await self.enter(caller)
-        try:
-            yield
-        finally:
-            leave()
-
-    async def enter(self, caller: Hashable) -> Callable[[], None]:
-        """Wait for a place, and return the function that gives it back."""
+    async def enter(self, caller: Hashable) -> contextlib.ExitStack:
+        """Wait for a place. Closing the result, as `with` does, gives the place back."""
         if self._under_way[caller] >= MOST_UNDER_WAY:
             raise self._too_many(f"{MOST_UNDER_WAY} {self._what} of yours are under way, which is the most")
         self._under_way[caller] += 1
@@ -44,7 +36,7 @@ class PerCallerLimit:
             taken.callback(self._forget_one, caller)
             await self._acquire(semaphore)
             taken.callback(semaphore.release)
-            return taken.pop_all().close
+            return taken.pop_all()
 
     def _forget_one(self, caller: Hashable) -> None:
         self._under_way[caller] -= 1

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping, Sequence
@@ -59,7 +58,6 @@ class Upstream:
     def __init__(self, addresses: Sequence[Address], tls: ssl.SSLContext | bool, timeout: int) -> None:
         self.addresses = list(addresses)  # the first is the active one
         self.timeout = timeout  # for the gateway's own calls
-        self.loop = asyncio.get_running_loop()
         tracing = aiohttp.TraceConfig()
         tracing.on_request_headers_sent.append(_send_only_once)
         self._session = aiohttp.ClientSession(

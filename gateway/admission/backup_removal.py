@@ -50,7 +50,7 @@ def remove_backup(cluster: Cluster, caller: Caller, account: str, volid: str, no
     try:
         _remove(caller.client, volume, node, status.record.pool)
     except ApiError as error:
-        raise HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, f"Proxmox says: {error.reason}") from error
+        raise _failure(error.reason) from error
     log.info("%s removed the backup %s of %s", caller.identity, volid, account)
     with suppress(QuotaError):
         sweep(Cluster(cluster.client))
@@ -79,10 +79,14 @@ def _delete(client: Client, path: str) -> None:
 
 
 def _wait(client: Client, upid: str) -> None:
-    path, deadline = path_of("nodes", upid.split(":")[1], "tasks", upid, "status"), time.monotonic() + _TASK_SECONDS
-    while not (outcome := client.row(path, "status").get("exitstatus")):
+    deadline = time.monotonic() + _TASK_SECONDS
+    while not (outcome := client.exit_status(upid.split(":")[1], upid)):
         if time.monotonic() > deadline:
-            raise ApiError("GET", path, None, "its task is still running. See the task log")
+            raise _failure("its task is still running. See the task log")
         client.sleep(_POLL_SECONDS)
     if not task_succeeded(outcome):
-        raise ApiError("GET", path, None, str(outcome))
+        raise _failure(outcome)
+
+
+def _failure(reason: str) -> HttpError:
+    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, f"Proxmox says: {reason}")
