@@ -28,17 +28,18 @@ _NEARLY_FULL = 0.85
 _RAISE = "raise `private-disk-gib`, or `headroom-percent` under `private-storage`, and run the provision playbook"
 
 
-class Space(NamedTuple):
+class ListedSpace(NamedTuple):
     used: int
     total: int
 
 
 @once
-def listed_space(cluster: Cluster) -> dict[tuple[str, str], Space]:
+def listed_space(cluster: Cluster) -> dict[tuple[str, str], ListedSpace]:
     """Read how full each (storage, node) is, from the cluster's listing, which lags. An inactive storage has zeros."""
     rows = cluster.client.rows("/cluster/resources", "storage", "node", type="storage")
     return {
-        (row["storage"], row["node"]): Space(int(row.get("disk") or 0), int(row.get("maxdisk") or 0)) for row in rows
+        (row["storage"], row["node"]): ListedSpace(int(row.get("disk") or 0), int(row.get("maxdisk") or 0))
+        for row in rows
     }
 
 

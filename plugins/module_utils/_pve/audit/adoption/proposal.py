@@ -28,7 +28,7 @@ from ...api.listings import Listed, Storage
 from ...store.published import published_in
 from ..view import View
 from .notes import remarks
-from .owners import NewAccount, find_owners
+from .owners import NewAccount, Ownership
 from .sizing import covering
 
 MOST_SPARE_PERCENT = 1000
@@ -60,7 +60,7 @@ def propose(cluster: Cluster, spare_percent: int) -> Proposal:
     if paths := hidden_paths(cluster):
         raise QuotaError(f"An ACL hides {some(paths)} from the API account, so usage cannot be known. Use another")
     directory = directory_of(cluster)
-    owners = find_owners(cluster, directory)
+    owners = Ownership(cluster)
     view, notes = View(_AfterTransfers(cluster, owners.transfers), published_in(cluster)), owners.notes
     if view.policy_damage:
         raise QuotaError(view.policy_damage)
