@@ -30,7 +30,7 @@ def provision_quotas(module: AnsibleModule, observe: Callable[[], Cluster], audi
     if module.check_mode or module.params["state"] == "checked":
         run, outcome = prepare(cluster(), desired, will_write=not module.check_mode), None
     else:
-        run, outcome = reconcile(cluster(), desired, audit)
+        run, outcome = reconcile(cluster(), lambda _cluster: desired, audit)
     result = {
         "pending": run.pending,
         "pools": {account: record.pool for account, record in run.desired.policy.records.items()},

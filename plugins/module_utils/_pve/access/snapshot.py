@@ -64,7 +64,8 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
         {"/access": ["Sys.Audit"], "/access/groups": ["Sys.Audit"], "/access/groups/*": ["Sys.Audit"]},
         "see every user, group and ACL",
     )
-    rows = cluster.client.rows
+    # The comments are read first. A run that changes grants after that also changes a record, which the lock notices.
+    pools, rows = cluster.comments, cluster.client.rows
     users = rows("/access/users", "userid", full=1)
     tokens = {f"{user['userid']}!{token['tokenid']}": token for user in users for token in user.get("tokens") or ()}
     groups = rows("/access/groups", "groupid")
@@ -75,7 +76,7 @@ def read_snapshot(cluster: Cluster) -> Snapshot:
         groups={group["groupid"]: _names(group, "users") for group in groups},
         roles={role["roleid"]: frozenset(_names(role, "privs")) for role in rows("/access/roles", "roleid")},
         acl=read_acl(cluster),
-        pools=cluster.comments,
+        pools=pools,
         storages=cluster.storages,
         created_users={
             user["userid"]: enabled

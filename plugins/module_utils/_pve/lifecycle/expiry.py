@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..._host.audit_log import AuditLogError, AuditWriter
@@ -15,7 +15,7 @@ from ..provisioning.apply import Outcome
 from ..provisioning.changes import Changes, PlannedChange
 from ..provisioning.desired import DesiredState
 from ..provisioning.reconcile import Run, prepare, reconcile
-from ..store.published import Published
+from ..store.published import published_in
 from ..store.selection import Selection
 from .shutdown import Shutdown, plan_shutdowns, shut_down
 from .under_way import wait_for_new_guests
@@ -43,9 +43,9 @@ def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWri
 
 def expired_records(cluster: Cluster, selection: Selection, warnings: list[str]) -> dict[str, Record]:
     """The records that are past their last day, as they are once they are locked."""
-    published = Published(cluster.comments)
+    published = published_in(cluster)
     warnings += selection.warnings(published)
-    return {record.account: record for record in _expired(cluster, published, selection, warnings)}
+    return _expired(cluster, selection.accounts(published) if selection else published.accounts, warnings)
 
 
 def lock_accounts(
@@ -57,14 +57,24 @@ def lock_accounts(
     *,
     write: bool,
 ) -> Expiry:
-    # Each record keeps its policy's name. Access goes first, or its people could start the guests again.
-    desired = DesiredState(Policy(records), take_over=True, create_users=False)
-    run, outcome = reconcile(cluster, desired, audit) if write else (prepare(cluster, desired, will_write=False), None)
+    """Take away the access of these accounts and stop their guests, but for those that are extended meanwhile."""
+
+    def locked(now: Cluster) -> DesiredState:
+        # Each record keeps its policy's name.
+        return DesiredState(Policy(_expired(now, records, [])), take_over=True, create_users=False)
+
+    # Access goes first, or its people could start the guests again.
+    if write:
+        run, outcome = reconcile(cluster, locked, audit)
+    else:
+        run, outcome = prepare(cluster, locked(cluster), will_write=False), None
+    records = run.desired.policy.records
     warnings = [*run.warnings, *_other_grants(run, records)]
     if outcome and outcome.error:
         return Expiry(records, run.changes, warnings, outcome)
 
     cluster, errors = wait_for_new_guests(cluster, records.values()) if write else (cluster, [])
+    records = _expired(cluster, records, warnings)
     owners = {vmid: record for record in records.values() for vmid in cluster.members(record.pool)}
     shutdowns = plan_shutdowns(cluster, [vmid for vmid in owners if not is_spared(cluster, owners[vmid].account, vmid)])
     if write:
@@ -86,8 +96,9 @@ def lock_accounts(
     return Expiry(records, changes, warnings, Outcome(bool(changes), message if errors else None), unfinished)
 
 
-def _expired(cluster: Cluster, published: Published, selection: Selection, warnings: list[str]) -> Iterator[Record]:
-    for account in sorted(selection.accounts(published) if selection else published.accounts):
+def _expired(cluster: Cluster, accounts: Iterable[str], warnings: list[str]) -> dict[str, Record]:
+    published, expired = published_in(cluster), {}
+    for account in sorted(accounts):
         try:
             record = published.record(account)
         except DamagedRecordError as error:
@@ -97,7 +108,8 @@ def _expired(cluster: Cluster, published: Published, selection: Selection, warni
             warnings.append(f"{account} has no record; is the name spelled right?")
         elif record.last_day and record.last_day < cluster.today:
             locked_on = record.locked_on if record.locked else None
-            yield replace(record, expired_after=record.last_day, locked_on=locked_on or cluster.today)
+            expired[account] = replace(record, expired_after=record.last_day, locked_on=locked_on or cluster.today)
+    return expired
 
 
 def _other_grants(run: Run, records: Mapping[str, Record]) -> Iterator[str]:

@@ -224,19 +224,23 @@ class Purge:
             if is_spent(cluster, record):
                 retired.delete(cluster, record)
 
-    def _offboard(self, accounts: list[str]) -> None:
-        cluster = self._look()
+    def _offboarding_of(self, accounts: list[str], cluster: Cluster) -> DesiredState:
+        """Select those of the accounts that this observation shows due, and without a guest."""
         empty = [
             record.account
             for record in self._order.due_among(cluster, accounts)
             if self._gone.issuperset(cluster.members(record.pool))
         ]
-        if not empty:
-            return
         users, projects = [each for each in empty if not project_of(each)], [*filter(None, map(project_of, empty))]
-        desired = DesiredState(present=False, selection=Selection(users, projects))
+        return DesiredState(present=False, selection=Selection(users, projects))
+
+    def _offboard(self, accounts: list[str]) -> None:
+        cluster = self._look()
+        desired = self._offboarding_of(accounts, cluster)
+        if not desired.selection:
+            return
         if self._write:
-            self.offboarding, outcome = reconcile(cluster, desired, self._audit)
+            self.offboarding, outcome = reconcile(cluster, partial(self._offboarding_of, accounts), self._audit)
             run = self.offboarding
             self.warnings += run.warnings
             if outcome.error:
@@ -244,7 +248,7 @@ class Purge:
         else:
             run = prepare(cluster, desired, will_write=False)
         # One that was offboarded before may have only what no purge removes.
-        for account in empty:
+        for account in sorted(run.desired.leaving):
             if account in run.changes or account in self.changes:
                 self._note(account, "offboard")
 

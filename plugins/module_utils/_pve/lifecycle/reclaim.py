@@ -144,7 +144,7 @@ class _ReclaimRun:
         if expiry.unfinished is None:
             return
         now = self.lock.keep(_STEP_SECONDS)
-        for account, record in due.to_lock.items():
+        for account, record in expiry.records.items():
             earlier = due.stopped_at(account)
             due.ledger.locked[lock_key(record)] = Locked(earlier.at if earlier else now, account in expiry.unfinished)
             self.done.locked += [] if earlier else [account]

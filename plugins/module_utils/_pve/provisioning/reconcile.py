@@ -7,7 +7,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 
 from ..._core.errors import QuotaError
@@ -20,7 +20,8 @@ from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
 from ..store.boosts import beneath_parents
-from ..store.lock import OverlapError, PolicyLock
+from ..store.lock import OverlapError, PolicyLock, is_held_by
+from ..store.pools import write_comment
 from ..store.published import Published, cluster_line
 from . import refusals
 from .apply import Outcome, apply, checked_steps, require_log_room, write
@@ -36,7 +37,7 @@ from .storages import backup_warnings, private_backings
 from .switching import stranded
 from .users import named_users
 
-# The pauses between attempts while another run changes the admins and groups.
+# The pauses between attempts while another run has the lock.
 PATIENCE_SECONDS = (0.5, 1, 1.5, 2)
 
 
@@ -48,22 +49,25 @@ class Run:
     steps: list[Step]
     changes: Changes
     warnings: list[str]
-    lock: PolicyLock | None  # only if the admins or groups change
+    lock: PolicyLock | None  # only if the admins, the groups or an account that has expired change
 
     @property
     def pending(self) -> bool:
         return bool(self.steps or self.lock)
 
 
-def reconcile(cluster: Cluster, desired: DesiredState, audit: AuditWriter) -> tuple[Run, Outcome]:
-    """Bring the cluster to the desired state. A run that meets another starts again, from what that one left."""
+def reconcile(cluster: Cluster, desired: Callable[[Cluster], DesiredState], audit: AuditWriter) -> tuple[Run, Outcome]:
+    """Bring the cluster to the desired state. A run that meets another starts again, from what that one left.
+
+    `desired` is asked anew for each start, since it may rest on records that the other run has changed.
+    """
     for pause in PATIENCE_SECONDS:
-        run = prepare(cluster, desired, will_write=True)
+        run = prepare(cluster, desired(cluster), will_write=True)
         with contextlib.suppress(OverlapError):
             return run, _carry_out(run, audit)
         cluster.client.sleep(pause)
         cluster = Cluster(cluster.client, cluster.permissions)
-    run = prepare(cluster, desired, will_write=True)
+    run = prepare(cluster, desired(cluster), will_write=True)
     return run, _carry_out(run, audit)
 
 
@@ -85,10 +89,31 @@ def prepare(cluster: Cluster, asked: DesiredState, *, will_write: bool) -> Run:
     warnings += backup_warnings(desired, snapshot.storages)
     warnings += _ended_boosts(cluster, published, desired)
     steps = checked_steps(cluster, plan, will_write=will_write)
-    lock = PolicyLock(cluster, _run_id(asked), {state.pools.get(POLICY_POOL, "") for state in plan})
-    needs_lock = lock.left_over or any(map(_publishes_policy, steps))
-    changes = changes_of(snapshot, plan[-1], steps)
-    return Run(cluster, desired, plan, steps, changes, warnings, lock if needs_lock else None)
+    lock = _lock_for(cluster, published, asked, plan, steps)
+    return Run(cluster, desired, plan, steps, changes_of(snapshot, plan[-1], steps), warnings, lock)
+
+
+def _lock_for(
+    cluster: Cluster, published: Published, asked: DesiredState, plan: Plan, steps: list[Step]
+) -> PolicyLock | None:
+    """Make the lock, if the run needs it, or must give back the one that an earlier try left behind."""
+    run_id = _run_id(asked)
+    guarded = set(_expired_pools(cluster, published, asked, plan) if steps else ())
+    if is_held_by(run_id, cluster.comments) or any(map(_publishes_policy, steps)):
+        guarded.add(POLICY_POOL)
+    expected = {pool: {state.pools.get(pool, "") for state in plan} for pool in guarded}
+    return PolicyLock(cluster, run_id, expected) if guarded else None
+
+
+def _expired_pools(cluster: Cluster, published: Published, asked: DesiredState, plan: Plan) -> Iterator[str]:
+    """Yield the pools that this run locks, and those that it changes while another may lock or purge them."""
+    yield from (record.pool for record in asked.policy.records.values() if record.expired_after)
+    for pool, account in published.holders.items():
+        if plan[-1].pools.get(pool) != plan[0].pools[pool]:
+            # The last day counts too, as midnight may pass during the run.
+            ended = (each.last_day and each.last_day <= cluster.today for each in published.readable([account]))
+            if published.locked_on(pool) or any(ended):
+                yield pool
 
 
 def _ended_boosts(cluster: Cluster, published: Published, desired: DesiredState) -> Iterator[str]:
@@ -103,6 +128,7 @@ def _ended_boosts(cluster: Cluster, published: Published, desired: DesiredState)
 def _run_id(desired: DesiredState) -> str:
     policy = desired.policy
     asked = [policy.name, sorted(policy.records), cluster_line(policy.admins, policy.groups), asdict(desired.selection)]
+    asked += [account for account, record in policy.records.items() if record.expired_after]  # those that it locks
     return hashlib.sha256(json.dumps([*asked, desired.present, desired.exclusive]).encode()).hexdigest()[:16]
 
 
@@ -111,8 +137,10 @@ def _carry_out(run: Run, audit: AuditWriter) -> Outcome:
     lock = run.lock
 
     def send(step: Step) -> None:
-        if lock and _publishes_policy(step):
-            lock.publish(step.params["comment"])
+        if lock and step.params.get("poolid") in lock.expected:
+            lock.confirm()
+        if _publishes_policy(step):  # the pool is there by now, as the lock lies beneath it
+            write_comment(run.cluster.client, POLICY_POOL, step.params["comment"])
         else:
             write(run.cluster.client, step)
 
@@ -130,7 +158,7 @@ def _carry_out(run: Run, audit: AuditWriter) -> Outcome:
     try:
         lock.release()
     except QuotaError as error:
-        return outcome._replace(error=outcome.error or f"The last check of the admins and groups failed: {error}")
+        return outcome._replace(error=outcome.error or f"The last check for other runs failed: {error}")
     return outcome
 
 

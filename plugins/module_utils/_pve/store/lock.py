@@ -1,67 +1,66 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One run at a time may change the admins and groups. A comment has no digest, but `POST /pools` is atomic.
+"""One run at a time may change the admins and groups, or the records of accounts that have expired.
 
-The lock is a pool. Runs that ask for the same thing share it, so a run that was killed never blocks its own repeat.
+Those are what runs read and write back: every policy the first, and `expire`, `reclaim` and `purge` the second. A
+comment has no digest, but `POST /pools` is atomic, so the lock is a pool. Runs that ask for the same thing share it,
+so a run that was killed never blocks its own repeat.
 """
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Mapping
 
 from ..._core.errors import QuotaError
-from ..._policy.model import POLICY_POOL, DamagedRecordError
+from ..._policy.model import POLICY_POOL
 from ..api.cluster import Cluster
 from . import comments
-from .pools import create, delete, write_comment
+from .pools import create, delete
 
 LOCK_POOL = f"{POLICY_POOL}/lock"
 LAPSE_SECONDS = 600
+_GUARDED = "the admins and groups, or an account that has expired"
 
 
 class OverlapError(QuotaError):
-    """Another run is changing the admins and groups, or has changed them since this run read them."""
+    """Another run holds the lock, or has changed what it guards since this run read that."""
 
 
 class PolicyLock:
-    def __init__(self, cluster: Cluster, run: str, expected: Collection[str]) -> None:
-        """`cluster` is what the plan was made from, and `expected` has each comment of `uq` in that plan."""
+    def __init__(self, cluster: Cluster, run: str, expected: Mapping[str, Collection[str]]) -> None:
+        """`cluster` is what the plan was made from. `expected` has each guarded pool's comments in that plan."""
         self._cluster, self._client = cluster, cluster.client
         self._run = run
-        self._expected = expected
-
-    @property
-    def left_over(self) -> bool:
-        """Whether an earlier run that asked for the same thing left its lock behind."""
-        return _lock_in(self._cluster.comments).get("run") == self._run
+        self.expected = expected
 
     def acquire(self) -> None:
         # A plan from the middle of another run may rest on half of what that run writes, even if it has ended since.
-        if LOCK_POOL in self._cluster.comments and not self.left_over:
+        if LOCK_POOL in self._cluster.comments and not is_held_by(self._run, self._cluster.comments):
             self._break_if_lapsed()
         line = comments.encode("lock", {"run": self._run, "since": self._cluster.now})
         create(self._client, LOCK_POOL, line, existing=self._cluster.comments)
-        self._check(self._read(), changed_is_error=True)
+        self.confirm(just_taken=True)
 
-    def publish(self, comment: str) -> None:
-        self._check(self._read())
-        write_comment(self._client, POLICY_POOL, comment)
+    def confirm(self, *, just_taken: bool = False) -> None:
+        """Fail if another run has the lock, or has changed a guarded comment while this run did not have it."""
+        pools = self._read()
+        mine = is_held_by(self._run, pools)
+        if LOCK_POOL in pools and not mine:
+            raise _busy(LAPSE_SECONDS)
+        if just_taken or not mine:
+            self._require_unchanged(pools)
 
     def release(self) -> None:
         """Give the lock back. Fails if it lapsed and another run has written since."""
         pools = self._read()
-        if self._is_mine(pools):
+        if is_held_by(self._run, pools):
             delete(self._client, LOCK_POOL)
-        elif pools.get(POLICY_POOL, "") not in self._expected:
-            raise _changed()
+        else:
+            self._require_unchanged(pools)
 
-    def _check(self, pools: Mapping[str, str], *, changed_is_error: bool = False) -> None:
-        mine = self._is_mine(pools)
-        if LOCK_POOL in pools and not mine:
-            raise _busy(LAPSE_SECONDS)
-        if (changed_is_error or not mine) and pools.get(POLICY_POOL, "") not in self._expected:
-            raise _changed()
+    def _require_unchanged(self, pools: Mapping[str, str]) -> None:
+        if any(pools.get(pool, "") not in planned for pool, planned in self.expected.items()):
+            raise OverlapError(f"Another provisioning run changed {_GUARDED}, while this one ran. Run it again")
 
     def _break_if_lapsed(self) -> None:
         since = _lock_in(self._cluster.comments).get("since")
@@ -70,25 +69,20 @@ class PolicyLock:
         if self._read().get(LOCK_POOL) == self._cluster.comments[LOCK_POOL]:
             delete(self._client, LOCK_POOL)
 
-    def _is_mine(self, pools: Mapping[str, str]) -> bool:
-        return _lock_in(pools).get("run") == self._run
-
     def _read(self) -> Mapping[str, str]:
         return Cluster(self._client, self._cluster.permissions).comments
 
 
+def is_held_by(run: str, pools: Mapping[str, str]) -> bool:
+    return _lock_in(pools).get("run") == run
+
+
 def _lock_in(pools: Mapping[str, str]) -> Mapping[str, object]:
-    with contextlib.suppress(DamagedRecordError):
-        return comments.read(pools.get(LOCK_POOL), "lock", dict) or {}
-    return {}
+    return comments.read_if_intact(pools.get(LOCK_POOL), "lock", dict) or {}
 
 
 def _busy(seconds: int) -> OverlapError:
     return OverlapError(
-        "Another provisioning run is changing the admins and groups. Run again once it has ended. If it was killed, "
+        f"Another provisioning run is changing {_GUARDED}. Run again once it has ended. If it was killed, "
         f"its lock lapses within {seconds} s, or remove it with `pveum pool delete {LOCK_POOL}`"
     )
-
-
-def _changed() -> OverlapError:
-    return OverlapError("Another provisioning run changed the admins and groups while this one ran. Run it again")
