@@ -15,10 +15,11 @@ from urllib.parse import quote, unquote
 
 from aiohttp import web
 
+from ...plugins.module_utils._policy.accounts import ROOT
 from ...plugins.module_utils._pve.api.client import ApiError, Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.formats import token_user
-from ...plugins.module_utils._pve.store.quotas import ROOT, quotas_for
+from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.replies import HttpError
 from ..proxy.upstream import Upstream
 from .api import blocking_client, call_api

@@ -11,8 +11,8 @@ from http import HTTPStatus
 
 from aiohttp import web
 
+from ...plugins.module_utils._policy.accounts import ROOT
 from ...plugins.module_utils._policy.names import default_pool
-from ...plugins.module_utils._pve.store.quotas import ROOT
 from ..metrics import DECISION_SECONDS, DECISIONS
 from ..proxy.metrics import LIMITED
 from ..proxy.reading import FORM, Params, encode

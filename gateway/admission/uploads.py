@@ -19,12 +19,13 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError
+from ...plugins.module_utils._policy.accounts import ROOT
 from ...plugins.module_utils._policy.model import pool_of_media
 from ...plugins.module_utils._pve.admission.activity import task_has_ended
 from ...plugins.module_utils._pve.admission.file_names import hold_name, release_name
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.pricing.request import Request
-from ...plugins.module_utils._pve.store.quotas import ROOT, quotas_for
+from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks
