@@ -56,7 +56,7 @@ class Room(NamedTuple):
 
 
 def usable_nodes(view: View, record: Record) -> list[str]:
-    online = (name for name, node in sorted(view.cluster.nodes.items()) if node.online)
+    online = sorted(view.cluster.online_nodes)
     allowed = (name for name in online if record.pins.nodes is None or name in record.pins.nodes)
     return [name for name in allowed if record.limits.of(Meter(CORES, scope=on_node(name))) != 0]
 

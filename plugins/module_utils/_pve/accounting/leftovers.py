@@ -42,10 +42,9 @@ def in_use(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> Iterat
     cluster, looked_at = accountant.cluster, guest.type == LXC or guest.is_template
     unchecked = owned - _disks(drives(guest.current)) if looked_at else owned
     yield from ((name, None) for name in sorted(unchecked) if is_base(name))
-    online = (vmid for vmid in accountant.members if cluster.nodes[cluster.listed[vmid].node].online)
-    reads = [partial(cluster.guest, vmid) for vmid in online if owned and vmid != guest.vmid]
-    cluster.prefetch(reads)
-    for other in filter(None, (read() for read in reads)):
+    others = [vmid for vmid in accountant.online_members if owned and vmid != guest.vmid]
+    cluster.prefetch_guests(others)
+    for other in filter(None, map(cluster.guest, others)):
         for name in sorted(owned.intersection(drive.volume for drive in other.drives)):
             if cluster.place(name.storage, other.node) == cluster.place(name.storage, guest.node):
                 yield name, other.vmid

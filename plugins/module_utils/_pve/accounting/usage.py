@@ -86,6 +86,10 @@ class Accountant:
     def members(self) -> list[int]:
         return self.cluster.members(self.record.pool) if self.record else []
 
+    @property
+    def online_members(self) -> list[int]:
+        return [vmid for vmid in self.members if self.cluster.listed[vmid].node in self.cluster.online_nodes]
+
     def usage(self) -> Usage:
         allocations = [*filter(None, map(self._member, self.members)), *self._private_volumes(), *self._retired()]
         parts: dict[str, Amounts] = {}
@@ -247,9 +251,8 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     for accountant in accountants:
         with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`
             listings |= dict.fromkeys(accountant.listings() if accountant.depth.volumes else ())
-    with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.members)
-    reads = [partial(cluster.snapshots, vmid) for vmid in with_snapshots if _is_online(cluster, vmid)]
-    cluster.prefetch(reads)
+    with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.online_members)
+    cluster.prefetch(partial(cluster.snapshots, vmid) for vmid in with_snapshots)
     _list_side_by_side(cluster, listings)
 
 
@@ -261,11 +264,6 @@ def _list_side_by_side(cluster: Cluster, listings: Iterable[Listing]) -> None:
             listing.read(cluster)
 
     cluster.client.each(attempt, listings, batch=1)
-
-
-def _is_online(cluster: Cluster, vmid: int) -> bool:
-    node = cluster.nodes.get(cluster.listed[vmid].node)
-    return node is not None and node.online
 
 
 def _unbounded_rate(limits: Sequence[Limits], node: str) -> int:

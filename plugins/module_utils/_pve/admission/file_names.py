@@ -28,8 +28,8 @@ def hold_name(client: Client, user: str, volume: str) -> bool:
         if any(hold.id == name for hold in read_holds(cluster, hurried=True).live):
             return False
         stored.rewrite(client, name, ())
-    expires, nodes = now + PROXY_SECONDS + UNDECIDED_SECONDS, [n for n, node in cluster.nodes.items() if node.online]
-    hold = Hold(name, Claim(user), now, expires, granted=True, purpose=Purpose.CALL, nodes=tuple(nodes), jobs=True)
+    expires, nodes = now + PROXY_SECONDS + UNDECIDED_SECONDS, tuple(cluster.online_nodes)
+    hold = Hold(name, Claim(user), now, expires, granted=True, purpose=Purpose.CALL, nodes=nodes, jobs=True)
     return stored.create(client, name, [hold], cluster.comments)
 
 

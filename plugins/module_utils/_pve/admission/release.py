@@ -72,7 +72,7 @@ def _why_kept(cluster: Cluster, hold: Hold, outcome: WorkOutcome) -> tuple[str, 
     if work.running:
         return "Proxmox is still at work on it, and the room is free as soon as that ends", 0
     if node := work.unreachable_node:
-        if outcome is WorkOutcome.NODE_OFF and not (node in cluster.nodes and cluster.nodes[node].online):
+        if outcome is WorkOutcome.NODE_OFF and node not in cluster.online_nodes:
             return None
         why = f"node {node} cannot say whether it is still at work on it. If that node is off, give `outcome: node_off`"
         return why, UNDECIDED_SECONDS

@@ -107,6 +107,11 @@ class Cluster(Observation):
         return self._resources[1]
 
     @property
+    def online_nodes(self) -> list[str]:
+        """The names of those that are online. A guest can be listed on a node that has left, and is not in `nodes`."""
+        return [name for name, node in self.nodes.items() if node.online]
+
+    @property
     def pooled(self) -> list[int]:
         """The guests that are in a pool."""
         return [vmid for vmid, guest in self.listed.items() if guest.pool]
@@ -236,7 +241,7 @@ class Cluster(Observation):
     def online_with(self, storage: str) -> list[str]:
         """The nodes that are online and have this storage."""
         found = self.storages.get(storage)
-        return [name for name, node in self.nodes.items() if found and node.online and found.on(name)]
+        return [node for node in self.online_nodes if found and found.on(node)]
 
     def place(self, storage: str, node: str) -> tuple[str, str | None]:
         """A key that is equal for equal listings: a shared storage looks the same from every node."""

@@ -57,7 +57,7 @@ def _stale_lock(view: View, guest: Listed) -> Iterator[Finding]:
     if guest.vmid in cluster.busy(guest.node) or (guest.lock == "backup" and cluster.runs_job(guest.node)):
         return
     # A clone's task names only its source, which may be on any node.
-    if guest.lock in ("clone", "create") and any(cluster.cloning(n.name) for n in cluster.nodes.values() if n.online):
+    if guest.lock in ("clone", "create") and any(map(cluster.cloning, cluster.online_nodes)):
         return
     now = view.later.listed.get(guest.vmid)
     if now and now.lock == guest.lock:

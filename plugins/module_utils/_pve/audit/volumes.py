@@ -41,7 +41,7 @@ def orphans(view: View) -> Iterator[Finding | Skipped]:
     for storage, node in places:
         yield from checked(f"the volumes of storage {storage}", _orphans_in(view, storage, node, referenced))
     for node in {guest.node for guest in view.guests} if not view.whole else cluster.nodes:
-        if not cluster.nodes[node].online:
+        if node not in cluster.online_nodes:
             yield Skipped(f"the storages of node {node}", f"Node {node} is offline")
 
 
@@ -95,7 +95,7 @@ def _orphan(view: View, account: str | None, name: VolumeId, volume: Volume, nod
     fix = f"If nothing needs it, run `pvesm free {name}` on node {node}"
     if owner is None:
         _require_no_guest(later, volume.owner)
-    elif not view.cluster.nodes[owner.node].online or owner.lock:
+    elif owner.node not in view.cluster.online_nodes or owner.lock:
         return
     elif not storage.shared and owner.node != node:
         namesake = _refers_to(view, owner.vmid, name)

@@ -68,7 +68,7 @@ class KnownGuests:
     def _name_in_config(self, guest: Listed) -> str | None:
         """A guest's name from its config, if that can be read yet. Proxmox lists a new name up to 10 s late."""
         cluster = self.changes.cluster
-        readable = guest.vmid not in self.changes.after and not guest.lock and cluster.nodes[guest.node].online
+        readable = guest.vmid not in self.changes.after and not guest.lock and guest.node in cluster.online_nodes
         found = cluster.guest(guest.vmid) if readable else None
         return found.name if found else None
 

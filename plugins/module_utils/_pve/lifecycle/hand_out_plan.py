@@ -73,7 +73,7 @@ class Planner:
     def clone_in(self, cluster: Cluster, pool: str) -> int | None:
         """The pool's guest of this name. The cluster's list of names lags, so it serves only for a node that is off."""
         for listed in (cluster.listed[vmid] for vmid in cluster.members(pool) if vmid != self.template.vmid):
-            off = not cluster.nodes[listed.node].online
+            off = listed.node not in cluster.online_nodes
             guest = listed if off and listed.name else cluster.guest(listed.vmid)
             if guest and (guest.name or "").lower() == self.name.lower():
                 return listed.vmid
@@ -140,7 +140,7 @@ class Planner:
         nodes = [
             node
             for node in wanted
-            if cluster.nodes[node].online
+            if node in cluster.online_nodes
             and node not in (*closed, *self._denied_on[record.account])
             and (pinned is None or node in pinned)
             and all(cluster.storage(each).on(node) for each in storages)

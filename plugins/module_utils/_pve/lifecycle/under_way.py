@@ -33,8 +33,7 @@ def wait_for_new_guests(cluster: Cluster, records: Collection[Record]) -> tuple[
 def _under_way(cluster: Cluster, records: Collection[Record], people: dict[str, set[str]]) -> Iterator[str]:
     """List the work in progress. Holds show what was admitted, and tasks what people began past the gateway."""
     holds = read_holds(cluster)
-    online = (node.name for node in cluster.nodes.values() if node.online)
-    tasks = [task for node in online for task in cluster.tasks(node) if task["type"] in _TASKS]
+    tasks = [task for node in cluster.online_nodes for task in cluster.tasks(node) if task["type"] in _TASKS]
     for record in records:
         members, arriving = cluster.members(record.pool), holds.creating(record.account)
         yield from (f"{record.account}, guest {vmid}: it is still being created" for vmid in arriving - {*members})

@@ -97,7 +97,7 @@ def _placeholders(cluster: Cluster, warnings: list[str]) -> list[Step]:
         f"The deleted guests {some([each.vmid for each in records])} may still have backups, so an empty VM keeps each "
         "VMID from others. Delete it once those backups have gone"
     )
-    node = min(name for name, each in cluster.nodes.items() if each.online)
+    node = min(cluster.online_nodes)
     return [
         Step(
             f"keep VMID {each.vmid} with an empty VM",

@@ -122,8 +122,7 @@ class GuestChanges:
 
     def in_other_guests(self, vmid: int | None) -> set[VolumeId]:
         """The volumes that the account's other guests refer to."""
-        online = (each for each in self.accountant.members if self.cluster.nodes[self.cluster.listed[each].node].online)
-        others = filter(None, (self.cluster.guest(each) for each in online if each != vmid))
+        others = filter(None, (self.cluster.guest(each) for each in self.accountant.online_members if each != vmid))
         return {drive.volume for guest in others for drive in guest.drives if drive.volume}
 
     def vacancy(self, vmid: int | None, node: str | None, request: Request) -> Allocation:

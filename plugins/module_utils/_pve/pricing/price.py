@@ -72,7 +72,7 @@ def perform(changes: GuestChanges, request: Request) -> None:
         raise RefusedError(f"{record.account}: the request names pool {pool}, but must use {record.pool}")
     changes.known_sizes |= request.sizes
     if request.bulk:
-        changes.nodes.update(name for name, node in changes.cluster.nodes.items() if node.online)
+        changes.nodes.update(changes.cluster.online_nodes)
     try:
         creates = request.definition.makes_guest and not request.overwrites
         if request.literal and creates and request.target in changes.cluster.listed:

@@ -22,4 +22,4 @@ def upload(changes: GuestChanges, request: Request) -> None:
     nothing = changes.before.setdefault(changes.key(None), Allocation(None, request.node or ""))
     changes.after[changes.key(None)] = replace(nothing, media=formats.whole(request.need("size"), "params.size"))
     # Its task runs on whichever node receives it.
-    changes.nodes.update(name for name, node in changes.cluster.nodes.items() if node.online)
+    changes.nodes.update(changes.cluster.online_nodes)
