@@ -33,7 +33,7 @@ from ...plugins.module_utils._report import units
 from ..admission.callers import Caller
 from ..admission.user_cfg import snapshot_with_room
 from ..proxy.replies import HttpError
-from .managed import given_to, require_managed
+from .managed import require_managed
 from .visit import Visit, json_reply
 
 MOST_BYTES: Final = 64 * KIB  # of `user.cfg`, for all of one person's boosts: about 300
@@ -91,7 +91,7 @@ def why_cannot_boost(visit: Visit, record: Record) -> str | None:
 
 
 def _read(body: bytes) -> tuple[str, dict[str, Any]]:
-    """The account, and the boost's keys."""
+    """Parse a request's body into the account and the boost's keys."""
     asked = None
     with suppress(ValueError, RecursionError):
         asked = json.loads(body)
@@ -153,7 +153,7 @@ def _problems(visit: Visit, record: Record, stored: StoredBoost) -> Iterator[str
         yield f"A manager's boost can last {record.manager_boosts.days} days, so until {latest} at most"
     if not boost.amounts:
         yield "It adds nothing"
-    others = rules.counted(record, (each for each in given_to(visit.cluster, record) if each != boost))
+    others = rules.counted(record, (each for each in boosts.given_to(visit.cluster, record) if each != boost))
     room = rules.room(record, others, boost.first, boost.last)
     for meter, amount in boost.amounts.items():
         if not can_raise(record, meter):

@@ -9,10 +9,7 @@ from http import HTTPStatus
 from typing import Final
 
 from ...plugins.module_utils._core.errors import QuotaError
-from ...plugins.module_utils._policy.given_boosts import GivenBoost
 from ...plugins.module_utils._policy.model import Record
-from ...plugins.module_utils._pve.api.cluster import Cluster
-from ...plugins.module_utils._pve.store import boosts
 from ..proxy.replies import HttpError
 from .visit import Visit
 
@@ -36,10 +33,6 @@ def require_managed(visit: Visit, account: str) -> None:
     pools = (pool for pool, owner in visit.quotas.owners.items() if owner == account)
     if not (_manages_any(visit, visit.quotas.readable([account])) and any(map(visit.caller.may_see, pools))):
         raise HttpError(HTTPStatus.FORBIDDEN, f"{account} is not among the accounts that you manage")
-
-
-def given_to(cluster: Cluster, record: Record) -> list[GivenBoost]:
-    return [each.given(record.pool) for each in boosts.of_account(cluster, record.account)]
 
 
 def is_staff(visit: Visit) -> bool:

@@ -8,11 +8,12 @@ from aiohttp import web
 
 from ...plugins.module_utils._pve.audit.info import accounts_in
 from ...plugins.module_utils._pve.audit.view import View
+from ...plugins.module_utils._pve.store.boosts import given_to
 from ...plugins.module_utils._report.document import by_kind
 from ...plugins.module_utils._report.model import ACCOUNT_KINDS
 from . import staff_words, words
 from .boosts import may_end, why_cannot_boost
-from .managed import given_to, managed_accounts, require_managed
+from .managed import managed_accounts, require_managed
 from .standing import standings_of
 from .visit import Visit, json_reply, page_reply
 

@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote
 from ..._policy import accounts
 from ..._policy.given_boosts import GivenBoost
 from ..._policy.keys import read_boost
-from ..._policy.model import POLICY_POOL, DamagedRecordError, PolicyError
+from ..._policy.model import POLICY_POOL, DamagedRecordError, PolicyError, Record
 from ..._policy.places import Place
 from ..._policy.records import Layer, resolve_boost
 from ..api.cluster import Cluster
@@ -86,8 +86,13 @@ def _decode(pool: str, comment: str) -> StoredBoost | None:
     return None
 
 
+def given_to(cluster: Cluster, record: Record) -> list[GivenBoost]:
+    """List an account's stored boosts, whether or not they count."""
+    return [boost.given(record.pool) for boost in _of_account(cluster, record.account)]
+
+
 @once
-def of_account(cluster: Cluster, account: str) -> Sequence[StoredBoost]:
+def _of_account(cluster: Cluster, account: str) -> Sequence[StoredBoost]:
     named = _by_subject(cluster).get(accounts.to_subject(account), {})
     return [boost for boost in decode(named) if boost.account == account]
 

@@ -30,7 +30,7 @@ def boosted(cluster: Cluster, quotas: Quotas) -> Boosted:
     """Add the policy's own boosts, and those that managers and admins have given."""
 
     def given(record: Record) -> list[GivenBoost]:
-        stored = [each.given(record.pool) for each in boosts.of_account(cluster, record.account)]
+        stored = boosts.given_to(cluster, record)
         return boost_rules(cluster, quotas).counted(record, stored) if stored else []
 
     return Boosted(quotas, lambda: cluster.today, given)
