@@ -60,7 +60,7 @@ def _short_meters(standing: Standing) -> dict[Meter, int]:
 
 
 def _for_meter(meter: Meter, over: int, found: list[Advice], caller: Caller) -> list[Advice]:
-    """Deleting a guest is left out if gentler steps make room."""
+    """Choose the advice for one short meter. Deleting a guest is left out if gentler steps make room."""
 
     def order(advice: Advice) -> tuple[object, ...]:
         """Sort by what frees most, but of guests to delete put first the smallest that is enough."""
@@ -84,6 +84,7 @@ def _may_take(caller: Caller, step: Remedy) -> bool:
 
 
 def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collection[Meter]) -> Iterator[Advice]:
+    """Find the steps that free room on a short meter, and take no more of any other than fits."""
     status, accountant = standing.status, Accountant(cluster, record)
     users = Counter(volume for each in status.allocations.values() for volume in each.volumes)
 
@@ -98,7 +99,10 @@ def _useful(cluster: Cluster, record: Record, standing: Standing, short: Collect
         return own and all(more <= (room.left or 0) for room in standing.rooms if room.meter == meter)
 
     def helps(step: Remedy, meter: Meter, had: int) -> bool:
-        """No guest is deleted for its backups, which outlast it, for its size, or for what others have filled."""
+        """Tell whether the step eases a shortage on this meter, of which its guest `had` so much.
+
+        No guest is deleted for its backups, which outlast it, for its size, or for what others have filled.
+        """
         limit = status.limits.of(meter)
         filled = limit is not UNLIMITED and status.summed.get(meter, 0) >= ALL_BUT_FULL * limit
         if step.harm is Harm.DELETE and (meter.dimension.on_demand or meter.scope == PER_GUEST or not filled):

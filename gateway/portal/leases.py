@@ -32,7 +32,7 @@ class GuestRun(NamedTuple):
 
     @property
     def left(self) -> str:
-        """Until its shutdown."""
+        """When it will be shut down, as in `in 3 hours`."""
         if not self.lease or self.lease.shutdown:
             return "now" if self.lease else ""
         return "at any time now" if self.lease.over else f"in {_duration(self.lease.end - self.lease.now)}"
@@ -77,7 +77,7 @@ def lease_document(lease: Lease) -> dict[str, object]:
 
 
 def _duration(seconds: int) -> str:
-    """Rounded down, so that it never promises more time than there is."""
+    """Write a time in its largest fitting unit, rounded down, so that it never promises more time than there is."""
     for unit, length, least in (("day", 86400, 4), ("hour", 3600, 2), ("minute", 60, 1)):
         if (count := seconds // length) >= least:
             return f"{count} {unit}{'s' * (count > 1)}"

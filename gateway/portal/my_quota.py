@@ -53,7 +53,7 @@ def state(visit: Visit) -> web.Response:
 
 
 def _summary(standings: list[Standing]) -> dict[str, str]:
-    """The badge of the account that is worst off. The end of a lease comes before that, as it cannot wait."""
+    """Give the button the badge of the account that is worst off, or first the end of a lease, which cannot wait."""
     if ending := [vmid for each in standings for vmid in each.ending]:
         text = f"{len(ending)} guests shut down soon" if ending[1:] else f"Guest {ending[0]} shuts down soon"
         return {"state": "ending", "text": text}

@@ -37,7 +37,7 @@ class Recent:
         self._changing = threading.Lock()
 
     def get(self, key: Hashable, seconds: float, read: Callable[[], _T]) -> _T:
-        """An answer that is at most this old. It blocks, and all who ask during one reading get that one."""
+        """Return an answer that is at most this old. It blocks, and all who ask during one reading get that one."""
         entry, asked = self._entry(key), self._clock()
         with entry.reading:
             if entry.read_at < entry.unsettled_until:

@@ -32,7 +32,7 @@ class AccountRow(NamedTuple):
 
     @property
     def kinds(self) -> list[str]:
-        """By which the page filters and counts."""
+        """The cases that apply to the account, by which the page filters and counts."""
         owner = self.standing.owner
         cases = {
             "blocked": self.standing.badge.state in _BLOCKED,

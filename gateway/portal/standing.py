@@ -67,7 +67,7 @@ class Standing:
 
     @property
     def pressing(self) -> list[Room]:
-        """A crowded node is no matter to an account that has no guest there, and room on another."""
+        """The tight rooms. A crowded node is left out if the account has no guest there, and room elsewhere."""
         crowded = {room.meter.scope.node for room in self.rooms if room.tight}
         own = crowded if crowded.issuperset(self.nodes) else {guest.node for guest in self.owner.guests}
         summed = (room for room in self.rooms if room.tight and room.meter.scope != PER_GUEST)

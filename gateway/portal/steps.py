@@ -62,7 +62,7 @@ class GuestSteps:
         self._protected = formats.flag(guest.current.get("protection"), default=False)
 
     def tidying(self) -> Iterator[Remedy]:
-        """Removing what has piled up. It takes requests of its own to find."""
+        """Offer to remove what has piled up: backups, snapshots and unused disks. Finding them takes requests."""
         if self._now.backups:
             yield from self._backups()
         if "lock" not in self._guest.current and not self._listed.template:
@@ -151,7 +151,7 @@ class GuestSteps:
         yield Remedy(Harm.SHRINK, f"Revert the pending changes of {self._name}.", now, after, "VM.Config.CPU")
 
     def _smaller(self) -> Iterator[tuple[str, Config, str]]:
-        """The words, the settings and the privilege. An empty setting is removed."""
+        """Yield each way to shrink the guest: its words, settings and privilege. An empty setting is removed."""
         guest, name = self._guest, self._name
         config, shape = guest.config, guest.shapes[-1]
         has = cores(guest.type, config) or self._cluster.size_of(guest.node)[0]

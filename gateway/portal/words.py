@@ -134,7 +134,7 @@ def _expiry(standing: Standing) -> Iterator[str]:
 
 
 def _boost(boost: BoostRow, owner: Owner) -> str:
-    """What it adds, the limits without any boost, and what today's usage would be over by on the day after it."""
+    """Say what a boost adds, the limits without any, and by how much today's usage is over on the day after it."""
     today = add(each.adds for each in owner.boosts if each.active)  # type: ignore[misc]
     afterwards = date.fromordinal(min(date.fromisoformat(boost.until).toordinal() + 1, date.max.toordinal()))
     later = add(each.adds for each in owner.boosts if each.first <= str(afterwards) <= each.until)  # type: ignore[misc]

@@ -24,7 +24,7 @@ def run():
     with TemporaryDirectory() as folder:
         path, appends = Path(folder, "history.sqlite"), []
         for now in (*range(START, last_day, history.DAY), *range(last_day, last_day + history.DAY + 1, 900)):
-            sample = {name: history.Usage(*(rng.randint(1, most) for most in LARGEST)) for name in names}
+            sample = {name: history.SampledUsage(*(rng.randint(1, most) for most in LARGEST)) for name in names}
             started = time.monotonic()
             history.append(path, "proxmox", now, sample, history.DAY)
             appends.append(time.monotonic() - started)

@@ -57,19 +57,19 @@ def _guest_document(guest: GuestRow) -> dict[str, Any]:
 
 
 def _keys(row: object, *keys: str) -> dict[str, Any]:
-    """Empty text is null in the result."""
+    """Copy these fields of a row. Empty text is null in the result."""
     return {key: None if (value := getattr(row, key)) == "" else value for key in keys}
 
 
 def read_report(info: Any) -> Report:
-    """All of its text is safe to print."""
+    """Read quota_info's result as a report, all of whose text is safe to print."""
     findings = read_findings(info)
     owners = [_owner(kind, name, owner) for kind in KINDS for name, owner in info.get(f"{kind}s", {}).items()]
     return Report(owners, findings, [_read(DenialRow, denial) for denial in info.get("denials", ())])
 
 
 def read_findings(info: Any) -> list[Finding]:
-    """The most severe first, and those that are accepted last."""
+    """Read the findings of quota_info's result: the most severe first, and those that are accepted last."""
     if not isinstance(info, Mapping) or "users" not in info or "findings" not in info:
         raise QuotaError("Give the whole registered result of a quota_info task that succeeded.")
     findings = [
@@ -109,7 +109,7 @@ def _owner(kind: str, name: str, owner: Mapping[str, Any]) -> Owner:
 
 
 def _read(row: type[_Row], document: Mapping[str, Any], **given: object) -> _Row:
-    """Each field that is not given comes from the key of its name."""
+    """Build a row. Each field that is not given comes from the document's key of that name."""
     types = row.__annotations__
     found = {key: visible(value) if types[key] == "str" else value for key, value in document.items() if key in types}
     return row(**found | given)

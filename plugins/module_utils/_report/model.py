@@ -84,7 +84,7 @@ class MeterRow:
 def meter_rows(
     meters: Iterable[Meter], limits: Limits, used: Amounts, unknown: Collection[Meter] = (), group: str | None = None
 ) -> list[MeterRow]:
-    """The usage on an `unknown` meter is None, never 0."""
+    """Make a row for each meter. The usage on an `unknown` one is None, never 0."""
     return [
         MeterRow(
             meter.name,
@@ -157,7 +157,7 @@ class DenialRow:
 
 @dataclass(frozen=True)
 class Owner:
-    """Whatever has meters: one of `KINDS`. Its fields are named as in quota_info's result."""
+    """A user, a project, a group or a node, with its meters. Its fields are named as in quota_info's result."""
 
     kind: str
     name: str
@@ -183,12 +183,12 @@ class Owner:
 
     @property
     def account(self) -> str:
-        """As findings name it."""
+        """Its name as findings have it, such as `project vision-lab`."""
         return of_project(self.name) if self.kind == "project" else self.name
 
     @property
     def shown_meters(self) -> list[MeterRow]:
-        """A group is there for what it limits."""
+        """The meters to draw: of a group's, only those that it limits."""
         return [meter for meter in self.meters if self.kind != "group" or meter.limit != math.inf]
 
     @property
@@ -229,7 +229,7 @@ class Report:
 
     @cached_property
     def owners(self) -> dict[str, list[Owner]]:
-        """By kind, the fullest first. Unknown usage may be over the limit, so it must not sink out of sight."""
+        """The owners by kind, the fullest first. Unknown usage may be over the limit, so it is kept near the top."""
         ordered = sorted(self.listed, key=lambda o: (o.state != "over", o.known, o.closed, -o.pressure, o.name))
         return {kind: [owner for owner in ordered if owner.kind == kind] for kind in KINDS}
 

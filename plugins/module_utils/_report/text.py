@@ -16,7 +16,7 @@ _UNSEEN: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800
 
 
 def visible(value: object) -> str:
-    """One line that a terminal shows and does not obey."""
+    """Escape control characters, to get one line that a terminal shows and does not obey."""
     text = "" if value is None else str(value)
     if text.isprintable():
         return text
@@ -28,7 +28,7 @@ def visible_lines(value: str | None) -> str:
 
 
 def figure(amount: float | None) -> str:
-    """An amount for people: two decimals at most, and never 0 for something."""
+    """Write an amount for people: two decimals at most, and never 0 for something."""
     if amount is None:
         return UNKNOWN
     if amount == math.inf:
@@ -39,7 +39,7 @@ def figure(amount: float | None) -> str:
 
 
 def percent(ratio: float) -> str:
-    """Rounded away from 100%, which so means exactly at the limit."""
+    """Write a ratio as a percentage, rounded away from 100%, so that 100% means exactly at the limit."""
     if ratio == math.inf:
         return "not granted"
     exact = round(ratio * 100, 9)  # 0.29 * 100 is a little under 29

@@ -37,7 +37,7 @@ _PLACES: Final = {
 
 
 def title(dimension: str, scope: str = "total") -> str:
-    """`Disk on tank`, `Memory (running)`. It does not name the group of a group's scope."""
+    """Title a meter: `Disk on tank`, `Memory (running)`. It does not name the group of a group's scope."""
     family, _dot, item = dimension.partition(".")
     text = _TITLES.get(family, family.replace("-", " ").capitalize())
     where = Scope.parse(scope.partition("/")[2] if scope.startswith("group:") else scope)
@@ -55,17 +55,17 @@ def scaled(value: float, unit: str, scale: float, rounding: Callable[[float], in
 
 
 def room(value: float, unit: str) -> str:
-    """`4.99 GiB`: rounded down, so that what is shown fits."""
+    """Write what is left or allowed, as in `4.99 GiB`: rounded down, so that what is shown fits."""
     return " ".join(scaled(value, unit, value, math.floor)).strip()
 
 
 def amount(value: float, unit: str) -> str:
-    """What is used or asked for: rounded up, so that what is over never looks as if it fits."""
+    """Write what is used or asked for: rounded up, so that what is over never looks as if it fits."""
     return " ".join(scaled(value, unit, value, math.ceil)).strip()
 
 
 def named(dimension: str, value: float, written: Callable[[float, str], str] = amount) -> str:
-    """With what it is of: `1 core`, `16 GiB of memory`, `32 GiB on storage tank`. For room, pass `room`."""
+    """Write an amount with its noun: `1 core`, `16 GiB of memory`, `32 GiB on storage tank`. For room, pass `room`."""
     (family, _dot, item), unit = dimension.partition("."), unit_of(dimension)
     noun = BY_NAME[family].nouns[value != 1].removeprefix(unit).strip()
     return f"{written(value, unit)} {noun.format(item) if item else noun.replace('on storage {}', 'of disk')}"

@@ -16,7 +16,7 @@ from ansible.errors import AnsibleError
 from ...module_utils._core.findings import Finding
 from ...module_utils._report.model import Report
 from .files import path_in, replace
-from .table import counting, finding_line
+from .table import failing_findings, finding_line
 
 FORMAT_VERSION: Final = 1
 MOST_LINES: Final = 9
@@ -36,7 +36,7 @@ class Seen(NamedTuple):
 
     @property
     def keys(self) -> set[tuple[str, str, str]]:
-        """These outlast a change of figures, and the merging of several accounts' findings into one."""
+        """What identifies it, even after its figures change or several accounts' findings are merged."""
         return {(self.code, self.about, account) for account in self.accounts or [""]}
 
 
@@ -55,7 +55,7 @@ def append_changes(report: Report, severity: str, source: str, outbox: Path) -> 
 
 def _changes(report: Report, severity: str, source: str, before: list[Seen]) -> tuple[list[str], list[Seen]]:
     """Return the lines to send, and the findings to remember for the next run."""
-    now = [*map(Seen.of, counting(report.findings, severity))]
+    now = [*map(Seen.of, failing_findings(report.findings, severity))]
     known, present = _keys(before), _keys(map(Seen.of, report.findings))
     new = [each for each in now if not each.keys <= known]
     gone = [each for each in before if not each.keys & present]
@@ -72,7 +72,7 @@ def _keys(findings: Iterable[Seen]) -> set[tuple[str, str, str]]:
 
 
 def _out_of_sight(finding: Seen, report: Report) -> bool:
-    """A finding has not cleared just because its account's usage, or its node, cannot be read."""
+    """Tell whether a finding may be gone only because its account's usage, or its node, cannot be read."""
     unknown = [owner for owner in report.listed if not owner.known]
     return any(
         owner.account in finding.accounts

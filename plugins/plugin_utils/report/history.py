@@ -28,7 +28,7 @@ _EPOCH: Final = date(1970, 1, 1)
 _LOCK_SECONDS: Final = 60
 
 
-class Usage(NamedTuple):
+class SampledUsage(NamedTuple):
     """In millicores, MiB and devices. Summed over time, each is multiplied by seconds."""
 
     cores: int
@@ -45,7 +45,7 @@ class Sum(NamedTuple):
     policy: str
     account: str
     seconds: int  # that samples of this account cover
-    usage: Usage
+    usage: SampledUsage
 
 
 class Period(NamedTuple):
@@ -59,7 +59,7 @@ class Period(NamedTuple):
         return ((self.last - self.first).days + 1) * DAY
 
 
-_SUMMED: Final = ("seconds", *Usage._fields)
+_SUMMED: Final = ("seconds", *SampledUsage._fields)
 # A day is counted from 1970, in UTC. Each source has an account with no name, which says when it was sampled at all.
 _SCHEMA: Final = (
     "CREATE TABLE sources (name TEXT PRIMARY KEY, sampled INTEGER, summed_until INTEGER, sample TEXT)",
@@ -81,33 +81,33 @@ _SUM: Final = (
 )
 
 
-def sample_of(report: Report) -> dict[tuple[str, str], Usage]:
-    """By policy and account. An account whose usage is unknown is left out, which is not the same as using nothing."""
+def sample_of(report: Report) -> dict[tuple[str, str], SampledUsage]:
+    """Take each account's usage, by policy and account. One that is unknown is left out, not counted as none."""
     return {(owner.policy, owner.account): usage for owner in report.accounts if (usage := _usage(owner))}
 
 
-def _usage(owner: Owner) -> Usage | None:
+def _usage(owner: Owner) -> SampledUsage | None:
     used = owner.usage
     if used is None or used.get("storage_gib", 0) is None:
         return None
     if "cpus" in used:  # a workspace takes CPUs and memory only while it runs
         cores, memory = round(used["cpus"] * MILLI), round(used["memory_mib"])
-        return Usage(cores, cores, memory, memory, round(used["storage_gib"] * KIB), 0, 0)
+        return SampledUsage(cores, cores, memory, memory, round(used["storage_gib"] * KIB), 0, 0)
     both = used, used["running"]
     cores, running_cores = (round(each["cores"] * MILLI) for each in both)
     memory, running_memory = (round(each["memory_mib"]) for each in both)
     devices, running_devices = (sum(each["pci"].values()) for each in both)
     disk = round(sum(used["disk_gib"].values()) * KIB)
-    return Usage(cores, running_cores, memory, running_memory, disk, devices, running_devices)
+    return SampledUsage(cores, running_cores, memory, running_memory, disk, devices, running_devices)
 
 
-def append(path: Path, source: str, now: int, sample: Mapping[tuple[str, str], Usage], longest_gap: int) -> int:
+def append(path: Path, source: str, now: int, sample: Mapping[tuple[str, str], SampledUsage], longest_gap: int) -> int:
     """Store a sample, and count the one before it as true until now, unless that is more than `longest_gap` ago.
 
     Returns the seconds that were left uncovered for that reason.
     """
     with _opened(path, write=True) as db:
-        named = {("", ""): Usage(*[0] * len(Usage._fields)), **sample}
+        named = {("", ""): SampledUsage(*[0] * len(SampledUsage._fields)), **sample}
         db.executemany("INSERT OR IGNORE INTO accounts VALUES (NULL, ?, ?, ?)", ((source, *key) for key in named))
         known = db.execute("SELECT id, policy, name FROM accounts WHERE source = ?", [source])
         current = {number: named[policy, name] for number, policy, name in known if (policy, name) in named}
@@ -133,7 +133,7 @@ def _by_day(start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def read_period(path: Path, first: date | None, last: date | None) -> Period:
-    """The sums from one day through another. Without one, from the history's first day or through its last."""
+    """Read the sums from one day through another. Without one, from the history's first day or through its last."""
     if first and last and first > last:
         raise QuotaError(f"The period begins on {first}, which is after its end on {last}")
     if not path.exists():
@@ -145,7 +145,9 @@ def read_period(path: Path, first: date | None, last: date | None) -> Period:
         begin, end = (_EPOCH + timedelta(day or 0) for day in known)
         first, last = first or min(begin, last or begin), last or max(end, first or end)
         rows = db.execute(_SUM, [(first - _EPOCH).days, (last - _EPOCH).days])
-        sums = [Sum(source, policy, name, seconds, Usage(*usage)) for source, policy, name, seconds, *usage in rows]
+        sums = [
+            Sum(source, policy, name, seconds, SampledUsage(*usage)) for source, policy, name, seconds, *usage in rows
+        ]
         covered = {source: 0 for (source,) in db.execute("SELECT name FROM sources ORDER BY name")}
     covered |= {each.source: each.seconds for each in sums if not each.account}
     return Period(first, last, covered, [each for each in sums if each.account])
@@ -153,7 +155,7 @@ def read_period(path: Path, first: date | None, last: date | None) -> Period:
 
 @contextmanager
 def _opened(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """In one transaction. A file that is not a history of this format is refused, and left as it is."""
+    """Open the history for one transaction. A file that is not one of this format is refused, and left as it is."""
     try:
         if write and not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from .spreadsheet import as_csv
 from .table import aligned
 
 _HOUR: Final = 3600
-# For each field of `Usage`: its name in the CSV, its title in the table, and how many of it make one unit.
+# For each field of `SampledUsage`: its name in the CSV, its title in the table, and how many of it make one unit.
 _COLUMNS: Final = (
     ("core_hours", "CORE-H", MILLI),
     ("running_core_hours", "RUNNING", MILLI),
@@ -41,7 +41,7 @@ class _Line(NamedTuple):
 
 
 def day_of(value: object) -> date | None:
-    """As typed, or as YAML has read it."""
+    """Read a day, as it was typed or as YAML has parsed it."""
     text = str(value or "").strip()
     try:
         return date.fromisoformat(text) if text else None
@@ -50,7 +50,7 @@ def day_of(value: object) -> date | None:
 
 
 def statement_table(period: Period, rows: int) -> str:
-    """With at most `rows` accounts of each source, the most core-hours first. 0 is all."""
+    """Draw the statement, with at most `rows` accounts of each source, the most core-hours first. 0 is all."""
     parts = [f"Usage from {period.first} through {period.last} (UTC), in hours as allocated and as running."]
     lines = list(_lines(period))
     for source, covered in period.covered.items():
@@ -103,7 +103,7 @@ def _hours(sums: Sequence[Sum]) -> list[float]:
 
 
 def _percent(seconds: int, period: Period) -> float:
-    """Rounded down, so that 100 means all of it."""
+    """Give a share of the period in percent, rounded down, so that 100 means all of it."""
     return math.floor(10_000 * seconds / period.seconds) / 100
 
 

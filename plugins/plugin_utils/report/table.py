@@ -50,11 +50,11 @@ def account_details(report: Report) -> str:
 
 
 def finding_lines(findings: list[Finding], severity: str) -> list[str]:
-    return [finding_line(finding) for finding in counting(findings, severity)]
+    return [finding_line(finding) for finding in failing_findings(findings, severity)]
 
 
-def counting(findings: list[Finding], severity: str) -> list[Finding]:
-    """Those that fail an audit at this severity."""
+def failing_findings(findings: list[Finding], severity: str) -> list[Finding]:
+    """List those that fail an audit at this severity."""
     if severity not in SEVERITIES:
         raise AnsibleFilterError(f"The severity must be one of {', '.join(SEVERITIES)}, not {severity!r}.")
     wanted = SEVERITIES[: SEVERITIES.index(severity) + 1]
@@ -78,7 +78,7 @@ def _table(kind: str, owners: list[Owner], rows: int) -> str:
 
 
 def _rows(owner: Owner, families: list[str], facts: list[str]) -> Iterator[tuple[str, ...]]:
-    """One row, and another for each further storage."""
+    """Give an owner one row, and another for each further storage."""
     meters = [meter for meter in owner.shown_meters if owner.kind == "group" or meter.within == str(TOTAL)]
     cells = [[_cell(meter) for meter in meters if meter.family == family] or ["-"] for family in families]
     fullest = f"{percent(owner.pressure)} {owner.fullest.label}" if owner.fullest else "-"

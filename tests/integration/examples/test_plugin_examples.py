@@ -55,7 +55,7 @@ def test_the_examples_do_what_they_say(start_pve, tmp_path):
     (tmp_path / "quotas.yaml").write_text(yaml.safe_dump({"users": {ALICE: {**ROOMY, "cores": 1}}}))
     (tmp_path / "site.yml").write_text(yaml.safe_dump([play_of(plugin) for plugin in RUN_HERE], sort_keys=False))
     for now in (1_800_000_000, 1_800_003_600):
-        history.append(tmp_path / "history.sqlite", "proxmox", now, {("", ALICE): history.Usage(*[1] * 7)}, 3600)
+        history.append(tmp_path / "history.sqlite", "proxmox", now, {("", ALICE): history.SampledUsage(*[1] * 7)}, 3600)
 
     with new_host(tmp_path) as node:
         path = f"{tmp_path}{os.pathsep}{ansible_environment()['PATH']}"

@@ -123,7 +123,7 @@ def test_the_term_is_over(desk):
 
 def test_what_did_each_group_use(desk):
     (statement,) = desk.open("What did each group use?")
-    sample = {("physics", ALICE): history.Usage(4000, 1000, 8192, 2048, 0, 0, 0)}
+    sample = {("physics", ALICE): history.SampledUsage(4000, 1000, 8192, 2048, 0, 0, 0)}
     for day in (datetime(2026, 12, 31, tzinfo=UTC), datetime(2027, 1, 2, tzinfo=UTC)):
         history.append(desk.pve.folder / "history.sqlite", "proxmox", int(day.timestamp()), sample, 2 * history.DAY)
     shown = desk.run(statement)

@@ -14,7 +14,7 @@ import pytest
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._report.model import Owner, Report
 from ansible_collections.userquota.core.plugins.plugin_utils.report import history
-from ansible_collections.userquota.core.plugins.plugin_utils.report.history import Usage
+from ansible_collections.userquota.core.plugins.plugin_utils.report.history import SampledUsage
 from ansible_collections.userquota.core.plugins.plugin_utils.report.statement import (
     day_of,
     statement_csv,
@@ -24,7 +24,7 @@ from ansible_collections.userquota.core.plugins.plugin_utils.report.statement im
 MIDNIGHT = int(datetime(2027, 1, 1, tzinfo=UTC).timestamp())
 FIRST, SECOND = date(2027, 1, 1), date(2027, 1, 2)
 ANN, LAB = ("physics", "ann@ldap"), ("physics", "project lab")
-USED = Usage(4000, 1000, 8192, 2048, 10240, 2, 1)
+USED = SampledUsage(4000, 1000, 8192, 2048, 10240, 2, 1)
 VERSION_1 = """
 CREATE TABLE sources (name TEXT PRIMARY KEY, sampled INTEGER, summed_until INTEGER, sample TEXT);
 CREATE TABLE accounts (id INTEGER PRIMARY KEY, source TEXT, policy TEXT, name TEXT, UNIQUE (source, policy, name));
@@ -132,7 +132,7 @@ def test_a_workspace_host_and_unknown_usage():
     used = {"cpus": 1.5, "memory_mib": 1024, "storage_gib": 2}
     usages = {"ann": used, "bo": {**used, "storage_gib": None}, "cy": None}
     report = Report([Owner("user", name, usage=usage) for name, usage in usages.items()], [])
-    assert history.sample_of(report) == {("", "ann"): Usage(1500, 1500, 1024, 1024, 2048, 0, 0)}
+    assert history.sample_of(report) == {("", "ann"): SampledUsage(1500, 1500, 1024, 1024, 2048, 0, 0)}
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", 'a",=1', "'); DROP TABLE days; --"])
