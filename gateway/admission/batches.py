@@ -46,7 +46,7 @@ class _Waiting(NamedTuple):
     admission: Admission
     budgets: frozenset[str]
     still_wanted: Callable[[], bool]
-    left: asyncio.Future[None]
+    answered: asyncio.Future[None]  # done once it has left the queue or its batch
 
 
 class Batches:
@@ -58,7 +58,7 @@ class Batches:
         self._threads = ThreadPoolExecutor(THREADS)
         self._calls = 0
         self._observed: tuple[float, Cluster] | None = None
-        self._pump: asyncio.Task[None] | None = None
+        self._rounds: asyncio.Task[None] | None = None
         # A call goes through these three. The first two know it by its task.
         self._asking: dict[object, tuple[float, asyncio.Future[Round]]] = {}
         self._pricing: set[object] = set()
@@ -93,7 +93,7 @@ class Batches:
         self._done_pricing()
         reading: asyncio.Future[Round] = asyncio.get_running_loop().create_future()
         self._asking[asyncio.current_task()] = time.monotonic(), reading
-        self._wake()
+        self._ensure_rounds_run()
         return await reading
 
     async def decide(
@@ -107,8 +107,8 @@ class Batches:
         """Go on until it has an outcome, or is no longer wanted. If it is cancelled, it leaves nothing held."""
         for waits in count(1):
             if await in_thread(partial(admission.propose, seen)):
-                left = asyncio.get_running_loop().create_future()
-                await self._join_a_batch(_Waiting(arrived, admission, admission.budgets, still_wanted, left))
+                answered = asyncio.get_running_loop().create_future()
+                await self._join_a_batch(_Waiting(arrived, admission, admission.budgets, still_wanted, answered))
             if admission.outcome or not still_wanted():
                 return
             self._done_pricing()
@@ -118,11 +118,11 @@ class Batches:
     async def _join_a_batch(self, waiting: _Waiting) -> None:
         self._queue.append(waiting)
         self._done_pricing()
-        self._wake()
+        self._ensure_rounds_run()
         try:
-            await waiting.left
+            await waiting.answered
         except asyncio.CancelledError:
-            if not waiting.left.cancelled():
+            if not waiting.answered.cancelled():
                 self.releases.withdraw([waiting.admission.hold])
             raise
 
@@ -132,9 +132,9 @@ class Batches:
         if not self._pricing:
             self._all_priced.set()
 
-    def _wake(self) -> None:
-        if self._pump is None or self._pump.done():
-            self._pump = asyncio.create_task(self._run_rounds())
+    def _ensure_rounds_run(self) -> None:
+        if self._rounds is None or self._rounds.done():
+            self._rounds = asyncio.create_task(self._run_rounds())
 
     async def _run_rounds(self) -> None:
         rest = 0.0
@@ -151,6 +151,7 @@ class Batches:
             rest = min(time.monotonic() - began, _LONGEST_REST) if len(ready) > BACKLOG // 4 else 0
 
     async def _read_and_price(self) -> None:
+        """Give one reading to all who have asked, and wait until they have priced their calls, stragglers aside."""
         asking, self._asking = self._asking, {}
         read = asyncio.ensure_future(asyncio.to_thread(self._read))
         await asyncio.wait([read])
@@ -160,11 +161,11 @@ class Batches:
         for reading in (reading for _since, reading in asking.values() if not reading.done()):
             reading.set_exception(error) if error else reading.set_result(read.result())
         seconds = COMMON_DELAY_SECONDS if len(asking) > _FEW else STRAGGLER_SECONDS
-        while left := len(self._pricing):
+        while unpriced := len(self._pricing):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._all_priced.wait(), STRAGGLER_SECONDS)
             seconds -= STRAGGLER_SECONDS
-            if len(self._pricing) == left and (seconds <= 0 or left <= len(asking) // 2):
+            if len(self._pricing) == unpriced and (seconds <= 0 or unpriced <= len(asking) // 2):
                 return
 
     def _read(self) -> Round:
@@ -180,14 +181,14 @@ class Batches:
     def _ready(self) -> list[_Waiting]:
         """List the calls for a batch, oldest first. One whose budget is being read waits: two readings slow both."""
         for each in self._queue:
-            if not each.left.done() and not each.still_wanted():
-                each.left.set_result(None)
-        self._queue = sorted((each for each in self._queue if not each.left.done()), key=lambda each: each.arrived)
+            if not each.answered.done() and not each.still_wanted():
+                each.answered.set_result(None)
+        self._queue = sorted((each for each in self._queue if not each.answered.done()), key=lambda each: each.arrived)
         busy = self._busy_budgets()
         return [each for each in self._queue if each.budgets.isdisjoint(busy)]
 
     def _busy_budgets(self) -> set[str]:
-        """Those that batches are reading. The few accounts that lag behind their batch do not keep their groups."""
+        """List the budgets that batches are reading. A few accounts that lag behind do not keep their groups busy."""
         busy: set[str] = set()
         for began, batch in self._running:
             accounts = {admission.question.account for admission in batch}
@@ -196,7 +197,7 @@ class Batches:
         return busy
 
     async def _start_batch(self, ready: Sequence[_Waiting]) -> None:
-        """Return once its first calls are judged."""
+        """Start a batch of as many of these calls as fit, and return once its first ones are judged."""
         fitting = await asyncio.to_thread(first_that_fit, [each.admission for each in ready])
         batch = {each.admission: each for each in ready[: len(fitting)]}
         self._queue = [each for each in self._queue if each.admission not in batch]
@@ -210,8 +211,8 @@ class Batches:
     ) -> None:
         try:
             batch = Batch(self._own, admissions, admissions[-1].priced_on.cluster.anew(), self.rng)
-            for left in batch.run(_side_by_side):
-                loop.call_soon_threadsafe(deliver, left)
+            for leaving in batch.run(_side_by_side):
+                loop.call_soon_threadsafe(deliver, leaving)
         except Exception as error:  # every waiter is answered, whatever happens
             loop.call_soon_threadsafe(deliver, admissions, error)
 
@@ -219,22 +220,23 @@ class Batches:
         self,
         batch: dict[Admission, _Waiting],
         judged: asyncio.Event,
-        left: Sequence[Admission],
+        leaving: Sequence[Admission],
         error: Exception | None = None,
     ) -> None:
-        for each in (batch.pop(admission) for admission in left if admission in batch):
-            if each.left.done() or error or not each.admission.is_granted:
+        """Answer the calls that leave their batch, and withdraw the holds on which nothing will be sent."""
+        for each in (batch.pop(admission) for admission in leaving if admission in batch):
+            if each.answered.done() or error or not each.admission.is_granted:
                 self.releases.withdraw([each.admission.hold])
             else:
                 self.releases.granted(each.admission.hold)
-            if not each.left.done():
-                each.left.set_exception(error) if error else each.left.set_result(None)
+            if not each.answered.done():
+                each.answered.set_exception(error) if error else each.answered.set_result(None)
         # The calls that were given up on hold nothing, however long their reading still takes.
-        if abandoned := [admission.hold for admission, each in batch.items() if each.left.cancelled()]:
+        if abandoned := [admission.hold for admission, each in batch.items() if each.answered.cancelled()]:
             self.releases.withdraw(abandoned)
         self._running = [(began, waiting) for began, waiting in self._running if waiting]
         judged.set()
-        self._wake()
+        self._ensure_rounds_run()
 
 
 def _side_by_side(read: Callable[[Admission], None], admissions: Sequence[Admission]) -> Iterator[list[Admission]]:

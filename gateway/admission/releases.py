@@ -112,6 +112,7 @@ class Releases:
         self._write_soon()
 
     async def after_lost_reply(self, holds: Iterable[Hold]) -> None:
+        """Release the holds whose task is known to have run and ended, and leave the others to expire."""
         for hold in holds:
             (self.finish if await asyncio.to_thread(self._has_come_and_gone, hold) else self.leave)([hold])
 

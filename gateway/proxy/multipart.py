@@ -27,9 +27,9 @@ _FILE = re.compile(rb'Content-Disposition: form-data; name="filename"; filename=
 class Upload:
     fields: dict[str, str]
     filename: str  # as Proxmox will store it
-    _theirs: bytes  # the client's closing boundary
-    _rest: int  # the number of bytes from the file's first on
-    _start: bytes  # those of them that have been read
+    _old_end: bytes  # the client's closing boundary
+    _remaining: int  # the number of bytes from the file's first on
+    _read_ahead: bytes  # those of them that have been read
     _chunks: AsyncIterator[bytes]
     _boundary: str = field(default_factory=lambda: secrets.token_hex(16))
     complete: bool = False  # its end has been sent on
@@ -53,15 +53,15 @@ class Upload:
     @property
     def size(self) -> int:
         """The file's, in bytes."""
-        return max(0, self._rest - len(b"\r\n" + self._theirs + b"\r\n"))
+        return max(0, self._remaining - len(b"\r\n" + self._old_end + b"\r\n"))
 
     @property
     def headers(self) -> dict[str, str]:
-        length = len(self._head) + self._rest - len(self._theirs) + len(self._ours)
+        length = len(self._head) + self._remaining - len(self._old_end) + len(self._new_end)
         return {"Content-Type": f"multipart/form-data; boundary={self._boundary}", "Content-Length": str(length)}
 
     @property
-    def _ours(self) -> bytes:
+    def _new_end(self) -> bytes:
         return f"--{self._boundary}--".encode()
 
     @property
@@ -73,18 +73,18 @@ class Upload:
     async def body(self, before_end: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
         """Yield the new body. Proxmox stores nothing before the closing boundary, so `before_end` can stop it."""
         yield self._head
-        kept = self._start
+        kept = self._read_ahead
         async for chunk in self._chunks:
             kept += chunk
             if len(kept) > _LONGEST_END:
                 yield kept[:-_LONGEST_END]
                 kept = kept[-_LONGEST_END:]
-        data, found, after = kept.rpartition(self._theirs)
+        data, found, after = kept.rpartition(self._old_end)
         if not found:
             raise _malformed("it does not end with its boundary")
         await before_end()
         self.complete = True
-        yield data + self._ours + after
+        yield data + self._new_end + after
 
 
 def stored_name(given: bytes) -> str:

@@ -18,7 +18,7 @@ class Window:
 
     @contextlib.asynccontextmanager
     async def place(self, deadline: float) -> AsyncIterator[None]:
-        """Raises `TimeoutError` if there is none by the deadline, on the monotonic clock."""
+        """Wait for a place. Raises `TimeoutError` if there is none by the deadline, on the monotonic clock."""
         async with asyncio.timeout_at(deadline):
             await self._places.acquire()
         with contextlib.ExitStack() as taken:

@@ -182,6 +182,17 @@ def test_a_removal_that_proxmox_refuses_leaves_no_guest(campus):
     assert (exists(campus, 100), retired(campus)) == (False, ["uq/retired/v100"])
 
 
+def test_a_removal_whose_task_fails_gives_proxmoxs_reason(campus):
+    with_backup(campus)
+    campus.alice.data("DELETE", f"{CREATE}/100")
+    campus.gateway.settle()
+    campus.cluster.fail_next_task("out of luck")
+
+    reply = campus.alice.delete(f"/userquota/api/backups/{ARCHIVE}")
+    assert (reply.status_code, reply.reason) == (500, "Proxmox says: unable to create VM 100 - out of luck")
+    assert (exists(campus, 100), retired(campus)) == (False, ["uq/retired/v100"])
+
+
 def test_one_who_has_too_many_guests_gets_no_empty_one(campus):
     with_backup(campus, alice={"instances": 1})
     campus.alice.data("DELETE", f"{CREATE}/100")
