@@ -27,7 +27,7 @@ def test_with_a_full_audit_log_it_starts_serves_reads_and_stops_and_is_not_healt
 
 @pytest.mark.parametrize("api_format", ["json", "extjs", "htmljs", "html"])
 def test_the_manuals_filter_finds_each_failed_login_and_nothing_else(campus, api_format):
-    (pattern,) = re.findall(r"^failregex = (.*)", (ROOT / "docs/gateway-operations.md").read_text(), re.MULTILINE)
+    (pattern,) = re.findall(r"^failregex = (.*)", (ROOT / "docs/gateway.md").read_text(), re.MULTILINE)
     pattern = pattern.replace("%(__prefix_line)s", "").replace("<ADDR>", r"(\S+)")
     gateway = campus.open().gateway
     before = len(gateway.log)

@@ -12,7 +12,7 @@ import pytest
 from tests.support.reference import ROOT
 from tests.system.zfs_host import ALICE, BOB, GIB, MIB, PARENT, real_host, real_pool
 
-MANUAL = (ROOT / "docs/zfs.md").read_text()
+MANUAL = (ROOT / "docs/storage.md").read_text()
 HEADROOM_ROWS = re.findall(r"^\| (\w+) \| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$", MANUAL, re.MULTILINE)
 CAP = 32 * MIB
 

@@ -286,7 +286,7 @@ def test_the_manuals_command_with_a_pipelines_token(start_pve):
         "PROXMOX_TOKEN_SECRET": secret.read_text().strip(),
     }
 
-    done = pve.playbook(*shlex.split(code_blocks("docs/hand-out.md", "sh")[0])[1:], env=token)
+    done = pve.playbook(*shlex.split(code_blocks("docs/courses.md", "sh")[0])[1:], env=token)
     shown = " ".join(done.stdout.split())
     assert (done.returncode, "lab1: 2 made, 0 there already, 1 skipped" in shown) == (0, True), done.stdout
-    assert code_blocks("docs/hand-out.md", "text")[0].strip() in shown
+    assert code_blocks("docs/courses.md", "text")[0].strip() in shown

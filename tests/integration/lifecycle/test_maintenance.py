@@ -234,7 +234,7 @@ def test_a_line_of_release_1_1_gives_its_footprints(start_pve):
 
 
 def test_the_documented_line_is_read_and_nothing_private_is_stored():
-    (line,) = code_blocks("docs/maintenance.md", "text")
+    (line,) = code_blocks("docs/records.md", "text", "Footprints for maintenance")
     pools = {"uq/nodes/maintenance-0-node1": line}
     cluster = Cluster(state_with({ALICE: LIMITS}, nodes=NODES, guests=[guest(100)], pools=pools))
     cluster.set_online("node1", False)

@@ -27,7 +27,7 @@ def pve(start_pve):
 
 
 def test_the_manuals_policy_orders_pools_and_makes_one_storage_for_all_nodes():
-    site, policy = Site({"nodes": NODES}), yaml.safe_load(code_blocks("docs/ceph.md", "yaml")[0])
+    site, policy = Site({"nodes": NODES}), yaml.safe_load(code_blocks("docs/storage.md", "yaml", "Ceph")[0])
     order = site.provision(policy=policy, state="checked", dataset_nodes=["node2", "node1"])
     assert order["datasets"] == {"nodes": []}
     assert order["ceph_pools"] == {

@@ -22,7 +22,7 @@ def test_every_key_is_documented():
 
 def test_the_policies_and_the_roster(tmp_path):
     (tmp_path / "registrar.csv").write_text(code_blocks(PAGE, "csv")[0])
-    texts = (*code_blocks(PAGE, "yaml"), *code_blocks("docs/time.md", "yaml"))
+    texts = [text for page in (PAGE, "docs/boosts.md", "docs/expiry.md") for text in code_blocks(page, "yaml")]
     policies = [parse_policy(yaml.safe_load(text), lambda _group: ["alice@ldap"], [tmp_path]) for text in texts]
     assert range(1000, 1100) in [policy.record("alice@ldap").pins.vmids for policy in policies]
 
@@ -37,7 +37,7 @@ def test_the_table_of_merges():
 
 
 def test_the_error_and_the_stored_lines():
-    (error,), (stored, _shared) = code_blocks(PAGE, "text"), code_blocks("docs/records.md", "text")
+    (error,), (stored, _shared) = code_blocks(PAGE, "text"), code_blocks("docs/records.md", "text", "The line")
     with pytest.raises(PolicyError) as caught:
         parse_policy({"users": {"alice@ldap": {"nodes": {"node1": {"core": 1}}}, "bob@ldap": {"cores": "yes"}}})
     assert str(caught.value) == error.strip()

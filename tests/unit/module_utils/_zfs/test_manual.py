@@ -1,4 +1,4 @@
-"""The examples in docs/zfs.md."""
+"""The examples for ZFS in docs/storage.md."""
 
 import yaml
 
@@ -8,7 +8,7 @@ from tests.system.zfs_host import ALICE, GIB, PARENT, new_host
 
 
 def test_the_policy_gives_the_dataset_that_the_task_destroys(tmp_path):
-    document, (task,) = map(yaml.safe_load, code_blocks("docs/zfs.md", "yaml"))
+    document, (task,) = map(yaml.safe_load, code_blocks("docs/storage.md", "yaml", "ZFS"))
     policy = parse_policy(document)
     place, record = policy.private_storage, policy.records["alice@ldap"]
     with new_host(tmp_path) as host:
