@@ -9,7 +9,6 @@ from ansible_collections.userquota.core.plugins.module_utils._core.dimensions im
 from ansible_collections.userquota.core.plugins.module_utils._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL
 from ansible_collections.userquota.core.plugins.module_utils._policy import (
     courses,
-    grants,
     keys,
     leases,
     names,
@@ -121,9 +120,10 @@ def key_schemas():
     def within(scope):
         return liftable(section(dimension_schemas(scope)))
 
-    vmid = number("integer", values.LEAST_VMID, values.GREATEST_VMID) | {"pattern": "^[1-9][0-9]{2,8}$"}
+    vmid = number("integer", values.VMID.least, values.VMID.most) | {"pattern": "^[1-9][0-9]{2,8}$"}
     pair = either({"type": "array", "items": vmid, "minItems": 2, "maxItems": 2}, text("[0-9]+ *[-,] *[0-9]+"))
     node = either(name(names.NODE_NAME), NATURAL)
+    storages = listed(name(names.STORAGE))
     boost = boost_schema(keys.boost_keys(), type="object", required=["until"], minProperties=2)
     groups = listed(either(name(names.GROUP), {"type": "integer"}))
     hours = liftable(number("number", 1 / 3600, leases.MOST_HOURS) | {"not": text(r"0*\.?0*")})
@@ -139,7 +139,7 @@ def key_schemas():
         RUNNING.kind: ("Limits over running guests.", within(RUNNING)),
         keys.PRIVATE_DISK: ("GiB on the user's private storage. Needs `private-storage`.", sized(DISK, ref("amount"))),
         "allowed-nodes": ("The only nodes that guests may be on.", listed(node)),
-        "allowed-storages": ("The only storages that volumes may be on.", listed(name(names.STORAGE))),
+        "allowed-storages": ("The only storages that volumes may be on.", storages),
         "allowed-bridges": (
             "The only bridges and VNets to use, and granted: vmbr0, or with VLAN tags vmbr0/20 or vmbr0/100-109.",
             listed(name(names.BRIDGE)),
@@ -166,10 +166,12 @@ def key_schemas():
         keys.FORMERLY: ("The user's earlier id, whose pool they take over. Needs `pool`.", ref("user")),
         keys.MEMBERS: ("The users who share it.", listed(ref("user"))),
         keys.MEMBER_GROUPS: ("Proxmox groups whose members share it.", groups),
+        "media-storages": ("Storages to read ISO images and container templates from.", storages),
+        "upload-storages": ("Shared storages to upload ISO images and container templates to.", storages),
+        "backup-storages": ("Storages to back up to.", storages),
+        "templates": ("VMIDs that may be cloned.", listed(vmid)),
+        "migrate": ("Whether guests may be migrated between nodes.", BOOLEAN),
     }
-    for key in filter(None, (kind.key for kind in grants.GRANTS)):
-        item = name(key.item) if isinstance(key.item, names.Name) else vmid
-        table[key.name] = (key.meaning, listed(item) if key.item else BOOLEAN)
     return {**dimension_schemas(TOTAL), **{key: described(*entry) for key, entry in table.items()}}
 
 
@@ -192,7 +194,7 @@ def build():
         "type": {"enum": list(parser.DEFAULT_HEADROOM)},
         "parent": name(names.DATASET),
         "nodes": ref("allowed-nodes"),
-        "headroom-percent": number("number", most=parser.MOST_HEADROOM),
+        "headroom-percent": number("number", most=parser.headroom.most),
         "sparse": BOOLEAN,
     }
     folder = name(names.FOLDER)

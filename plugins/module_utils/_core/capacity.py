@@ -10,7 +10,7 @@ from decimal import Decimal
 from .amounts import MILLI
 from .dimensions import CORES, MEMORY
 from .errors import QuotaError
-from .meters import Amounts, Limits, Meter
+from .meters import Amounts, Dimension, Limits, Meter
 from .scopes import capacity_of, on_node
 
 LEAST_FACTOR = 0.1
@@ -26,8 +26,8 @@ def on_capacity(amounts: Amounts, node: str) -> Amounts:
     }
 
 
-def load_on(node: str, cores: int, memory: int) -> Amounts:
-    return {Meter(CORES, scope=capacity_of(node)): cores, Meter(MEMORY, scope=capacity_of(node)): memory}
+def load_on(node: str, cores: int, memory: int, cpu_dimension: Dimension = CORES) -> Amounts:
+    return {Meter(cpu_dimension, scope=capacity_of(node)): cores, Meter(MEMORY, scope=capacity_of(node)): memory}
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class HostSettings:
         }
         return [f"{name} is {getattr(self, name)}: {risk}" for name, risk in risks.items() if getattr(self, name) > 1]
 
-    def capacity(self, host: str, cpus: int, memory_bytes: int) -> Limits:
+    def capacity(self, host: str, cpus: int, memory_bytes: int, cpu_dimension: Dimension = CORES) -> Limits:
         # Through the decimal text, since 100 x 0.29 is 28.999... in binary.
         cores = int(cpus * MILLI * Decimal(str(self.cpu_overbooking_factor)))
         memory = int(memory_bytes * Decimal(str(self.memory_overbooking_factor)))
-        return Limits(load_on(host, cores, memory))
+        return Limits(load_on(host, cores, memory, cpu_dimension))

@@ -23,7 +23,7 @@ class Repeat(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """Its code, account and `about` say which finding it is from one run to the next. Its message may change."""
+    """One fault. Its code, account and `about` identify it from one run to the next; its message may change."""
 
     code: str
     severity: str
@@ -49,7 +49,7 @@ def summarised(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Each once, the most severe first."""
+    """Sort findings, the most severe first, and drop copies."""
     return sorted(set(findings), key=lambda f: (SEVERITIES.index(f.severity), f.code, f.user or "", f.message))
 
 
@@ -72,7 +72,7 @@ def _one_for_many_places(findings: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def one_per_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """Merge those of several accounts. Mere information stays with each account until there are many."""
+    """Merge the findings that have one cause. Mere information stays with each account until there are many."""
     alike = defaultdict(list)
     for each in findings:
         if each.cause:
@@ -88,6 +88,11 @@ def one_per_cause(findings: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def some(names: Collection[object], most: int = _MOST_NAMED) -> str:
-    """The first few, so that a message stays one line on a large cluster."""
+    """List the first few names, so that a message stays one line on a large cluster."""
     more = len(names) - most
     return ", ".join(map(str, list(names)[:most])) + (f" and {more} more" if more > 0 else "")
+
+
+def same_for(others: Collection[object]) -> str:
+    """The end of a message that stands for these others too."""
+    return f" (the same for {len(others)} more)" if others else ""

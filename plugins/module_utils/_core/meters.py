@@ -60,7 +60,7 @@ Amounts: TypeAlias = Mapping[Meter, int]
 
 @dataclass(frozen=True)
 class Limits:
-    """Whatever is not listed here is unlimited: a parser writes out each denial that silence implies."""
+    """Limits by meter. One that is not listed is unlimited: a parser writes out each denial that silence implies."""
 
     listed: Mapping[Meter, Limit] = field(default_factory=dict)
 
@@ -74,4 +74,5 @@ class Limits:
         return UNLIMITED if limit is None else limit
 
     def bind(self, amounts: Amounts) -> bool:
+        """Whether any of these meters has a limit."""
         return any(self.of(meter) is not UNLIMITED for meter in amounts)

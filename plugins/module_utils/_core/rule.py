@@ -22,16 +22,15 @@ class Budget:
     accounts: Collection[str] | None  # whose holds count; None for everyone's
     guests: Mapping[str, Amounts] = field(default_factory=dict)  # each guest's part of `used`
     group: str | None = None
-    included: Amounts = field(
-        default_factory=dict
-    )  # the growth that is in `used` already, as of a guest changing hands
+    # The growth that is in `used` already, as of a guest that changes hands.
+    included: Amounts = field(default_factory=dict)
 
     def covers(self, account: str) -> bool:
         return self.accounts is None or account in self.accounts
 
 
 def violations(own: Claim, growth: Amounts, budgets: Iterable[Budget], holds: Collection[Claim]) -> Iterator[Violation]:
-    """On every meter that the request grows, `used + held + growth <= limit` must hold in every budget."""
+    """Find where `used + held + growth <= limit` fails, on each meter that the request grows, in each budget."""
     for budget in budgets:
         others = (claim for claim in holds if budget.covers(claim.account))
         promised = held(others, own, budget.guests)

@@ -14,7 +14,7 @@ _SIZE = re.compile(r"([+-]?[0-9]{0,30}\.?[0-9]{1,30})\s?(?:([kmgtp])i?b?|b)", re
 
 
 def split_size(value: object) -> tuple[str, int] | None:
-    """The digits, and the bytes that their unit stands for. None for anything but a number with a unit."""
+    """Split a size into its digits and the bytes of its unit. None for anything but a number with a unit."""
     match = _SIZE.fullmatch(" ".join(value.split())) if isinstance(value, str) else None
     return (match[1], KIB ** _PREFIXES.index((match[2] or "").lower())) if match else None
 

@@ -23,7 +23,7 @@ _PLACES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Violation:
-    """Figures are in the policy's units. They are None where a rule is broken that has none, such as a pin."""
+    """One reason for a denial. Figures are in the policy's units, or None for a rule that has none, such as a pin."""
 
     dimension: str
     scope: str = str(TOTAL)
@@ -32,6 +32,12 @@ class Violation:
     held: float | None = None
     requested: float | None = None
     message: str
+
+    @classmethod
+    def on(cls, meter: Meter, scope: str, message: str, **amounts: int) -> Violation:
+        """Make one for a meter. `amounts` are any of `limit`, `used`, `held` and `requested`."""
+        figures = {name: meter.dimension.figure(amount) for name, amount in amounts.items()}
+        return cls(dimension=meter.name, scope=scope, message=message, **figures)
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Verdict:
 
 
 def number(meter: Meter, amount: int) -> str:
-    """Short, but never so short that an amount which is not whole looks whole."""
+    """Write an amount in the policy's unit: short, but never so short that one which is not whole looks whole."""
     figure = meter.dimension.figure(amount)
     if isinstance(figure, int):
         return str(figure)
@@ -110,24 +116,11 @@ def does_not_fit(
         message += ' (the limits for running guests hold for these too: turn "Start at boot" off for one)'
     elif limit == 0 and not meter.scope.is_a(CAPACITY):
         message += f" ({_not_granted(meter, limits)})"
-    figure = meter.dimension.figure
-    return Violation(
-        dimension=meter.name,
-        scope=scope_name(meter, group),
-        limit=figure(limit),
-        used=figure(used),
-        held=figure(held),
-        requested=figure(requested),
-        message=message,
-    )
+    scope = scope_name(meter, group)
+    return Violation.on(meter, scope, message, limit=limit, used=used, held=held, requested=requested)
 
 
 def over_limit(user: str, meter: Meter, group: str | None, *, limit: int, used: int) -> Violation:
-    return Violation(
-        dimension=meter.name,
-        scope=scope_name(meter, group),
-        limit=meter.dimension.figure(limit),
-        used=meter.dimension.figure(used),
-        message=f"{user}: uses {number(meter, used)} {noun(meter, used)}{place(meter, group)}, "
-        f"over the limit of {number(meter, limit)}",
-    )
+    uses = f"uses {number(meter, used)} {noun(meter, used)}{place(meter, group)}"
+    message = f"{user}: {uses}, over the limit of {number(meter, limit)}"
+    return Violation.on(meter, scope_name(meter, group), message, limit=limit, used=used)

@@ -150,19 +150,15 @@ def _budget(limits: Limits, workspaces: Collection[Workspace], host: Host, users
 
 
 def _storage_used_up(user: str, limits: Limits, storage: Amounts) -> Iterator[Violation]:
-    """No storage is reserved, so a new workspace is denied only when none is left."""
+    """Deny a new workspace if no storage is left at all, since none is reserved for it."""
     for meter, used in storage.items():
         limit = limits.of(meter)
         if limit is not UNLIMITED and used >= limit:
-            yield Violation(
-                dimension=meter.name,
-                limit=STORAGE.figure(limit),
-                used=STORAGE.figure(used),
-                held=0,
-                requested=0,
-                message=f"{user}: no storage is left for another workspace: {number(meter, used)} of "
-                f"{number(meter, limit)} GiB are in use. Delete files or a workspace, or raise storage_gib",
+            message = (
+                f"{user}: no storage is left for another workspace: {number(meter, used)} of "
+                f"{number(meter, limit)} GiB are in use. Delete files or a workspace, or raise storage_gib"
             )
+            yield Violation.on(meter, str(meter.scope), message, limit=limit, used=used, held=0, requested=0)
 
 
 def _unenforced(user: str, host: Host, settings: PodmanSettings) -> Iterator[Violation]:

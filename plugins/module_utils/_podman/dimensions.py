@@ -51,7 +51,7 @@ def amounts(footprint: Footprint, host: str) -> dict[Meter, int]:
 
 
 def usage_document(used: Amounts) -> dict[str, Any]:
-    """Storage that was not measured is None, never 0."""
+    """Usage as modules return it. Storage that was not measured is None, never 0."""
     document: dict[str, Any] = {each.usage_key: each.figure(used.get(Meter(each), 0)) for each in DIMENSIONS}
     if Meter(STORAGE) not in used:
         document[STORAGE.usage_key] = None

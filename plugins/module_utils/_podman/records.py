@@ -52,7 +52,7 @@ class Record:
 
 
 def parse_quota(value: object, place: str) -> dict[str, float] | None:
-    """A quota that names no limit is no quota, so that an empty one never grants everything."""
+    """Read a quota. One that names no limit is None, so that an empty one never grants everything."""
     given = keyed(value, _LIMITS, place)
     if not given:
         return None
@@ -67,7 +67,7 @@ def _figure(dimension: Dimension, value: object, place: str) -> float:
 
 
 def parse_users(users: object) -> dict[str, Record]:
-    """Every user's mistake is reported, not only the first user's."""
+    """Read each user's record, and report the mistakes of all of them at once."""
     if not isinstance(users, Mapping):
         raise QuotaError("users must map each user's name to their quota, such as `alice: {cpus: 4}`")
     records, problems = {}, []

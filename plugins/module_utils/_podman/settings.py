@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core.capacity import HostSettings
-from .._core.dimensions import CORES
 from .._core.errors import QuotaError
 from .._core.meters import Limits
 from .client import Host
@@ -34,13 +33,7 @@ class PodmanSettings(HostSettings):
 
     def limits(self, host: Host) -> Limits:
         """The host's capacity, with cores called CPUs as they are in a quota."""
-        capacity = self.capacity(host.name, host.cpus, host.memory).listed
-        return Limits(
-            {
-                meter._replace(dimension=CPUS) if meter.dimension is CORES else meter: limit
-                for meter, limit in capacity.items()
-            }
-        )
+        return self.capacity(host.name, host.cpus, host.memory, CPUS)
 
 
 def seeded() -> PodmanSettings:

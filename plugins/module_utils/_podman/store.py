@@ -65,7 +65,7 @@ class Store:
         self._database = database
 
     def settings(self) -> PodmanSettings:
-        """The first call makes the record, from the environment."""
+        """Read the settings. If there are none yet, store those that the environment gives."""
         if stored := self.stored_settings():
             return stored
         self.put_settings(settings := seeded())
@@ -102,7 +102,7 @@ class Store:
         self._database.execute("DELETE FROM holds WHERE id = ?", (hold.id,))
 
     def events(self) -> list[dict[str, Any]]:
-        """The latest ones, oldest first."""
+        """The latest audit events, oldest first."""
         return list(self._load(dict, "SELECT document FROM events ORDER BY id DESC LIMIT ?", EVENTS_RETURNED))[::-1]
 
     def _audit(self, event: str, user: str | None, old: Any, new: Any) -> Change | None:
@@ -126,7 +126,7 @@ class Store:
 
 @contextmanager
 def open_store(state_path: str, *, write: bool) -> Iterator[Store]:
-    """To write is to hold the lock until the block ends. Otherwise the block gets a copy, and its changes are lost."""
+    """Open the state file: locked until the block ends if it is to `write`, or else a copy whose changes are lost."""
     path = Path(state_path)
     if not path.is_absolute():  # tasks that start in different folders would each count alone
         raise QuotaError(f"state_path must be an absolute path, not {state_path!r}")

@@ -27,11 +27,9 @@ def user_name(value: object) -> str:
 def number(
     value: object, place: str, *, fractional: bool = True, most: int = values.GREATEST_NUMBER, unit: int = 1
 ) -> Fraction:
-    wanted = "a number" if fractional else "a whole number"
+    read = values.Number("a number" if fractional else "a whole number", 0, most, fractional, values.size_unit(unit))
     try:
-        return Fraction(
-            str(values.number(value, wanted, most=most, fractional=fractional, unit=values.size_unit(unit)))
-        )
+        return Fraction(str(read(value)))
     except BadValueError as error:
         raise QuotaError(f"{place} {error}") from error
 

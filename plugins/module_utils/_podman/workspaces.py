@@ -42,7 +42,7 @@ def labels_for(user: str, size: Size) -> dict[str, str]:
 
 
 def owner_of(container: Container) -> str | None:
-    """None for a container that is no workspace."""
+    """The user in its labels: empty if that label is missing, and None for a container that is no workspace."""
     return container.labels.get(OWNER, "") if container.labels.get(MANAGED) == "true" else None
 
 
@@ -69,7 +69,7 @@ def limits_of(podman: Podman, host: Host, container: Container) -> Size:
 
 
 def charged_size(size: Size, host: Host) -> Size:
-    """A workspace without a limit could take the whole host, so it is charged that."""
+    """Fill in a missing limit with the size of the host, all of which such a workspace could take."""
     return Size(size.cores or host.cpus * MILLI, size.memory or host.memory)
 
 

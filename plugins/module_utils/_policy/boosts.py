@@ -14,19 +14,36 @@ from .._core.meters import Limits, Meter
 from .model import Boost, Group, Origin, Quotas, Record
 
 
-def active(record: Record, day: date) -> list[Boost]:
-    return [boost for boost in record.boosts if boost.first <= day <= boost.last]
+def active(boosts: Iterable[Boost], day: date) -> list[Boost]:
+    return [boost for boost in boosts if boost.first <= day <= boost.last]
+
+
+def peak(boosts: Collection[Boost], meter: Meter, first: date, last: date) -> int:
+    """The most that these boosts add to a meter on any one day from `first` through `last`."""
+    # The sum rises only on a day when a boost starts.
+    days = {first, *(boost.first for boost in boosts if first <= boost.first <= last)}
+    return max(sum(boost.amounts.get(meter, 0) for boost in active(boosts, day)) for day in days)
+
+
+def highest(record: Record, meter: Meter, today: date) -> int:
+    """The most that the record's boosts add to a meter on any one day from today on."""
+    return peak(record.boosts, meter, today, date.max)
 
 
 def on_day(record: Record, day: date) -> Record:
     """The record with that day's boosts added to its `limits` and its `document`. Never publish the result."""
-    return _raised(record, add(boost.amounts for boost in active(record, day)))
-
-
-def highest(record: Record, meter: Meter, today: date) -> int:
-    """The most that boosts add to this meter on any one day from today on."""
-    starts = {max(boost.first, today) for boost in record.boosts}
-    return max((sum(boost.amounts.get(meter, 0) for boost in active(record, day)) for day in starts), default=0)
+    listed = dict(record.limits.listed)
+    document: dict[str, Any] = dict(record.document)
+    for meter, amount in add(boost.amounts for boost in active(record.boosts, day)).items():
+        if (limit := record.limits.of(meter)) is UNLIMITED:
+            continue
+        listed[meter] = limit + amount
+        dimension, figure = meter.dimension, meter.dimension.figure(limit + amount)
+        if dimension.itemised or dimension.nested:
+            document[dimension.key] = {**(document.get(dimension.key) or {}), meter.item or meter.scope.kind: figure}
+        else:
+            document[dimension.key] = figure
+    return replace(record, limits=Limits(listed), document=document)
 
 
 class Boosted(Quotas):
@@ -59,18 +76,3 @@ class Boosted(Quotas):
 
     def origin(self, account: str) -> Origin:
         return self.unboosted.origin(account)
-
-
-def _raised(record: Record, amounts: Mapping[Meter, int]) -> Record:
-    listed = dict(record.limits.listed)
-    document: dict[str, Any] = dict(record.document)
-    for meter, amount in amounts.items():
-        if (limit := record.limits.of(meter)) is UNLIMITED:
-            continue
-        listed[meter] = limit + amount
-        dimension, figure = meter.dimension, meter.dimension.figure(limit + amount)
-        if dimension.itemised or dimension.nested:
-            document[dimension.key] = {**(document.get(dimension.key) or {}), meter.item or meter.scope.kind: figure}
-        else:
-            document[dimension.key] = figure
-    return replace(record, limits=Limits(listed), document=document)

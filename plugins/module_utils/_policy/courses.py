@@ -28,7 +28,7 @@ def person_of(record: Record) -> str | None:
 
 
 def check_name(parts: Mapping[str, Any], top: Place) -> None:
-    """The policy's name goes into those of its separate accounts, and is that of its budget."""
+    """Check that the policy's name can go into those of its separate accounts, and be that of its budget."""
     name = parts.get("name")
     for key in filter(parts.get, (SEPARATE, BUDGET)):
         if name is None:
@@ -46,7 +46,7 @@ def check_name(parts: Mapping[str, Any], top: Place) -> None:
 
 
 def separate_accounts(policy: str, users: Iterable[str], projects: Collection[str], at: Place) -> dict[str, str]:
-    """Each user's account."""
+    """Name each user's separate account, and report a name that is not legal or is taken."""
     owners = {accounts.of_project(name): f"projects.{name}" for name in projects}
     found = {}
     for user in users:

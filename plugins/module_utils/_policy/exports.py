@@ -21,7 +21,7 @@ _PROXY_DIMENSIONS = (CORES, MEMORY, INSTANCES)
 
 
 def resolved_document(policy: Policy) -> dict[str, Any]:
-    """Without tiers, defaults or rosters. It parses to the same policy."""
+    """Write the policy out without tiers, defaults or rosters. The result parses to the same policy."""
     document: dict[str, Any] = {"version": 0, "groups": {}, "users": {}}
     if policy.name:
         document["name"] = policy.name
@@ -49,7 +49,7 @@ def resolved_document(policy: Policy) -> dict[str, Any]:
 
 
 def proxy_document(policy: Policy) -> dict[str, Any]:
-    """Never allows more than the policy does, in the dimensions that the proxy knows. It knows no projects."""
+    """Write the users out for the proxy, which knows no projects. In its dimensions they never get more than here."""
     at = Place("users")
     users = {user: _proxy_record(policy.records[user], at / user) for user in policy.users}
     at.raise_problems()
@@ -78,7 +78,7 @@ def _proxy_record(record: Record, at: Place) -> dict[str, Any]:
 
 
 def _proxy_limits(limits: Limits, storages: Iterable[str], scope: Scope) -> dict[str, Any]:
-    """For the proxy, a node's limit takes the place of the total, and a node's storages that of all of them."""
+    """Give every limit in a scope, capped by its total: for the proxy a node's limits take the place of the totals."""
 
     def figure(dimension: Dimension, item: str = WHOLE) -> int:
         both = (limits.of(Meter(dimension, item, where)) for where in (TOTAL, scope))

@@ -38,18 +38,18 @@ def too_large(kind: str) -> str:
 
 
 def load_document(path: str | os.PathLike[str]) -> object:
-    """The paths of its rosters are relative to the file, and come back in full."""
+    """Read a policy file. The paths of its rosters are relative to the file, and come back absolute."""
     document = _read(path)
     if isinstance(document, dict) and (rosters := document.get("rosters")):
-        document["rosters"] = _anchored(rosters, Path(path).absolute().parent)
+        document["rosters"] = _with_absolute_paths(rosters, Path(path).absolute().parent)
     return document
 
 
-def _anchored(rosters: object, folder: Path) -> object:
+def _with_absolute_paths(rosters: object, folder: Path) -> object:
     if isinstance(rosters, list):
-        return [_anchored(roster, folder) for roster in rosters]
+        return [_with_absolute_paths(roster, folder) for roster in rosters]
     if isinstance(rosters, dict) and isinstance(rosters.get("file"), str):
-        return {**rosters, "file": _anchored(rosters["file"], folder)}
+        return {**rosters, "file": _with_absolute_paths(rosters["file"], folder)}
     return str(folder / rosters) if isinstance(rosters, str) and rosters.strip() else rosters
 
 
@@ -84,7 +84,7 @@ def _read(path: str | os.PathLike[str]) -> object:
 
 
 def _unseen_cause(content: bytes) -> str:
-    """Text that was pasted from a page or a mail can look right and not be, and the parser names no character."""
+    """Name a fault that text from a page or a mail can have and still look right. The parser names no character."""
     for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
         if cause := next((cause for pattern, cause in _PASTED.items() if re.match(pattern, line)), None):
             return f"; line {number} {cause}"

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 from .._core.amounts import UNLIMITED
 from .._core.dimensions import MEDIA
 from .._core.meters import Meter
+from .boosts import peak
 from .model import Boost, GroupMembers, Record
 
 
@@ -38,21 +39,13 @@ class BoostRules:
         return not member and record.is_managed_by(person, self.group_members)
 
     def last_day(self, person: str, record: Record) -> date:
-        """The latest on which a boost of theirs may end."""
-        return (
-            date.max if person in self.admins else date.fromordinal(self.today.toordinal() + record.manager_boosts.days)
-        )
+        """The last day on which a boost of theirs may end."""
+        return date.max if person in self.admins else self.today + timedelta(record.manager_boosts.days)
 
     def room(self, record: Record, others: Iterable[GivenBoost], first: date, last: date) -> dict[Meter, int]:
         """What managers can add beside `others`, on every day from `first` through `last` that is not past."""
         capped, first = [boost for boost in others if boost.author not in self.admins], max(first, self.today)
-        # The sum rises only on a day when a boost starts.
-        days = {first, *(boost.first for boost in capped if first <= boost.first <= last)}
-        by_day = [[boost for boost in capped if boost.first <= day <= boost.last] for day in days]
-        return {
-            meter: cap - max(sum(boost.amounts.get(meter, 0) for boost in boosts) for boosts in by_day)
-            for meter, cap in record.manager_boosts.amounts.items()
-        }
+        return {meter: cap - peak(capped, meter, first, last) for meter, cap in record.manager_boosts.amounts.items()}
 
     def counted(self, record: Record, given: Iterable[GivenBoost]) -> list[GivenBoost]:
         """The boosts that count from today on. A manager's is cut to what those before it leave of the cap."""

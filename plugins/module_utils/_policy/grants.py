@@ -2,42 +2,33 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The table of grants: what a record lets its self-service users do, beside using its pool.
 
-Parsing, rosters, the schema, the roles, provisioning and the audit all follow it.
+The roles, provisioning and the audit all follow it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from .._core.dimensions import PCI
-from . import names, networks, values
+from . import networks
 from .model import Record
-from .places import Reader
 
 STORAGES: Final = "/storage"
 BRIDGES: Final = "/sdn/zones"  # a bridge's path goes on with its zone, which only the cluster knows
 
-
-class Key(NamedTuple):
-    """A key of a record that does nothing but grant."""
-
-    name: str
-    item: Reader | None  # reads an entry of its list; None for `true` or `false`
-    meaning: str
+Targets: TypeAlias = Callable[[Record], Iterable[str]]
 
 
 class GrantKind(NamedTuple):
     role: str
     privileges: str
     root: str  # the ACL path beneath which it is granted
-    key: Key | None = None
-    targets: Callable[[Record], Iterable[object]] | None = None  # unless they are just what its key lists
+    targets_of: Targets  # the last parts of the paths on which a record calls for this role
 
-    def targets_of(self, record: Record) -> list[str]:
-        """The last parts of the paths on which the record calls for this role."""
-        listed = record.document.get(self.key.name, ()) if self.key else ()
-        return [*map(str, self.targets(record) if self.targets else listed)]
+
+def _listed_under(key: str) -> Targets:
+    return lambda record: map(str, record.document.get(key, ()))
 
 
 def _disk_storages(record: Record) -> Iterable[str]:
@@ -49,7 +40,7 @@ def _media_storages(record: Record) -> Iterator[str]:
 
 
 def _mappings(record: Record) -> list[str]:
-    """Only root can attach a device by its address, so an address grants nothing."""
+    """List the PCI mappings that the record may use. An address grants nothing, as only root can attach one."""
     boosts = [*record.document.get("boosts", ()), record.document.get("manager-boosts", {})]
     sections = [record.document, *record.document.get("nodes", {}).values(), *boosts]
     counts = (section[PCI.key] for section in sections if isinstance(section.get(PCI.key), Mapping))
@@ -57,53 +48,28 @@ def _mappings(record: Record) -> list[str]:
     return sorted(device for device in devices if ":" not in device)
 
 
-DISKS: Final = GrantKind("UQ-Storage", "Datastore.AllocateSpace Datastore.Audit", STORAGES, targets=_disk_storages)
-MEDIA: Final = GrantKind(
-    "UQ-Media",
-    "Datastore.Audit",
-    STORAGES,
-    Key("media-storages", names.STORAGE, "Storages to read ISO images and container templates from."),
-    _media_storages,
-)
+DISKS: Final = GrantKind("UQ-Storage", "Datastore.AllocateSpace Datastore.Audit", STORAGES, _disk_storages)
+MEDIA: Final = GrantKind("UQ-Media", "Datastore.Audit", STORAGES, _media_storages)
 UPLOADS: Final = GrantKind(
-    "UQ-Upload",
-    "Datastore.AllocateTemplate Datastore.Audit",
-    STORAGES,
-    Key("upload-storages", names.STORAGE, "Shared storages to upload ISO images and container templates to."),
+    "UQ-Upload", "Datastore.AllocateTemplate Datastore.Audit", STORAGES, _listed_under("upload-storages")
 )
 PRIVATE_MEDIA: Final = GrantKind(
     "UQ-PrivateMedia",
     "Datastore.Allocate Datastore.AllocateTemplate Datastore.Audit",  # Proxmox wants the first to delete a file
     STORAGES,
-    targets=lambda record: filter(None, [record.private_media]),
+    lambda record: filter(None, [record.private_media]),
 )
 BACKUP_STORAGES: Final = GrantKind(
-    "UQ-BackupStorage",
-    "Datastore.AllocateSpace Datastore.Audit",
-    STORAGES,
-    Key("backup-storages", names.STORAGE, "Storages to back up to."),
+    "UQ-BackupStorage", "Datastore.AllocateSpace Datastore.Audit", STORAGES, _listed_under("backup-storages")
 )
-TEMPLATES: Final = GrantKind(
-    "UQ-Template", "VM.Audit VM.Clone", "/vms", Key("templates", values.vmid, "VMIDs that may be cloned.")
-)
-NETWORKS: Final = GrantKind(
-    "UQ-Net", "SDN.Use", BRIDGES, targets=lambda record: networks.expanded(record.pins.bridges or ())
-)
-MAPPINGS: Final = GrantKind("UQ-Mapping", "Mapping.Audit Mapping.Use", "/mapping/pci", targets=_mappings)
+TEMPLATES: Final = GrantKind("UQ-Template", "VM.Audit VM.Clone", "/vms", _listed_under("templates"))
+NETWORKS: Final = GrantKind("UQ-Net", "SDN.Use", BRIDGES, lambda record: networks.expanded(record.pins.bridges or ()))
+MAPPINGS: Final = GrantKind("UQ-Mapping", "Mapping.Audit Mapping.Use", "/mapping/pci", _mappings)
 MIGRATION: Final = GrantKind(
-    "UQ-Migrate",
-    "VM.Migrate",
-    "/pool",
-    Key("migrate", None, "Whether guests may be migrated between nodes."),
-    lambda record: [record.pool] if record.document.get("migrate") else [],
+    "UQ-Migrate", "VM.Migrate", "/pool", lambda record: [record.pool] if record.document.get("migrate") else []
 )
 
 GRANTS: Final = [DISKS, MEDIA, UPLOADS, PRIVATE_MEDIA, BACKUP_STORAGES, TEMPLATES, NETWORKS, MAPPINGS, MIGRATION]
-
-
-def grant_keys() -> dict[str, Reader]:
-    keys = (kind.key for kind in GRANTS if kind.key)
-    return {key.name: values.listed(key.item) if key.item else values.boolean for key in keys}
 
 
 def named_storages(record: Record) -> list[str]:

@@ -13,10 +13,9 @@ from .._core.dimensions import DIMENSIONS, DISK, PCI
 from .._core.meters import Dimension
 from .._core.scopes import NODE, PER_GUEST, RUNNING, TOTAL, Scope
 from . import names, networks, values
-from .grants import grant_keys
 from .leases import LEASE, read_lease
 from .places import BadValueError, Place, Reader, named, numbered, section, shown
-from .values import NO_LIMIT, listed, or_unlimited
+from .values import MOST_DAYS, NO_LIMIT, Number, listed, or_unlimited
 
 PRIVATE_DISK = "private-disk-gib"
 MEMBERS = "members"
@@ -39,7 +38,7 @@ def item_name(dimension: Dimension) -> names.Name:
 
 
 def is_allow_list(dimension: Dimension) -> bool:
-    """Every item is allowed until some are listed, so listing them without figures already says something."""
+    """Whether its items can be listed without figures: all are allowed until some are listed."""
     return dimension.itemised and dimension.absent is UNLIMITED
 
 
@@ -111,7 +110,7 @@ def limit_keys() -> dict[str, Reader]:
 
 
 def _amount_keys() -> dict[str, Reader]:
-    """A boost adds amounts to totals, so it has no scopes, no allow-lists and no `unlimited`."""
+    """The amounts that a boost can add. It adds to totals, so it has no scopes, allow-lists or `unlimited`."""
 
     def amount(dimension: Dimension) -> Reader:
         figure = values.amount(dimension)
@@ -131,11 +130,7 @@ def boost_keys() -> dict[str, Reader]:
 
 
 def manager_boost_keys() -> dict[str, Reader]:
-    return {DAYS: _boost_days, **_amount_keys()}
-
-
-def _boost_days(value: object, _at: Place) -> int:
-    return int(values.number(value, "a number of days", least=1, most=values.MOST_DAYS))
+    return {DAYS: Number("a number of days", least=1, most=MOST_DAYS), **_amount_keys()}
 
 
 def read_boost(value: object, at: Place) -> dict[str, Any]:
@@ -175,9 +170,13 @@ def record_keys(*without: str) -> dict[str, Reader]:
         "allowed-storages": or_unlimited(listed(names.STORAGE)),
         "allowed-bridges": or_unlimited(listed(networks.entry)),
         "vmid-range": or_unlimited(values.vmid_range),
-        **grant_keys(),
+        "media-storages": listed(names.STORAGE),
+        "upload-storages": listed(names.STORAGE),
+        "backup-storages": listed(names.STORAGE),
+        "templates": listed(values.VMID),
+        "migrate": values.boolean,
         "expires": values.last_day,
-        GRACE_DAYS: values.days,
+        GRACE_DAYS: Number("a number of days", most=MOST_DAYS),
         LEASE: read_lease,
         BOOSTS: numbered(read_boost),
         MANAGERS: listed(names.user),

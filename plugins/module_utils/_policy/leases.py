@@ -17,14 +17,14 @@ MOST_HOURS = 24 * values.MOST_DAYS
 
 
 def _hours(value: object, _at: Place) -> float:
-    hours = values.number(value, f"a number of hours or `{values.NO_LIMIT}`", most=MOST_HOURS, fractional=True)
+    hours = values.Number(f"a number of hours or `{values.NO_LIMIT}`", most=MOST_HOURS, fractional=True)(value)
     if hours * 3600 < 1:
         raise BadValueError(f"would shut each guest down at once; for no lease, write `{values.NO_LIMIT}`")
     return hours
 
 
 def read_lease(value: object, at: Place) -> Any:
-    """A bare number is `hours`. A bare `unlimited` lifts all of a tier's lease."""
+    """Read `lease`. A bare number is `hours`, and a bare `unlimited` lifts all of a tier's lease."""
     if isinstance(value, Mapping):
         return section(dict.fromkeys((HOURS, PCI_HOURS), values.or_unlimited(_hours)))(value, at)
     return values.NO_LIMIT if values.is_word(value, values.NO_LIMIT) else {HOURS: _hours(value, at)}

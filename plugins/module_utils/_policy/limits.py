@@ -18,13 +18,9 @@ from .keys import is_allow_list
 from .values import NO_LIMIT, Figure
 
 
-def group_limits(document: Mapping[str, Any]) -> Limits:
-    """Only what is named is limited."""
-    return Limits(_named(document))
-
-
 def record_limits(document: Mapping[str, Any]) -> Limits:
-    limits = _named(document)
+    """The limits that a record names, and those that follow from what it leaves out."""
+    limits = named_limits(document)
     for dimension in DIMENSIONS:
         rest = Meter(dimension, ANY if dimension.itemised else WHOLE)
         if dimension.key not in document:
@@ -41,7 +37,7 @@ def record_limits(document: Mapping[str, Any]) -> Limits:
 
 
 def boost_amounts(boost: Mapping[str, Any]) -> dict[Meter, int]:
-    return {meter: amount for meter, amount in _named(boost).items() if amount is not UNLIMITED and amount}
+    return {meter: amount for meter, amount in named_limits(boost).items() if amount is not UNLIMITED and amount}
 
 
 def above_totals(limits: Limits) -> Iterator[tuple[str, str]]:
@@ -58,7 +54,8 @@ def above_totals(limits: Limits) -> Iterator[tuple[str, str]]:
             )
 
 
-def _named(document: Mapping[str, Any]) -> dict[Meter, Limit]:
+def named_limits(document: Mapping[str, Any]) -> dict[Meter, Limit]:
+    """The limits that the keys name. For a group those are all: whatever else is unlimited."""
     sections = {TOTAL: document} | {scope: document.get(scope.kind, {}) for scope in (PER_GUEST, RUNNING)}
     sections.update((on_node(node), section) for node, section in document.get("nodes", {}).items())
     return {

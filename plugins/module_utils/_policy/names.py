@@ -89,7 +89,7 @@ def project_account(value: object, at: Place) -> str:
 
 
 def account(value: object, at: Place) -> str:
-    """`alice@ldap` or `project vision-lab`."""
+    """Read an account's name: `alice@ldap` or `project vision-lab`."""
     project = accounts.project_of(value.strip()) if isinstance(value, str) else None
     return user(value, at) if project is None else project_account(project, at)
 
@@ -105,6 +105,7 @@ def is_reserved(pool: str) -> bool:
 
 
 def login(user: str) -> str:
+    """A user id without its realm."""
     return user.rpartition("@")[0]
 
 

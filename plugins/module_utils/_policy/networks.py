@@ -27,13 +27,13 @@ def entry(value: object, at: Place) -> str:
 
 
 def tags_in(text: str) -> range:
-    """Of `20` or `100-109`."""
+    """The VLAN tags that `20` or `100-109` stands for."""
     first, _, last = text.partition("-")
     return range(int(first), min(int(last or first), HIGHEST_TAG) + 1)
 
 
 def expanded(entries: Iterable[str]) -> list[str]:
-    """With each range written out, tag by tag."""
+    """The entries with each range written out, tag by tag."""
     parts = (each.partition("/") for each in entries)
     return [f"{bridge}{slash}{tag}" for bridge, slash, tags in parts for tag in (tags_in(tags) if slash else [""])]
 

@@ -5,12 +5,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from .._core.dimensions import DIMENSIONS, MEDIA
+from .._core.findings import same_for
+from .._core.grouping import grouped
 from . import accounts, courses, names, values
 from .conflicts import place_of, report_conflicts
 from .keys import (
@@ -29,11 +31,11 @@ from .limits import above_totals
 from .model import CEPH, ZFS, Group, GroupMembers, Policy, PrivateMedia, PrivateStorage, Record
 from .places import MOST_ENTRIES, BadValueError, Place, Reader, is_blank, named, numbered, section, shown, suggestion
 from .records import Layer, check_size, record_warnings, resolve_group, resolve_record
-from .roster import roster_records
+from .roster import read_rows
 from .roster_files import FILE, Entry, email_addresses, roster, roster_entries
 
 HEADROOM = "headroom-percent"
-MOST_HEADROOM = 1000
+headroom = values.Number("a number", most=1000, fractional=True)
 # Ceph notices late that a pool is full, and then hangs its guests.
 DEFAULT_HEADROOM = {ZFS: 0, CEPH: 25}
 _NO_SUCH_GROUP = "the cluster has no such group; create it, or sync the realm first"
@@ -42,7 +44,7 @@ Rosters: TypeAlias = Sequence[tuple[Layer, Sequence[Entry]]]  # each entry of `r
 
 
 def parse_policy(document: object, group_members: GroupMembers | None = None, folders: Sequence[str] = ()) -> Policy:
-    """Raises PolicyError with every problem at once. Rosters are looked for in `folders`, or in the current one."""
+    """Resolve a policy, or raise PolicyError with all its problems. Rosters are in `folders`, or the current one."""
     top = Place()
     parts = _read_parts(document, top)
     rosters = [(given, roster_entries(given, folders or ["."], top)) for given in parts.get("rosters", ())]
@@ -86,7 +88,7 @@ def parse_policy(document: object, group_members: GroupMembers | None = None, fo
 
 
 def parse_record(account: object, spec: object) -> Record:
-    """A record on its own: it has no tier to start from, and its private storage must exist already."""
+    """Resolve a record on its own. It has no tier to start from, and its private storage must exist already."""
     top = Place()
     at = place_of(account, top) if isinstance(account, str) else top / "users" / account
     name = at.read(names.account, account) or "unnamed@pve"
@@ -103,17 +105,13 @@ def with_headroom(record: Record, percent: float) -> Record:
     return replace(record, headroom_percent=percent) if record.private_storage else record
 
 
-def policy_warnings(records: Iterable[Record], groups: Iterable[Group] = ()) -> tuple[str, ...]:
-    """A tier's flaw is one warning, however many accounts have it."""
-    places: dict[tuple[str, str], list[str]] = defaultdict(list)
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for record in records:
-        spellings[record.account.casefold()].append(record.account)
-        for warning in record_warnings(record):
-            places[warning].append(place_of(record.account, Place()).path)
+def policy_warnings(records: Collection[Record], groups: Iterable[Group] = ()) -> tuple[str, ...]:
+    """Warn about what is valid but unlikely to be meant. A tier's flaw is one warning for all of its accounts."""
+    places = grouped((warning, record.account) for record in records for warning in record_warnings(record))
+    spellings = grouped((record.account.casefold(), record.account) for record in records)
     return (
         *(
-            f"{first}.{place}: {words}" + (f" (the same for {len(others)} more)" if others else "")
+            f"{place_of(first, Place()).path}.{place}: {words}{same_for(others)}"
             for (place, words), (first, *others) in places.items()
         ),
         *(f"groups.{group.name}.{place}: {words}" for group in groups for place, words in above_totals(group.limits)),
@@ -130,12 +128,11 @@ def _has_limits(record: Record) -> bool:
 
 
 def _without_limits(users: Sequence[str]) -> Iterator[str]:
-    """As after a typing error in the id, or when the user has left the roster."""
+    """Warn about users who have no limits, as after a typing error in the id, or once they have left the roster."""
     if users:
         yield (
             f"users.{users[0]}: has no limits, and no row of a roster or Proxmox group to take them from, so nothing "
-            "is admitted; check the id, give a `tier`, or remove the entry"
-            + (f" (the same for {len(users) - 1} more)" if users[1:] else "")
+            f"is admitted; check the id, give a `tier`, or remove the entry{same_for(users[1:])}"
         )
 
 
@@ -185,7 +182,7 @@ def _users(value: object, at: Place) -> Any:
     if isinstance(value, Mapping) and all(isinstance(row, Mapping) and "user" in row for row in value.values()):
         value = list(value.values())  # what read_csv yields when it is given `key: user`
     if isinstance(value, list | tuple):
-        value = roster_records(value, at, keys)
+        value = {row.user: row.record for row in read_rows(enumerate(value, 1), at, keys)}
     elif isinstance(value, Mapping):
         value = {user: None if is_blank(spec) else spec for user, spec in value.items()}
     return named(names.user, section(keys))(value, at)
@@ -251,10 +248,6 @@ def _members(group: str, group_members: GroupMembers | None, at: Place) -> Itera
         yield from (user for member in members if (user := at.read(names.user, member)))
 
 
-def headroom(value: object, _at: Place) -> float:
-    return values.number(value, "a number", most=MOST_HEADROOM, fractional=True)
-
-
 def _private_storage(value: object, at: Place) -> PrivateStorage:
     before = len(at.problems)
     keys: dict[str, Reader] = {
@@ -297,7 +290,7 @@ def _private_media(value: object, at: Place) -> PrivateMedia:
 
 
 def _check_references(parts: Mapping[str, Any], rosters: Rosters, top: Place) -> None:
-    """Each is reported where it is written, not for every user who inherits it."""
+    """Report each missing tier or private storage where it is named, and not for every user who inherits it."""
     tiers = parts.get("tiers", {})
     layers = [(top / "defaults", parts.get("defaults", {}))]
     for part in ("tiers", "proxmox-groups", "users", "projects"):

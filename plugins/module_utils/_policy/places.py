@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -87,6 +87,13 @@ def check_length(entries: Collection[object]) -> None:
         raise BadValueError(f"has {len(entries)} entries, and the most is {MOST_ENTRIES}")
 
 
+def as_list(value: object) -> Sequence[object]:
+    if not isinstance(value, list | tuple):
+        raise BadValueError(f"must be a list, not {shown(value)}")
+    check_length(value)
+    return value
+
+
 def mapping(value: object, at: Place, read_key: Reader, reader_of: Callable[[str], Reader]) -> dict[str, Any]:
     """Each entry, under the canonical spelling of its key. A bad entry is reported and left out."""
     if value is None:
@@ -117,10 +124,7 @@ def numbered(reader: Reader) -> Reader:
     """A list whose entries have no names, so that a place counts them from 1. A single entry is a list of one."""
 
     def read(value: object, at: Place) -> list[Any]:
-        entries = [value] if isinstance(value, Mapping | str) else value
-        if not isinstance(entries, list | tuple):
-            raise BadValueError(f"must be a list, not {shown(value)}")
-        check_length(entries)
+        entries = [value] if isinstance(value, Mapping | str) else as_list(value)
         return [entry for number, item in enumerate(entries, 1) if (entry := (at / number).read(reader, item))]
 
     return read

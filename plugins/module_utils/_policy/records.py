@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 from .._core.dimensions import DIMENSIONS, DISK
+from .._core.meters import Limits
 from . import names
 from .keys import (
     BOOSTS,
@@ -26,7 +27,7 @@ from .keys import (
     PERSONAL,
     PRIVATE_DISK,
 )
-from .limits import above_totals, boost_amounts, group_limits, record_limits
+from .limits import above_totals, boost_amounts, named_limits, record_limits
 from .model import Boost, Group, ManagerBoosts, Pins, Record
 from .places import Place
 from .values import NO_LIMIT
@@ -37,7 +38,7 @@ Layer: TypeAlias = Mapping[str, Any]  # checked keys in their canonical spelling
 
 
 def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
-    """Later layers win. After a problem the record is only good for finding further problems."""
+    """Merge layers into a record; later ones win. After a problem it is only good for finding further problems."""
     personal = {key: layer[key] for layer in layers for key in PERSONAL if key in layer}
     pool = personal.get("pool") or names.default_pool(account)
     if not names.POOL.matches(pool):
@@ -86,7 +87,7 @@ def resolve_record(account: str, layers: Sequence[Layer], at: Place) -> Record:
 def resolve_group(name: str, layer: Layer, through_groups: Iterable[str] = ()) -> Group:
     document = {key: value for key, value in _settled(layer).items() if key not in (MEMBERS, MEMBER_GROUPS)}
     members = tuple(sorted({*layer.get(MEMBERS, ()), *through_groups}))
-    return Group(name, members, group_limits(document), document)
+    return Group(name, members, Limits(named_limits(document)), document)
 
 
 def check_size(layer: Layer, at: Place) -> bool:
@@ -105,7 +106,7 @@ def record_warnings(record: Record) -> Iterator[tuple[str, str]]:
 
 
 def _merged(below: Layer, above: Layer) -> dict[str, Any]:
-    """Two mappings merge key by key. Anything else replaces what is below it."""
+    """Merge two layers: mappings key by key, while anything else replaces what is below it."""
     merged = dict(below)
     for key, value in above.items():
         both = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
@@ -161,7 +162,7 @@ def _check_private_disk(pool: str, layers: Sequence[Layer], document: Layer, at:
 
 
 def _storages(*sections: Layer) -> Iterator[str]:
-    """A size of 0 takes back a tier's storage, and with it the grant."""
+    """List the storages that these give room on. A size of 0 takes back a tier's storage, and with it the grant."""
     for section in sections:
         if isinstance(disk := section.get(DISK.key), Mapping):
             yield from (storage for storage, size in disk.items() if size)

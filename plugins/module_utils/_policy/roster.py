@@ -24,15 +24,10 @@ class Row(NamedTuple):
     record: dict[str, Any]  # its cells under the keys of a record, not checked yet
 
 
-def roster_records(rows: Sequence[object], at: Place, keys: Collection[str]) -> dict[str, Any]:
-    """The same users as a mapping from user id to record."""
-    return {row.user: row.record for row in read_rows(enumerate(rows, 1), at, keys)}
-
-
 def read_rows(
     rows: Iterable[tuple[int, object]], at: Place, keys: Collection[str], *, word: str = "row", advice: str = ""
 ) -> Iterator[Row]:
-    """`word` is what the numbers count, and `advice` ends the message about an unknown column."""
+    """Read numbered rows. `word` is what the numbers count, and `advice` ends the message about an unknown column."""
     filled = [(number, row) for number, row in rows if not _is_empty(row)]
     check_length(filled)
     headers = dict.fromkeys(header for _number, row in filled if isinstance(row, Mapping) for header in row)
@@ -81,7 +76,7 @@ def _no_user_column(headers: Sequence[object]) -> str:
 
 
 def key_path(header: str) -> list[str]:
-    """`Nodes.pve1.disk_gib.my.store` is nodes, pve1, disk-gib, my.store: a last name may have dots of its own."""
+    """Split a header into keys: `Nodes.pve1.disk_gib.my.store` is nodes, pve1, disk-gib and my.store."""
     path: list[str] = []
     rest = header.lstrip("\ufeff")
     while True:

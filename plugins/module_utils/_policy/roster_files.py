@@ -13,10 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._core.findings import same_for
 from . import names
 from .files import LARGEST_FILE, too_large
 from .keys import record_keys
-from .places import BadValueError, Place, Reader, check_length, section, shown
+from .places import BadValueError, Place, Reader, as_list, section, shown
 from .records import Layer
 from .roster import USER, key_path, read_rows
 
@@ -60,17 +61,14 @@ def roster(value: object, at: Place) -> dict[str, Any] | None:
 
 
 def roster_entries(given: Mapping[str, Any], folders: Sequence[str], top: Place) -> list[Entry]:
-    """A relative path is looked for in each of `folders`."""
+    """Read the rows of one roster's file. A relative path is looked for in each of `folders`."""
     at = top / "rosters" / Path(given[FILE]).name
     return at.read(lambda _given, _at: list(_entries(given, _text(given[FILE], folders), at)), given) or []
 
 
 def _columns(value: object, at: Place) -> list[str]:
-    """Unlike other names, those of columns have spaces."""
-    listed = value.split(",") if isinstance(value, str) else value
-    if not isinstance(listed, list | tuple):
-        raise BadValueError(f"must be a list, not {shown(value)}")
-    check_length(listed)
+    """Read a list of columns. Their names have spaces, so text is split only at commas."""
+    listed = as_list(value.split(",") if isinstance(value, str) else value)
     return [column for item in listed if (column := at.read(names.COLUMN, item))]
 
 
@@ -138,12 +136,8 @@ def email_addresses(entries: Sequence[Entry]) -> tuple[dict[str, str], list[str]
         if len(address) <= _LONGEST_EMAIL and _EMAIL.fullmatch(address):
             emails.setdefault(entry.user, address)
         else:
-            bad.append(entry)
-    more = f" (the same for {len(bad) - 1} more)" if bad[1:] else ""
-    return emails, [
-        f"{each.at.path}: {shown(each.email)} is no mail address that Proxmox takes, so it is not set{more}"
-        for each in bad[:1]
-    ]
+            bad.append(f"{entry.at.path}: {shown(entry.email)} is no mail address that Proxmox takes, so it is not set")
+    return emails, [f"{bad[0]}{same_for(bad[1:])}"] if bad else []
 
 
 def _find_header(lines: Sequence[str], user_column: str) -> tuple[int, str]:
@@ -196,12 +190,12 @@ def _titles(header: Sequence[str], user_column: str, ignored: Sequence[str]) -> 
 
 
 def _is_recased(title: str) -> bool:
-    """In `Disk GiB.Tank` the capitals may be the header's style, or the storage's name."""
+    """Whether case is unclear: in `Disk GiB.Tank` the capitals may be the header's style, or the storage's name."""
     return title[0].isupper() and any(part != part.lower() for part in key_path(title))
 
 
 def _refuse_totals(rows: Sequence[tuple[int, list[str]]], user_column: int) -> None:
-    """With a `realm`, a spreadsheet's row of sums would become a user who has everyone's limits."""
+    """Refuse a spreadsheet's row of sums. With a `realm` it would become a user who has everyone's limits."""
     for line, cells in rows:
         name = "".join(cells[user_column : user_column + 1]).strip()
         if _TOTAL.fullmatch(name):
@@ -211,7 +205,7 @@ def _refuse_totals(rows: Sequence[tuple[int, list[str]]], user_column: int) -> N
 
 
 def _row(titles: Sequence[str | None], cells: Sequence[str], realm: str | None) -> dict[str | None, object]:
-    """As `read_csv` would give it."""
+    """Make the row that `read_csv` would give for these cells."""
     row: dict[str | None, object] = {title: cell for title, cell in zip(titles, cells, strict=False) if title}
     row[None] = [cell for title, cell in zip(titles, cells, strict=False) if title == ""] + [*cells[len(titles) :]]
     user = str(row.get(USER, "")).strip()

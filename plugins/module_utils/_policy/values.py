@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -13,13 +14,12 @@ from typing import Any, TypeAlias
 from .._core.amounts import GIB, MIB, UNLIMITED
 from .._core.meters import Dimension
 from .._core.sizes import split_size
-from .places import BadValueError, Place, Reader, check_length, shown, suggestion
+from .places import BadValueError, Place, Reader, as_list, shown, suggestion
 
 NO_LIMIT: str = UNLIMITED.value
 GREATEST_NUMBER = 10**9
-LEAST_VMID = 100
-GREATEST_VMID = 999_999_999
 MOST_DAYS = 3650
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 Figure: TypeAlias = int | float | str  # a limit as a policy writes it: a number, or NO_LIMIT
 
@@ -43,36 +43,41 @@ def _decimal(value: object) -> Decimal | None:
     return Decimal(str(max(-GREATEST_NUMBER - 1, min(value, GREATEST_NUMBER + 1))))
 
 
-def number(
-    value: object,
-    wanted: str,
-    *,
-    least: int = 0,
-    most: int = GREATEST_NUMBER,
-    fractional: bool = False,
-    unit: int | None = None,
-) -> int | float:
-    """With `unit`, the bytes that a bare 1 stands for, the value may have a unit of its own."""
-    exact = _decimal(value)
-    if unit and (size := split_size(value)) and (digits := _decimal(size[0])) is not None:
-        exact = digits * size[1] / unit
-        if not fractional and exact > 0:
-            exact = Decimal(math.ceil(exact))
-    if exact is None:
-        hint = "; write digits alone, with no unit or thousands separator"
-        if unit:
-            hint = "; write it like 32768, 32G or 1.5 TB, with no thousands separator"
-        has_digits = isinstance(value, str) and re.search("[0-9]", value)
-        raise BadValueError(f"must be {wanted}, not {shown(value)}{hint if has_digits else ''}")
-    if not least <= exact <= most:
-        negative = ", which is negative" if exact < 0 else ""
-        raise BadValueError(f"must be {wanted}, not {shown(value)}{negative}; numbers here go from {least} to {most}")
-    if exact == int(exact):
-        return int(exact)
-    if not fractional:
-        raise BadValueError(f"must be {wanted}, not {shown(value)}")
-    nearest = float(exact)
-    return int(nearest) if nearest.is_integer() else nearest
+@dataclass(frozen=True)
+class Number:
+    """Reads one kind of number. A whole one comes back as an `int`."""
+
+    wanted: str  # in messages, as in "a number of days"
+    least: int = 0
+    most: int = GREATEST_NUMBER
+    fractional: bool = False
+    unit: int | None = None  # the bytes that a bare 1 stands for; a value may then have a unit of its own
+
+    def __call__(self, value: object, _at: Place | None = None) -> int | float:
+        exact = _decimal(value)
+        if self.unit and (size := split_size(value)) and (digits := _decimal(size[0])) is not None:
+            exact = digits * size[1] / self.unit
+            if not self.fractional and exact > 0:
+                exact = Decimal(math.ceil(exact))
+        problem = f"must be {self.wanted}, not {shown(value)}"
+        if exact is None:
+            hint = "; write digits alone, with no unit or thousands separator"
+            if self.unit:
+                hint = "; write it like 32768, 32G or 1.5 TB, with no thousands separator"
+            has_digits = isinstance(value, str) and re.search("[0-9]", value)
+            raise BadValueError(problem + (hint if has_digits else ""))
+        if not self.least <= exact <= self.most:
+            negative = ", which is negative" if exact < 0 else ""
+            raise BadValueError(f"{problem}{negative}; numbers here go from {self.least} to {self.most}")
+        if exact == int(exact):
+            return int(exact)
+        if not self.fractional:
+            raise BadValueError(problem)
+        nearest = float(exact)
+        return int(nearest) if nearest.is_integer() else nearest
+
+
+VMID = Number("a VMID", least=100, most=999_999_999)
 
 
 def size_unit(unit: int) -> int | None:
@@ -82,7 +87,7 @@ def size_unit(unit: int) -> int | None:
 
 def amount(dimension: Dimension, *, besides: str = "") -> Reader:
     wanted = f"a {'' if dimension.fractional else 'whole '}number{besides}"
-    return lambda value, _at: number(value, wanted, fractional=dimension.fractional, unit=size_unit(dimension.unit))
+    return Number(wanted, fractional=dimension.fractional, unit=size_unit(dimension.unit))
 
 
 def limit(dimension: Dimension) -> Reader:
@@ -105,11 +110,10 @@ def choice(*words: str) -> Reader:
 def boolean(value: object, _at: Place) -> bool:
     if isinstance(value, bool):
         return value
-    if not is_word(
-        shown(value) if isinstance(value, int) else value, "true", "yes", "on", "1", "false", "no", "off", "0"
-    ):
+    word = shown(value) if isinstance(value, int) else value
+    if not is_word(word, *_TRUE, *_FALSE):
         raise BadValueError(f"must be true or false, not {shown(value)}")
-    return is_word(str(value), "true", "yes", "on", "1")
+    return is_word(word, *_TRUE)
 
 
 def listed(reader: Reader) -> Reader:
@@ -120,23 +124,16 @@ def listed(reader: Reader) -> Reader:
             value = re.findall(r"[^\s,;]+", value)
         elif isinstance(value, int):
             value = [value]
-        if not isinstance(value, list | tuple):
-            raise BadValueError(f"must be a list, not {shown(value)}")
-        check_length(value)
-        return sorted({entry for item in value if (entry := at.read(reader, item)) is not None})
+        return sorted({entry for item in as_list(value) if (entry := at.read(reader, item)) is not None})
 
     return read
 
 
-def vmid(value: object, _at: Place) -> int:
-    return int(number(value, "a VMID", least=LEAST_VMID, most=GREATEST_VMID))
-
-
-def vmid_range(value: object, at: Place) -> list[int]:
+def vmid_range(value: object, at: Place) -> list[float]:
     ends = re.findall(r"[^\s,;\[\]\u2013-]+", value) if isinstance(value, str) else value
     if not isinstance(ends, list | tuple) or len(ends) != 2:
         raise BadValueError("must be two VMIDs, as in [1000, 1999] or 1000-1999")
-    low, high = (vmid(end, at) for end in ends)
+    low, high = (VMID(end, at) for end in ends)
     if low > high:
         raise BadValueError(f"starts at {low}, after its end {high}; write [low, high]")
     return [low, high]
@@ -156,7 +153,3 @@ def day(value: object, _at: Place, *, besides: str = "") -> str:
 
 def last_day(value: object, at: Place) -> str:
     return NO_LIMIT if is_word(value, "never", NO_LIMIT) else day(value, at, besides=", or `never`")
-
-
-def days(value: object, _at: Place) -> int:
-    return int(number(value, "a number of days", most=MOST_DAYS))

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TypeAlias
 
+from ..._core.findings import same_for
 from ..._policy.accounts import project_of
 from ..._policy.grants import named_storages
 from ..._policy.model import HOLDS_POOL, POLICY_POOL
@@ -125,8 +126,7 @@ def _missing_storages(state: Snapshot, desired: DesiredState) -> Iterator[str]:
             if storage not in known:
                 accounts[storage].append(record.account)
     for storage, (first, *others) in accounts.items():
-        more = f" (the same for {len(others)} more)" if others else ""
-        yield f"{first}: the record names the storage {storage}, which the cluster does not have{more}"
+        yield f"{first}: the record names the storage {storage}, which the cluster does not have{same_for(others)}"
 
 
 def _comments(state: Snapshot, desired: DesiredState, storages: Collection[str]) -> dict[str, str]:
