@@ -13,7 +13,7 @@ from .._core.errors import QuotaError
 from .._host import mail
 from .._policy.values import MOST_DAYS
 from .._pve.lifecycle.due import ReclaimSettings
-from .._pve.lifecycle.notices import Notices
+from .._pve.lifecycle.notices import NoticeWriter
 from .._pve.store.selection import Selection
 
 _TLS_PORT = 465
@@ -41,7 +41,7 @@ def read_settings(options: Mapping[str, Any]) -> ReclaimSettings:
         raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
     if not 0 <= (days := options["purge_after_days"]) <= MOST_DAYS:
         raise QuotaError(f"purge_after_days must be from 0 to {MOST_DAYS}, not {days}")
-    notices = Notices(_zone(options["timezone"]), options["page_url"], _names(options["purge_policies"]), days)
+    notices = NoticeWriter(_zone(options["timezone"]), options["page_url"], _names(options["purge_policies"]), days)
     server = _server(options) if options["smtp_host"] else None
     return ReclaimSettings(Selection(policies=_names(options["policies"])), timeout, notices, server)
 

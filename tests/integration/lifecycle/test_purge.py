@@ -446,9 +446,8 @@ MEANWHILE = {
 def test_it_looks_again_after_the_backup(change):
     site = locked(vm(100))
     purge(site, once_at(site, "POST", "/vzdump", lambda: MEANWHILE[change](site)), backup_storage="nas")
-    assert [
-        path for method, path, params in site.writes if method == "DELETE" and params != {"poolid": "uq/lock"}
-    ] == []
+    writes = [write for write in site.writes if write[2] != {"poolid": "uq/lock"}]
+    assert [path for method, path, _params in writes if method == "DELETE"] == []
     assert ("POST", "/nodes/node1/vzdump") in [write[:2] for write in site.writes]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
 from ansible_collections.userquota.core.plugins.module_utils._pve.audit.info import quota_info
-from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle.boosts import clear_ended
+from ansible_collections.userquota.core.plugins.module_utils._pve.lifecycle.reclaim import clear_ended_boosts
 from ansible_collections.userquota.core.plugins.module_utils._pve.store import boosts
 from ansible_collections.userquota.core.plugins.module_utils._pve.store.quotas import quotas_for
 from tests.support.provisioning import QUOTA, Site, guest
@@ -87,14 +87,15 @@ def test_a_boost_outlives_provisioning_and_a_rename_and_its_end_is_foreseen(site
 
 
 @pytest.mark.parametrize(
-    "clear", [lambda site: site.provision(policy=course()), lambda s: clear_ended(Cluster(s.client()))]
+    "clear", [lambda site: site.provision(policy=course()), lambda s: clear_ended_boosts(Cluster(s.client()))]
 )
 def test_ended_and_damaged_boosts_are_cleared_away(site, clear):
     write(site, TOM, "ended", -1, cores=1)
     write(site, TOM, "damaged", comment="userquota/3 boost {")
     write(site, TOM, "newer", comment="userquota/99 boost {}")
     write(site, TOM, "today", 0, cores=2)
-    assert (cores(site), len(clear_ended(Cluster(site.client()), check_mode=True)), len(pools(site))) == (6, 2, 7)
+    ended = clear_ended_boosts(Cluster(site.client()), check_mode=True)
+    assert (cores(site), len(ended), len(pools(site))) == (6, 2, 7)
 
     clear(site)
 

@@ -91,7 +91,7 @@ def read_after(client: Client, poolid: str) -> Listings:
 
 
 def _from_node_with_quorum(client: Client, resources: list[Row]) -> bool:
-    """Tell it from the nodes listed as offline. Another node may answer `STATUS`, so the two must agree."""
+    """Judge a listing by the nodes that it has offline. Another node may answer `STATUS`, so the two must agree."""
     nodes = nodes_in(resources)
     offline = {name for name, node in nodes.items() if not node.online}
     if not offline:

@@ -225,7 +225,7 @@ def hardware_settings(config: Config) -> dict[str, str]:
 
 
 def hardware(kind: str, config: Config, host_arch: str = X86_64) -> Footprint:
-    """The footprint but for volumes, whose sizes only the storage knows. 0 cores is no bound."""
+    """Work out a config's footprint without volumes, whose sizes only the storage knows. 0 cores is no bound."""
     memory = formats.properties(config.get("memory", ""), "current").get("current", "512")
     return Footprint(
         instances=1,

@@ -19,7 +19,7 @@ _LISTING_TRIES = 3
 
 
 class RunningSize(NamedTuple):
-    """Of a running guest: a VM's `vcpus` if it has them, and no pending change."""
+    """What a running guest takes: a VM's `vcpus` if it has them, and no pending change."""
 
     cpus: int
     memory: int
@@ -51,7 +51,7 @@ def _is_started(cluster: Cluster, guest: Listed) -> bool:
 
 
 def is_stopped(cluster: Cluster, guest: Listed) -> bool:
-    """Whether its node says so. A guest that has left the node may run on another."""
+    """Whether its node says that a guest is stopped. One that has left the node may run on another."""
     row = _status(cluster, guest)
     return not guest.started_by_ha and bool(row and row["status"] == "stopped")
 
@@ -99,7 +99,7 @@ def _status(cluster: Cluster, guest: Listed) -> Row | None:
 
 @once
 def _listing(cluster: Cluster, node: str, kind: str) -> Mapping[int, Row] | None:
-    """A node's VMs or containers. That fails if one is destroyed meanwhile: None if it does so time and again."""
+    """List a node's VMs or containers. None if that fails time and again, as it does while one is destroyed."""
     cluster.online(node, ", so it is not known what runs there")
     for _try in range(_LISTING_TRIES):
         try:

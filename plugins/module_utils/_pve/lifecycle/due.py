@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._core.errors import QuotaError
@@ -17,7 +17,7 @@ from ..store.quotas import quotas_for
 from ..store.selection import Selection
 from . import leases
 from .expiry import expired_records
-from .notices import Notice, Notices
+from .notices import Notice, NoticeWriter
 from .outbox import Outbox
 
 # Renewals are left in pools of their own until there are this many, or something else is due.
@@ -28,11 +28,11 @@ MOST_RENEWALS_LEFT = 100
 class ReclaimSettings:
     selection: Selection
     shutdown_timeout: int
-    notices: Notices
+    notices: NoticeWriter
     mail: MailServer | None
 
 
-class Due:
+class DueWork:
     """All that is due in one observation. Nothing is written."""
 
     def __init__(self, cluster: Cluster, settings: ReclaimSettings) -> None:
@@ -41,7 +41,8 @@ class Due:
         self.records = {record.account: record for record in quotas.readable(quotas.accounts)}
         chosen = settings.selection.accounts(quotas) if settings.selection else quotas.accounts
         self.warnings = [f"Pool {pool} is damaged, so some notices may be given again" for pool in self.ledger.damaged]
-        expired = expired_records(cluster, settings.selection, self.warnings)
+        self.warnings += settings.selection.warnings(quotas)
+        expired = expired_records(cluster, chosen, self.warnings)
         self.to_lock = {account: record for account, record in expired.items() if not self._is_stopped(account)}
 
         self.survey = leases.survey(cluster, self.records.values(), set(quotas.accounts).difference(self.records))
@@ -66,14 +67,14 @@ class Due:
         self.outbox = Outbox(cluster, self.records, self.ledger.sent)
         if settings.mail:
             standing = (settings.notices.of_account(cluster, quotas, record) for record in self.records.values())
-            self._address([notice for notices in standing for notice in notices], chosen)
+            self._fill_outbox([notice for notices in standing for notice in notices], chosen)
         self.warnings += [*self.survey.warnings, *self.outbox.warnings]
 
-    def _address(self, standing: list[Notice], chosen: Iterable[str]) -> None:
-        notices, wanted = [*(notice for _lease, notice in self.endings), *self.ends.values(), *standing], set(chosen)
+    def _fill_outbox(self, standing: list[Notice], chosen: Collection[str]) -> None:
+        notices = [*(notice for _lease, notice in self.endings), *self.ends.values(), *standing]
         if self._all_readable:
             self.ledger.sent &= {receipt for notice in notices for receipt in self.outbox.receipts(notice).values()}
-        self.outbox.add(notice for notice in notices if notice.account in wanted)
+        self.outbox.add(notice for notice in notices if notice.account in chosen)
         for account in dict.fromkeys(lease.account for lease in self.to_warn):
             if users := self.outbox.without_address(account):
                 self.warnings.append(f"{account}: only the page warns {', '.join(users)}, for want of a mail address")

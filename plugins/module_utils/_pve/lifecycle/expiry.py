@@ -12,7 +12,7 @@ from ..._policy.model import DamagedRecordError, Policy, Record
 from ..access.grants import holder_of, holders_of, is_ours
 from ..api.cluster import Cluster
 from ..provisioning.apply import Outcome
-from ..provisioning.changes import Changes, PlannedChange
+from ..provisioning.changes import Changes, note
 from ..provisioning.desired import DesiredState
 from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store.published import published_in
@@ -34,23 +34,18 @@ class Expiry:
 
 def expire(cluster: Cluster, selection: Selection, timeout: int, audit: AuditWriter, *, write: bool) -> Expiry:
     """Lock the accounts that are past their last day, and stop their guests. Without `write`, only plan that."""
-    warnings: list[str] = []
-    if not (records := expired_records(cluster, selection, warnings)):
+    published = published_in(cluster)
+    warnings = selection.warnings(published)
+    chosen = selection.accounts(published) if selection else published.accounts
+    if not (records := expired_records(cluster, chosen, warnings)):
         return Expiry({}, {}, warnings)
     expiry = lock_accounts(cluster, records, timeout, audit, write=write)
     return replace(expiry, warnings=warnings + expiry.warnings)
 
 
-def expired_records(cluster: Cluster, selection: Selection, warnings: list[str]) -> dict[str, Record]:
-    """The records that are past their last day, as they are once they are locked."""
-    published = published_in(cluster)
-    warnings += selection.warnings(published)
-    return _expired(cluster, selection.accounts(published) if selection else published.accounts, warnings)
-
-
 def lock_accounts(
     cluster: Cluster,
-    records: Mapping[str, Record],
+    accounts: Collection[str],
     timeout: int,
     audit: AuditWriter,
     is_spared: Callable[[Cluster, str, int], bool] = lambda _cluster, _account, _vmid: False,
@@ -61,7 +56,7 @@ def lock_accounts(
 
     def locked(now: Cluster) -> DesiredState:
         # Each record keeps its policy's name.
-        return DesiredState(Policy(_expired(now, records, [])), take_over=True, create_users=False)
+        return DesiredState(Policy(expired_records(now, accounts, [])), take_over=True, create_users=False)
 
     # Access goes first, or its people could start the guests again.
     if write:
@@ -74,7 +69,7 @@ def lock_accounts(
         return Expiry(records, run.changes, warnings, outcome)
 
     cluster, errors = wait_for_new_guests(cluster, records.values()) if write else (cluster, [])
-    records = _expired(cluster, records, warnings)
+    records = expired_records(cluster, records, warnings)
     owners = {vmid: record for record in records.values() for vmid in cluster.members(record.pool)}
     shutdowns = plan_shutdowns(cluster, [vmid for vmid in owners if not is_spared(cluster, owners[vmid].account, vmid)])
     if write:
@@ -83,8 +78,7 @@ def lock_accounts(
     changes = dict(run.changes)
     for vmid, each in shutdowns.items():
         if actions := each.done if write else each.planned:
-            account = owners[vmid].account
-            changes.setdefault(account, PlannedChange(account)).actions.extend(actions)
+            note(changes, owners[vmid].account, *actions)
     if not write:
         return Expiry(records, changes, warnings + errors)
     unfinished = {line.partition(", guest ")[0] for line in errors}
@@ -96,7 +90,8 @@ def lock_accounts(
     return Expiry(records, changes, warnings, Outcome(bool(changes), message if errors else None), unfinished)
 
 
-def _expired(cluster: Cluster, accounts: Iterable[str], warnings: list[str]) -> dict[str, Record]:
+def expired_records(cluster: Cluster, accounts: Iterable[str], warnings: list[str]) -> dict[str, Record]:
+    """Find the records that are past their last day. Each is given as it will be once it is locked."""
     published, expired = published_in(cluster), {}
     for account in sorted(accounts):
         try:

@@ -46,7 +46,7 @@ class Clone(NamedTuple):
 
 @dataclass
 class HandOut:
-    """Each account is in one of these, but one whose clone was made and could not be moved is in `failed` too."""
+    """What came of each account. One whose clone was made and could not be moved is `created` and `failed`."""
 
     name: str
     created: dict[str, Clone] = field(default_factory=dict)
@@ -60,7 +60,7 @@ def hand_out(
     client: Client, order: CloneOrder, audit: AuditWriter, *, at_once: int, caller: str, check: bool
 ) -> HandOut:
     round_ = begin_round(client, holding=not check)
-    run = _Run(OwnHolds(client), Planner(round_.cluster, order), audit, caller, check)
+    run = _HandOutRun(OwnHolds(client), Planner(round_.cluster, order), audit, caller, check)
     accounts, result, template = accounts_of(round_.cluster, order.policies), run.result, run.planner.template
     result.warnings += (f"Not served: {lost_record(pool)}" for pool in lost_records(round_.cluster))
     try:
@@ -78,7 +78,7 @@ def hand_out(
     return result
 
 
-class _Run:
+class _HandOutRun:
     def __init__(self, own: OwnHolds, planner: Planner, audit: AuditWriter, caller: str, check: bool) -> None:
         self.planner, self.result = planner, HandOut(planner.name)
         self._own, self._audit, self._caller, self._check = own, audit, caller, check
@@ -87,7 +87,7 @@ class _Run:
         self._denials: dict[str, str] = {}  # of accounts for which another node is being tried
 
     def serve(self, round_: Round, accounts: Sequence[str], at_once: int, signals: StopSignals) -> None:
-        batch = list(self._lacking(round_, accounts))
+        batch = list(self._without_clone(round_, accounts))
         most = len(batch) if self._check else MOST_IN_A_BATCH
         batch, later = batch[:most], batch[most:]
         while batch or later:
@@ -97,15 +97,15 @@ class _Run:
             admissions = admit_all(self._own, questions, round_, self._rng)
             if self._check and sum(map(self._try_another_node, admissions)):
                 continue  # nothing was made, so all are judged together again
-            if not (waiting := [*self._act(round_.cluster, admissions, at_once, signals), *later]):
+            if not (waiting := [*self._clone_admitted(round_.cluster, admissions, at_once, signals), *later]):
                 return
             self._own.client.sleep(pause(self._rng, 2 * self._clashes))
             cluster = round_.cluster.anew()
             round_ = Round(cluster, read_holds(cluster, self._own.known()))
-            batch, later = list(self._lacking(round_, waiting[:most])), waiting[most:]
+            batch, later = list(self._without_clone(round_, waiting[:most])), waiting[most:]
 
-    def _lacking(self, round_: Round, accounts: Sequence[str]) -> Iterator[str]:
-        """Those that have no clone, and for which none is being made."""
+    def _without_clone(self, round_: Round, accounts: Sequence[str]) -> Iterator[str]:
+        """Yield the accounts that have no clone, and for which none is being made. The others get their result."""
         cluster, quotas = round_.cluster, quotas_for(round_.cluster, None)
         cluster.prefetch(partial(self.planner.clone_in, cluster, each.pool) for each in quotas.readable(accounts))
         for account in accounts:
@@ -144,7 +144,7 @@ class _Run:
             )
 
     def _try_another_node(self, admission: Admission) -> bool:
-        """Whether all that is wrong is the room on its node. That node is then avoided."""
+        """Avoid the account's node from now on, if only the room there denied it. Returns whether that was so."""
         if not isinstance(decision := admission.outcome, Decision) or decision.verdict.admitted:
             return False
         scopes = {each.scope.rpartition("/")[2].partition(":")[0] for each in decision.verdict.violations}
@@ -154,8 +154,10 @@ class _Run:
         self.planner.avoid_node(admission.question.account)
         return True
 
-    def _act(self, cluster: Cluster, admissions: Sequence[Admission], at_once: int, signals: StopSignals) -> list[str]:
-        """Returns the accounts to ask about again."""
+    def _clone_admitted(
+        self, cluster: Cluster, admissions: Sequence[Admission], at_once: int, signals: StopSignals
+    ) -> list[str]:
+        """Log the verdicts, and make the clones that were admitted. Returns the accounts to ask about again."""
         granted = [admission for admission in admissions if admission.is_granted]
 
         def withdraw(admissions: Sequence[Admission]) -> None:
@@ -193,7 +195,7 @@ class _Run:
         return again
 
     def _clashing(self, cluster: Cluster, granted: Sequence[Admission]) -> list[Admission]:
-        """Those that another run serves too. Its hold showed after ours was written, or else its guest shows now."""
+        """Find those that another run serves too: its hold showed after ours was written, or its guest shows now."""
         if not granted:
             return []
         later = cluster.anew(after=pool_of(granted[-1].hold.batch))

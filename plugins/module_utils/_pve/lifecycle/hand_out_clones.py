@@ -51,7 +51,7 @@ class Cloning:
         self._act_by = 0.0
 
     def run(self, at_once: int, signals: StopSignals) -> None:
-        """Each job ends with all its requests done, or with an error. After a signal, Proxmox finishes what it has."""
+        """Do each job until it is done or has an error. After a signal, Proxmox finishes what it has begun."""
         try:
             self._set_deadline(min(job.hold.expires for job in self._jobs))
             with ThreadPoolExecutor(at_once) as threads:
@@ -79,7 +79,7 @@ class Cloning:
         self._act_by = began + expires - self._cluster.anew().now - CLOCK_MARGIN - PROXY_SECONDS
 
     def _renew(self) -> None:
-        """One write for each batch, which also gives back the holds of the jobs that have ended."""
+        """Extend the holds, with one write for each batch. That also gives back those of the jobs that have ended."""
         expires = self._cluster.anew().now + HOLD_SECONDS
         if time.monotonic() > self._act_by:
             return  # others may have taken the holds for dead, and used their room
@@ -108,7 +108,7 @@ class Cloning:
             job.ended = True
 
     def _carry_out(self, request: Request) -> None:
-        """A task that gave up waiting for a lock has undone its work, and is tried again."""
+        """Send a request and wait for its task. One that timed out on a lock has undone its work, and is repeated."""
         client = self._own.client
         for tries_left in reversed(range(_TRIES)):
             if self._stopping.is_set():

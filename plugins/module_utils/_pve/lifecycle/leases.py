@@ -46,16 +46,16 @@ def survey(cluster: Cluster, records: Iterable[Record], spared: Iterable[str] = 
     for vmid, record in owners.items():
         try:
             if lease := _confirmed(cluster, record, vmid):
-                _sort(cluster, lease, found)
+                _classify(cluster, lease, found)
                 unsettled.update([lease.shutdown.poolid] if lease.shutdown else [])
                 found.ended |= _ended_before(cluster, vmid, lease.started)
             elif cluster.listed[vmid].status != "unknown":
-                found.marks[vmid] = _just_started(cluster, record, vmid)
+                found.marks[vmid] = _marks_of_stopped(cluster, record, vmid)
                 found.ended |= _ended_before(cluster, vmid, cluster.now)
             else:
                 raise QuotaError(f"it is not known whether it runs on node {cluster.listed[vmid].node}")
         except QuotaError as error:
-            _out_of_reach(cluster, record, vmid, found, error)
+            _note_out_of_reach(cluster, record, vmid, found, error)
     tags = set(map(store.owner_tag, spared))
     found.marks |= {vmid: each for vmid, each in store.read_ledger(cluster).marks.items() if each.owner in tags}
     found.marks = {vmid: each for vmid, each in found.marks.items() if each.renewed or each.promised}
@@ -76,13 +76,13 @@ def _ended_before(cluster: Cluster, vmid: int, time: int) -> dict[int, Ended]:
     return {each.vmid: Ended(each.owner, each.at) for each in decisions if each.kind == ENDED and each.at <= time}
 
 
-def _just_started(cluster: Cluster, record: Record, vmid: int) -> Marks:
-    """Keep a fresh renewal: a guest that is listed as stopped may have started since, and been renewed."""
+def _marks_of_stopped(cluster: Cluster, record: Record, vmid: int) -> Marks:
+    """Drop the marks of a guest that is listed as stopped, but for a fresh renewal: it may have started since."""
     marks = marks_of(cluster, record.account, vmid)
     return Marks(marks.owner, marks.renewed if marks.renewed > cluster.now - _STEP_SECONDS else 0)
 
 
-def _sort(cluster: Cluster, lease: Lease, found: LeaseSurvey) -> None:
+def _classify(cluster: Cluster, lease: Lease, found: LeaseSurvey) -> None:
     found.marks[lease.vmid] = lease.marks
     if lease.needs_warning:
         found.to_warn.append(lease)
@@ -92,8 +92,8 @@ def _sort(cluster: Cluster, lease: Lease, found: LeaseSurvey) -> None:
         found.to_end.append(lease)
 
 
-def _out_of_reach(cluster: Cluster, record: Record, vmid: int, found: LeaseSurvey, error: QuotaError) -> None:
-    """Nobody can renew such a guest. So once its time is up, it needs a new warning."""
+def _note_out_of_reach(cluster: Cluster, record: Record, vmid: int, found: LeaseSurvey, error: QuotaError) -> None:
+    """Keep the marks of a guest that cannot be read. Nobody can renew it, so a warning that runs out is withdrawn."""
     marks = found.marks[vmid] = marks_of(cluster, record.account, vmid)
     if 0 < marks.promised <= cluster.now:
         found.marks[vmid] = marks._replace(promised=0)
@@ -114,7 +114,7 @@ def end_leases(
             if decision and decision.kind == ENDED:
                 won[lease.vmid] = lease, decision
         cluster = lock.observe()
-        shutdowns = _shutdowns(cluster, [lease for lease, _decision in won.values()], records)
+        shutdowns = _plan_if_still_over(cluster, [lease for lease, _decision in won.values()], records)
         lock.keep(timeout + MARGIN_SECONDS + len(shutdowns) + _STEP_SECONDS)
         shut_down(cluster.client, shutdowns, timeout)
         for vmid in (vmid for vmid, each in shutdowns.items() if each.done):
@@ -128,8 +128,8 @@ def end_leases(
                 store.forget(cluster.client, decision)
 
 
-def _shutdowns(cluster: Cluster, leases: list[Lease], records: Mapping[str, Record]) -> dict[int, Shutdown]:
-    """Look once more, as a guest may have been restarted, renewed or transferred since the survey."""
+def _plan_if_still_over(cluster: Cluster, leases: list[Lease], records: Mapping[str, Record]) -> dict[int, Shutdown]:
+    """Plan the shutdowns anew, as a guest may have been restarted, renewed or transferred since the survey."""
     over, unknown = [], {}
     for old in leases:
         record = records[old.account]

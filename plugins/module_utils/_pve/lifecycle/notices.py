@@ -15,7 +15,7 @@ from ..._policy.model import Record
 from ..accounting.leases import Lease
 from ..accounting.status import account_statuses
 from ..api.cluster import Cluster
-from ..store.leases import Ended
+from ..store.leases import Ended, digest
 from .purge_dates import earliest_purge_day
 
 EXPIRY_DAYS = (1, 7, 14)
@@ -29,9 +29,13 @@ class Notice(NamedTuple):
     subject: str
     text: Callable[[], str | None]  # None: there turns out to be nothing to tell
 
+    def receipt(self, address: str) -> str:
+        """What the ledger keeps once it was sent to this address."""
+        return digest(self.account, *self.key, address)
+
 
 @dataclass(frozen=True)
-class Notices:
+class NoticeWriter:
     zone: tzinfo = UTC
     page_url: str | None = None
     purge_policies: Collection[str] = ()

@@ -11,7 +11,6 @@ from ..._policy.keys import CONTACT
 from ..._policy.model import Record
 from ..access.directory import directory_of
 from ..api.cluster import Cluster
-from ..store.leases import digest
 from .notices import Notice
 
 _LONGEST_SUBJECT = 150
@@ -32,23 +31,28 @@ class Outbox:
             except QuotaError as error:
                 self.warnings.append(f"{notice.account}: not known whether to send `{notice.subject}`: {error}")
                 continue
-            for address in waiting if text else ():
-                self.letters.setdefault(address, []).append((notice, text or ""))
+            if text:
+                for address in waiting:
+                    self.letters.setdefault(address, []).append((notice, text))
 
     def receipts(self, notice: Notice) -> dict[str, str]:
         """Give a notice's receipt for each address. A person who has none is told by the page alone."""
         emails = directory_of(self._cluster).snapshot.emails
         addresses = (emails[user] for user in self._people(notice.account) if user in emails)
-        return {address: digest(notice.account, *notice.key, address) for address in addresses}
+        return {address: notice.receipt(address) for address in addresses}
 
     def without_address(self, account: str) -> list[str]:
         return [user for user in self._people(account) if user not in directory_of(self._cluster).snapshot.emails]
 
-    def is_given(self, notice: Notice) -> bool:
-        return self._sent.issuperset(self.receipts(notice).values())
+    def close_if_given(self, notice: Notice) -> bool:
+        """Whether all its people have a notice. Its receipts are then dropped, and the caller must record that."""
+        receipts = set(self.receipts(notice).values())
+        if given := receipts <= self._sent:
+            self._sent -= receipts
+        return given
 
     def mark_sent(self, address: str) -> None:
-        self._sent.update(digest(notice.account, *notice.key, address) for notice, _text in self.letters[address])
+        self._sent.update(notice.receipt(address) for notice, _text in self.letters[address])
 
     def compose(self, address: str) -> tuple[str, str]:
         """The subject and the body of one person's mail."""

@@ -25,7 +25,7 @@ from ..accounting.retired import is_spent, vmids_of
 from ..admission.retirement import retire
 from ..api.cluster import Cluster
 from ..api.guests import Guest
-from ..provisioning.changes import PlannedChange
+from ..provisioning.changes import PlannedChange, note
 from ..provisioning.desired import DesiredState
 from ..provisioning.reconcile import Run, prepare, reconcile
 from ..store import retired
@@ -33,7 +33,6 @@ from ..store.published import published_in
 from ..store.selection import Selection
 from . import purge_guest as calls
 from .purge_guards import PurgeOrder, SparedError, VolumeUsers, record_in, refuse_if_wanted
-from .purge_guest import Placed
 
 _EVENT = "purge"
 _TO_LOOK = {"/vms/*": ["VM.Backup", "VM.Config.Disk"], "/storage/*": ["Datastore.AllocateSpace"]}
@@ -96,14 +95,14 @@ class Purge:
             if (vmids := [str(vmid) for vmid in self._cluster.members(pool)])
         ]
 
-    def _look(self) -> Cluster:
+    def _observe_again(self) -> Cluster:
         """Observe the cluster again, if this run can act on what it sees."""
         if self._write:
             self._cluster = Cluster(self._cluster.client, self._cluster.permissions)
         return self._cluster
 
     def _delete_guests(self) -> None:
-        """Go over those that were spared until no more go: a template can follow its linked clones."""
+        """Delete the guests that are due, in passes until no more go: a template can follow its linked clones."""
         cluster = self._cluster
         records = self._order.due_among(cluster, self.due)
         left = {vmid: record.account for record in records for vmid in cluster.members(record.pool)}
@@ -122,7 +121,7 @@ class Purge:
 
     def _approve(self, account: str, vmid: int) -> tuple[Record, Guest]:
         """Look again, and apply every guard."""
-        cluster = self._look()
+        cluster = self._observe_again()
         record = self._order.confirm(cluster, account)
         if vmid not in cluster.members(record.pool) or (guest := cluster.guest(vmid)) is None:
             raise SparedError("it is no longer this account's")
@@ -149,7 +148,7 @@ class Purge:
         if not self._write:
             self._gone.add(vmid)
         # Proxmox only warns of a disk that it could not free.
-        elif left := [str(each.name) for each in calls.volumes_of(self._look(), record, guest)]:
+        elif left := [str(each.name) for each in calls.volumes_of(self._observe_again(), record, guest)]:
             self.errors.append(f"{account}: guest {vmid} is deleted, but Proxmox left {some(left)}. Use `pvesm free`")
 
     def _approve_again(self, account: str, guest: Guest) -> None:
@@ -177,7 +176,7 @@ class Purge:
         words = f"back up guest {vmid} to {storage}"
         self._act(account, vmid, words, partial(calls.back_up, client, guest, storage, account))
         if self._write:
-            if not (made := calls.protected_backups(self._look(), storage, guest) - before):
+            if not (made := calls.protected_backups(self._observe_again(), storage, guest) - before):
                 raise QuotaError(f"storage {storage} shows no new protected backup of it")
             self.backups[vmid] = max(made)
         return guest
@@ -192,7 +191,7 @@ class Purge:
         """Delete the backups of the account's deleted guests, but protected ones. Returns whether nothing is left."""
         client = self._cluster.client
         with self._reporting(account, "its record"):
-            cluster = self._look()
+            cluster = self._observe_again()
             members = set(cluster.members(self._order.confirm(cluster, account).pool))
             records = retired.read(cluster)
             planned = {vmid for vmid in members & self._gone if vmid not in records or records[vmid].account == account}
@@ -201,7 +200,7 @@ class Purge:
             for (name, node), backup in sorted(found.items()):
                 if not backup.protected:
                     self._confirm_retired(account, backup.owner or 0)
-                    delete = partial(calls.delete_volume, client, Placed(name, node))
+                    delete = partial(calls.delete_volume, client, calls.VolumeOnNode(name, node))
                     self._act(account, backup.owner, f"delete backup {name}", delete)
                 elif name not in self.backups.values():
                     self.warnings.append(f"{account}: backup {name} stays, as it is protected")
@@ -214,12 +213,12 @@ class Purge:
 
     def _confirm_retired(self, account: str, vmid: int) -> None:
         if self._write:
-            self._order.confirm(cluster := self._look(), account)
+            self._order.confirm(cluster := self._observe_again(), account)
             if vmid in cluster.listed or vmid not in vmids_of(cluster, account):
                 raise QuotaError(f"VMID {vmid} has just been given to another guest")
 
     def _free_vmids(self, account: str) -> None:
-        cluster = self._look()
+        cluster = self._observe_again()
         for record in (retired.read(cluster)[vmid] for vmid in vmids_of(cluster, account)):
             if is_spent(cluster, record):
                 retired.delete(cluster, record)
@@ -235,7 +234,7 @@ class Purge:
         return DesiredState(present=False, selection=Selection(users, projects))
 
     def _offboard(self, accounts: list[str]) -> None:
-        cluster = self._look()
+        cluster = self._observe_again()
         desired = self._offboarding_of(accounts, cluster)
         if not desired.selection:
             return
@@ -250,12 +249,12 @@ class Purge:
         # One that was offboarded before may have only what no purge removes.
         for account in sorted(run.desired.leaving):
             if account in run.changes or account in self.changes:
-                self._note(account, "offboard")
+                note(self.changes, account, "offboard")
 
     def _act(self, account: str, vmid: int | None, words: str, call: Callable[[], None]) -> None:
-        """Log a step before it is sent too, so that not even a run that is killed deletes anything unlogged."""
+        """Carry out a step. It is logged before it is sent too, so that not even a killed run deletes unlogged."""
         if not self._write:
-            self._note(account, words)
+            note(self.changes, account, words)
             return
         log = partial(self._audit.record, _EVENT, user=account, vmid=vmid, action=words)
         log(verdict="begun", error=None)
@@ -264,11 +263,8 @@ class Purge:
         except QuotaError as error:
             log(verdict="interrupted", error=str(error))
             raise QuotaError(f"Proxmox did not confirm the step `{words}`: {error}") from error
-        self._note(account, words)
+        note(self.changes, account, words)
         log(verdict="applied", error=None)
-
-    def _note(self, account: str, words: str) -> None:
-        self.changes.setdefault(account, PlannedChange(account)).actions.append(words)
 
     @contextmanager
     def _reporting(self, account: str, what: str) -> Iterator[None]:
@@ -278,6 +274,5 @@ class Purge:
         except AuditLogError:
             raise
         except QuotaError as error:
-            (self.warnings if isinstance(error, SparedError) else self.errors).append(
-                f"{account}: {what} stays, as {error}"
-            )
+            lines = self.warnings if isinstance(error, SparedError) else self.errors
+            lines.append(f"{account}: {what} stays, as {error}")

@@ -21,21 +21,21 @@ from .purge_guards import SparedError
 _PATIENCE_HOURS = 24  # a large backup takes hours, and waits for the node's other backups first
 
 
-class Placed(NamedTuple):
+class VolumeOnNode(NamedTuple):
     """A volume or a backup, and a node that can reach it."""
 
     name: VolumeId
     node: str
 
 
-def volumes_of(cluster: Cluster, record: Record, guest: Guest) -> list[Placed]:
+def volumes_of(cluster: Cluster, record: Record, guest: Guest) -> list[VolumeOnNode]:
     """List what is named for the guest on its own and its account's storages, and its replicas on other nodes."""
     attached = {drive.volume for drive in guest.drives if drive.volume}
     storages = {*(name.storage for name in attached), *record.storages}.intersection(cluster.storages)
     jobs = (job for job in cluster.client.rows("/cluster/replication", "guest") if number(job, "guest") == guest.vmid)
     targets = {job[end] for job in jobs for end in ("source", "target") if job.get(end)} - {guest.node}
     return [
-        Placed(name, node)
+        VolumeOnNode(name, node)
         for node in (guest.node, *sorted(targets))
         for storage in map(cluster.storage, sorted(storages))
         if storage.on(node) and storage.holds_guests and (node == guest.node or not storage.shared)
@@ -44,13 +44,13 @@ def volumes_of(cluster: Cluster, record: Record, guest: Guest) -> list[Placed]:
     ]
 
 
-def left_by_proxmox(guest: Guest, owned: list[Placed]) -> list[Placed]:
+def left_by_proxmox(guest: Guest, owned: list[VolumeOnNode]) -> list[VolumeOnNode]:
     """Pick those that deleting the guest would leave: replicas, and volumes that are no disk in its config."""
     freed = {drive.volume for drive in guest.drives if not drive.cdrom}
     return [each for each in owned if each.node != guest.node or each.name not in freed]
 
 
-def refuse_partial_backup(guest: Guest, owned: list[Placed]) -> None:
+def refuse_partial_backup(guest: Guest, owned: list[VolumeOnNode]) -> None:
     """Refuse a guest with data that no backup can include."""
     saved = {drive.volume for drive in _data_drives(guest)}
     for name, node in owned:
@@ -96,7 +96,7 @@ def delete_guest(client: Client, guest: Guest) -> None:
     _run_task(client, guest.node, "DELETE", [guest.type, guest.vmid], {"purge": True})
 
 
-def delete_volume(client: Client, volume: Placed) -> None:
+def delete_volume(client: Client, volume: VolumeOnNode) -> None:
     _run_task(client, volume.node, "DELETE", ["storage", volume.name.storage, "content", volume.name], {})
 
 

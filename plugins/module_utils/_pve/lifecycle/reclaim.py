@@ -20,14 +20,13 @@ from ..accounting.backups import survey_requests
 from ..accounting.leases import Lease, in_utc
 from ..accounting.retired import is_spent
 from ..api.cluster import Cluster
-from ..provisioning.changes import CLUSTER, PlannedChange
+from ..provisioning.changes import CLUSTER, PlannedChange, note
+from ..store import boosts, pools, retired
 from ..store import leases as store
-from ..store import retired
 from ..store.leases import Locked
 from ..store.reclaim_lock import BusyError, ReclaimLock
 from . import leases
-from .boosts import clear_ended
-from .due import Due, ReclaimSettings, lock_key
+from .due import DueWork, ReclaimSettings, lock_key
 from .expiry import lock_accounts
 from .notices import Notice
 from .outbox import Outbox
@@ -55,21 +54,18 @@ class Reclaimed:
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
-    def note(self, subject: str, *actions: str) -> None:
-        self.changes.setdefault(subject, PlannedChange(subject)).actions.extend(actions)
-
-    def note_warning(self, lease: Lease) -> None:
+    def note_lease_warning(self, lease: Lease) -> None:
         self.warned.append(lease.vmid)
-        self.note(lease.account, f"warn that guest {lease.vmid} is shut down at {in_utc(lease.end)}")
+        note(self.changes, lease.account, f"warn that guest {lease.vmid} is shut down at {in_utc(lease.end)}")
 
     def note_mail(self, address: str, outbox: Outbox) -> None:
         self.mailed.append(address)
         for notice, _text in outbox.letters[address]:
-            self.note(notice.account, f"mail {address}: {notice.subject}")
+            note(self.changes, notice.account, f"mail {address}: {notice.subject}")
 
 
 def reclaim(cluster: Cluster, settings: ReclaimSettings, audit: AuditWriter, *, write: bool) -> Reclaimed:
-    due, done = Due(cluster, settings), Reclaimed()
+    due, done = DueWork(cluster, settings), Reclaimed()
     done.warnings += due.warnings
     try:
         if due.needs_a_write and not write:
@@ -89,7 +85,7 @@ def reclaim(cluster: Cluster, settings: ReclaimSettings, audit: AuditWriter, *, 
     return done
 
 
-def _preview(due: Due, settings: ReclaimSettings, audit: AuditWriter, done: Reclaimed) -> None:
+def _preview(due: DueWork, settings: ReclaimSettings, audit: AuditWriter, done: Reclaimed) -> None:
     if due.to_lock:
         expiry = lock_accounts(due.cluster, due.to_lock, settings.shutdown_timeout, audit, due.is_spared, write=False)
         done.changes |= expiry.changes
@@ -97,9 +93,9 @@ def _preview(due: Due, settings: ReclaimSettings, audit: AuditWriter, done: Recl
         done.warnings += expiry.warnings
     for lease in (lease for lease in due.to_end if lease.account not in due.to_lock):
         done.ended.append(lease.vmid)
-        done.note(lease.account, f"shut down guest {lease.vmid}")
+        note(done.changes, lease.account, f"shut down guest {lease.vmid}")
     for lease in (lease for lease in due.to_warn if lease.account not in due.to_lock):
-        done.note_warning(lease)
+        done.note_lease_warning(lease)
     for address in due.outbox.letters:
         done.note_mail(address, due.outbox)
 
@@ -113,23 +109,25 @@ class _ReclaimRun:
     done: Reclaimed
 
     def carry_out(self) -> None:
-        """Notices go last, so that each person gets one mail with all that this run did."""
-        due = self._look()
+        """Do all that is due. Notices go last, so that each person gets one mail with all that this run did."""
+        due = self._find_due()
         if due.to_lock:
             self._lock_accounts(due)
-            due = self._look()
+            due = self._find_due()
         self._settle(due)
-        _require_room(due, len(due.to_warn) + len(due.outbox.letters), min(len(due.to_end), leases.WAVE))
+        entries, decisions = len(due.to_warn) + len(due.outbox.letters), min(len(due.to_end), leases.WAVE)
+        if entries or decisions:
+            require_room_for(due.cluster, _ENTRY_BYTES * entries + _DECISION_BYTES * decisions)
         if due.to_end:
             self._end_leases(due)
-            due = self._look()
+            due = self._find_due()
         self._give_notices(due)
 
-    def _look(self) -> Due:
+    def _find_due(self) -> DueWork:
         self.lock.keep(_STEP_SECONDS)
-        return Due(self.lock.observe(), self.settings)
+        return DueWork(self.lock.observe(), self.settings)
 
-    def _lock_accounts(self, due: Due) -> None:
+    def _lock_accounts(self, due: DueWork) -> None:
         timeout = self.settings.shutdown_timeout
         # Locking an account takes a few writes, and each can take a second.
         self.lock.keep(PATIENCE_SECONDS + timeout + MARGIN_SECONDS + 5 * len(due.to_lock))
@@ -150,7 +148,7 @@ class _ReclaimRun:
             self.done.locked += [] if earlier else [account]
         due.ledger.save(due.cluster.client)
 
-    def _settle(self, due: Due) -> None:
+    def _settle(self, due: DueWork) -> None:
         """Move decisions into the ledger, and log the shutdowns of a run that was killed."""
         unlogged = due.survey.ended.keys() - store.read_ledger(due.cluster).ended.keys()
         ends = [(notice.account, vmid) for vmid, notice in due.ends.items() if vmid in unlogged]
@@ -163,7 +161,7 @@ class _ReclaimRun:
                 self.lock.keep(_STEP_SECONDS)
                 store.forget(due.cluster.client, decision)
 
-    def _end_leases(self, due: Due) -> None:
+    def _end_leases(self, due: DueWork) -> None:
         self.audit.require_room()
         with self.signals.interruptible():
             for wave in leases.end_leases(
@@ -172,13 +170,13 @@ class _ReclaimRun:
                 for lease, shutdown in wave:
                     if shutdown.done:
                         self.done.ended.append(lease.vmid)
-                        self.done.note(lease.account, *shutdown.done)
+                        note(self.done.changes, lease.account, *shutdown.done)
                     if shutdown.error:
                         self.done.errors.append(f"{lease.account}, guest {lease.vmid}: {shutdown.error}")
                 lines = [_facts(lease.account, lease.vmid, "shut down", lease.end, each.error) for lease, each in wave]
                 self.audit.record_all(_EVENT, lines)
 
-    def _give_notices(self, due: Due) -> None:
+    def _give_notices(self, due: DueWork) -> None:
         try:
             if self.settings.mail:
                 with closing(Mailer(self.settings.mail)) as mailer:
@@ -188,7 +186,7 @@ class _ReclaimRun:
         finally:
             self._record_notices(due)
 
-    def _send(self, due: Due, mailer: Mailer) -> None:
+    def _send(self, due: DueWork, mailer: Mailer) -> None:
         between_saves = 1 + len(due.outbox.letters) // MOST_SAVES
         for number, address in enumerate(due.outbox.letters, 1):
             with self.signals.interruptible():
@@ -205,14 +203,11 @@ class _ReclaimRun:
             if number % between_saves == 0:
                 self._record_notices(due)
 
-    def _record_notices(self, due: Due) -> None:
+    def _record_notices(self, due: DueWork) -> None:
         """Save the ledger. From here on, a warning that all have been given lets its guest be shut down."""
 
         def given(notice: Notice) -> bool:
-            if self.settings.mail and not due.outbox.is_given(notice):
-                return False
-            due.ledger.sent.difference_update(due.outbox.receipts(notice).values() if self.settings.mail else ())
-            return True
+            return not self.settings.mail or due.outbox.close_if_given(notice)
 
         self.lock.keep(_STEP_SECONDS)
         for vmid, notice in due.ends.items():
@@ -227,7 +222,7 @@ class _ReclaimRun:
         due.ledger.marks |= {lease.vmid: lease.marks._replace(promised=lease.end) for lease in warned}
         due.ledger.save(due.cluster.client)
         for lease in warned:
-            self.done.note_warning(lease)
+            self.done.note_lease_warning(lease)
         self.audit.record_all(_EVENT, [_facts(lease.account, lease.vmid, "warn", lease.end) for lease in warned])
 
 
@@ -235,20 +230,23 @@ def _tidy(cluster: Cluster, done: Reclaimed, *, write: bool) -> None:
     """Delete what has run out. That is safe beside any other run, and so needs no lock."""
     cluster = cluster.anew() if done.changes else cluster
     try:
-        for pool in clear_ended(cluster, check_mode=not write):
-            done.note(CLUSTER, f"remove the ended boost {pool}")
+        for pool in clear_ended_boosts(cluster, check_mode=not write):
+            note(done.changes, CLUSTER, f"remove the ended boost {pool}")
         for record in retired.read(cluster).values():
             if (done.changes or survey_requests(cluster) <= _MOST_IDLE_LISTINGS) and is_spent(cluster, record):
                 if write:
                     retired.delete(cluster, record)
-                done.note(record.account or CLUSTER, f"free VMID {record.vmid}, whose last backup has gone")
+                note(done.changes, record.account or CLUSTER, f"free VMID {record.vmid}, whose last backup has gone")
     except QuotaError as error:
         done.errors.append(str(error))
 
 
-def _require_room(due: Due, entries: int, decisions: int) -> None:
-    if entries or decisions:
-        require_room_for(due.cluster, _ENTRY_BYTES * entries + _DECISION_BYTES * decisions)
+def clear_ended_boosts(cluster: Cluster, *, check_mode: bool = False) -> list[str]:
+    """Delete the boosts that have ended, which only take room in `user.cfg`. Returns their pools."""
+    ended = boosts.spent(cluster.comments, cluster.today)
+    for pool in () if check_mode else ended:
+        pools.delete(cluster.client, pool)
+    return ended
 
 
 def _facts(account: str, vmid: int, action: str, end: int, error: str | None = None) -> dict[str, object]:

@@ -21,7 +21,7 @@ MOST_WAITING = 1000
 
 
 def renew(cluster: Cluster, vmid: int) -> Lease:
-    """Returns the new lease. If that does not hold, as when the shutdown came first, raises `RefusedError`."""
+    """Renew a lease, and return it. If that does not hold, as when the shutdown came first, raises `RefusedError`."""
     record, lease = _renewable(cluster, vmid)
     if not lease.near and lease.now + lease.seconds - lease.due < min(_LEAST_GAIN, lease.notice):
         return lease

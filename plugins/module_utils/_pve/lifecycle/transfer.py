@@ -56,10 +56,8 @@ def transfer(client: Client, account: str, vmids: Collection[int], audit: AuditW
 
     revocations, warnings = _own_path_grants(cluster, account, moving)
     steps = [*revocations, _move(account, record.pool, moving)]
-    before, after = (
-        {f"guest {vmid}": pool or "no pool" for vmid, pool in pools.items()}
-        for pools in (moving, dict.fromkeys(moving, record.pool))
-    )
+    before = {f"guest {vmid}": pool or "no pool" for vmid, pool in moving.items()}
+    after = dict.fromkeys(before, record.pool)
     changes = {account: PlannedChange(account, before, after, [step.words for step in steps])}
     if not check:
         require_privileges(cluster.permissions, steps)
@@ -94,6 +92,7 @@ def _move(account: str, pool: str, moving: Mapping[int, str | None]) -> Step:
 
 
 def _send(client: Client, account: str, vmids: Collection[int], step: Step) -> None:
+    """Send a step. After the move, revoke once more: until then, the giver could grant again what was revoked."""
     if step.path != "/pools":
         write(client, step)
         return
@@ -104,13 +103,12 @@ def _send(client: Client, account: str, vmids: Collection[int], step: Step) -> N
         members = Cluster(client).members(step.params["poolid"]) if "already a pool member" in error.reason else ()
         if not set(vmids) <= set(members):
             raise
-    # Until the move, the giver could grant again what was revoked.
     for revocation in _own_path_grants(Cluster(client), account, vmids)[0]:
         write(client, revocation)
 
 
 def _own_path_grants(cluster: Cluster, account: str, vmids: Collection[int]) -> tuple[list[Step], list[str]]:
-    """Grants on a guest's own path outlive those on its pool. Steps that revoke our roles, and warnings for others."""
+    """Plan to revoke our roles on the guests' own paths, and warn about others. Such grants outlive a move."""
     directory, paths = directory_of(cluster), {f"/vms/{vmid}" for vmid in vmids}
     grants = [grant for grant in directory.snapshot.acl if grant.path in paths]
     outsiders = list(_of_outsiders(cluster, directory, account, grants)) if grants else []
@@ -126,7 +124,7 @@ def _own_path_grants(cluster: Cluster, account: str, vmids: Collection[int]) -> 
 
 
 def _of_outsiders(cluster: Cluster, directory: Directory, account: str, grants: Sequence[Grant]) -> Iterator[Grant]:
-    """Leave out the receiver's people, pipelines, and those whose record has the guest among its `templates`."""
+    """Pick the grants of all but the receiver's people, pipelines, and those who have the guest under `templates`."""
     snapshot, published = directory.snapshot, published_in(cluster)
     records = published.readable(published.accounts if any(g.role == TEMPLATE for g in grants) else [account])
     spellings = read_spellings(cluster, snapshot.users, users_named_in(records))

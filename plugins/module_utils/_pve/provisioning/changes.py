@@ -40,6 +40,10 @@ class PlannedChange:
 Changes: TypeAlias = Mapping[str, PlannedChange]
 
 
+def note(changes: dict[str, PlannedChange], subject: str, *actions: str) -> None:
+    changes.setdefault(subject, PlannedChange(subject)).actions.extend(actions)
+
+
 def changes_of(before: Snapshot, after: Snapshot, steps: Iterable[Step]) -> Changes:
     old, new = _pools(before), _pools(after)
     changes: dict[str, PlannedChange] = {}

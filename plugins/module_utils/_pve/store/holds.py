@@ -82,7 +82,7 @@ def fetch(client: Client, batch: str) -> Sequence[Hold]:
 
 
 def create(client: Client, batch: str, holds: Collection[Hold], existing: Collection[str]) -> bool:
-    """Return False if the batch was there already."""
+    """Store a new batch. Returns False if it was there already."""
     try:
         return pools.create(client, pool_of(batch), encode(holds), existing=existing)
     except ApiError as error:
@@ -149,7 +149,7 @@ def _decode_batch(batch: str, stored: Mapping[str, Any]) -> list[Hold]:
 
 
 def _decode_single(name: str, subject: str, stored: Mapping[str, Any]) -> Hold:
-    """Release 1.0 stored one sum. Release 1.1 added `claim`, which has it guest by guest."""
+    """Parse a line of one hold. Release 1.0 stored one sum, and 1.1 added `claim`, which has it guest by guest."""
     account, details = accounts.from_subject(subject), stored.get("claim", {})
     if details.get("version") != 1:
         guest = stored["guest"] and str(int(stored["guest"]))

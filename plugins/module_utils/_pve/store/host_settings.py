@@ -14,7 +14,7 @@ from typing import Any
 from ..._core.capacity import HostSettings
 from ..._core.errors import QuotaError
 from ..._policy.model import NODES_POOL
-from . import comments as lines
+from . import comments
 
 SUBJECT = "host"
 
@@ -24,13 +24,13 @@ def pool_of(node: str) -> str:
 
 
 def line_of(settings: HostSettings) -> str:
-    return lines.encode(SUBJECT, asdict(settings))
+    return comments.encode(SUBJECT, asdict(settings))
 
 
-def read(comments: Mapping[str, str], node: str) -> HostSettings | None:
+def read(stored: Mapping[str, str], node: str) -> HostSettings | None:
     """Read a node's settings from the comments of all pools. None if it has none, and so no check of its capacity."""
     try:
-        return lines.read(comments.get(pool_of(node)), SUBJECT, _parse)
+        return comments.read(stored.get(pool_of(node)), SUBJECT, _parse)
     except QuotaError as error:
         raise QuotaError(
             f"Cannot read the host settings of node {node} in pool {pool_of(node)}: {error}. To start afresh, "

@@ -63,7 +63,10 @@ class Locked(NamedTuple):
 
 
 class Ledger:
-    """Change the attributes, then `save`. A lost entry can only repeat a notice, or put off a shutdown."""
+    """What `reclaim` remembers between runs. Change the attributes, then `save`.
+
+    A lost entry can only repeat a notice, or put off a shutdown.
+    """
 
     def __init__(self, stored: Mapping[str, str]) -> None:
         self.marks: dict[int, Marks] = {}  # by VMID

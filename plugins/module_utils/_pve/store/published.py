@@ -57,13 +57,13 @@ def kept_line(account: str, created: Iterable[str], origin: Origin | None = None
 
 def cluster_line(admins: Iterable[str], groups: Collection[Group]) -> str:
     policies = {group.name: group.policy for group in groups if group.policy}
-    budgets = {group.name: {"members": _short(group.members), **group.document} for group in groups}
+    budgets = {group.name: {"members": _member_names(group.members), **group.document} for group in groups}
     owned = {_GROUP_POLICIES: policies} if policies else {}
     return codec.encode(_CLUSTER, {"admins": sorted(admins), "groups": budgets, **owned})
 
 
-def _short(members: Iterable[str]) -> list[str]:
-    """A project goes by its bare name, since a course's budget lists them all."""
+def _member_names(members: Iterable[str]) -> list[str]:
+    """List a group's members. A project goes by its bare name, which saves room in a course's long list."""
     return sorted(accounts.project_of(member) or member for member in members)
 
 

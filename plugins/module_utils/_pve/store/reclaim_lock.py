@@ -26,7 +26,7 @@ class BusyError(QuotaError):
 
 
 class ReclaimLock:
-    """Each lock has the number after the last, so two runs that find a lapsed one still compete for one id."""
+    """Holds the pool `run-<number>`. It takes the next number, so two runs that find a lapsed lock want one id."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
