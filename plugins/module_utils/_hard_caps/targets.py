@@ -12,11 +12,11 @@ from typing import Any
 from .._core.amounts import GIB
 from .._core.errors import QuotaError
 from .._core.sizes import size_in
-from .._policy.accounts import project_of
 
 LEAST_GIB = Decimal("0.001")  # An empty dataset already takes up to some hundred KiB.
 MOST_GIB = 2**29  # With the most headroom, still within 63 bits.
 MOST_HEADROOM = 1000
+_PROJECT = "project "
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,10 @@ def _gib_by_user(options: Mapping[str, Any]) -> dict[str, object]:
 
 
 def _default_name(user: str) -> str:
-    account = project_of(user) or user
+    account = user.removeprefix(_PROJECT)
     login = account.rsplit("@", 1)[0]
     if not login or " " in account or not account.isprintable():
-        raise QuotaError(f"{user!r} is not a user id. Give one such as alice@ldap or alice, or `project NAME`.")
+        raise QuotaError(f"{user!r} is not a user id. Give one such as alice@ldap or alice, or `{_PROJECT}NAME`.")
     return f"uq-{login}"
 
 
