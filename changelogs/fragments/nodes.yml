@@ -5,3 +5,4 @@ minor_changes:
 bugfixes:
   - uninstall - the marks on Ceph pools are removed on the first node that can, where only the first node was tried.
     A dataset that cannot be removed no longer leaves the others marked.
+  - portal - an account that just fits its normal limit is no longer told that it will be over by 0 when its boost ends.

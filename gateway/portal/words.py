@@ -141,7 +141,7 @@ def _boost(boost: BoostRow, owner: Owner) -> str:
     raised = [m for m in owner.meters if m.scope == str(TOTAL) and m.dimension in boost.adds and m.limit != math.inf]
     normal = {m.dimension: m.limit - today.get(m.dimension, 0) for m in raised}
     over = {m.dimension: (m.used or 0) - normal[m.dimension] - later.get(m.dimension, 0) for m in raised}
-    over = {name: figure for name, figure in over.items() if figure > 0}
+    over = {name: figure for name, figure in over.items() if round(figure, 9) > 0}  # 0.3 - 0.2 is not 0.1
 
     text = f"Extra room {boost.period}{boost.why}: {listed(boost.adds)}."
     if normal:

@@ -169,6 +169,12 @@ def test_a_boost_has_units_the_normal_limits_and_what_will_be_over(campus):
     ) in page
 
 
+def test_usage_that_just_fits_the_normal_limit_will_not_be_over(campus):
+    record = {"net-rate": 0.1, "boosts": [{"until": "2099-01-01", "net-rate": 0.2}]}
+    page = text_of(campus.open(record, guests=[guest(100, net0="virtio,bridge=vmbr0,rate=0.1")]).alice)
+    assert ("The normal limit is 0.1 MB/s" in page, "you will be over" in page) == (True, False), page
+
+
 def test_an_expired_account_shows_no_room_and_the_day_on_which_it_is_locked(campus):
     record = {"expires": in_days(campus, -2), "grace-days": 7}
     last_day = in_days(campus, 5)
