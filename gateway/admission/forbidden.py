@@ -67,4 +67,4 @@ def _record_concerned(cluster: Cluster, user: str, target: Target, failed: re.Ma
         pool = own.pool if own and int(vmid) in own.templates else pool_of(cluster, int(vmid))
     else:
         return quotas.record(user)
-    return quotas.record(quotas.owners[pool]) if pool in quotas.owners else None
+    return quotas.record_of_pool(pool)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -40,15 +39,16 @@ from .write import Write
 RENEW_SECONDS = 10
 LONGEST_TASK_SECONDS = 6 * 3600
 _FIRST_POLL, _SLOWEST_POLL = 0.1, 3.0
-_ROUTE = re.compile(r"nodes/(?P<node>[^/]+)/storage/(?P<storage>[^/]+)/(?P<action>upload|download-url)")
 _CONTENTS = ("iso", "vztmpl", "import")
 _FORMATS = ("json", "extjs", "htmljs")  # in any other, the reply would not name the task
 
 
 def place_of(target: Target, action: str) -> dict[str, str] | None:
     """Return the node and the storage, if the route is that of this action."""
-    match = _ROUTE.fullmatch("/".join(target.segments)) if target.routable else None
-    return {"node": match["node"], "storage": match["storage"]} if match and match["action"] == action else None
+    match target.segments:
+        case ("nodes", node, "storage", storage, last) if last == action and target.routable:
+            return {"node": node, "storage": storage}
+    return None
 
 
 class Uploads:
@@ -180,8 +180,7 @@ def _is_private(call: GuardedCall) -> bool:
     pool = pool_of_media(call.text("storage"))
     if pool is None or call.caller.user == ROOT:
         return False
-    quotas = quotas_for(call.cluster, None)
-    record = quotas.record(quotas.owners[pool]) if pool in quotas.owners else None
+    record = quotas_for(call.cluster, None).record_of_pool(pool)
     return bool(record and record.private_media)
 
 

@@ -211,6 +211,10 @@ class Quotas(ABC):
     def origin(self, account: str) -> Origin:
         """Of one of `accounts`. It can be told even when the record is damaged."""
 
+    def record_of_pool(self, pool: str | None) -> Record | None:
+        """Return the record of the account that pays for this pool, if there is one."""
+        return self.record(self.owners[pool]) if pool and pool in self.owners else None
+
     def readable(self, wanted: Iterable[str]) -> list[Record]:
         """The records of these accounts, without those that are missing or damaged."""
         records = []
