@@ -48,18 +48,13 @@ class DueWork:
         self.survey = leases.survey(cluster, self.records.values(), set(quotas.accounts).difference(self.records))
         self.to_warn = [lease for lease in self.survey.to_warn if lease.account in chosen]
         self.to_end = [lease for lease in self.survey.to_end if lease.account in chosen]
-        self.ledger.marks = dict(self.survey.marks)
-        self.ledger.ended |= self.survey.ended
-        keys = set(map(lock_key, self.records.values()))
         # What the ledger has for an account must outlast damage to its record.
         self._all_readable = len(self.records) == len(quotas.accounts)
-        if self._all_readable:
-            self.ledger.locked = {key: each for key, each in self.ledger.locked.items() if key in keys}
-
         owners = {owner_tag(account): account for account in quotas.accounts}
-        self.ledger.ended = {vmid: each for vmid, each in self.ledger.ended.items() if each.owner in owners}
-        self.endings = [(lease, settings.notices.lease_ending(cluster, lease)) for lease in self.to_warn]
-        self.ends = {
+        self._update_ledger(owners)
+
+        self.ending_notices = [(lease, settings.notices.lease_ending(cluster, lease)) for lease in self.to_warn]
+        self.ended_notices = {
             vmid: settings.notices.lease_ended(cluster, owners[each.owner], vmid, each)
             for vmid, each in self.ledger.ended.items()
             if owners[each.owner] in self.records
@@ -70,8 +65,16 @@ class DueWork:
             self._fill_outbox([notice for notices in standing for notice in notices], chosen)
         self.warnings += [*self.survey.warnings, *self.outbox.warnings]
 
+    def _update_ledger(self, owners: Collection[int]) -> None:
+        """Take in the survey, and drop the entries of accounts that have gone or were extended."""
+        ledger, keys = self.ledger, set(map(lock_key, self.records.values()))
+        ledger.marks = dict(self.survey.marks)
+        ledger.ended = {vmid: each for vmid, each in (ledger.ended | self.survey.ended).items() if each.owner in owners}
+        if self._all_readable:
+            ledger.locked = {key: each for key, each in ledger.locked.items() if key in keys}
+
     def _fill_outbox(self, standing: list[Notice], chosen: Collection[str]) -> None:
-        notices = [*(notice for _lease, notice in self.endings), *self.ends.values(), *standing]
+        notices = [*(notice for _lease, notice in self.ending_notices), *self.ended_notices.values(), *standing]
         if self._all_readable:
             self.ledger.sent &= {receipt for notice in notices for receipt in self.outbox.receipts(notice).values()}
         self.outbox.add(notice for notice in notices if notice.account in chosen)

@@ -41,7 +41,7 @@ class CloneOrder:
 
 
 def accounts_of(cluster: Cluster, policies: Collection[str]) -> list[str]:
-    """With those whose record is too damaged to say which policy it is of."""
+    """List the accounts of these policies, and those whose record is too damaged to name its policy."""
     published = published_in(cluster)
     labels = {account: published.labels(account) for account in sorted(published.accounts)}
     known = {each.policy for each in labels.values() if each.policy}
@@ -85,7 +85,7 @@ class Planner:
         return [hold for hold in theirs if any(part.retry_key == self._key for part in hold.claim.guests.values())]
 
     def requests(self, round_: Round, record: Record, taken: set[int]) -> list[Request]:
-        """A clone, and a migration if Proxmox cannot clone to its node. Its VMID is added to `taken`."""
+        """Plan a clone, and a migration if Proxmox cannot clone to its node. Its VMID is added to `taken`."""
         cluster, source = round_.cluster, self.template
         if cluster.listed[source.vmid].pool != record.pool and not may_copy(source.vmid, record, cluster):
             raise RefusedError(f"{record.account}: its record does not list {source.vmid} under `templates`")
@@ -126,16 +126,16 @@ class Planner:
         return record.private_storage if record.private_storage in usable else next(iter(usable), None)
 
     def _can_link(self, cluster: Cluster) -> bool:
-        """In a folder a linked clone is a qcow2 file, which a container cannot mount."""
+        """Whether the disks allow linked clones. In a folder one is a qcow2 file, which a container cannot mount."""
         never = {*_WITHOUT_LINKED_CLONES, *(set(FILE_STORAGES) - {"btrfs"} if self.template.type == LXC else ())}
         return never.isdisjoint(cluster.storage(each).type for each in self._disk_storages)
 
     def _movable(self, cluster: Cluster, full: bool) -> bool:
-        """A linked clone is given up for a full one only if nodes were named. A local ISO image stops a migration."""
+        """Whether a clone may be migrated: if nodes were named, or else if it is full and has no local ISO image."""
         return bool(self.order.nodes) or (full and all(cluster.storage(each).shared for each in self._media_storages))
 
     def _node(self, cluster: Cluster, record: Record, storages: Collection[str], *, movable: bool) -> str:
-        """The one with the fewest of these clones."""
+        """Choose the usable node that has the fewest of these clones."""
         wanted, pinned, closed = self.order.nodes or list(cluster.nodes), record.pins.nodes, in_maintenance(cluster)
         nodes = [
             node

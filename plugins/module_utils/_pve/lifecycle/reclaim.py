@@ -151,7 +151,7 @@ class _ReclaimRun:
     def _settle(self, due: DueWork) -> None:
         """Move decisions into the ledger, and log the shutdowns of a run that was killed."""
         unlogged = due.survey.ended.keys() - store.read_ledger(due.cluster).ended.keys()
-        ends = [(notice.account, vmid) for vmid, notice in due.ends.items() if vmid in unlogged]
+        ends = [(notice.account, vmid) for vmid, notice in due.ended_notices.items() if vmid in unlogged]
         self.audit.record_all(_EVENT, [_facts(*each, "shut down", due.survey.ended[each[1]].at) for each in ends])
         if due.survey.settled:
             require_room_for(due.cluster, _ENTRY_BYTES * len(due.survey.settled), size.MOST_PERCENT_IN_PASSING)
@@ -210,12 +210,12 @@ class _ReclaimRun:
             return not self.settings.mail or due.outbox.close_if_given(notice)
 
         self.lock.keep(_STEP_SECONDS)
-        for vmid, notice in due.ends.items():
+        for vmid, notice in due.ended_notices.items():
             if vmid in due.ledger.ended and given(notice):
                 del due.ledger.ended[vmid]
         waiting = (
             (lease, notice)
-            for lease, notice in due.endings
+            for lease, notice in due.ending_notices
             if not due.ledger.marks.get(lease.vmid, lease.marks).promised
         )
         warned = [lease for lease, notice in waiting if given(notice)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..._policy.model import DamagedRecordError, Group
 from ..store.published import Published, cluster_line
-from ..store.sharing import policy_label, sets_admins
+from ..store.several_policies import policy_label, sets_admins
 from .desired import DesiredState
 
 

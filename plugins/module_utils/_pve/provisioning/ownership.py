@@ -10,7 +10,7 @@ from dataclasses import replace
 from ..._core.errors import QuotaError
 from ..._core.findings import some
 from ..store.published import Published
-from ..store.sharing import own_part
+from ..store.several_policies import own_part
 from .desired import DesiredState
 from .switching import superseded, with_pools_taken_over
 

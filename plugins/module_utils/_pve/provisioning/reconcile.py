@@ -20,7 +20,7 @@ from ..access.snapshot import Snapshot
 from ..access.spellings import read_realms
 from ..api.cluster import Cluster
 from ..store.boosts import beneath_parents
-from ..store.lock import OverlapError, PolicyLock, is_held_by
+from ..store.policy_lock import OverlapError, PolicyLock, is_held_by
 from ..store.pools import write_comment
 from ..store.published import Published, cluster_line
 from . import refusals

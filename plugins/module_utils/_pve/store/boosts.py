@@ -48,12 +48,12 @@ class StoredBoost(NamedTuple):
         return date.fromisoformat(self.keys["until"]) < today
 
     def given(self, pool: str) -> GivenBoost:
-        """`pool` is the account's, after which its private storage is named."""
+        """Resolve its keys. `pool` is the account's, after which its private storage is named."""
         return GivenBoost(**vars(resolve_boost(self.keys, pool)), author=self.author, id=self.id)
 
 
 def parent_of(person: str) -> str:
-    """`uq/by-ann__ldap`. Any other character that a pool's id cannot have is written `_XX`, and so is `_` itself."""
+    """Name a person's pool: `uq/by-ann__ldap`. `_` and any other character that an id cannot have become `_XX`."""
     escaped = re.sub("[_~]", lambda found: f"%{ord(found[0]):X}", quote(person, safe=""))
     return PREFIX + escaped.replace("%40", "__").replace("%", "_")
 
@@ -66,7 +66,7 @@ def author_of(pool: str) -> str | None:
 
 
 def decode(stored: Mapping[str, str]) -> list[StoredBoost]:
-    """Those that can be read, from the comments of all pools. The oldest come first, as ids begin with the time."""
+    """Parse the intact boosts in the comments of all pools. The oldest come first, as ids begin with the time."""
     found = (_decode(pool, stored[pool]) for pool in beneath_parents(stored))
     return sorted(filter(None, found), key=lambda boost: (boost.id, boost.author))
 

@@ -45,7 +45,7 @@ def _as_written(cluster: Cluster, policy_file: str | None, preview: bool) -> Quo
         return Published(cluster.comments, lambda: lost_records(cluster))
     from ..._policy.files import load_document
     from ..._policy.parser import parse_policy
-    from .sharing import Preview
+    from .several_policies import Preview
 
     policy = parse_policy(load_document(policy_file), lambda name: group_members(cluster, name))
     return Preview(policy, published_in(cluster)) if preview else policy
