@@ -33,12 +33,11 @@ from ..provisioning.apply import Outcome, apply, require_log_room, require_privi
 from ..provisioning.changes import Changes, changes_of
 from ..provisioning.refusals import newer_formats
 from ..provisioning.removal import find_occupied, remove_records
-from ..provisioning.steps import Step, steps_through
+from ..provisioning.steps import MANAGE_USERS, Step, needs_to_allocate, steps_through
 from ..store import comments
 from ..store.published import Published
 
 _OURS, _COPY = "UQ-", "Kept-"
-_MANAGE_USERS = ("/access/groups", "User.Modify")
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def _without_accounts(state: Snapshot, services: Collection[str]) -> tuple[Snaps
             "delete the account",
             "DELETE",
             path_of("access", "users", user),
-            needs=(_MANAGE_USERS, (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser")),
+            needs=needs_to_allocate(user),
             subjects=(user,),
             removes=True,
         )
@@ -199,7 +198,7 @@ def _unmark_users(cluster: Cluster, deleted: Collection[str]) -> Iterator[Step]:
     for row in cluster.client.rows("/access/users", "userid"):
         if row.get("comment") in USER_MARKS.values() and (user := row["userid"]) not in deleted:
             path = path_of("access", "users", user)
-            yield Step("remove the mark", "PUT", path, {"comment": ""}, (_MANAGE_USERS,), (user,), removes=True)
+            yield Step("remove the mark", "PUT", path, {"comment": ""}, MANAGE_USERS, (user,), removes=True)
 
 
 def _limiting_grants(state: Snapshot, warnings: list[str]) -> set[Grant]:

@@ -65,7 +65,7 @@ def _published_holders(facts: Facts, accounts: Collection[str]) -> dict[str, set
         if account in records:
             holders[pool] = set(holders_of(records[account], facts.spellings))
         else:
-            holders[pool] = _granted_on(facts, pool) if pool in published.owners else set()
+            holders[pool] = set(facts.granted_on_pool.get(pool, ())) if pool in published.owners else set()
         if not project_of(account):
             holders[pool].add(Holder(USER, facts.spellings.get(account) or account))
     return holders
@@ -91,7 +91,7 @@ def _kept_for_damaged_records(
     paths = {f"/{kind}/{pool}" for pool in pools for kind in ("pool", "storage")}
     spared = set()
     for pool, account in damaged.items():
-        holders = _granted_on(facts, pool)
+        holders = set(facts.granted_on_pool.get(pool, ()))
         if theirs := {grant for grant in grants if holder_of(grant) in holders and grant.path not in paths}:
             spared |= theirs
             warnings.append(
@@ -159,10 +159,6 @@ def _removed_members(facts: Facts, desired: DesiredState, before: Mapping[str, s
     return removed
 
 
-def _granted_on(facts: Facts, pool: str) -> set[Holder]:
-    return set(facts.granted_on.get(f"/pool/{pool}", ()))
-
-
 def _people(facts: Facts, holders: Iterable[Holder]) -> set[str]:
     groups = facts.snapshot.groups
     return {user for kind, name in set(holders) for user in (groups.get(name, ()) if kind == GROUP else [name])}
@@ -195,6 +191,6 @@ def _skip_warnings(due: DueGrants, ours: Acl) -> Iterator[str]:
         who, whose = (f"group {holder.name}", f"{user}'s") if holder.kind == GROUP else (user, "their")
         yield (
             f"{who}: skipped {what}, which would replace the inherited {inherited} and so reduce {whose} privileges by "
-            f"{', '.join(lost[:3])}{f' and {len(lost) - 3} more' if lost[3:] else ''}. Narrow the ACL that gives "
-            f"{inherited}, or grant that to {user} directly on the same paths, and provision again"
+            f"{some(lost, 3)}. Narrow the ACL that gives {inherited}, or grant that to {user} directly on the same "
+            "paths, and provision again"
         )

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..._core.grouping import grouped
 from ..access.grants import Holder, holder_of, is_ours, users_named_in, zones_in
 from ..access.roles import TEMPLATE
 from ..access.snapshot import Snapshot, read_zones
@@ -28,12 +29,10 @@ class Facts:
     guest_pools: Mapping[str, str | None]  # a guest's own ACL path -> its pool; empty if nobody has a grant on one
 
     @cached_property
-    def granted_on(self) -> Mapping[str, set[Holder]]:
-        """By ACL path, who has one of our roles there."""
-        holders: dict[str, set[Holder]] = {}
-        for grant in filter(is_ours, self.snapshot.acl):
-            holders.setdefault(grant.path, set()).add(holder_of(grant))
-        return holders
+    def granted_on_pool(self) -> Mapping[str, list[Holder]]:
+        """By pool, who has one of our roles there."""
+        ours = (grant for grant in self.snapshot.acl if is_ours(grant) and grant.path.startswith("/pool/"))
+        return grouped((grant.path.removeprefix("/pool/"), holder_of(grant)) for grant in ours)
 
 
 def read_facts(cluster: Cluster, snapshot: Snapshot, published: Published, desired: DesiredState) -> Facts:

@@ -11,6 +11,7 @@ from typing import Any
 from ..._core.capacity import HostSettings
 from ..._core.errors import QuotaError
 from ..api.client import Client
+from ..api.consistency import read_comments
 from ..api.privileges import Permissions
 from ..store import comments as lines
 from ..store import pools
@@ -54,4 +55,4 @@ def remove(client: Client, node: str, *, check: bool) -> dict[str, Any] | None:
 def _comments(client: Client, node: str) -> dict[str, str]:
     needs = {f"/pool/{pool_of(node)}": ("Pool.Audit", "Pool.Allocate")}
     Permissions(client).require(needs, f"manage the host settings of node {node}")
-    return {row["poolid"]: row.get("comment", "") for row in client.rows("/pools", "poolid")}
+    return read_comments(client)

@@ -4,12 +4,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from ..._core.grouping import grouped
 from ..._policy.model import media_storage_of
 from ..access.snapshot import GROUP, USER_MARKS, Acl, Snapshot
 from ..api.client import path_of
@@ -21,6 +21,9 @@ from ..store.published import Published
 # Proxmox VE 8.1 to 8.3 refuse a request of more than 64 KiB. A character outside ASCII takes up to 12 bytes there.
 USERS_PER_REQUEST = 300
 _NON_ASCII_USERS_PER_REQUEST = 80
+
+MANAGE_USERS = (("/access/groups", "User.Modify"),)
+_MANAGE_STORAGES = (("/storage", "Datastore.Allocate"),)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,6 @@ def steps_through(states: Sequence[Snapshot]) -> list[Step]:
 
 def _between(old: Snapshot, new: Snapshot) -> Iterator[Step]:
     owners = Published(old.pools).holders | Published(new.pools).holders if old != new else {}
-
     owners = {media_storage_of(pool): account for pool, account in owners.items()} | owners
 
     def owner(name: str) -> tuple[str, ...]:
@@ -71,9 +73,7 @@ def _changed(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
 
 
 def acl_steps(acl: Acl, *, revoke: bool) -> Iterator[Step]:
-    batches = defaultdict(list)
-    for grant, propagates in sorted(acl.items()):
-        batches[grant.path, grant.role, grant.kind, propagates].append(grant.who)
+    batches = grouped(((grant.path, grant.role, grant.kind, flag), grant.who) for grant, flag in sorted(acl.items()))
     for (path, role, kind, propagates), everyone in batches.items():
         words = f"{'revoke' if revoke else 'grant'} {role} on {path}"
         how = {"delete": True} if revoke else {"propagate": propagates}
@@ -95,7 +95,6 @@ def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> 
 
 
 def _storage(storage: Storage, old: Storage | None, subjects: tuple[str, ...]) -> Step:
-    needs = (("/storage", "Datastore.Allocate"),)
     params: dict[str, Any] = {"content": _joined(storage.content)}
     if storage.nodes:
         params["nodes"] = _joined(storage.nodes)
@@ -108,49 +107,51 @@ def _storage(storage: Storage, old: Storage | None, subjects: tuple[str, ...]) -
     what = f"storage {storage.name}: {storage.backing or storage.path}, {kind}, on {params.get('nodes', 'every node')}"
     if old is None:
         params |= {"storage": storage.name, "type": storage.type, **place}
-        return Step(f"create {what}", "POST", "/storage", params, needs, subjects)
+        return Step(f"create {what}", "POST", "/storage", params, _MANAGE_STORAGES, subjects)
     had = {"nodes": old.nodes, "is_mountpoint": old.mountpoint}
     if dropped := [option for option, value in had.items() if value and option not in params]:
         params["delete"] = _joined(dropped)
-    return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, needs, subjects)
+    return Step(f"set {what}", "PUT", path_of("storage", storage.name), params, _MANAGE_STORAGES, subjects)
 
 
 def _drop_storage(name: str, subjects: tuple[str, ...]) -> Step:
-    needs = (("/storage", "Datastore.Allocate"),)
-    return Step(f"remove empty storage {name}", "DELETE", path_of("storage", name), {}, needs, subjects, removes=True)
+    path = path_of("storage", name)
+    return Step(f"remove empty storage {name}", "DELETE", path, {}, _MANAGE_STORAGES, subjects, removes=True)
+
+
+def needs_to_allocate(user: str) -> tuple[tuple[str, str], ...]:
+    """The privileges for creating or deleting a user entry."""
+    return (*MANAGE_USERS, (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser"))
 
 
 def _new_user(user: str, email: str | None, *, marked: bool) -> Step:
-    needs = (("/access/groups", "User.Modify"), (f"/access/realm/{user.rpartition('@')[2]}", "Realm.AllocateUser"))
     params = {
         "userid": user,
         **({"comment": USER_MARKS[True]} if marked else {}),
         **({"email": email} if email else {}),
     }
-    return Step("create user entry", "POST", "/access/users", params, needs, (user,))
+    return Step("create user entry", "POST", "/access/users", params, needs_to_allocate(user), (user,))
 
 
 def _email(user: str, email: str) -> Step:
-    path, needs = path_of("access", "users", user), (("/access/groups", "User.Modify"),)
-    return Step("set mail address", "PUT", path, {"email": email}, needs, (user,))
+    return Step("set mail address", "PUT", path_of("access", "users", user), {"email": email}, MANAGE_USERS, (user,))
 
 
 def _switch_user(user: str, *, enable: bool) -> Step:
-    words, needs = f"{'enable' if enable else 'disable'} user entry", (("/access/groups", "User.Modify"),)
+    words = f"{'enable' if enable else 'disable'} user entry"
     params = {"enable": enable, "comment": USER_MARKS[enable]}
-    return Step(words, "PUT", path_of("access", "users", user), params, needs, (user,), removes=not enable)
+    return Step(words, "PUT", path_of("access", "users", user), params, MANAGE_USERS, (user,), removes=not enable)
 
 
 def _tokens(old: Mapping[str, bool], new: Mapping[str, bool]) -> Iterator[Step]:
-    needs = (("/access/groups", "User.Modify"),)
     for token in (*sorted(old.keys() - new.keys()), *_changed(old, new)):
         user = token_user(token)
         path = path_of("access", "users", user, "token", token.removeprefix(f"{user}!"))
         if token not in new:
-            yield Step("remove token", "DELETE", path, {}, needs, (token,), removes=True)
+            yield Step("remove token", "DELETE", path, {}, MANAGE_USERS, (token,), removes=True)
         else:
             words, method = ("separate the token's privileges", "PUT") if token in old else ("create token", "POST")
-            yield Step(words, method, path, {"privsep": new[token]}, needs, (token,))
+            yield Step(words, method, path, {"privsep": new[token]}, MANAGE_USERS, (token,))
 
 
 def _new_pool(pool: str, comment: str, subjects: tuple[str, ...]) -> Step:
