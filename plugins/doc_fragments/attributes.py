@@ -19,3 +19,16 @@ attributes:
     description: A second run with the same arguments changes nothing.
     support: full
 """
+
+    # Named before the above by a module that only reads.
+    INFO = r"""
+options: {}
+attributes:
+  check_mode:
+    details: This module changes nothing.
+  diff_mode:
+    support: N/A
+    details: This module changes nothing.
+  idempotent:
+    details: This module changes nothing.
+"""

@@ -102,11 +102,10 @@ from typing import Any
 
 from ..module_utils._core.capacity import HostSettings
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
+from ..module_utils._module.audit_log import AuditLog
 from ..module_utils._module.numbers import byte_counts, fractional
 from ..module_utils._module.podman_options import STATE_OPTIONS
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.runner import run
 from ..module_utils._podman.settings import PodmanSettings, seeded
 from ..module_utils._podman.store import actor, open_store
@@ -122,20 +121,18 @@ ARGUMENT_SPEC = {
     "reserved_storage_bytes": {"type": "raw"},
     "allow_unenforced_limits": {"type": "bool"},
     "mount_root": {"type": "path"},
-    **AUDIT_OPTIONS,
-    **CONNECTION_OPTIONS,
     **STATE_OPTIONS,
 }
 
 Outcome = tuple[dict[str, Any] | None, HostSettings | None]  # before and after
 
 
-def record(module: AnsibleModule, audit: AuditLog, old: dict[str, Any] | None, settings: HostSettings | None) -> None:
+def record(module: ProxmoxModule, audit: AuditLog, old: dict[str, Any] | None, settings: HostSettings | None) -> None:
     if (new := settings and asdict(settings)) != old:
         audit.record("host_settings", platform=module.params["platform"], node=module.params["node"], old=old, new=new)
 
 
-def on_podman(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
+def on_podman(module: ProxmoxModule, given: dict[str, Any]) -> Outcome:
     if module.params["node"] is not None or module.params["state"] == "absent":
         raise QuotaError("node and `state: absent` need `platform: proxmox`: a workspace host always has its settings")
     audit = AuditLog(module, actor())
@@ -147,10 +144,10 @@ def on_podman(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     return outcome
 
 
-def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
+def on_proxmox(module: ProxmoxModule, given: dict[str, Any]) -> Outcome:
     if foreign := sorted(given.keys() - {field.name for field in fields(HostSettings)}):
         raise QuotaError(f"Only a workspace host has {' and '.join(foreign)}. Leave that out on Proxmox")
-    audit = AuditLog(module, identity(module.params))
+    audit = open_audit_log(module)
     client, node = connect(module.params), module.params["node"]
     if module.params["state"] == "absent":
         outcome: Outcome = host_settings.remove(client, node, check=module.check_mode), None
@@ -161,7 +158,7 @@ def on_proxmox(module: AnsibleModule, given: dict[str, Any]) -> Outcome:
     return outcome
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
+def work(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params | fractional(module.params, "cpu_overbooking_factor", "memory_overbooking_factor")
     options |= byte_counts(options, "storage_bytes", "reserved_storage_bytes")
     proxmox = options["platform"] == "proxmox"
@@ -174,8 +171,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, required_if=[("platform", "proxmox", ["node"])], supports_check_mode=True)
-    run(module, work)
+    run(ProxmoxModule(ARGUMENT_SPEC, required_if=[("platform", "proxmox", ["node"])]), work)
 
 
 if __name__ == "__main__":

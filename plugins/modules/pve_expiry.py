@@ -70,9 +70,7 @@ changes:
 from typing import Any
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
@@ -80,18 +78,16 @@ from ..module_utils._pve.lifecycle.expiry import expire
 from ..module_utils._pve.store.selection import SELECTORS, Selection
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
     "shutdown_timeout": {"type": "int", "default": 180},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
+def work(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
     if (timeout := options["shutdown_timeout"]) < 0:
         raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
-    audit, selection = AuditLog(module, identity(options)), Selection.from_options(options)
+    audit, selection = open_audit_log(module), Selection.from_options(options)
     expiry = expire(Cluster(connect(options)), selection, timeout, audit, write=not module.check_mode)
     for warning in expiry.warnings:
         module.warn(warning)
@@ -100,7 +96,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), work)
+    run(ProxmoxModule(ARGUMENT_SPEC), work)
 
 
 if __name__ == "__main__":

@@ -94,16 +94,13 @@ errors:
 from typing import Any
 
 from ..module_utils._core.errors import BadRequestError
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.runner import run
+from ..module_utils._pve.api.connection import identity
 from ..module_utils._pve.lifecycle.hand_out import hand_out
 from ..module_utils._pve.lifecycle.hand_out_plan import CloneOrder
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "template": {"type": "int", "required": True},
     "policies": {"type": "list", "elements": "str", "required": True},
     "name": {"type": "str"},
@@ -114,13 +111,13 @@ ARGUMENT_SPEC = {
 MOST_PARALLEL = 32
 
 
-def give(module: AnsibleModule) -> dict[str, Any]:
+def give(module: ProxmoxModule) -> dict[str, Any]:
     options, caller = module.params, identity(module.params)
     if not 1 <= options["parallel"] <= MOST_PARALLEL:
         raise BadRequestError(f"parallel must be from 1 to {MOST_PARALLEL}, not {options['parallel']}")
     policies, nodes = ([*filter(None, map(str.strip, options[key]))] for key in ("policies", "nodes"))
     order = CloneOrder(options["template"], policies, (options["name"] or "").strip(), nodes, options["full"])
-    audit = AuditLog(module, caller)
+    audit = open_audit_log(module)
     done = hand_out(connect(options), order, audit, at_once=options["parallel"], caller=caller, check=module.check_mode)
     for warning in (*done.warnings, *(f"Skipped {account}: {why}" for account, why in done.skipped.items())):
         module.warn(warning)
@@ -142,7 +139,7 @@ def give(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), give)
+    run(ProxmoxModule(ARGUMENT_SPEC), give)
 
 
 if __name__ == "__main__":

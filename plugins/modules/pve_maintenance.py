@@ -37,7 +37,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   check_mode:
-    support: full
     details: It does not wait for holds.
 notes:
   - It needs the account that provisions. A pipeline's cannot begin or end a maintenance.
@@ -72,9 +71,7 @@ guests:
 
 from typing import Any
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.runner import run
 from ..module_utils._pve.lifecycle.maintenance import begin, end
 from ..module_utils._pve.store.maintenance import Maintenance
@@ -83,8 +80,6 @@ ARGUMENT_SPEC = {
     "node": {"type": "str", "required": True},
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "wait_seconds": {"type": "int", "default": 900},
-    **AUDIT_OPTIONS,
-    **CONNECTION_OPTIONS,
 }
 
 
@@ -92,9 +87,9 @@ def described(maintenance: Maintenance | None) -> dict[str, Any]:
     return {"maintenance": maintenance is not None, "guests": sorted(maintenance.footprints) if maintenance else []}
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
+def work(module: ProxmoxModule) -> dict[str, Any]:
     options, check = module.params, module.check_mode
-    audit, node = AuditLog(module, identity(options)), options["node"].strip()
+    audit, node = open_audit_log(module), options["node"].strip()
 
     def announce(step: str) -> None:
         audit.record("maintenance", node=node, step=step)
@@ -111,7 +106,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), work)
+    run(ProxmoxModule(ARGUMENT_SPEC), work)
 
 
 if __name__ == "__main__":

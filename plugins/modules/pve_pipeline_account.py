@@ -104,16 +104,12 @@ changes:
 
 from typing import Any
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import provision_pipeline
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "user": {"type": "str", "required": True},
     "token_name": {"type": "str", "default": "pipeline", "no_log": False},
     "secret_file": {"type": "path", "no_log": False},
@@ -124,14 +120,12 @@ ARGUMENT_SPEC = {
 }
 
 
-def provision(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    return provision_pipeline(module, lambda: Cluster(connect(options)), AuditLog(module, identity(options)))
+def provision(module: ProxmoxModule) -> dict[str, Any]:
+    return provision_pipeline(module, lambda: Cluster(connect(module.params)), open_audit_log(module))
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, required_if=[("state", "present", ["secret_file"])], supports_check_mode=True)
-    run(module, provision)
+    run(ProxmoxModule(ARGUMENT_SPEC, required_if=[("state", "present", ["secret_file"])]), provision)
 
 
 if __name__ == "__main__":

@@ -26,17 +26,8 @@ options:
     default: 25
 extends_documentation_fragment:
   - userquota.core.proxmox
+  - userquota.core.attributes.info
   - userquota.core.attributes
-attributes:
-  check_mode:
-    support: full
-    details: This module changes nothing.
-  diff_mode:
-    support: N/A
-    details: This module changes nothing.
-  idempotent:
-    support: full
-    details: This module changes nothing.
 notes:
   - The playbook C(userquota.core.adopt) writes the proposal to a file.
 seealso:
@@ -85,16 +76,45 @@ content:
   type: str
 """
 
+import textwrap
+from typing import Any
 
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
-from ..module_utils._module.pve_proposal import read
+from ansible.module_utils.basic import missing_required_lib
+
+from ..module_utils._core.errors import QuotaError
+from ..module_utils._module.discreet import DiscreetModule
+from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect
 from ..module_utils._module.runner import run
+from ..module_utils._pve.api.cluster import Cluster
+from ..module_utils._pve.audit.adoption.proposal import Proposal, propose
+
+ARGUMENT_SPEC = {"spare_percent": {"type": "int", "default": 25}, **CONNECTION_OPTIONS}
+
+
+def read(module: DiscreetModule) -> dict[str, Any]:
+    proposal = propose(Cluster(connect(module.params)), module.params["spare_percent"])
+    return {
+        "changed": False,
+        "policy": proposal.policy,
+        "transfers": proposal.transfers,
+        "notes": proposal.notes,
+        "content": as_yaml(proposal),
+    }
+
+
+def as_yaml(proposal: Proposal) -> str:
+    try:
+        import yaml
+    except ImportError as error:
+        raise QuotaError(missing_required_lib("PyYAML")) from error
+    lines = ["# Proposed from the cluster's pools, ACLs and usage. Read it before you provision it."]
+    for note in proposal.notes:
+        lines += textwrap.wrap(note, 118, initial_indent="# - ", subsequent_indent="#   ", break_on_hyphens=False)
+    return "\n".join([*lines, yaml.safe_dump(proposal.policy, sort_keys=False, default_flow_style=None)])
 
 
 def main() -> None:
-    options = {"spare_percent": {"type": "int", "default": 25}}
-    run(AnsibleModule({**options, **CONNECTION_OPTIONS}, supports_check_mode=True), read)
+    run(DiscreetModule(ARGUMENT_SPEC, supports_check_mode=True), read)
 
 
 if __name__ == "__main__":

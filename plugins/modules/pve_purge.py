@@ -81,9 +81,7 @@ freed_ceph_pools:
 from typing import Any
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
@@ -92,8 +90,6 @@ from ..module_utils._pve.lifecycle.purge_guards import PurgeOrder
 from ..module_utils._pve.provisioning.storages import hard_caps_to_remove
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "policies": {"type": "list", "elements": "str", "required": True},
     "after_days": {"type": "int", "default": 30},
     "confirm": {"type": "bool", "default": False},
@@ -112,9 +108,9 @@ def read_order(options: dict[str, Any]) -> PurgeOrder:
     return order
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
+def work(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
-    order, audit = read_order(options), AuditLog(module, identity(options))
+    order, audit = read_order(options), open_audit_log(module)
     purge = Purge(Cluster(connect(options)), order, audit, write=options["confirm"] and not module.check_mode)
     purge.run()
     for warning in purge.warnings:
@@ -132,7 +128,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), work)
+    run(ProxmoxModule(ARGUMENT_SPEC), work)
 
 
 if __name__ == "__main__":

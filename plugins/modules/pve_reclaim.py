@@ -118,22 +118,80 @@ changes:
   sample: {alice@ldap: [shut down guest 101]}
 """
 
+from collections.abc import Mapping
+from datetime import UTC, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._core.errors import QuotaError
+from ..module_utils._host import mail
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import summary
-from ..module_utils._module.pve_reclaim import RECLAIM_OPTIONS, read_settings
 from ..module_utils._module.runner import run
+from ..module_utils._policy.values import MOST_DAYS
 from ..module_utils._pve.api.cluster import Cluster
+from ..module_utils._pve.lifecycle.due import ReclaimSettings
+from ..module_utils._pve.lifecycle.notices import NoticeWriter
 from ..module_utils._pve.lifecycle.reclaim import reclaim
+from ..module_utils._pve.store.selection import Selection
 
-ARGUMENT_SPEC = {**CONNECTION_OPTIONS, **AUDIT_OPTIONS, **RECLAIM_OPTIONS}
+TLS_PORT = 465
+
+ARGUMENT_SPEC = {
+    "policies": {"type": "list", "elements": "str"},
+    "shutdown_timeout": {"type": "int", "default": 180},
+    "smtp_host": {"type": "str"},
+    "smtp_port": {"type": "int", "default": 587},
+    "smtp_security": {"type": "str", "choices": list(mail.SECURITY)},
+    "smtp_user": {"type": "str"},
+    "smtp_password": {"type": "str", "no_log": True},
+    "smtp_ca_path": {"type": "path"},
+    "smtp_validate_certs": {"type": "bool", "default": True},
+    "sender": {"type": "str"},
+    "timezone": {"type": "str", "default": "UTC"},
+    "page_url": {"type": "str"},
+    "purge_policies": {"type": "list", "elements": "str", "default": []},
+    "purge_after_days": {"type": "int", "default": 30},
+}
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    settings, audit = read_settings(module.params), AuditLog(module, identity(module.params))
+def read_settings(options: Mapping[str, Any]) -> ReclaimSettings:
+    if (timeout := options["shutdown_timeout"]) < 0:
+        raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
+    if not 0 <= (days := options["purge_after_days"]) <= MOST_DAYS:
+        raise QuotaError(f"purge_after_days must be from 0 to {MOST_DAYS}, not {days}")
+    zone, purged = time_zone(options["timezone"]), stripped(options["purge_policies"])
+    notices = NoticeWriter(zone, options["page_url"], purged, days)
+    server = mail_server(options) if options["smtp_host"] else None
+    return ReclaimSettings(Selection(policies=stripped(options["policies"])), timeout, notices, server)
+
+
+def stripped(given: list[str] | None) -> list[str]:
+    return [name.strip() for name in given or () if name.strip()]
+
+
+def time_zone(name: str) -> tzinfo:
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (LookupError, OSError, ValueError):
+        raise QuotaError(f"This machine knows no time zone {name!r}; give a name such as Europe/Berlin") from None
+
+
+def mail_server(options: Mapping[str, Any]) -> mail.MailServer:
+    return mail.MailServer(
+        host=options["smtp_host"].strip(),
+        port=options["smtp_port"],
+        sender=(options["sender"] or "").strip(),
+        security=options["smtp_security"] or (mail.TLS if options["smtp_port"] == TLS_PORT else mail.STARTTLS),
+        user=options["smtp_user"],
+        password=options["smtp_password"],
+        ca_path=options["smtp_ca_path"] or None,
+        validate_certs=options["smtp_validate_certs"],
+    )
+
+
+def work(module: ProxmoxModule) -> dict[str, Any]:
+    settings, audit = read_settings(module.params), open_audit_log(module)
     done = reclaim(Cluster(connect(module.params)), settings, audit, write=not module.check_mode)
     for warning in dict.fromkeys(done.warnings):
         module.warn(warning)
@@ -143,7 +201,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), work)
+    run(ProxmoxModule(ARGUMENT_SPEC), work)
 
 
 if __name__ == "__main__":

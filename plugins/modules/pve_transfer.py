@@ -88,17 +88,13 @@ changes:
 
 from typing import Any
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._policy.accounts import of_project
 from ..module_utils._pve.lifecycle.transfer import transfer
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "vmids": {"type": "list", "elements": "int", "required": True},
     "user": {"type": "str"},
     "project": {"type": "str"},
@@ -106,10 +102,10 @@ ARGUMENT_SPEC = {
 RECEIVERS = ("user", "project")
 
 
-def move(module: AnsibleModule) -> dict[str, Any]:
+def move(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
     account = of_project(options["project"].strip()) if options["project"] else (options["user"] or "").strip()
-    audit = AuditLog(module, identity(options))
+    audit = open_audit_log(module)
     done = transfer(connect(options), account, set(options["vmids"]), audit, check=module.check_mode)
     for warning in done.warnings:
         module.warn(warning)
@@ -123,10 +119,7 @@ def move(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    module = AnsibleModule(
-        ARGUMENT_SPEC, mutually_exclusive=[RECEIVERS], required_one_of=[RECEIVERS], supports_check_mode=True
-    )
-    run(module, move)
+    run(ProxmoxModule(ARGUMENT_SPEC, mutually_exclusive=[RECEIVERS], required_one_of=[RECEIVERS]), move)
 
 
 if __name__ == "__main__":

@@ -65,9 +65,7 @@ kept:
 from dataclasses import replace
 from typing import Any
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
@@ -76,8 +74,6 @@ from ..module_utils._pve.provisioning.storages import hard_caps_to_remove
 from ..module_utils._pve.store.published import Published
 
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "keep_access": {"type": "bool", "default": True},
     "state": {"type": "str", "choices": ["absent", "checked"], "default": "absent"},
 }
@@ -90,9 +86,9 @@ def kept_caps(cluster: Cluster, plan: Uninstall) -> dict[str, Any]:
     return {key.removeprefix("freed_"): value for key, value in caps.items()}
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
+def work(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
-    audit, cluster = AuditLog(module, identity(options)), Cluster(connect(options))
+    audit, cluster = open_audit_log(module), Cluster(connect(options))
     plan = prepare(cluster, keep_access=options["keep_access"], will_write=not module.check_mode)
     if options["state"] == "checked":
         return {}
@@ -104,7 +100,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    run(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), work)
+    run(ProxmoxModule(ARGUMENT_SPEC), work)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   diff_mode:
-    support: full
     details:
       - Users with the same change are shown together, followed by those who are over their new limits.
 options:
@@ -242,9 +241,7 @@ freed_datasets:
 
 from typing import Any
 
-from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS, connect, identity
+from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import provision_quotas
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
@@ -252,8 +249,6 @@ from ..module_utils._pve.store.selection import SELECTORS
 
 _NAMES = {"type": "list", "elements": "str"}
 ARGUMENT_SPEC = {
-    **CONNECTION_OPTIONS,
-    **AUDIT_OPTIONS,
     "user": {"type": "str"},
     "quota": {"type": "dict"},
     **dict.fromkeys(SELECTORS, _NAMES),
@@ -272,18 +267,16 @@ ARGUMENT_SPEC = {
 SOURCES = ("user", "policy", "policy_file")
 
 
-def provision(module: AnsibleModule) -> dict[str, Any]:
-    options = module.params
-    return provision_quotas(module, lambda: Cluster(connect(options)), AuditLog(module, identity(options)))
+def provision(module: ProxmoxModule) -> dict[str, Any]:
+    return provision_quotas(module, lambda: Cluster(connect(module.params)), open_audit_log(module))
 
 
 def main() -> None:
-    module = AnsibleModule(
+    module = ProxmoxModule(
         ARGUMENT_SPEC,
         mutually_exclusive=[(*SOURCES, selector) for selector in SELECTORS],
         required_one_of=[(*SOURCES, *SELECTORS)],
         required_by={"quota": "user"},
-        supports_check_mode=True,
     )
     run(module, provision)
 

@@ -22,7 +22,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   check_mode:
-    support: full
     details: Decides, and holds nothing. A wrapped module runs only if it supports check mode itself.
   diff_mode:
     support: partial
@@ -290,10 +289,8 @@ results:
 from typing import Any
 
 from ..module_utils._core.errors import QuotaError
-from ..module_utils._module.audit_log import AUDIT_OPTIONS
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
+from ..module_utils._module.pve_connection import ProxmoxModule
 from ..module_utils._module.runner import run
 from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD
 
@@ -316,8 +313,34 @@ OPERATIONS = [
 ]
 LONGEST_LIST = 64
 
+REQUEST_SPEC = {
+    "operation": {"type": "str", "choices": OPERATIONS, "default": "create"},
+    "type": {"type": "str", "choices": ["qemu", "lxc"]},
+    "node": {"type": "str"},
+    "vmid": {"type": "int"},
+    "name": {"type": "str"},
+    "params": {"type": "dict"},
+}
+ARGUMENT_SPEC = {
+    "user": {"type": "str"},
+    "project": {"type": "str"},
+    "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
+    "task": {"type": "dict"},
+    "tasks": {"type": "list", "elements": "dict"},
+    "request": {"type": "dict", "options": REQUEST_SPEC},
+    "requests": {"type": "list", "elements": "dict", "options": REQUEST_SPEC},
+    "resources": {"type": "dict"},
+    "state": {"type": "str", "choices": ["held", "checked", "released"], "default": "held"},
+    "hold": {"type": "str"},
+    "hold_seconds": {"type": "int", "default": HOLD_SECONDS},
+    "outcome": {"type": "str", "choices": ["known", "unknown", "node_off"], "default": "known"},
+    "fail_on_denial": {"type": "bool", "default": True},
+    "policy_file": {"type": "path"},
+    **WORKSPACE_OPTIONS,
+}
 
-def admit(module: AnsibleModule) -> dict[str, Any]:
+
+def admit(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
     named = {name: options[name] for name in ("user", "project") if options[name] is not None}
     for name, value in (named or ({} if options["state"] == "released" else {"user": ""})).items():
@@ -345,36 +368,7 @@ def admit(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    request = {
-        "operation": {"type": "str", "choices": OPERATIONS, "default": "create"},
-        "type": {"type": "str", "choices": ["qemu", "lxc"]},
-        "node": {"type": "str"},
-        "vmid": {"type": "int"},
-        "name": {"type": "str"},
-        "params": {"type": "dict"},
-    }
-    options = {
-        "user": {"type": "str"},
-        "project": {"type": "str"},
-        "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
-        "task": {"type": "dict"},
-        "tasks": {"type": "list", "elements": "dict"},
-        "request": {"type": "dict", "options": request},
-        "requests": {"type": "list", "elements": "dict", "options": request},
-        "resources": {"type": "dict"},
-        "state": {"type": "str", "choices": ["held", "checked", "released"], "default": "held"},
-        "hold": {"type": "str"},
-        "hold_seconds": {"type": "int", "default": HOLD_SECONDS},
-        "outcome": {"type": "str", "choices": ["known", "unknown", "node_off"], "default": "known"},
-        "fail_on_denial": {"type": "bool", "default": True},
-        "policy_file": {"type": "path"},
-    }
-    module = AnsibleModule(
-        {**options, **CONNECTION_OPTIONS, **WORKSPACE_OPTIONS, **AUDIT_OPTIONS},
-        mutually_exclusive=[SUBJECTS],
-        supports_check_mode=True,
-    )
-    run(module, admit)
+    run(ProxmoxModule(ARGUMENT_SPEC, mutually_exclusive=[SUBJECTS]), admit)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   check_mode:
-    support: full
     details: The modules that it runs are in check mode too.
   diff_mode:
     support: partial

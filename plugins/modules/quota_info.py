@@ -95,17 +95,8 @@ options:
 extends_documentation_fragment:
   - userquota.core.proxmox
   - userquota.core.podman
+  - userquota.core.attributes.info
   - userquota.core.attributes
-attributes:
-  check_mode:
-    support: full
-    details: This module changes nothing.
-  diff_mode:
-    support: N/A
-    details: This module changes nothing.
-  idempotent:
-    support: full
-    details: This module changes nothing.
 notes:
   - On Proxmox, the token of a pipeline account is enough. A check that the account lacks a privilege for is
     reported as the finding C(check_skipped), which names the privilege.
@@ -316,16 +307,31 @@ from typing import Any
 
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.accepted import review_with
-from ..module_utils._module.audit_log import AUDIT_OPTIONS
 from ..module_utils._module.denials import read_denials
-from ..module_utils._module.discreet import DiscreetModule as AnsibleModule
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
-from ..module_utils._module.pve_connection import CONNECTION_OPTIONS
+from ..module_utils._module.pve_connection import ProxmoxModule
 from ..module_utils._module.runner import run
 from ..module_utils._pve.store.selection import SELECTORS, Selection
 
+ARGUMENT_SPEC = {
+    **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
+    "accepted": {
+        "type": "list",
+        "elements": "dict",
+        "options": {
+            "code": {"type": "str", "required": True},
+            **{name: {"type": "str"} for name in ("user", "project", "about", "reason", "until")},
+        },
+        "mutually_exclusive": [("user", "project")],
+    },
+    "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
+    "policy_file": {"type": "path"},
+    "audit_logs": {"type": "list", "elements": "path"},
+    **WORKSPACE_OPTIONS,
+}
 
-def read(module: AnsibleModule) -> dict[str, Any]:
+
+def read(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
     selection = Selection.from_options(options)
     review = review_with(options["accepted"] or (), datetime.now(UTC).date(), whole=not selection)
@@ -346,27 +352,7 @@ def read(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    options = {
-        **{name: {"type": "list", "elements": "str"} for name in SELECTORS},
-        "accepted": {
-            "type": "list",
-            "elements": "dict",
-            "options": {
-                "code": {"type": "str", "required": True},
-                **{name: {"type": "str"} for name in ("user", "project", "about", "reason", "until")},
-            },
-            "mutually_exclusive": [("user", "project")],
-        },
-        "platform": {"type": "str", "choices": ["proxmox", "podman"], "default": "proxmox"},
-        "policy_file": {"type": "path"},
-        "audit_logs": {"type": "list", "elements": "path"},
-    }
-    run(
-        AnsibleModule(
-            {**options, **AUDIT_OPTIONS, **CONNECTION_OPTIONS, **WORKSPACE_OPTIONS}, supports_check_mode=True
-        ),
-        read,
-    )
+    run(ProxmoxModule(ARGUMENT_SPEC), read)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   check_mode:
-    support: full
     details: It returns the table and the findings, and writes nothing.
   diff_mode:
     support: none

@@ -41,7 +41,6 @@ extends_documentation_fragment:
   - userquota.core.attributes
 attributes:
   check_mode:
-    support: full
     details: It returns the table, and writes nothing.
   diff_mode:
     support: none

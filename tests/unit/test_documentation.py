@@ -10,6 +10,7 @@ from unittest import mock
 
 import pytest
 import yaml
+from ansible.module_utils.basic import AnsibleModule
 
 from tests.support.harness import BIN, ansible_environment
 from tests.support.reference import ROOT
@@ -36,7 +37,7 @@ def plugin(folder, name):
 
 def ansible_module_arguments(name):
     module = plugin("modules", name)
-    with mock.patch.object(module, "AnsibleModule", side_effect=SystemExit) as made, pytest.raises(SystemExit):
+    with mock.patch.object(AnsibleModule, "__init__", side_effect=SystemExit) as made, pytest.raises(SystemExit):
         module.main()
     return dict(zip(["argument_spec"], made.call_args.args, strict=False)) | made.call_args.kwargs
 

@@ -19,9 +19,10 @@ from .._core.verdict import Verdict
 from .._policy import accounts
 from .._pve.admission.release import WorkOutcome, release
 from .._pve.api.client import Client
+from .._pve.api.connection import identity
 from .._service.decisions import admit_and_log, who_pays
 from .audit_log import AuditLog
-from .pve_connection import connect, identity
+from .pve_connection import connect, open_audit_log
 
 if TYPE_CHECKING:
     from .._pve.admission.question import Decision
@@ -31,7 +32,7 @@ LISTS = {"request": "requests", "task": "tasks"}
 
 
 def run(module: AnsibleModule) -> dict[str, Any]:
-    audit = AuditLog(module, identity(module.params))
+    audit = open_audit_log(module)
     return _release(module, audit) if module.params["state"] == "released" else _admit(module, audit)
 
 
