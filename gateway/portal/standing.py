@@ -13,7 +13,7 @@ from ...plugins.module_utils._core.meters import Meter
 from ...plugins.module_utils._core.scopes import PER_GUEST
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.status import QuotaStatus
-from ...plugins.module_utils._pve.admission.pins import may_grow_in_grace
+from ...plugins.module_utils._pve.admission.rules import may_grow_in_grace
 from ...plugins.module_utils._pve.audit.info import accounts_in
 from ...plugins.module_utils._pve.audit.view import View
 from ...plugins.module_utils._report.model import MeterRow, Owner

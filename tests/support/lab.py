@@ -2,7 +2,8 @@
 
 from ansible_collections.userquota.core.plugins.module_utils._core.dimensions import usage_document
 from ansible_collections.userquota.core.plugins.module_utils._policy.parser import parse_policy
-from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Accountant, Depth
+from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.status import read_statuses
+from ansible_collections.userquota.core.plugins.module_utils._pve.accounting.usage import Depth
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admit import admit
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Question
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
@@ -39,7 +40,10 @@ def decide(client, user=ALICE, hold_seconds=900, rng=None, **request):
 
 def usage_of(cluster, user=ALICE):
     view = Cluster(client_for(cluster))
-    return usage_document(Accountant(view, Published(view.comments).record(user), Depth(True, True, True)).usage().used)
+    (status,) = read_statuses(view, [(Published(view.comments).record(user), Depth(True, True, True))], confirm=False)
+    if failure := status.failure or next(iter(status.unread.values()), None):
+        raise failure
+    return usage_document(status.summed)
 
 
 def holds_in(cluster):

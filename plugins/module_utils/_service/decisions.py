@@ -22,23 +22,27 @@ def who_pays(account: str | None, user: str | None) -> dict[str, str | None]:
 def admit_and_log(
     audit: AuditWriter, facts: dict[str, Any], admit: Callable[[], Verdict], release: Callable[[str], object]
 ) -> Verdict:
-    """`admit` may add to the `facts`. `release` takes the id of a hold."""
+    """Admit, and log the outcome. `admit` may add to the `facts`. `release` takes the id of a hold."""
     try:
         verdict = admit()
     except QuotaError as error:
-        log_decision(audit, [{**facts, "verdict": "error", "message": str(error)}])
+        log_decisions(audit, [(facts, error)])
         raise
-    line = {**facts, "verdict": "admitted" if verdict.admitted else "denied", **verdict.document()}
-    log_decision(audit, [line], undo=lambda: verdict.hold and release(verdict.hold))
+    try:
+        log_decisions(audit, [(facts, verdict)])
+    except AuditLogError:
+        if verdict.hold:
+            release(verdict.hold)
+        raise
     return verdict
 
 
-def log_decision(
-    audit: AuditWriter, lines: Iterable[Mapping[str, Any]], undo: Callable[[], object] = lambda: None
-) -> None:
-    """Write one line for each account that pays. If that fails, `undo` gives back the holds."""
-    try:
-        audit.record_all("decision", lines)
-    except AuditLogError:
-        undo()
-        raise
+def log_decisions(audit: AuditWriter, outcomes: Iterable[tuple[Mapping[str, Any], Verdict | QuotaError]]) -> None:
+    """Write a line for each admission, from its facts and its outcome."""
+    lines = [
+        {**facts, "verdict": "error", "message": str(outcome)}
+        if isinstance(outcome, QuotaError)
+        else {**facts, "verdict": "admitted" if outcome.admitted else "denied", **outcome.document()}
+        for facts, outcome in outcomes
+    ]
+    audit.record_all("decision", lines)

@@ -13,7 +13,7 @@ from ..._core.dimensions import CORES, DISK, NET_RATE
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Meter
 from ..api.cluster import Cluster
-from ..api.guests import QEMU, Guest, cores, is_pending, nics
+from ..api.guests import QEMU, Config, Drive, Guest, cores, is_pending, nics
 
 NEW = "<new>"  # begins the name of a volume that a request would make; no real name has these characters
 
@@ -44,6 +44,15 @@ class Allocation:
     @property
     def kind(self) -> str:
         return self.guest.type if self.guest else QEMU
+
+    @property
+    def current(self) -> Config:
+        """Its config without pending changes."""
+        return self.guest.current if self.guest else {}
+
+    @property
+    def drives(self) -> list[Drive]:
+        return self.guest.drives if self.guest else []
 
     def unbounded(self) -> Iterator[Unbounded]:
         for volume, size in self.volumes.items():

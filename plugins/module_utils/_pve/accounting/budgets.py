@@ -4,14 +4,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ..._core.amounts import MILLI, add
 from ..._core.capacity import HostSettings, load_on
 from ..._core.errors import UnknownUsageError
-from ..._core.meters import Amounts, Limits
+from ..._core.meters import Limits
 from ..._core.rule import Budget
-from ..._core.scopes import CAPACITY
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..access.directory import may_hide_guests
 from ..api.cluster import Cluster
@@ -76,8 +75,3 @@ def node_budget(cluster: Cluster, node: str, settings: HostSettings) -> Budget:
     cpus, memory = cluster.size_of(node)
     parts = {str(vmid): load_on(node, size.cpus * MILLI, size.memory) for vmid, size in sizes_on(cluster, node).items()}
     return Budget(settings.capacity(node, cpus, memory), add(parts.values()), None, parts)
-
-
-def capacities(cluster: Cluster, growth: Amounts) -> Iterator[Budget]:
-    nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
-    return filter(None, (capacity(cluster, node) for node in sorted(nodes)))

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How large a volume is, also where its storage does not say so plainly."""
+"""How large volumes are, also where their storage does not say so plainly."""
 
 from __future__ import annotations
 
@@ -61,3 +61,13 @@ def _asked(cluster: Cluster, name: VolumeId, node: str) -> int:
             f"Storage {name.storage} gives no size for {name} while it is not in use, and no guest's config has one. "
             f"Attach it to its VM or remove it, or upgrade to Proxmox VE 9.2 ({error})"
         ) from error
+
+
+def media_size(cluster: Cluster, name: str) -> int:
+    """Sum the ISO images and templates on a storage. Unless it is shared, each node has its own, and must be online."""
+    storage = cluster.storage(name)
+    nodes = [node for node in cluster.nodes if storage.nodes is None or node in storage.nodes]
+    readers = cluster.online_with(name)[:1] if storage.shared else nodes
+    if not readers:
+        raise QuotaError(f"Storage {name} is on no node that is online")
+    return sum(volume.size or 0 for node in readers for volume in cluster.volumes(name, node).values())

@@ -20,9 +20,9 @@ from ..._core.verdict import Violation
 from ..._policy.model import DamagedRecordError, Group, Quotas, Record
 from ..access.directory import may_hide_guests
 from ..api.cluster import Cluster
-from .allocation import Allocation
+from .allocation import Allocation, each_volume_once
 from .backups import BackupsUnknownError
-from .media import MediaUnknownError
+from .sizes import media_size
 from .usage import Accountant, Depth, prefetch
 
 _Figure = TypeVar("_Figure")
@@ -37,7 +37,9 @@ class QuotaStatus:
     failure: QuotaError | None = None
     summed: Amounts = field(default_factory=dict)
     guests: Mapping[int, Amounts] = field(default_factory=dict)  # each guest on the per-guest meters
-    parts: Mapping[str, Amounts] = field(default_factory=dict)  # by VMID; they add up to `summed`
+    parts: Mapping[str, Amounts] = field(
+        default_factory=dict
+    )  # by VMID, but for private media; they add up to `summed`
     allocations: Mapping[int, Allocation] = field(default_factory=dict)
     unread: Mapping[Dimension, QuotaError] = field(default_factory=dict)  # all is known but these
 
@@ -112,26 +114,32 @@ def _status(record: Record, accountant: Accountant, confirm: bool) -> QuotaStatu
     try:
         if confirm:
             accountant.cluster.confirm_members(record.pool)
-        usage = accountant.usage()
-        allocations = {each.guest.vmid: each for each in usage.allocations if each.guest}
-        guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in allocations.items()}
+        allocations = accountant.allocations()
+        parts = _by_vmid((str(each.vmid), accountant.summed(each)) for each in each_volume_once(allocations))
+        members = {each.guest.vmid: each for each in allocations if each.guest}
+        guests = {vmid: accountant.per_guest(allocation) for vmid, allocation in members.items()}
     except BackupsUnknownError as error:
-        rest = _status(record, accountant.with_depth(replace(accountant.depth, backups=False)), confirm)
+        rest = _status(record, replace(accountant, depth=replace(accountant.depth, backups=False)), confirm)
         return replace(rest, unread={**rest.unread, BACKUPS: error})
-    except MediaUnknownError as error:
-        rest = _status(record, accountant.with_depth(replace(accountant.depth, media=False)), confirm)
-        return replace(rest, unread={**rest.unread, MEDIA: error})
     except QuotaError as error:
         return QuotaStatus(record.account, record, error)
-    return QuotaStatus(record.account, record, None, usage.used, guests, usage.parts, allocations)
+    unread = {}
+    if accountant.depth.media and record.private_media:
+        try:
+            parts[MEDIA.name] = {Meter(MEDIA): media_size(accountant.cluster, record.private_media)}
+        except QuotaError as error:
+            unread[MEDIA] = error
+    return QuotaStatus(record.account, record, None, add(parts.values()), guests, parts, members, unread)
+
+
+def _by_vmid(parts: Iterable[tuple[str, Amounts]]) -> dict[str, Amounts]:
+    """Add up the parts that belong to the same VMID."""
+    return {vmid: add(amounts) for vmid, amounts in grouped(parts).items()}
 
 
 def combined(group: Group, members: Collection[QuotaStatus]) -> QuotaStatus:
     """A group's status, from those of members whose usage is known."""
-    parts: dict[str, Amounts] = {}
-    for member in members:
-        for vmid, amounts in member.parts.items():
-            parts[vmid] = add([parts[vmid], amounts]) if vmid in parts else amounts
+    parts = _by_vmid(part for member in members for part in member.parts.items())
     guests = {vmid: amounts for member in members for vmid, amounts in member.guests.items()}
     summed = add(member.summed for member in members)
     unread = {dimension: error for member in reversed([*members]) for dimension, error in member.unread.items()}

@@ -5,12 +5,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..._core.amounts import UNLIMITED, add, largest
-from ..._core.dimensions import DISK, INSTANCES, MEDIA, NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
+from ..._core.amounts import UNLIMITED, largest
+from ..._core.dimensions import DISK, INSTANCES, NET_RATE, SNAPSHOTS, guest_amounts, summed_amounts
 from ..._core.errors import QuotaError
 from ..._core.footprint import Footprint, VolumeId
 from ..._core.meters import Amounts, Limits, Meter
@@ -23,8 +23,8 @@ from ..api.guests import QEMU, Guest, is_pending
 from ..api.observation import once
 from ..api.running import is_stopped, runs
 from ..api.volumes import Listing
-from . import backups, media, retired, snapshots
-from .allocation import Allocation, each_volume_once
+from . import backups, retired, snapshots
+from .allocation import Allocation
 from .maintenance import published
 from .sizes import counted, size_of
 
@@ -47,31 +47,18 @@ class Depth:
         return self.only is None or any(meter.dimension is DISK for meter in self.only)
 
 
-SHALLOW = Depth()
-
-
-@dataclass(frozen=True)
-class Usage:
-    used: Amounts
-    parts: Mapping[str, Amounts]  # by VMID, but for private media; they add up to `used`
-    allocations: Sequence[Allocation]
-
-
+@dataclass
 class Accountant:
     """Accounts for one record, or, without one, for guests that no limit binds."""
 
-    def __init__(
-        self, cluster: Cluster, record: Record | None, depth: Depth = SHALLOW, shared: Iterable[Limits] = ()
-    ) -> None:
-        """`shared` are the limits of the groups that the account is in."""
-        self.cluster = cluster
-        self.record = record
-        self.depth = depth
-        self._limits = [record.limits, *shared] if record else []
-        self._net_rates: dict[str, int] = {}
+    cluster: Cluster
+    record: Record | None
+    depth: Depth = Depth()
+    shared: Sequence[Limits] = ()  # the limits of the groups that the account is in
 
-    def with_depth(self, depth: Depth) -> Accountant:
-        return Accountant(self.cluster, self.record, depth, self._limits[1:])
+    def __post_init__(self) -> None:
+        self._limits = [self.record.limits, *self.shared] if self.record else []
+        self._net_rates: dict[str, int] = {}
 
     @property
     def counts_snapshots(self) -> bool:
@@ -90,15 +77,9 @@ class Accountant:
     def online_members(self) -> list[int]:
         return [vmid for vmid in self.members if self.cluster.listed[vmid].node in self.cluster.online_nodes]
 
-    def usage(self) -> Usage:
-        allocations = [*filter(None, map(self._member, self.members)), *self._private_volumes(), *self._retired()]
-        parts: dict[str, Amounts] = {}
-        for allocation in each_volume_once(allocations):
-            key = str(allocation.vmid)
-            parts[key] = add([parts.get(key, {}), self.summed(allocation)])
-        if self.depth.media and self.record and self.record.private_media:
-            parts[MEDIA.name] = {Meter(MEDIA): media.size(self.cluster, self.record.private_media)}
-        return Usage(add(parts.values()), parts, [allocation for allocation in allocations if allocation.guest])
+    def allocations(self) -> list[Allocation]:
+        """Read all that the account pays for, but its private media. Several of these can have the same volume."""
+        return [*filter(None, map(self._member, self.members)), *self._private_volumes(), *self._retired()]
 
     def _member(self, vmid: int) -> Allocation | None:
         if stored := published(self.cluster, vmid):
@@ -228,7 +209,7 @@ class Accountant:
         return volumes.listing_for(self.cluster, str(self.private), node, None)
 
     def listings(self) -> Iterator[Listing]:
-        """The storage listings that `usage` will ask for."""
+        """The storage listings that `allocations` will ask for."""
         cluster = self.cluster
         live = (vmid for vmid in self.members if not published(cluster, vmid))
         for guest in filter(None, map(cluster.guest, live)):
@@ -249,7 +230,7 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
     cluster.prefetch_guests(needed)
     listings: dict[Listing, None] = {}
     for accountant in accountants:
-        with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `usage`
+        with contextlib.suppress(QuotaError):  # raised again, for this user alone, by `allocations`
             listings |= dict.fromkeys(accountant.listings() if accountant.depth.volumes else ())
     with_snapshots = (vmid for each in accountants if each.counts_snapshots for vmid in each.online_members)
     cluster.prefetch(partial(cluster.snapshots, vmid) for vmid in with_snapshots)
@@ -258,12 +239,7 @@ def prefetch(cluster: Cluster, accountants: Collection[Accountant]) -> None:
 
 def _list_side_by_side(cluster: Cluster, listings: Iterable[Listing]) -> None:
     """Read these listings at once. Each runs a command on its node, and so is worth a connection of its own."""
-
-    def attempt(listing: Listing) -> None:
-        with contextlib.suppress(QuotaError):  # raised again for whoever needs it
-            listing.read(cluster)
-
-    cluster.client.each(attempt, listings, batch=1)
+    cluster.prefetch((partial(listing.read, cluster) for listing in listings), batch=1)
 
 
 def _unbounded_rate(limits: Sequence[Limits], node: str) -> int:

@@ -20,7 +20,7 @@ from .overlap import conflicts
 from .payer import resolve_payer
 from .priced import Priced, hold_for, price_question
 from .question import Decision, Question
-from .retirement import hand_over, refuse_retired
+from .retirement import end_retirement, refuse_retired
 from .rivals import Turn, busy_guest, goes_first, must_wait
 from .vmids import ChosenVmids, VmidChoice
 
@@ -86,14 +86,14 @@ class Admission:
         """Judge it on top of the holds that were admitted before it on the same reading."""
         with self._errors_as_outcome():
             if self.outcome is None and (inputs := self._inputs):
-                return self._judge(replace(inputs, holds=replace(inputs.holds, live=[*inputs.holds.live, *admitted])))
+                return self._judge(inputs.beside(admitted))
         return Turn.LEAVE
 
     def grant(self, seconds_to_act: int) -> None:
         with self._errors_as_outcome():
             if self.outcome is None and self._admitted and self._inputs:
                 self.act_by = time.monotonic() + seconds_to_act
-                hand_over(self.priced_on.cluster, self._inputs.payer.account, self._inputs.price.requests)
+                end_retirement(self.priced_on.cluster, self._inputs.payer.account, self._inputs.price.requests)
                 self.hold = replace(self.hold, granted=True)
                 self._end(self._admitted)
 

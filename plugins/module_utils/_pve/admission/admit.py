@@ -105,9 +105,8 @@ def _add_up_checks(admissions: Sequence[Admission], round_: Round) -> None:
         if admission.question.holding or not isinstance(decision, Decision) or not (inputs := decision.inputs):
             continue
         if admitted and decision.verdict.admitted:
-            holds = replace(inputs.holds, live=[*inputs.holds.live, *admitted])
             try:
-                admission.outcome = decision = replace(decision, verdict=decide(replace(inputs, holds=holds)))
+                admission.outcome = decision = replace(decision, verdict=decide(inputs.beside(admitted)))
             except QuotaError as error:
                 admission.outcome = error
                 continue

@@ -38,11 +38,6 @@ _GROWS_BY = 2  # a batch's line, when its holds come to differ in their states
 Gather = Callable[[Callable[[Admission], None], Sequence[Admission]], Iterable[Sequence[Admission]]]
 
 
-class TooManyHoldsError(UnknownUsageError):
-    def __init__(self) -> None:
-        super().__init__("So many requests are under way that no more can be held. Try again in a minute")
-
-
 def pause(rng: random.Random, waits: int) -> float:
     """How long to wait for rivals: longer each time, and never in step with them."""
     return rng.uniform(0.5, 1) * min(0.05 * 2.0 ** min(waits, 10), _LONGEST_PAUSE)
@@ -115,7 +110,7 @@ class Batch:
             raise BadRequestError("A hold for so many different guests is too large to store: split the list")
         if not _has_room(cluster, stored.size_of_all(latest) + len(line)):
             self._own.sweep(hold.batch for hold in self._waiting[-1].priced_on.holds.dead if _long_dead(hold, cluster))
-            raise TooManyHoldsError
+            raise UnknownUsageError("So many requests are under way that no more can be held. Try again in a minute")
         self._own.create(holds, latest)
 
     def _round(self, gather: Gather) -> Iterator[list[Admission]]:

@@ -25,12 +25,7 @@ def on_closed_nodes(account: str, price: Price, unpaid: Amounts, closed: Collect
         if any(meter.dimension is not BACKUPS and meter in unpaid for meter in meters):
             grown.update([state.node for state in guest.states] if guest.before else price.nodes)
     for node in sorted(grown.intersection(closed)):
-        yield Violation(
-            dimension="maintenance",
-            scope=str(on_node(node)),
-            message=f"{account}: node {node} is in maintenance, so nothing may be made, started or grown there. "
-            "Use another node, or try again when the maintenance is over",
-        )
+        yield _closed(account, node, "nothing may be made, started or grown there. Use another node")
 
 
 def uncountable_backups(cluster: Cluster, payer: Payer, price: Price) -> Iterator[Violation]:
@@ -44,9 +39,9 @@ def uncountable_backups(cluster: Cluster, payer: Payer, price: Price) -> Iterato
         if any(limits.bind(backups) for limits in payer.limits.values()):
             nodes.update(state.node for state in guest.states)
     for node in sorted(nodes.intersection(in_maintenance(cluster))):
-        yield Violation(
-            dimension="maintenance",
-            scope=str(on_node(node)),
-            message=f"{payer.account}: node {node} is in maintenance, so a backup there must name a shared storage. "
-            "Choose one, or try again when the maintenance is over",
-        )
+        yield _closed(payer.account, node, "a backup there must name a shared storage. Choose one")
+
+
+def _closed(account: str, node: str, advice: str) -> Violation:
+    message = f"{account}: node {node} is in maintenance, so {advice}, or try again when the maintenance is over"
+    return Violation(dimension="maintenance", scope=str(on_node(node)), message=message)

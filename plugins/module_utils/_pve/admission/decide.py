@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The fourth step of an admission: the verdict. Nothing here reads or writes."""
+"""Give the verdict on a question whose inputs are read. Nothing here reads or writes."""
 
 from __future__ import annotations
 
@@ -13,13 +13,11 @@ from ..._core.errors import UnknownUsageError
 from ..._core.holds import Claim
 from ..._core.verdict import Verdict, Violation
 from ..pricing.price import per_guest, summed
-from ..store.holds import Hold
-from . import pins
+from ..store.holds import Hold, Purpose
 from .closed_nodes import on_closed_nodes
 from .inputs import DecisionInputs
 from .overlap import Cover, cover_for
-from .private_space import out_of_space
-from .question import Purpose
+from .rules import broken_rules
 
 
 def decide(inputs: DecisionInputs) -> Verdict:
@@ -41,15 +39,13 @@ def violations(inputs: DecisionInputs, holds: Collection[Hold]) -> list[Violatio
     cover = cover_for(inputs, holds)
     unpaid = cover.unpaid(summed(inputs.price.growth))
     closed = on_closed_nodes(inputs.payer.account, inputs.price, unpaid, inputs.closed_nodes)
-    found = [*closed, *pins.broken_rules(inputs), *_per_guest_violations(inputs, cover)]
+    found = [*closed, *broken_rules(inputs), *_per_guest_violations(inputs, cover)]
     unbounded = {violation.dimension for violation in found if violation.limit is None}
     sums = rule.violations(inputs.claim, unpaid, inputs.budgets, cover.claims)
     found += [violation for violation in sums if violation.dimension not in unbounded]
     found += inputs.obstacles
     broken = {violation.dimension for violation in found}
-    return found + [
-        each for each in out_of_space(inputs.payer.account, inputs.private_space) if each.dimension not in broken
-    ]
+    return found + [each for each in inputs.out_of_space if each.dimension not in broken]
 
 
 def _per_guest_violations(inputs: DecisionInputs, cover: Cover) -> Iterator[Violation]:

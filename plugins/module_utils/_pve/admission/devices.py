@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from ..._core.devices import pci_device
 from ..._core.dimensions import PCI
 from ..._core.errors import QuotaError
+from ..._core.grouping import grouped
 from ..._core.meters import Meter
 from ..._core.scopes import capacity_of
 from ..._core.verdict import Violation
@@ -53,9 +53,9 @@ def devices_in_use(cluster: Cluster, payer: Payer, price: Price) -> Iterator[Vio
 
 def _running_vms(cluster: Cluster, node: str, without: Iterable[int | str]) -> list[Guest | None]:
     vmids = sorted(vmid for vmid in running_on(cluster, node).difference(without) if vmid in cluster.listed)
-    reads = [partial(cluster.guest, vmid) for vmid in vmids if cluster.listed[vmid].type == QEMU]
-    cluster.prefetch(reads)
-    return [read() for read in reads]
+    vms = [vmid for vmid in vmids if cluster.listed[vmid].type == QEMU]
+    cluster.prefetch_guests(vms)
+    return [cluster.guest(vmid) for vmid in vms]
 
 
 def _uses(cluster: Cluster, guest: Guest, config: Config) -> Iterator[_Use]:
@@ -71,11 +71,9 @@ def _uses(cluster: Cluster, guest: Guest, config: Config) -> Iterator[_Use]:
 @once
 def _mappings(cluster: Cluster) -> Mapping[tuple[str, str], list[str]]:
     """(Mapping, node) -> the address of each of its devices there."""
-    found: dict[tuple[str, str], list[str]] = {}
-    for row in cluster.client.rows("/cluster/mapping/pci", "id"):
-        for entry in (formats.properties(text, "id") for text in row.get("map", ())):
-            found.setdefault((str(row["id"]), entry.get("node", "")), []).append(entry.get("path", ""))
-    return found
+    rows = cluster.client.rows("/cluster/mapping/pci", "id")
+    devices = ((str(row["id"]), formats.properties(text, "id")) for row in rows for text in row.get("map", ()))
+    return grouped(((mapping, device.get("node", "")), device.get("path", "")) for mapping, device in devices)
 
 
 def _functions(addresses: str) -> frozenset[str]:
@@ -113,7 +111,7 @@ def _in_use(cluster: Cluster, payer: Payer, node: str, device: str, rivals: list
 
 
 def _end_of_lease(cluster: Cluster, rivals: list[_Use]) -> str:
-    """Of the rival whose lease ends first. The denial stands without it."""
+    """Say when the first of the rivals' leases ends, if that can be read. The denial stands without it."""
     leases = []
     for use in rivals:
         with suppress(QuotaError):

@@ -1,12 +1,13 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The third step of an admission: read all that the verdict depends on, so that deciding needs no I/O."""
+"""Read all that the verdict depends on, so that deciding needs no I/O."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 
 from ..._core.amounts import UNLIMITED, add, excess
 from ..._core.dimensions import BACKUPS, MEDIA, SNAPSHOTS
@@ -16,16 +17,15 @@ from ..._core.verdict import Violation
 from ..accounting import budgets
 from ..accounting.usage import Depth
 from ..api.cluster import Cluster
-from ..pricing.claims import is_new_guest
 from ..pricing.price import Price
-from ..store.holds import Purpose
+from ..store.holds import Hold, Purpose
 from ..store.maintenance import in_maintenance
 from .closed_nodes import uncountable_backups
 from .devices import devices_in_use
 from .holds import Round, StoredHolds
 from .payer import Payer
 from .priced import Priced
-from .private_space import PrivateSpace, read_private_space
+from .private_space import out_of_space
 from .vmids import usable_vmids
 
 
@@ -36,20 +36,23 @@ class DecisionInputs(Priced):
     holds: StoredHolds  # all but its own
     own: Budget | None  # None when nothing grows, and for an admin
     shared: Sequence[Budget]  # of groups, and the capacity of nodes
-    private_space: Sequence[PrivateSpace]
-    now: int | None  # read only for a record that expires
+    out_of_space: Sequence[Violation]  # on the private storage
+    today: date | None  # read only for a record that expires
     free_vmid: int | None  # the first in the payer's range, if a new guest is outside that
-    closed_nodes: Collection[str] = ()  # those in maintenance
-    obstacles: Sequence[Violation] = ()  # reasons to deny that no hold bears on
+    closed_nodes: Collection[str]  # those in maintenance
+    obstacles: Sequence[Violation]  # reasons to deny that no hold bears on
 
     @property
     def budgets(self) -> list[Budget]:
         return [self.own, *self.shared] if self.own else list(self.shared)
 
+    def beside(self, admitted: Sequence[Hold]) -> DecisionInputs:
+        """Add the holds of those that were admitted before it on the same reading."""
+        return replace(self, holds=replace(self.holds, live=[*self.holds.live, *admitted]))
+
 
 def _free_vmid(round_: Round, payer: Payer, price: Price) -> int | None:
-    made = (guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest))
-    if payer.vmids is None or all(vmid and vmid in payer.vmids for vmid in made):
+    if payer.vmids is None or all(vmid and vmid in payer.vmids for vmid in price.new_vmids):
         return None
     return next(usable_vmids(round_, payer.account, payer.vmids), None)
 
@@ -63,8 +66,8 @@ def read_inputs(round_: Round, priced: Priced) -> DecisionInputs:
         holds=round_.holds,
         own=own,
         shared=shared,
-        private_space=read_private_space(cluster, record, price, own) if record else (),
-        now=cluster.now if growth and record and record.expires else None,
+        out_of_space=list(out_of_space(cluster, record, price, own)) if record else (),
+        today=cluster.today if growth and record and record.expires else None,
         free_vmid=_free_vmid(round_, payer, price),
         closed_nodes=in_maintenance(cluster).keys(),
         obstacles=[*devices_in_use(cluster, payer, price), *uncountable_backups(cluster, payer, price)],
@@ -92,7 +95,8 @@ def _read_budgets(cluster: Cluster, priced: Priced) -> tuple[Budget | None, list
         for group in payer.groups
         if (bound := frozenset(meter for meter in growth if group.limits.of(meter) is not UNLIMITED))
     ]
-    return own, [*(_with_transfers(budget, price) for budget in groups), *budgets.capacities(cluster, growth)]
+    capacities = filter(None, (budgets.capacity(cluster, node) for node in price.loaded_nodes))
+    return own, [*(_with_transfers(budget, price) for budget in groups), *capacities]
 
 
 def _with_transfers(budget: Budget, price: Price) -> Budget:

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The first step of an admission: the account that pays, and the limits that bind it."""
+"""Find the account that pays, and the limits that bind it."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
         return Violation(dimension="record", message=f"{account}: {error}")
     members = partial(group_members, cluster)
     # A call through the gateway goes on with the caller's own credential, so there Proxmox decides who may.
-    checked = actor and question.purpose is not Purpose.CALL
+    checked = question.purpose is not Purpose.CALL
     if actor and checked and not (record.includes(actor, members) or record.is_managed_by(actor, members)):
         message = f"{account}: {actor} is not a member. Add them under `members`, or to one of its `member-groups`"
         return Violation(dimension="members", message=message)

@@ -1,43 +1,41 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The rules that are no sum against a limit: pins, expiry, and guests without a bound."""
+"""Judge guests by a record's pins: its nodes, its storages, its bridges down to their VLAN tags, and its VMIDs."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, date, datetime
 
-from ..._core.dimensions import BACKUPS, DISK
-from ..._core.meters import Limits, Meter
-from ..._core.scopes import CAPACITY, NODE, PER_GUEST, RUNNING, on_node
+from ..._core.errors import BadRequestError
+from ..._core.findings import some
+from ..._core.grouping import grouped
 from ..._core.verdict import Violation
 from ..._policy.model import Record
+from ..._policy.networks import bridge_of, expanded, tags_in
 from ..accounting.allocation import Allocation
-from ..pricing.claims import is_new_guest
-from ..pricing.price import Price
-from .inputs import DecisionInputs
-from .networks import networks_of, outside_networks
+from ..api import formats
+from ..api.cluster import Cluster
+from ..api.guests import Guest, nics
+
+_TAGS = re.compile(r"\+?\d{1,9}(?:-\d{1,9})?", re.ASCII)
 
 
-def expired(record: Record, now: float) -> bool:
-    return record.expires is not None and datetime.fromtimestamp(now, UTC).date() > record.expires
+def outside_pins(
+    record: Record, nodes: Iterable[str] = (), storages: Iterable[str] = (), networks: Iterable[str] = ()
+) -> Iterator[Violation]:
+    """Yield a violation for each node, storage and bridge that the record does not allow."""
+    pins, shared_storages = record.pins, set(storages) - {record.private_storage}
+    for noun, used, allowed in (("node", set(nodes), pins.nodes), ("storage", shared_storages, pins.storages)):
+        if allowed is not None:
+            for name in sorted(used.difference(allowed)):
+                yield _not_allowed(record, f"{noun} {name}", f"allowed-{noun}s", allowed)
+    if pins.bridges is not None:
+        for what in _outside_bridges(networks, pins.bridges):
+            yield _not_allowed(record, what, "allowed-bridges", pins.bridges)
 
 
-def _outside(record: Record, nodes: Iterable[str], storages: Iterable[str]) -> list[Violation]:
-    pins = record.pins
-    return [
-        Violation(
-            dimension=f"allowed-{noun}s",
-            message=f"{record.account}: {noun} {name} is not allowed: "
-            f"allowed-{noun}s has {', '.join(allowed) or 'none'}",
-        )
-        for noun, used, allowed in (("node", nodes, pins.nodes), ("storage", storages, pins.storages))
-        if allowed is not None
-        for name in sorted(set(used) - set(allowed) - {record.private_storage if noun == "storage" else None})
-    ]
-
-
-def _outside_range(account: str, vmids: range | None, vmid: int | None, fix: str = "") -> Iterator[Violation]:
+def outside_range(account: str, vmids: range | None, vmid: int | None, fix: str = "") -> Iterator[Violation]:
     if vmids is not None and (vmid is None or vmid not in vmids):
         problem = f"VMID {vmid} is outside" if vmid else "the request names no VMID, and must name one in"
         message = f"{account}: {problem} the vmid-range {vmids[0]} to {vmids[-1]}{fix}"
@@ -45,61 +43,51 @@ def _outside_range(account: str, vmids: range | None, vmid: int | None, fix: str
 
 
 def outside_pins_of(record: Record, allocation: Allocation) -> Iterator[Violation]:
-    """Where an existing guest is outside the pins."""
-    yield from _outside(record, [allocation.node], (name.storage for name in allocation.volumes))
-    yield from outside_networks(record, networks_of(allocation.guest))
-    yield from _outside_range(record.account, record.pins.vmids, allocation.vmid)
+    """Judge an existing guest as a whole."""
+    storages = (name.storage for name in allocation.volumes)
+    yield from outside_pins(record, [allocation.node], storages, networks_of(allocation.guest))
+    yield from outside_range(record.account, record.pins.vmids, allocation.vmid)
 
 
-def broken_rules(inputs: DecisionInputs) -> Iterator[Violation]:
-    """What is wrong with a request, whatever else is in use or held."""
-    record, price = inputs.payer.record, inputs.price
-    if record is None:
-        return
-    # A guest that passes through several states can break a rule in each of them.
-    yield from dict.fromkeys(_without_bound(record.account, price, inputs.payer.limits.values()))
-    yield from _broken_pins(record, price)
-    hint = f"; {inputs.free_vmid} is free" if inputs.free_vmid else "; none is free"
-    for vmid in dict.fromkeys(guest.states[0].vmid for guest in price.guests.values() if is_new_guest(guest)):
-        yield from _outside_range(record.account, inputs.payer.vmids, vmid, hint)
-    if inputs.now is not None and expired(record, inputs.now):
-        yield from _after_expiry(record, price, datetime.fromtimestamp(inputs.now, UTC).date(), inputs.payer.by_manager)
+def unusable_templates(cluster: Cluster, record: Record) -> Iterator[tuple[int, str]]:
+    """Each of the record's templates whose clones would be denied, with the reason. A clone keeps its source's NICs."""
+    for vmid in record.templates if record.pins.bridges is not None else ():
+        for violation in outside_pins(record, networks=networks_of(cluster.guest(vmid))):
+            why = violation.message.removeprefix(f"{record.account}: ")
+            yield vmid, f"template {vmid} cannot be cloned, since {why}. Change or remove its NIC, or widen the pin"
 
 
-def may_grow_in_grace(meter: Meter) -> bool:
-    """During the days of grace a guest can still be started and backed up, so that its owner can fetch their files."""
-    return meter.scope == RUNNING or meter.scope.is_a(CAPACITY) or meter.dimension is BACKUPS
+def networks_of(guest: Guest | None) -> set[str]:
+    """Each network that its NICs reach: `vmbr0/20` for a tag or a trunk, and `vmbr0` for a NIC without a `tag`.
+
+    Such a NIC is on the untagged network whatever its `trunks` say, although Proxmox's ACLs then let it pass.
+    """
+    found = set()
+    for config in guest.configs if guest else ():
+        for slot, nic in nics(config).items():
+            options = formats.properties(config[slot], "model")
+            tags = formats.names(f"{options.get('tag', '')};{options.get('trunks', '')}")
+            if not all(map(_TAGS.fullmatch, tags)):
+                raise BadRequestError(f"`tag` and `trunks` in {slot} must be numbers, as in tag=20,trunks=30;40-49")
+            if nic.bridge:
+                found |= {f"{nic.bridge}/{tag}" for text in tags for tag in tags_in(text)}
+                found |= set() if "tag" in options and tags_in(options["tag"] or "1-0") else {nic.bridge}
+    return found
 
 
-def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -> Iterator[Violation]:
-    """A manager can do at any time what the days of grace allow, to mark the work."""
-    in_grace = record.lasts_through(today)
-    if not ((in_grace or by_manager) and all(map(may_grow_in_grace, price.growth))):
-        more = f". Until {record.last_day} guests can be started and backed up" if in_grace else " or be started"
-        message = (
-            f"{record.account}: the record expired after {record.expires}, so nothing may grow{more}. Extend `expires`"
-        )
-        yield Violation(dimension="expires", message=message)
+def _outside_bridges(networks: Iterable[str], entries: Collection[str]) -> Iterator[str]:
+    """Say, for each bridge, what is used outside these entries of `allowed-bridges`."""
+    allowed = set(expanded(entries))
+    outside = {network for network in networks if allowed.isdisjoint((network, bridge_of(network)))}
+    for bridge, used in sorted(grouped((bridge_of(network), network) for network in outside).items()):
+        if bridge not in map(bridge_of, entries):
+            yield f"bridge {bridge}"
+        elif bridge in used:
+            yield f"a NIC on {bridge} without a VLAN `tag`"
+        else:
+            yield f"VLAN {some(sorted(int(network.partition('/')[2]) for network in used))} on {bridge}"
 
 
-def _broken_pins(record: Record, price: Price) -> list[Violation]:
-    """Judge only what the request adds, so a guest that is already outside a pin can start, shrink or move in."""
-    grown = [meter for guest in price.guests.values() for meter in guest.growth]
-    nodes = [meter.scope.node for meter in grown if meter.scope.is_a(NODE)]
-    storages = [meter.item for meter in grown if meter.dimension is DISK and meter.item]
-    added = (each for before, after in price.steps for each in networks_of(after.guest) - networks_of(before.guest))
-    return [*_outside(record, nodes, storages), *outside_networks(record, added)]
-
-
-def bounded_by(limits: Iterable[Limits], meter: Meter, node: str) -> bool:
-    """Whether a limit in any scope binds what a guest on this node takes of the meter."""
-    scopes = (meter.scope, on_node(node), PER_GUEST, RUNNING)
-    return any(each.bind({meter._replace(scope=scope): 1 for scope in scopes}) for each in limits)
-
-
-def _without_bound(user: str, price: Price, limits: Collection[Limits]) -> Iterator[Violation]:
-    for before, after in price.steps:
-        for meter, what, fix in sorted(set(after.unbounded()) - set(before.unbounded()), key=str):
-            if bounded_by(limits, meter, after.node):
-                message = f"{user}: {what}, so nothing would bound its {meter.dimension.name}: {fix}"
-                yield Violation(dimension=meter.name, message=message)
+def _not_allowed(record: Record, what: str, key: str, allowed: Iterable[str]) -> Violation:
+    message = f"{record.account}: {what} is not allowed: {key} has {', '.join(allowed) or 'none'}"
+    return Violation(dimension=key, message=message)

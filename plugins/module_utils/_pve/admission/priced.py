@@ -1,10 +1,10 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The second step of an admission: what a question costs, and what a hold must claim for it. No usage is read."""
+"""Work out what a question costs, and what a hold must claim for it. No usage is read."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ..._core.amounts import UNLIMITED, add
@@ -49,10 +49,8 @@ def price_question(
         price = price_requests(accountant, requests, round_.holds.creating(payer.account))
     else:
         price = price_resources(cluster, question.resources)
-    claim, growth = claim_for(payer.account, price), price.growth
-    nodes = {meter.scope.node for meter in growth if meter.scope.is_a(CAPACITY)}
-    limited = _may_be_limited(payer, price)
-    if growth and not limited and not any(host_settings.read(cluster.comments, node) for node in nodes):
+    claim, limited = claim_for(payer.account, price), _may_be_limited(payer, price)
+    if price.growth and not limited and not _has_capacity(cluster, price.loaded_nodes):
         # No limit cares what this costs, so the price cannot become wrong.
         claim = replace(claim, guests={g: replace(part, relies_on=frozenset()) for g, part in claim.guests.items()})
     if question.purpose is Purpose.RESERVE:
@@ -96,15 +94,17 @@ def _may_be_limited(payer: Payer, price: Price) -> bool:
 
 def _is_free_start(round_: Round, payer: Payer, price: Price, claim: Claim) -> bool:
     """Whether it only starts guests, and no limit could come to care, whatever else happens to them meanwhile."""
-    cluster = round_.cluster
     only_starts = all(part.changes == {effects.RUNNING} and not part.creates for part in claim.guests.values())
     if not only_starts or any(meter.scope != RUNNING and not meter.scope.is_a(CAPACITY) for meter in price.growth):
         return False
-    pending = any(
-        guest.before and guest.before.guest and guest.before.guest.configs[1:] for guest in price.guests.values()
-    )
-    capacity = any(host_settings.read(cluster.comments, node) for node in cluster.nodes)
+    pending = any(guest.old and guest.old.config != guest.old.current for guest in price.guests.values())
+    capacity = _has_capacity(round_.cluster, round_.cluster.nodes)
     held = (hold.claim.guests[vmid] for hold in round_.holds.live for vmid in claim.guests if vmid in hold.claim.guests)
     priced_as_stopped = any(effects.RUNNING in part.relies_on for part in held)
     in_a_job = any(request.bulk for request in price.requests)  # no task names its guests, so only a hold can
     return not (pending or capacity or payer.limits_running or priced_as_stopped or in_a_job)
+
+
+def _has_capacity(cluster: Cluster, nodes: Iterable[str]) -> bool:
+    """Whether host settings limit the load of any of these nodes."""
+    return any(host_settings.read(cluster.comments, node) for node in nodes)

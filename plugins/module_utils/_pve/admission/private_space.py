@@ -6,7 +6,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 from ..._core.amounts import MIB, UNLIMITED
 from ..._core.dimensions import DISK
@@ -20,7 +19,7 @@ from ..accounting.allocation import Allocation
 from ..accounting.usage import Accountant
 from ..api.cluster import Cluster
 from ..api.guests import LXC
-from ..api.listings import StorageSpace
+from ..api.listings import Storage, StorageSpace
 from ..api.private_storage import hard_cap, system_of
 from ..pricing.price import GuestPrice, Price
 
@@ -29,62 +28,45 @@ _RESERVED_PER_BYTE = 1.016
 _RESERVED_PER_VOLUME = 3 * MIB
 
 
-class PrivateSpace(NamedTuple):
-    storage: str
-    node: str
-    space: StorageSpace | None  # None: the storage is not on that node
-    needed: int = 0  # what the request's thick disks reserve
-    shared: bool = False
-
-
-def read_private_space(cluster: Cluster, record: Record, price: Price, own: Budget | None) -> list[PrivateSpace]:
-    """Read the space on each node where the request grows the private storage, unless the limit denies that."""
+def out_of_space(cluster: Cluster, record: Record, price: Price, own: Budget | None) -> Iterator[Violation]:
+    """Check the space on each node where the request grows the private storage, unless the limit denies that."""
     name = record.private_storage
     if name is None or not any(meter.dimension is DISK and meter.item == name for meter in price.growth):
-        return []
+        return
     meter = Meter(DISK, name)
     limit, more = record.limits.of(meter), price.growth.get(meter, 0)
     if own and limit is not UNLIMITED and more and own.used.get(meter, 0) + more > limit:
-        return []
-    storage = cluster.storage(name)
-    system = system_of(storage.type)
-    thick = system is not None and system.can_reserve and not storage.sparse
-    found = []
-    for node in _destinations(cluster, record, price):
+        return
+    storage, nodes = cluster.storage(name), _destinations(cluster, record, price)
+    for node in nodes:
         if not storage.on(node):
-            found.append(PrivateSpace(name, node, None))
-            continue
-        if system and system.shared:
-            # It is the same from every node, and a guest that only migrates writes nothing to it.
-            if more and not any(each.space for each in found):
-                found.append(PrivateSpace(name, node, _within_cap(cluster.space(name, node), record), shared=True))
-            continue
-        replicas = _replicas(cluster, price, name, node)
-        if not replicas or any(_on(state, name, node, replicas) for _before, state in price.steps):
-            needed = _reservation(price, meter, node, replicas) if thick else 0
-            found.append(PrivateSpace(name, node, cluster.space(name, node), needed))
-    return found
-
-
-def out_of_space(account: str, found: Iterable[PrivateSpace]) -> Iterator[Violation]:
-    for storage, node, space, needed, shared in found:
-        meter = Meter(DISK, storage)
-        if space is None:
-            message = f"{account}: the private storage {storage} is not on node {node}: use another node"
+            message = f"{record.account}: the private storage {name} is not on node {node}: use another node"
             yield Violation(dimension=meter.name, scope=str(on_node(node)), message=message)
-        elif shared and space.free <= 0:
-            yield _pool_full(account, meter, space)
-        elif needed > space.free or space.free == 0:
-            yield _too_full(account, meter, node, space, needed)
+        elif not _is_one_pool(storage):
+            yield from _dataset_full(cluster, record, price, node)
+        # A Ceph pool is the same from every node, and a guest that only migrates writes nothing to it.
+        elif more and node == next(filter(storage.on, nodes)):
+            yield from _pool_full(record, _within_cap(cluster.space(name, node), record))
 
 
 def largest_new_disk(cluster: Cluster, record: Record, node: str) -> int | None:
     """What the free space lets a VM's new disk on the private storage be. None if it sets no bound."""
     storage, space = cluster.storage(record.pool), cluster.space(record.pool, node)
-    system = system_of(storage.type)
-    if system and system.can_reserve and not storage.sparse:
+    if _is_thick(storage):
         return max(int((space.free - _RESERVED_PER_VOLUME) / _RESERVED_PER_BYTE), 0)
-    return None if (_within_cap(space, record) if system and system.shared else space).free > 0 else 0
+    return None if (_within_cap(space, record) if _is_one_pool(storage) else space).free > 0 else 0
+
+
+def _is_one_pool(storage: Storage) -> bool:
+    """Whether it is one pool for the whole cluster, as on Ceph, and not a dataset on each node."""
+    system = system_of(storage.type)
+    return system is not None and system.shared
+
+
+def _is_thick(storage: Storage) -> bool:
+    """Whether a new disk there reserves its whole size."""
+    system = system_of(storage.type)
+    return system is not None and system.can_reserve and not storage.sparse
 
 
 def _within_cap(space: StorageSpace, record: Record) -> StorageSpace:
@@ -136,30 +118,29 @@ def _reserved(sizes: Iterable[int]) -> int:
     return sum(math.ceil(size * _RESERVED_PER_BYTE) + _RESERVED_PER_VOLUME for size in sizes)
 
 
-def _pool_full(account: str, meter: Meter, space: StorageSpace) -> Violation:
-    stored = space.total - space.free
-    return Violation(
-        dimension=meter.name,
-        scope="storage",
-        limit=DISK.figure(space.total),
-        used=DISK.figure(stored),
-        held=0,
-        requested=0,
-        message=f"{account}: the Ceph pool {meter.item} is full, with {number(meter, stored)} GiB stored and room for "
-        f"{number(meter, space.total)}, so a new disk would hang. Have `private-disk-gib` or `headroom-percent` "
-        "raised, and then remove snapshots",
-    )
+def _pool_full(record: Record, space: StorageSpace) -> Iterator[Violation]:
+    meter, stored = Meter(DISK, record.pool), space.total - space.free
+    if space.free <= 0:
+        message = (
+            f"{record.account}: the Ceph pool {record.pool} is full, with {number(meter, stored)} GiB stored and room "
+            f"for {number(meter, space.total)}, so a new disk would hang. Have `private-disk-gib` or "
+            "`headroom-percent` raised, and then remove snapshots"
+        )
+        yield Violation.on(meter, "storage", message, limit=space.total, used=stored, held=0, requested=0)
 
 
-def _too_full(account: str, meter: Meter, node: str, space: StorageSpace, needed: int) -> Violation:
-    short = f", and the thick disks reserve {number(meter, needed)} GiB with ZFS's overhead" if needed else ""
-    return Violation(
-        dimension=meter.name,
-        scope=f"storage:{node}",
-        limit=DISK.figure(space.total),
-        used=DISK.figure(space.total - space.free),
-        held=0,
-        requested=DISK.figure(needed),
-        message=f"{account}: storage {meter.item} on node {node} has {number(meter, space.free)} GiB free{short}. "
-        "Ask for less, remove snapshots, or raise `headroom-percent` under `private-storage`",
-    )
+def _dataset_full(cluster: Cluster, record: Record, price: Price, node: str) -> Iterator[Violation]:
+    name, meter = record.pool, Meter(DISK, record.pool)
+    replicas = _replicas(cluster, price, name, node)
+    if replicas and not any(_on(state, name, node, replicas) for _before, state in price.steps):
+        return
+    needed = _reservation(price, meter, node, replicas) if _is_thick(cluster.storage(name)) else 0
+    space = cluster.space(name, node)
+    if needed > space.free or space.free == 0:
+        short = f", and the thick disks reserve {number(meter, needed)} GiB with ZFS's overhead" if needed else ""
+        message = (
+            f"{record.account}: storage {name} on node {node} has {number(meter, space.free)} GiB free{short}. "
+            "Ask for less, remove snapshots, or raise `headroom-percent` under `private-storage`"
+        )
+        used = space.total - space.free
+        yield Violation.on(meter, f"storage:{node}", message, limit=space.total, used=used, held=0, requested=needed)

@@ -80,7 +80,7 @@ def refuse_retired(cluster: Cluster, account: str, requests: Iterable[Request]) 
             )
 
 
-def hand_over(cluster: Cluster, account: str, requests: Iterable[Request]) -> None:
+def end_retirement(cluster: Cluster, account: str, requests: Iterable[Request]) -> None:
     """Once a VMID passes to this account, delete what another left on it, or that one could claim later backups."""
     for request in requests:
         arrives = request.definition.makes_guest or request.definition.changes_pool

@@ -14,7 +14,7 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..._core.grouping import grouped
 from . import consistency, formats, listings
-from .client import Client, Row, path_of, unless_missing
+from .client import BATCH, Client, Row, path_of, unless_missing
 from .guests import X86_64, Config, Guest
 from .listings import Listed, Node, Storage, StorageSpace, Volume, guest_path, number, text
 from .observation import Observation, once
@@ -49,14 +49,14 @@ class Cluster(Observation):
         cluster._now, cluster._storages = now, self._storages
         return cluster
 
-    def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:
-        """Make these reads side by side. One that fails raises when its answer is asked for."""
+    def prefetch(self, reads: Iterable[Callable[[], object]], batch: int = BATCH) -> None:
+        """Make these reads side by side, `batch` on each connection. One that fails raises when it is asked for."""
 
         def attempt(read: Callable[[], object]) -> None:
             with contextlib.suppress(QuotaError):
                 read()
 
-        self.client.each(attempt, reads)
+        self.client.each(attempt, reads, batch)
 
     def prefetch_guests(self, vmids: Iterable[int]) -> None:
         self.prefetch(partial(self.guest, vmid) for vmid in vmids)

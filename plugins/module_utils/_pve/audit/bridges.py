@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ..._core.findings import Finding
 from ..._policy.networks import bridge_of
-from ..admission.networks import unusable_templates
+from ..admission.pins import unusable_templates
 from ..api.client import path_of
 from .findings import shared
 from .view import View

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ..._core.amounts import MIB
 from ..._core.findings import Finding
-from ..admission.pins import bounded_by
+from ..admission.rules import bounded_by
 from ..api.guests import LXC
 from ..api.listings import Listed
 from .findings import Skipped, checked, finding, in_gib, of_account
@@ -34,7 +34,7 @@ def unbounded(view: View) -> Iterator[Finding]:
 
 def size_mismatches(view: View) -> Iterator[Finding]:
     for status, vmid, allocation in view.allocations():
-        for drive in allocation.guest.drives if allocation.guest else ():
+        for drive in allocation.drives:
             claimed, real = drive.claimed_size, allocation.volumes.get(drive.volume) if drive.volume else None
             if claimed is not None and real is not None and abs(real - claimed) > _ROUNDING:
                 words = (

@@ -4,8 +4,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 from ..._core.errors import BadRequestError, UnknownUsageError
 from ..api.guests import Config
 from ..api.listings import Listed
@@ -15,13 +13,11 @@ from .intent import Guests
 
 
 class KnownGuests:
-    def __init__(self, changes: GuestChanges, under_way: Collection[int]) -> None:
-        """`under_way` are the guests that this account's holds are making."""
+    def __init__(self, changes: GuestChanges) -> None:
         self.changes = changes
         record = changes.accountant.record
         self.pool = record.pool if record else None  # None for an admin, who has no pool
         self._templates = record.templates if record else ()
-        self._under_way = under_way
         self.listed = dict(changes.cluster.listed)
         for allocation in changes.after.values():
             was = self.listed.pop(allocation.vmid or 0, None)
@@ -63,7 +59,7 @@ class KnownGuests:
         return self.changes.existing(vmid, Request("stop")).running
 
     def _is_own(self, guest: Listed) -> bool:
-        return self.pool in (None, guest.pool) or (guest.pool is None and guest.vmid in self._under_way)
+        return self.pool in (None, guest.pool) or (guest.pool is None and guest.vmid in self.changes.under_way)
 
     def _name_in_config(self, guest: Listed) -> str | None:
         """A guest's name from its config, if that can be read yet. Proxmox lists a new name up to 10 s late."""

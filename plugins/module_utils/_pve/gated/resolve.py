@@ -1,11 +1,12 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The requests that a gated task comes to, picked as its module will pick them."""
+"""The requests that gated tasks come to, picked as their modules will pick them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._core.errors import BadRequestError
@@ -109,3 +110,24 @@ def _reused(wanted: str, current: str | None) -> str:
         return wanted
     volume, comma, options = wanted.partition(",")
     return f"{volume.partition(':')[0]}:{current.partition(',')[0].partition(':')[2]}{comma}{options}"
+
+
+def with_retry_keys(intents: Sequence[Intent], tasks: Sequence[Resolved]) -> Iterator[Request]:
+    """Yield a list's requests, with its retry key on those of each guest that several of its tasks act on.
+
+    So a second run is not blocked by the hold that a killed one left. It has fewer requests than the first, as some of
+    its work is done, and so the key is made from the list.
+    """
+    # Any logged-in user can read a hold. An intent has no secrets.
+    key = hashlib.sha256(repr(intents).encode()).hexdigest()[:12]
+    for task in tasks:
+        same_guest = [(intent, other) for intent, other in zip(intents, tasks, strict=True) if other.vmid == task.vmid]
+        # Of two runs that both make a guest, one stops there: see `must_change` of a step.
+        is_new = same_guest[0][1].creates
+        marked = len(same_guest) > 1 and (is_new or all(_is_idempotent(*each) for each in same_guest))
+        yield from (replace(request, retry_key=key) if marked else request for request in task.requests)
+
+
+def _is_idempotent(intent: Intent, task: Resolved) -> bool:
+    fills_empty_slots = any(call.reuse or call.when.keys() & {"empty", "no_snapshot"} for call in intent.if_present)
+    return fills_empty_slots or all(request.repeatable for request in task.requests)

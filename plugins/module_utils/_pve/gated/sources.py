@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ..._core.errors import RefusedError
 from ..._policy.model import Record
@@ -14,12 +13,6 @@ from ..api.volume_names import is_disk, owner_of
 from ..api.volumes import find
 from ..pricing.changes import GuestChanges
 from ..pricing.request import Request
-
-
-class _Source(NamedTuple):
-    vmid: int
-    what: str
-    only_read: bool
 
 
 def refuse_foreign_sources(requests: Iterable[Request], record: Record, changes: GuestChanges) -> None:
@@ -40,15 +33,15 @@ def may_copy(vmid: int, record: Record, cluster: Cluster) -> bool:
     return guest is not None and guest.config.get("template") == "1"
 
 
-def _sources(request: Request, changes: GuestChanges) -> Iterator[_Source]:
-    """The guests, other than its target, whose data a request reaches."""
+def _sources(request: Request, changes: GuestChanges) -> Iterator[tuple[int, str, bool]]:
+    """Yield each other guest whose data a request reaches, what it does with that, and whether it only reads it."""
     cluster = changes.cluster
     if request.clones and request.vmid:
-        yield _Source(request.vmid, "clone it", only_read=True)
+        yield request.vmid, "clone it", True
     for name, only_read in request.sources():
         owner = owner_of(name)
         if owner is None and is_disk(name) and request.vmid:  # its storage names volumes in a way of its own
             volume = find(cluster, name, request.node or changes.existing(request.vmid, request).node)
             owner = volume.owner if volume else None
         if owner and owner != request.vmid and owner in cluster.listed:
-            yield _Source(owner, f"use its volume {name}", only_read)
+            yield owner, f"use its volume {name}", only_read

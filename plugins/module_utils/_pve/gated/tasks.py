@@ -30,8 +30,7 @@ from ..store.published import published_in
 from ..store.quotas import quotas_for
 from .guests import KnownGuests
 from .intent import Intent
-from .resolve import Resolved, resolve
-from .retries import marked_requests
+from .resolve import Resolved, resolve, with_retry_keys
 from .sources import refuse_foreign_sources
 
 
@@ -50,7 +49,7 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
     for intent, task in zip(intents, tasks, strict=True):
         if intent.removes_guest and task.vmid and payer.record:
             _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid)
-    requests = list(marked_requests(intents, tasks))
+    requests = list(with_retry_keys(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
     final = {request.target: vmid for request, vmid in zip(requests, decision.vmids, strict=False)}
@@ -89,8 +88,7 @@ def resolve_all(
     round_: Round, payer: Payer, intents: Sequence[Intent], will_run: bool
 ) -> tuple[list[Resolved], frozenset[int]]:
     """Each task on the guests as the earlier ones leave them, and the VMIDs chosen for guests that were given none."""
-    under_way = round_.holds.creating(payer.account)
-    changes = GuestChanges(payer.accountant(round_.cluster, ()), under_way)
+    changes = GuestChanges(payer.accountant(round_.cluster, ()), round_.holds.creating(payer.account))
     tasks: list[Resolved] = []
     chosen: list[int] = []
 
@@ -103,7 +101,7 @@ def resolve_all(
         # A stop or a delete matters only to a later task's price. Otherwise it must work without usage.
         priced = not all(each.only_frees for each in intents[index:])
         try:
-            guests = KnownGuests(changes, under_way)
+            guests = KnownGuests(changes)
             task = resolve(intent if priced else replace(intent, if_present=()), guests, free_vmid, will_run=will_run)
             if payer.record:
                 refuse_foreign_sources(task.requests, payer.record, changes)

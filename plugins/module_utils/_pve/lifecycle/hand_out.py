@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from ..._core.errors import QuotaError, RefusedError
 from ..._core.scopes import CAPACITY, NODE
+from ..._core.verdict import Verdict
 from ..._host.audit_log import AuditWriter
 from ..._host.signals import Stopped, StopSignals
-from ..._service.decisions import log_decision, who_pays
+from ..._service.decisions import log_decisions, who_pays
 from ..admission.admission import Admission
 from ..admission.admit import admit_all
 from ..admission.batch import pause
@@ -167,7 +168,7 @@ class _HandOutRun:
 
         try:
             clashing = self._clashing(cluster, granted)
-            log_decision(self._audit, [_log_line(each) for each in admissions if each not in clashing])
+            log_decisions(self._audit, [_for_the_log(each) for each in admissions if each not in clashing])
         except QuotaError:
             withdraw(granted)
             raise
@@ -227,9 +228,10 @@ class _HandOutRun:
             self.result.failed[account] = str(error).removeprefix(f"{account}: ")
 
 
-def _log_line(admission: Admission) -> dict[str, Any]:
-    facts, outcome = {**who_pays(admission.question.account, None), "operation": "clone"}, admission.outcome
-    if not isinstance(outcome, Decision):
-        return {**facts, "verdict": "error", "message": str(outcome)}
-    verdict = "admitted" if outcome.verdict.admitted else "denied"
-    return {**facts, "vmids": list(outcome.vmids[:1]), "verdict": verdict, **outcome.verdict.document()}
+def _for_the_log(admission: Admission) -> tuple[dict[str, Any], Verdict | QuotaError]:
+    facts = {**who_pays(admission.question.account, None), "operation": "clone"}
+    try:
+        decision = admission.result()
+    except QuotaError as error:
+        return facts, error
+    return {**facts, "vmids": list(decision.vmids[:1])}, decision.verdict

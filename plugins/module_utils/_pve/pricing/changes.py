@@ -35,7 +35,7 @@ class GuestChanges:
         self.transferred: set[GuestKey] = set()  # those that exist, and are new only to this account
         self.snapshots: dict[tuple[int | None, str], Config | None] = {}  # those taken, or with None removed
         self.known_sizes: dict[VolumeId, int] = {}  # those that the requests bring
-        self._under_way = under_way
+        self.under_way = under_way
         self._new_volumes = 0
         self._requests = 0
 
@@ -67,7 +67,7 @@ class GuestChanges:
         if vmid and vmid in self.after:
             return self.after[vmid] if self.after[vmid].guest else None
         listed = self.cluster.listed.get(vmid or 0)
-        if vmid is None or listed is None or (listed.pool is None and vmid in self._under_way):
+        if vmid is None or listed is None or (listed.pool is None and vmid in self.under_way):
             return None
         self.require_ours(vmid)
         if (guest := self.cluster.guest(vmid)) is None:
@@ -138,7 +138,7 @@ class GuestChanges:
         counted = {name: size for name, size in left.items() if name.storage == accountant.private}
         before = self.before.setdefault(self.key(vmid), Allocation(vmid, node, volumes=counted))
         # While an earlier attempt is under way those are the very disks that this one would make.
-        return replace(before, volumes={} if vmid in self._under_way and vmid in self.cluster.listed else left)
+        return replace(before, volumes={} if vmid in self.under_way and vmid in self.cluster.listed else left)
 
     def put(self, allocation: Allocation) -> Allocation:
         self.after[self.key(allocation.vmid)] = allocation

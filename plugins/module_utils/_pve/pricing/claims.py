@@ -24,14 +24,14 @@ def claim_for(account: str, price: Price) -> Claim:
 
 def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
     guest = price.guests.get(vmid, GuestPrice({}, {}))
-    if is_new_guest(guest):
+    if guest.is_new:
         steps = [Effect(), *steps[1:]]  # nothing else can be priced on a guest before it exists
     changes = frozenset().union(*(step.changes for step in steps))
     relies_on = frozenset().union(*(step.relies_on for step in steps))
     if changes and len(guest.states) > 1:
         relies_on |= {SIZE}  # a later request was priced on what an earlier one leaves
-    key = retry_key([request for request in price.requests if request.target == vmid], makes_guest=is_new_guest(guest))
-    if is_new_guest(guest) or guest.replaced or guest.transferred:
+    key = retry_key([request for request in price.requests if request.target == vmid], makes_guest=guest.is_new)
+    if guest.is_new or guest.replaced or guest.transferred:
         size = summed(add([guest.now, guest.growth]))
         return GuestClaim(size, creates=not guest.transferred, changes=changes, relies_on=relies_on, retry_key=key)
     on_top = {meter: more for meter, more in guest.growth.items() if meter.dimension.cumulative}
@@ -39,11 +39,6 @@ def _guest_claim(price: Price, vmid: int, steps: list[Effect]) -> GuestClaim:
     # Of the meters for one guest, only those that add up need to be held.
     size = {meter: amount for meter, amount in size.items() if meter in on_top} | dict(summed(size))
     return GuestClaim(size, on_top, changes=changes, relies_on=relies_on, retry_key=key if steps else None)
-
-
-def is_new_guest(guest: GuestPrice) -> bool:
-    vacant = guest.before is not None and guest.before.guest is None and not guest.transferred
-    return vacant and any(state.guest for state in guest.states)
 
 
 def must_hold(price: Price) -> bool:
@@ -58,8 +53,7 @@ def _may_dip(guest: GuestPrice) -> bool:
 
 def _trades_cpus(guest: GuestPrice) -> bool:
     """Whether it trades cores for sockets. That costs nothing, but changes what the next request costs."""
-    old = guest.before.guest if guest.before else None
-    if old is None or old.type != QEMU:
+    if (old := guest.old) is None or old.type != QEMU:
         return False
     configs = [state.guest.config for state in guest.states if state.guest]
     return any(int(new.get(key, 1)) > int(old.config.get(key, 1)) for new in configs for key in ("cores", "sockets"))

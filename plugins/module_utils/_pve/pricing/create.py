@@ -46,9 +46,8 @@ def clone(changes: GuestChanges, request: Request) -> None:
     kind = request.kind(source)
     if changes.find(request.target):
         return  # a re-run; Proxmox clones onto no guest that exists
-    current = source.guest.current if source.guest else {}
     snapshot = request.params.get("snapname")
-    config = changes.snapshot(source.vmid, snapshot) if snapshot else current
+    config = changes.snapshot(source.vmid, snapshot) if snapshot else source.current
     refuse_unpriceable(config, f"a clone of guest {source.vmid}")
     node = request.params.get("target", "localhost")
     vacancy = changes.vacancy(request.target, source.node if node == "localhost" else node, request)
@@ -56,7 +55,7 @@ def clone(changes: GuestChanges, request: Request) -> None:
     named = {key: value for key, value in request.params.items() if key in ("name", "hostname")}
     draft = DraftGuest(changes, vacancy, kind, copied | named)
     storage = request.params.get("storage")
-    full = request.flag("full", default=storage is not None or not formats.flag(current.get("template")))
+    full = request.flag("full", default=storage is not None or not formats.flag(source.current.get("template")))
     if not full:
         storage = None  # a linked clone stays beside its base
         changes.linked.update(drive.volume.storage for drive in _copied(config) if drive.volume)
@@ -91,7 +90,7 @@ def restore(changes: GuestChanges, request: Request) -> None:
     if kind == QEMU:
         _restore_disks(draft, saved, dict(_IN_ARCHIVE.findall(text)), storage, old)
     else:  # with a `rootfs`, the request's mount points replace all of the backup's
-        was_privileged = old and old.guest and not formats.flag(old.guest.current.get("unprivileged"))
+        was_privileged = old and not formats.flag(old.current.get("unprivileged"))
         if not (was_privileged or request.flag("unprivileged", formats.flag(saved.get("unprivileged")))):
             _refuse_privileged(changes, "Restore it with `unprivileged` on")
         _restore_mounts(draft, {} if "rootfs" in overrides else saved, storage, old)
@@ -111,7 +110,7 @@ def _restore_disks(
     draft: DraftGuest, saved: Config, in_archive: dict[str, str], storage: str | None, old: Allocation | None
 ) -> None:
     """Restore a VM's disks. They replace those in the same slots, and the others stay on, unused."""
-    replaced = dict(old.guest.current) if old and old.guest else {}
+    replaced = old.current if old else {}
     for drive in drives(saved):
         if drive.slot in in_archive or drive.cloud_init:
             if drive.slot in replaced:
@@ -125,7 +124,7 @@ def _restore_disks(
 
 def _restore_mounts(draft: DraftGuest, saved: Config, storage: str | None, old: Allocation | None) -> None:
     """Restore a container's volumes, which replace all that it had."""
-    for drive in old.guest.drives if old and old.guest else ():
+    for drive in old.drives if old else ():
         draft.overwrite(drive)
     for drive in _copied(saved):
         if drive.volume:

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The operations on one disk: resize, move and allocate."""
+"""The operations on one volume: resize, move, allocate and upload."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def resize(changes: GuestChanges, request: Request) -> None:
 
 def move_disk(changes: GuestChanges, request: Request) -> None:
     if "target-vmid" in request.params:
-        return _hand_over(changes, request)
+        return _reassign(changes, request)
     draft = DraftGuest(changes, changes.subject(request))
     drive, volume = draft.filled(request.need("disk", "volume"))
     # An EFI disk, a TPM state or a cloud-init drive gets its own size, however small the volume in its slot is.
@@ -41,7 +41,7 @@ def move_disk(changes: GuestChanges, request: Request) -> None:
     return draft.done()
 
 
-def _hand_over(changes: GuestChanges, request: Request) -> None:
+def _reassign(changes: GuestChanges, request: Request) -> None:
     """Move a disk to another guest. That one is charged, so the request is its owner's."""
     receiver = DraftGuest(changes, changes.existing(request.target, request))
     own = request.vmid is not None and changes.ours(request.vmid)
@@ -97,3 +97,15 @@ def _why_no_owner(request: Request, owner: Allocation | None) -> str:
     if owner is None:
         return f"there is no guest {request.vmid}. Create the guest first"
     return f"guest {request.vmid} is on node {owner.node}, not on {request.node}. Allocate on its node"
+
+
+def upload(changes: GuestChanges, request: Request) -> None:
+    """Charge an upload in full. A file that it replaces gives no credit, since the upload may fail."""
+    request.kind(None)
+    storage, record = request.need("storage"), changes.accountant.record
+    if record is None or storage != record.private_media:
+        raise BadRequestError(f"Storage {storage} is not the account's private storage for ISO images and templates")
+    nothing = changes.before.setdefault(changes.key(None), Allocation(None, request.node or ""))
+    changes.after[changes.key(None)] = replace(nothing, media=formats.whole(request.need("size"), "params.size"))
+    # Its task runs on whichever node receives it.
+    changes.nodes.update(changes.cluster.online_nodes)

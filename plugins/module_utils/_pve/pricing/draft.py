@@ -64,7 +64,7 @@ class DraftGuest:
         self.config = dict(start.guest.config if config is None and start.guest else config or {})
         self.volumes = dict(start.volumes)
         # A change to one of these slots is pending, so the slot has its present volume for a while yet.
-        current = start.guest.current if config is None and start.guest else {}
+        current = start.current if config is None else {}
         held_back = start.running and self.kind == LXC
         self._present = {
             drive.slot: current[drive.slot]

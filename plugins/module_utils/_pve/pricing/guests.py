@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""The operations on a whole guest: roll back, migrate, start, stop, destroy and back up."""
+"""The operations on a whole guest: migrate, start, stop, destroy and back up."""
 
 from __future__ import annotations
 
@@ -9,34 +9,12 @@ from dataclasses import replace
 from ..._core.errors import BadRequestError, RefusedError
 from ..accounting.allocation import Allocation, is_new
 from ..api import formats
-from ..api.guests import LXC, QEMU, drives
+from ..api.guests import QEMU, drives
 from ..store.maintenance import in_maintenance
 from .changes import GuestChanges
 from .draft import DraftGuest
 from .request import Request
-from .stored_sizes import refuse_understated, refuse_unknown_sizes
-
-
-def rollback(changes: GuestChanges, request: Request) -> None:
-    """Roll back to a snapshot.
-
-    Disks that were added since the snapshot stay on, unused. One with saved RAM leaves the guest running.
-
-    Each disk gets back the size that it had then: a larger one after an earlier rollback, or no bound at all.
-    """
-    old = changes.subject(request)
-    saved = dict(changes.snapshot(old.vmid, request.need("snapname")))
-    resumes = saved.pop("vmstate", None) is not None
-    if old.kind == LXC:
-        refuse_unknown_sizes(changes, old, request.need("snapname"), saved)
-    draft = DraftGuest(changes, old, config=saved)
-    for drive in drives(saved):
-        draft.attach(drive)
-        if drive.volume and drive.claimed_size == 0:
-            draft.volumes[drive.volume] = 0
-        elif drive.volume and drive.claimed_size and draft.volumes[drive.volume]:
-            draft.grow(drive.volume, drive.claimed_size)
-    draft.done(running=resumes or request.flag("start"))
+from .stored_sizes import refuse_understated
 
 
 def migrate(changes: GuestChanges, request: Request) -> None:
@@ -59,7 +37,7 @@ def migrate(changes: GuestChanges, request: Request) -> None:
 
 def _refuse_leaving_volumes(changes: GuestChanges, old: Allocation) -> None:
     """Refuse to migrate away from a volume that no config refers to. It would stay behind, and count for nobody."""
-    accountant, in_config = changes.accountant, {drive.volume for drive in old.guest.drives} if old.guest else set()
+    accountant, in_config = changes.accountant, {drive.volume for drive in old.drives}
     local = {
         name
         for name in old.volumes.keys() - in_config
@@ -90,7 +68,7 @@ def destroy(changes: GuestChanges, request: Request) -> None:
     """Destroy a guest. Volumes that are not in its config stay behind, for the next guest with this VMID."""
     old = changes.subject(request)
     draft = DraftGuest(changes, old)
-    for drive in old.guest.drives if old.guest else ():
+    for drive in old.drives:
         draft.destroy(drive)
     changes.put(replace(old, guest=None, volumes=draft.volumes, running=False))
 
@@ -107,6 +85,6 @@ def backup(changes: GuestChanges, request: Request) -> None:
     request.refuse_unknown(QEMU)
     for vmid in sorted(vmids):
         old = changes.existing(vmid, request)
-        if old.guest and old.kind == QEMU:  # a container is restored at the size that its config says
-            refuse_understated(changes, old, drives(old.guest.current))
+        if old.kind == QEMU:  # a container is restored at the size that its config says
+            refuse_understated(changes, old, drives(old.current))
         changes.put(replace(old, backups=old.backups + 1))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..api.guests import CONFIG_KEYS, LXC, QEMU
-from . import create, disks, effects, guests, snapshots, transfer, update, uploads
+from . import create, disks, effects, guests, snapshots, transfer, update
 from .changes import GuestChanges
 from .effects import DEVICES, NODE, RUNNING, SIZE, Effect, effect
 from .request import Request
@@ -37,6 +37,7 @@ class Operation:
     repeatable: bool | Callable[[Request], bool] = False  # doing it twice adds no more than doing it once
     charged: str = ""  # the parameter that names the guest that is charged, if that is not `vmid`
     makes_guest: bool = False
+    restores: bool = False  # a create can too, by its parameters
     adds_backup: bool = False  # its `vmid` can be a list
     adds_file: bool = False  # to a storage, whose account pays
     changes_pool: bool = False
@@ -50,7 +51,8 @@ OPERATIONS: Mapping[str, Operation] = {
         routes=["POST /nodes/{node}/(qemu|lxc)"],
         effect=effects.of_settings, repeatable=True, makes_guest=True),
     "restore": Operation(  # the API knows it as a create
-        create.restore, "archive bwlimit force ha-managed start storage unique", _OF_A_NEW_GUEST, makes_guest=True),
+        create.restore, "archive bwlimit force ha-managed start storage unique", _OF_A_NEW_GUEST,
+        makes_guest=True, restores=True),
     "clone": Operation(
         create.clone, "bwlimit description format full hostname name newid snapname storage target",
         routes=[f"POST {GUEST}/clone"], privileges="VM.Clone",
@@ -83,7 +85,7 @@ OPERATIONS: Mapping[str, Operation] = {
         routes=[f"POST {GUEST}/snapshot"], privileges="VM.Snapshot",
         effect=effects.of_snapshot),
     "rollback": Operation(
-        guests.rollback, "snapname start",
+        snapshots.rollback, "snapname start",
         routes=[f"POST {GUEST}/snapshot/{{snapname}}/rollback"], privileges="VM.Snapshot VM.Snapshot.Rollback",
         repeatable=True),
     "start": Operation(
@@ -102,7 +104,7 @@ OPERATIONS: Mapping[str, Operation] = {
         transfer.transfer, "allow-move", privileges="VM.Allocate Permissions.Modify",
         repeatable=True, changes_pool=True),
     "upload": Operation(  # it has no route, as the gateway takes `size` from its body
-        uploads.upload, "size storage", effect=effect(), adds_file=True),
+        disks.upload, "size storage", effect=effect(), adds_file=True),
     "stop": Operation(guests.stop, effect=effect(), repeatable=True),
     "destroy": Operation(guests.destroy, effect=effect(), repeatable=True),
 }  # fmt: skip

@@ -12,12 +12,13 @@ from ..._core.amounts import add, excess, largest
 from ..._core.errors import BadRequestError, RefusedError
 from ..._core.footprint import VolumeId
 from ..._core.meters import Amounts, Dimension
-from ..._core.scopes import PER_GUEST
+from ..._core.scopes import CAPACITY, PER_GUEST
 from ..accounting.allocation import Allocation, is_new
 from ..accounting.sizes import size_of
 from ..accounting.usage import Accountant
 from ..api import volumes
 from ..api.formats import FormatError
+from ..api.guests import Guest
 from .changes import GuestChanges, GuestKey
 from .node_load import listed_load, load_growth
 from .request import Request
@@ -32,6 +33,15 @@ class GuestPrice(NamedTuple):
     states: Sequence[Allocation] = ()  # after each request that changes it
     replaced: bool = False  # it is made anew, and takes less than it will for as long as that lasts
     transferred: bool = False  # it exists, as the first of `states`, and is new only to this account
+
+    @property
+    def old(self) -> Guest | None:
+        """The guest as the account has it now."""
+        return self.before.guest if self.before else None
+
+    @property
+    def is_new(self) -> bool:
+        return self.old is None and not self.transferred and any(state.guest for state in self.states)
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,16 @@ class Price:
     def steps(self) -> list[tuple[Allocation, Allocation]]:
         """Each state that a guest passes through, beside that guest as it is now."""
         return [(guest.before, state) for guest in self.guests.values() if guest.before for state in guest.states]
+
+    @property
+    def new_vmids(self) -> list[int | None]:
+        """The VMIDs of the guests that are made. None stands for those whose requests name none."""
+        return list(dict.fromkeys(guest.states[0].vmid for guest in self.guests.values() if guest.is_new))
+
+    @property
+    def loaded_nodes(self) -> list[str]:
+        """The nodes whose load grows."""
+        return sorted({meter.scope.node for meter in self.growth if meter.scope.is_a(CAPACITY)})
 
     def grows(self, dimension: Dimension) -> bool:
         return any(meter.dimension is dimension for meter in self.growth)
@@ -90,8 +110,8 @@ def price_requests(accountant: Accountant, requests: Sequence[Request], under_wa
         perform(changes, request)
     counted = _counted_volumes(changes)
     guests = {key: _price_guest(changes, key, counted, requests) for key in changes.before}
-    configs = {before.guest.vmid: before.guest.current for before in changes.before.values() if before.guest}
-    digests = {vmid: config["digest"] for vmid, config in configs.items() if "digest" in config}
+    existing = (guest.old for guest in guests.values() if guest.old)
+    digests = {old.vmid: old.current["digest"] for old in existing if "digest" in old.current}
     return Price(guests, requests, sorted(changes.involved), sorted(changes.nodes), digests, changes.linked)
 
 

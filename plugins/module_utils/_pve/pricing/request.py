@@ -79,7 +79,7 @@ class Request:
 
     @property
     def restores(self) -> bool:
-        return self.operation == "restore" or "archive" in self.params or self.flag("restore")
+        return self.definition.restores or "archive" in self.params or self.flag("restore")
 
     @property
     def overwrites(self) -> bool:

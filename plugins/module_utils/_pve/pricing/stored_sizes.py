@@ -36,9 +36,9 @@ def refuse_unknown_sizes(changes: GuestChanges, guest: Allocation, name: str, sa
     A volume is never smaller now than in the snapshots that led to its present state, so those need not say.
     """
     unsized = [drive.slot for drive in drives(saved) if drive.volume and drive.claimed_size is None]
-    if not (unsized and guest.guest and changes.accountant.record) or (guest.vmid, name) in changes.snapshots:
+    if not (unsized and changes.accountant.record) or (guest.vmid, name) in changes.snapshots:
         return
-    parent = guest.guest.current.get("parent")
+    parent = guest.current.get("parent")
     while parent not in (None, name):
         parent = changes.snapshot(guest.vmid, str(parent)).get("parent")
     if parent is None:

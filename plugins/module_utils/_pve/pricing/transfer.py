@@ -23,7 +23,7 @@ def transfer(changes: GuestChanges, request: Request) -> None:
         return
     arriving = changes.source(vmid, request)
     request.kind(arriving)
-    if arriving.guest and arriving.guest.current.get("lock") in ("create", "clone"):
+    if arriving.current.get("lock") in ("create", "clone"):
         raise BadRequestError(f"Guest {vmid} is still being created, so its size is not known. Wait for that to end")
     _refuse_private_disks(changes, arriving)
     changes.before[vmid] = Allocation(vmid, arriving.node)
@@ -38,7 +38,7 @@ def _refuse_private_disks(changes: GuestChanges, arriving: Allocation) -> None:
     owners = {storage: published.holders[storage] for storage in foreign if _is_private(published, storage)}
     if not owners:
         return
-    slots = {drive.volume: drive.slot for drive in arriving.guest.drives} if arriving.guest else {}
+    slots = {drive.volume: drive.slot for drive in arriving.drives}
     command = "pct move-volume" if arriving.kind == LXC else "qm disk move"
     stuck = [name for name in arriving.volumes if name.storage in owners]
     fixes = [

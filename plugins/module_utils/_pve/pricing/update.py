@@ -13,8 +13,7 @@ from .effects import CPU_FACTORS
 from .request import Request
 
 # Once Proxmox has checked these, writing them cannot fail.
-_SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "vcpus"}
-_SURE_TO_APPLY |= {"onboot"}
+_SURE_TO_APPLY = CPU_FACTORS | {"balloon", "cpu", "cpuunits", "description", "memory", "name", "numa", "onboot"}
 
 
 def update(changes: GuestChanges, request: Request) -> None:
@@ -24,12 +23,11 @@ def update(changes: GuestChanges, request: Request) -> None:
     """
     old = changes.subject(request)
     draft = DraftGuest(changes, old)
-    current = old.guest.current if old.guest else {}
     reverted, deleted = (formats.names(request.params.get(name, "")) for name in ("revert", "delete"))
     dropped = list(drives({key: draft.config[key] for key in (*reverted, *deleted) if key in draft.config}))
     for key in (*reverted, *deleted):
         draft.config.pop(key, None)
-    draft.config |= {key: current[key] for key in reverted if key in current}
+    draft.config |= {key: old.current[key] for key in reverted if key in old.current}
     settings = request.settings(draft.kind)
     draft.apply(settings, None)
     unused = [drive for drive in dropped if drive.slot in deleted and drive.slot.startswith("unused")]
@@ -40,7 +38,7 @@ def update(changes: GuestChanges, request: Request) -> None:
     if dropped and draft.volumes.keys() - old.volumes.keys():
         draft.pass_through()
     # `force` can fail to free a disk if the guest runs or has a snapshot (its `parent`).
-    forced = request.flag("force") and draft.kind != LXC and not old.running and "parent" not in current
+    forced = request.flag("force") and draft.kind != LXC and not old.running and "parent" not in old.current
     for drive in dropped:
         draft.forget_pending(drive)
         if drive in unused or (forced and drive.slot in deleted):

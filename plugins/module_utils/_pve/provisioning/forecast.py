@@ -12,7 +12,7 @@ from ..._core.findings import some
 from ..._policy.model import DamagedRecordError, Group, pool_of_media
 from ..accounting import retired
 from ..accounting.status import account_statuses, group_status
-from ..admission.networks import unusable_templates
+from ..admission.pins import unusable_templates
 from ..api.cluster import Cluster
 from ..store.published import Published
 from ..store.quotas import boosted
