@@ -6,3 +6,4 @@ bugfixes:
   - uninstall - the marks on Ceph pools are removed on the first node that can, where only the first node was tried.
     A dataset that cannot be removed no longer leaves the others marked.
   - portal - an account that just fits its normal limit is no longer told that it will be over by 0 when its boost ends.
+  - gateway - a stop waits until a new token or grant has been counted again, even if its client has hung up.

@@ -65,6 +65,10 @@ class Context:
         task.add_done_callback(self.under_way.discard)
         return task
 
+    async def despite_hang_up(self, work: Coroutine[Any, Any, _T]) -> _T:
+        """Run this to its end even if the client hangs up, so that it leaves no hold behind and skips no recheck."""
+        return await asyncio.shield(self.start(work))
+
     async def confirm(self, write: Write, *, writing: bool = True, path: str = "/") -> Caller:
         """Have Proxmox confirm the write's credential, by its deadline."""
         async with write.in_time():

@@ -4,13 +4,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
-from collections.abc import Coroutine
 from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 from aiohttp import web
 
@@ -96,16 +93,12 @@ class Dispatcher:
         if not (translation.requests or translation.leaving or translation.refusal):
             return await self._pass_free(write)
         with await self._enter_queue(write, RouteClass.PRICED):
-            return await self._despite_hang_up(self._priced.handle(write, translation))
+            return await self._context.despite_hang_up(self._priced.handle(write, translation))
 
     async def _upload(self, write: Write, place: dict[str, str]) -> web.StreamResponse:
         REQUESTS.labels("upload").inc()
         with await self._enter_queue(write, RouteClass.FREE):
-            return await self._despite_hang_up(self._uploads.handle(write, place))
-
-    async def _despite_hang_up(self, handling: Coroutine[Any, Any, web.StreamResponse]) -> web.StreamResponse:
-        """Run this to its end even if the client hangs up, so that it leaves no hold behind."""
-        return await asyncio.shield(self._context.start(handling))
+            return await self._context.despite_hang_up(self._uploads.handle(write, place))
 
     async def _enter_queue(self, write: Write, route_class: RouteClass) -> contextlib.AbstractContextManager[object]:
         """Wait in the credential's own queue, since nobody has confirmed yet whose that is."""

@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import re
 from collections.abc import Awaitable, Callable
@@ -124,8 +123,7 @@ class Guards:
                     await self._context.check(write, caller, recheck, timed=False)
                 return reply
 
-        # A client that hangs up must not get past the recheck.
-        return await asyncio.shield(check_and_send())
+        return await self._context.despite_hang_up(check_and_send())
 
 
 def _find(method: str, target: Target) -> tuple[list[Guard], dict[str, str]]:

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import socket
 import ssl
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -112,6 +113,23 @@ def test_an_upgrade_finishes_the_request_in_flight_while_the_new_gateway_serves(
         assert in_flight.result().startswith("UPID:")
         assert old.process.wait(120) == 0
     assert holds_in(cluster) == []
+
+
+def test_a_stop_waits_for_the_recheck_of_a_client_that_has_hung_up(campus):
+    cluster, tokens = campus.open().cluster, f"/access/users/{ALICE}/token"
+    with GatewayProcess(campus.pve, env=OWN_TOKEN) as gateway:
+        with Stall(cluster, lambda _method, path, *_: path == f"{tokens}/late") as stall:
+            with connect(gateway) as client:
+                head = f"Host: node\r\nAuthorization: PVEAPIToken={ALICE}!cli={SECRET}\r\nContent-Length: 0"
+                client.sendall(f"POST /api2/json{tokens}/late HTTP/1.1\r\n{head}\r\n\r\n".encode())
+                assert stall.reached.wait(120)
+            for number in range(31):
+                cluster.call("POST", f"{tokens}/rival{number}")
+            gateway.process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                gateway.process.wait(1.5)
+        assert gateway.process.wait(120) == 0
+    assert (len(cluster.config.users[ALICE].tokens), "late" in cluster.config.users[ALICE].tokens) == (32, False)
 
 
 def test_a_renewed_certificate_is_read_on_sighup_and_a_broken_one_is_not(campus):
