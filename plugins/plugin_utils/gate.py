@@ -4,8 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,8 +13,8 @@ from ansible.module_utils.common.validation import check_type_int
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._service.gated_run import HOLD_SECONDS, LONGEST_HOLD, AdmittedTask, GatedRun
 from . import podman
-from .gated import GatedTask
 from .proxmox import connection, tasks
+from .translated import TranslatedTask
 from .wrapped import PLATFORMS, TaskReader, WrappedTask
 
 ADMIT = "userquota.core.quota_admit"
@@ -29,34 +28,37 @@ class ModuleCall(NamedTuple):
     arguments: Mapping[str, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Gate:
     options: Mapping[str, Any]  # of the module `quota_admit`, for both the admission and the release
     is_list: bool
     wrapped: Sequence[WrappedTask]
-    translated: Sequence[GatedTask]
+    translated: Sequence[TranslatedTask]
     # What each wrapped module gets beside its own arguments.
     arguments: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Mapping[str, Any], reader: TaskReader, environment: Mapping[str, Any], *, local: bool) -> Gate:
+        """Read and translate the tasks. `environment` is what the controller knows of that of their modules."""
         _check_options(given)
         is_list = "tasks" in given
         options = {name: value for name, value in given.items() if name not in _SUBJECTS}
         wrapped: list[WrappedTask] = []
-        translated: list[GatedTask] = []
+        translated: list[TranslatedTask] = []
         for number, written in enumerate(given["tasks"] if is_list else [given["task"]], 1):
-            with _prefixed(f"Task {number} of `tasks`: " if is_list else ""):
+            try:
                 platform = wrapped[0].platform if wrapped else given.get("platform")
                 wrapped.append(reader.read(written, platform, number - 1 if is_list else None))
                 translated.append(_translate(wrapped[-1], options))
+            except QuotaError as error:
+                raise QuotaError(f"Task {number} of `tasks`: {error}" if is_list else str(error)) from error
         needed = max(HOLD_SECONDS + _PER_FURTHER_TASK * (len(wrapped) - 1), reader.task.async_val or 0)
         if options.get("hold_seconds") is None and needed > HOLD_SECONDS:
             options["hold_seconds"] = min(needed, LONGEST_HOLD)
         if wrapped and wrapped[0].platform == "podman":
             options["platform"] = "podman"
-            return cls(options=options, is_list=is_list, wrapped=wrapped, translated=translated)
+            return cls(options, is_list, wrapped, translated)
 
         defaults = reader.defaults(ADMIT)
         explicit = {name: value for name, value in options.items() if defaults.get(name) != value}
@@ -66,14 +68,7 @@ class Gate:
             local=local,
         )
         arguments, variables = connection.for_module(shared, environment)
-        return cls(
-            options=options | shared,
-            is_list=is_list,
-            wrapped=wrapped,
-            translated=translated,
-            arguments=arguments,
-            environment=variables,
-        )
+        return cls(options | shared, is_list, wrapped, translated, arguments, variables)
 
     @property
     def question(self) -> dict[str, Any]:
@@ -127,15 +122,7 @@ def _check_options(options: Mapping[str, Any]) -> None:
         raise QuotaError("`tasks` takes a list: start each task with a dash")
 
 
-def _translate(task: WrappedTask, options: Mapping[str, Any]) -> GatedTask:
+def _translate(task: WrappedTask, options: Mapping[str, Any]) -> TranslatedTask:
     if task.platform == "podman":
         return podman.translate(task.arguments, str(options.get("user") or ""))
     return tasks.translate(task.module, task.arguments)
-
-
-@contextmanager
-def _prefixed(prefix: str) -> Iterator[None]:
-    try:
-        yield
-    except QuotaError as error:
-        raise QuotaError(f"{prefix}{error}") from error

@@ -19,7 +19,7 @@ from ..module_utils._podman.client import DEFAULT_CPU_PERIOD, Size
 from ..module_utils._podman.request import Request
 from ..module_utils._podman.values import MOST_BYTES, number, positive, user_name
 from ..module_utils._podman.workspaces import LABEL_PREFIX, labels_for
-from .gated import GatedTask
+from .translated import TranslatedTask
 
 MODULE = "containers.podman.podman_container"
 
@@ -43,7 +43,7 @@ _UNITS = "bkmgtp"
 _MEMORY = re.compile(rf"([0-9.]+) ?([{_UNITS[1:]}])?i?b?", re.IGNORECASE)
 
 
-def translate(arguments: Mapping[str, Any], user: str) -> GatedTask:
+def translate(arguments: Mapping[str, Any], user: str) -> TranslatedTask:
     user = user_name(user)
     given = _canonical(arguments)
     state = _STATES.get(str(given.get("state", "started")))
@@ -61,7 +61,7 @@ def translate(arguments: Mapping[str, Any], user: str) -> GatedTask:
     restart = bool(_typed(given, "force_restart", check_type_bool))
     request = Request(str(given["name"]), state, size, restart, str(given.get("executable", "podman")))
     task = {**asdict(request), "size": size and list(size)}
-    return GatedTask({"task": task}, lambda _admission: dict(given))
+    return TranslatedTask({"task": task}, lambda _admission: dict(given))
 
 
 def _canonical(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from __future__ import annotations
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.api.formats import whole
 from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
-from .translator import REQUIRED, STR, Arguments, Translator, given, guest
+from .calls import given, guest
+from .translator import REQUIRED, STR, Arguments, Translator
 
 
 def _snapshot_intent(arguments: Arguments) -> Intent:
@@ -64,6 +65,6 @@ BACKUP = Translator(
         notification_mode performance_tweaks protected retention wait wait_timeout
     """,
     intent=_backup_intent,
-    pins=lambda _arguments: {},
+    filled_in=lambda _arguments: {},
     supports_check_mode=True,
 )

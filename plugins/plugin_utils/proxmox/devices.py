@@ -8,7 +8,8 @@ import re
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.gated.intent import Intent, PlannedCall
-from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator, given, guest, property_string
+from .calls import given, guest, property_string
+from .translator import BOOL, INT, REQUIRED, STR, Arguments, Translator
 
 
 def _disk_intent(arguments: Arguments) -> Intent:
@@ -30,7 +31,7 @@ def _detach(arguments: Arguments) -> list[PlannedCall]:
 
 
 def _attach(arguments: Arguments) -> list[PlannedCall]:
-    """Unless creation is forced, a filled slot keeps its volume whatever `size` says; only an ISO image replaces it."""
+    """Fill a slot. Unless that is forced, a filled one keeps its volume whatever `size` says, but for an ISO image."""
     disk, create, iso = arguments["disk"], arguments["create"], arguments["iso_image"]
     # `serial` and `wwn` are free text, in which a comma starts another option.
     options = given(arguments, "format", "media", "serial", "wwn")
@@ -106,7 +107,7 @@ DISK = Translator(
         snapshot ssd timeout trans werror
     """,
     intent=_disk_intent,
-    pins=lambda _arguments: {"vmid": "source"},  # with `target_vmid`, the guest that is charged is that one
+    filled_in=lambda _arguments: {"vmid": "source"},  # with `target_vmid`, the guest that is charged is that one
 )
 
 NIC = Translator(

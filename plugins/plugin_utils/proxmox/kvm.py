@@ -9,21 +9,8 @@ from typing import Any
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
-from .translator import (
-    BOOL,
-    DICT,
-    INT,
-    OFF,
-    REQUIRED,
-    STR,
-    Arguments,
-    Translator,
-    flattened,
-    given,
-    guest,
-    property_string,
-    state_calls,
-)
+from .calls import Calls, flattened, given, guest, guest_intent, property_string, require_node
+from .translator import BOOL, DICT, INT, OFF, REQUIRED, STR, Arguments, Translator
 
 _STATES = ["present", "absent", "stopped", "started", "restarted", "current", "template", "paused", "hibernated"]
 # In the order in which the module merges them, a later one winning.
@@ -44,35 +31,23 @@ def _intent(arguments: Arguments) -> Intent:
         return _clone(arguments)
     if arguments["clone"] and (arguments["newid"] or not arguments["vmid"]):
         raise QuotaError("with clone, `migrate` or another state than present acts on the source: use a second task")
-    if_present, if_absent = _calls(arguments)
-    state = None if arguments["migrate"] or given(arguments, "delete", "revert") else arguments["state"]
-    return Intent(
-        guests=guest(arguments["vmid"], arguments["name"]),
-        type="qemu",
-        pool=arguments["pool"],
-        node=arguments["node"],
-        if_present=if_present,
-        if_absent=if_absent,
-        only_frees=state in ("absent", "stopped", "current"),
-        removes_guest=state == "absent",
-    )
+    return guest_intent(arguments, "qemu", arguments["name"], _calls(arguments))
 
 
 def _clones(arguments: Arguments) -> bool:
     return bool(arguments["clone"]) and arguments["state"] == "present" and not arguments["migrate"]
 
 
-def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
-    """In the module's own order: `delete`, `revert` and `migrate` each act alone, whatever the state."""
+def _calls(arguments: Arguments) -> Calls | None:
+    """Pick the calls in the module's own order: `delete`, `revert` and `migrate` each act alone, whatever the state."""
     state, node = arguments["state"], arguments["node"]
     if settings := given(arguments, "delete", "revert"):
         return [PlannedCall("update", settings)], []
-    if (arguments["migrate"] or state == "present") and not node:
-        raise QuotaError("node is missing: name the node of the guest")
+    if state != "present" and not arguments["migrate"]:
+        return None
+    require_node(arguments)
     if arguments["migrate"]:
         return [PlannedCall("migrate", {"target": node}, when={"off_node": node})], []
-    if state != "present":
-        return state_calls(state, arguments["force"]), []
     if arguments["update"]:
         # `vcpus` can raise a running VM's load on its node. A new VM is charged all its cores there.
         settings = _params(arguments, unsafe=arguments["update_unsafe"]) | given(arguments, "vcpus")
@@ -83,7 +58,7 @@ def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
 
 
 def _clone(arguments: Arguments) -> Intent:
-    """Here `vmid` is the source, and cores, memory and disks are the source's whatever the task says."""
+    """Make a clone's intent. `vmid` is the source, whose cores, memory and disks it gets whatever the task says."""
     return Intent(
         guests=Guests(vmids=[arguments["newid"]]) if arguments["newid"] else Guests(),
         type="qemu",
@@ -111,7 +86,7 @@ def _params(arguments: Arguments, *, unsafe: bool) -> dict[str, Any]:
     return params
 
 
-def _pins(arguments: Arguments) -> dict[str, str]:
+def _filled_in(arguments: Arguments) -> dict[str, str]:
     return {"pool": "pool", **({"newid": "vmid", "vmid": "source"} if _clones(arguments) else {"vmid": "vmid"})}
 
 
@@ -141,6 +116,6 @@ KVM = Translator(
         tablet tags tdf timeout vga watchdog with_local_disks
     """,
     intent=_intent,
-    pins=_pins,
+    filled_in=_filled_in,
     already_absent=_already_absent,
 )

@@ -11,21 +11,8 @@ from typing import Any, NamedTuple
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._pve.api.formats import properties
 from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
-from .translator import (
-    BOOL,
-    DICT,
-    INT,
-    OFF,
-    REQUIRED,
-    STR,
-    Arguments,
-    Translator,
-    flattened,
-    given,
-    guest,
-    property_string,
-    state_calls,
-)
+from .calls import Calls, flattened, given, guest_intent, property_string, require_node
+from .translator import BOOL, DICT, INT, OFF, REQUIRED, STR, Arguments, Translator
 
 _STATES = ["present", "absent", "stopped", "started", "restarted", "template"]
 _NEW_VOLUME = re.compile(r"[\w.-]+:\d+\.?\d*")
@@ -38,38 +25,24 @@ class _Mount(NamedTuple):
 
 
 def _intent(arguments: Arguments) -> Intent:
-    if_present = state_calls(arguments["state"], arguments["force"])
-    if_absent: list[PlannedCall] = []
-    source = None
-    if arguments["state"] == "present":
-        if not arguments["node"]:
-            raise QuotaError("node is missing: name the node of the guest")
-        if arguments["clone"] is not None:
-            source, if_absent = Guests(vmids=[arguments["clone"]]), _clones(arguments)
-        else:
-            if_present, if_absent = _calls(arguments)
-    return Intent(
-        guests=guest(arguments["vmid"], arguments["hostname"]),
-        type="lxc",
-        pool=arguments["pool"],
-        node=arguments["node"],
-        source=source,
-        if_present=if_present,
-        if_absent=if_absent,
-        only_frees=arguments["state"] in ("absent", "stopped"),
-        removes_guest=arguments["state"] == "absent",
-    )
+    name = arguments["hostname"]
+    if arguments["state"] != "present":
+        return guest_intent(arguments, "lxc", name, None)
+    require_node(arguments)
+    if arguments["clone"] is not None:
+        return guest_intent(arguments, "lxc", name, ([], _clones(arguments)), Guests(vmids=[arguments["clone"]]))
+    return guest_intent(arguments, "lxc", name, _calls(arguments))
 
 
 def _clones(arguments: Arguments) -> list[PlannedCall]:
-    """Cores, memory and disks are the source's, whatever the task says."""
+    """List the calls that may clone it. Cores, memory and disks are the source's, whatever the task says."""
     full = PlannedCall("clone", {"full": 1, **given(arguments, "hostname", "storage")})
     linked = PlannedCall("clone", {"full": 0, **given(arguments, "hostname")}, when={"template": True})
     return [full] if arguments["clone_type"] == "full" else [linked, full]
 
 
-def _calls(arguments: Arguments) -> tuple[list[PlannedCall], list[PlannedCall]]:
-    """The module merges its own arguments, then the mount points, then `netif`. A later one wins."""
+def _calls(arguments: Arguments) -> Calls:
+    """Plan the create and the update. The module merges its arguments, the mount points and `netif`, in that order."""
     mounts, netif = _mounts(arguments), flattened("netif", arguments["netif"])
     own = given(arguments, "cores", "hostname", "memory", "onboot", "swap")
     volumes = flattened("mounts", {name: mount.text for name, mount in mounts.items()})
@@ -154,6 +127,6 @@ LXC = Translator(
         ostype password pubkey purge searchdomain startup tags timeout timezone
     """,
     intent=_intent,
-    pins=lambda _arguments: {"vmid": "vmid", "pool": "pool"},
+    filled_in=lambda _arguments: {"vmid": "vmid", "pool": "pool"},
     already_absent=_already_absent,
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils._core.errors import QuotaError
 from ...module_utils._module.pve_connection import CONNECTION_OPTIONS
-from ..gated import GatedTask
+from ..translated import TranslatedTask
 from .copies import BACKUP, SNAPSHOT
 from .devices import DISK, NIC
 from .kvm import KVM
@@ -27,7 +27,7 @@ TRANSLATORS = {
 _CONNECTION = (*CONNECTION_OPTIONS, "api_otp")
 
 
-def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
+def translate(module: str, arguments: Mapping[str, Any]) -> TranslatedTask:
     translator = TRANSLATORS[module]
     # Versions of Ansible differ on what a null means, so neither the gate nor the module gets to see one.
     own = {name: value for name, value in arguments.items() if value is not None and name not in _CONNECTION}
@@ -36,19 +36,20 @@ def translate(module: str, arguments: Mapping[str, Any]) -> GatedTask:
         intent = translator.intent(values)
     except QuotaError as error:
         raise QuotaError(f"{module}: {error}") from error
-
-    pins = translator.pins(values)
+    filled_in = translator.filled_in(values)
 
     def as_priced(found: Mapping[str, Any]) -> dict[str, Any]:
-        return own | {name: found[finding] for name, finding in pins.items() if found.get(finding) is not None}
+        return own | {name: found[key] for name, key in filled_in.items() if found.get(key) is not None}
 
     def corrections(found: Mapping[str, Any]) -> dict[str, Any]:
-        """When the clone exists, proxmox_kvm returns the VMID of its source, and later tasks would change that."""
-        return {"vmid": found["vmid"]} if "newid" in pins else {}
+        """Give a clone's VMID. If it exists, proxmox_kvm returns its source's, and later tasks would change that."""
+        return {"vmid": found["vmid"]} if "newid" in filled_in else {}
 
     def known_result(found: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The module would look for the name in the whole cluster, and remove another account's guest."""
+        """Skip removing a missing guest. The module would look in the whole cluster, and remove another account's."""
         missing = intent.removes_guest and found["vmid"] is None
         return {"changed": False, **translator.already_absent(values)} if missing else None
 
-    return GatedTask({"task": asdict(intent)}, as_priced, translator.supports_check_mode, corrections, known_result)
+    return TranslatedTask(
+        {"task": asdict(intent)}, as_priced, translator.supports_check_mode, corrections, known_result
+    )

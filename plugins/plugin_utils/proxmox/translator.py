@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How the gate reads one module of community.proxmox, and helpers for the modules' translators."""
+"""How the gate reads one module of community.proxmox."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._core.errors import QuotaError
-from ...module_utils._pve.gated.intent import Guests, Intent, PlannedCall
+from ...module_utils._pve.gated.intent import Intent
 
 Arguments = Mapping[str, Any]
 
@@ -26,8 +26,6 @@ REQUIRED = {"type": "str", "required": True}
 
 # proxmoxer puts these into a URL unescaped, where `../` would lead from the guest that was checked to another.
 _IN_URLS = ("node", "snapname")
-_ADDRESSING = ("node", "pool", "vmid")
-_SECRETS = ("cipassword", "password")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +33,8 @@ class Translator:
     priced: Mapping[str, Mapping[str, Any]]  # an argument spec, with the module's own types and defaults
     free: str  # the names of the arguments that cannot change a footprint
     intent: Callable[[Arguments], Intent]
-    # The arguments that the gate sets, each with the finding of admission that it gets: `vmid`, `source` or `pool`.
-    pins: Callable[[Arguments], Mapping[str, str]] = lambda _arguments: {"vmid": "vmid"}
+    # The arguments that the gate fills in, each with the key of admission's result: `vmid`, `source` or `pool`.
+    filled_in: Callable[[Arguments], Mapping[str, str]] = lambda _arguments: {"vmid": "vmid"}
     # What the module returns when the guest that it is to remove does not exist.
     already_absent: Callable[[Arguments], Mapping[str, Any]] = lambda _arguments: {}
     supports_check_mode: bool = False
@@ -58,43 +56,3 @@ class Translator:
             if values.get(name) and not re.fullmatch(r"\w[\w.-]*", values[name], re.ASCII):
                 raise QuotaError(f"{name} may hold only letters, digits, `_`, `.` and `-`, not {values[name]!r}")
         return values
-
-
-def guest(vmid: int | None, name: str | None) -> Guests:
-    """The modules ignore the name when there is a VMID."""
-    if not vmid and not name:
-        raise QuotaError("the task names no guest: give it a vmid")
-    return Guests(vmids=[vmid]) if vmid else Guests(name=name)
-
-
-def state_calls(state: str, force: bool | None) -> list[PlannedCall]:
-    """For any state of a guest but `present`. Without `force`, the modules leave a running guest where it is."""
-    calls = {
-        "started": PlannedCall("start"),
-        "stopped": PlannedCall("stop"),
-        "absent": PlannedCall("destroy", when={} if force else {"running": False}),
-        "hibernated": PlannedCall("hibernate"),
-        "template": PlannedCall("update", {"template": 1}),
-    }
-    return [calls[state]] if state in calls else []
-
-
-def given(arguments: Arguments, *names: str) -> dict[str, Any]:
-    """The named arguments that are set, with booleans as the API takes them."""
-    values = {name: arguments[name] for name in names if arguments[name] is not None}
-    return {name: int(value) if isinstance(value, bool) else value for name, value in values.items()}
-
-
-def property_string(first: str, options: Mapping[str, Any]) -> str:
-    return ",".join([first, *(f"{name}={value}" for name, value in options.items())])
-
-
-def flattened(argument: str, entries: Arguments | None) -> dict[str, Any]:
-    """The modules send each key of a dictionary as an API parameter, whether or not it belongs in that argument."""
-    params = {str(name): value for name, value in (entries or {}).items() if name not in _SECRETS}
-    for name, value in params.items():
-        if name in _ADDRESSING:
-            raise QuotaError(f"{name} does not belong under {argument}: make it an argument of the task")
-        if not isinstance(value, str | int | float | None):
-            raise QuotaError(f"{argument}.{name} must be a string such as Proxmox's own config has")
-    return params

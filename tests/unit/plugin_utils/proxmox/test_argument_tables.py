@@ -64,7 +64,7 @@ def test_priced_arguments_are_read_as_the_module_reads_them(version, module):
 def test_check_mode_and_pool_are_as_documented(version, module):
     translator, docs = TRANSLATORS[module], documented(version, module)
     assert translator.supports_check_mode == (docs["attributes"]["check_mode"]["support"] == "full")
-    pins = translator.pins({"clone": "golden", "state": "present", "migrate": False})
+    pins = translator.filled_in({"clone": "golden", "state": "present", "migrate": False})
     assert pins.keys() <= docs["options"].keys()
 
 

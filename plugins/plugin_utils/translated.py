@@ -10,7 +10,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class GatedTask:
+class TranslatedTask:
     """The callables take what admission found out about the task: its `pool`, its `vmid` and so on."""
 
     # What the `quota_admit` module is asked in place of `task`. It holds none of the task's secrets.
