@@ -11,8 +11,8 @@ from itertools import product
 from typing import NamedTuple
 
 from ...plugins.module_utils._core.errors import QuotaError
-from ...plugins.module_utils._pve.access import size
 from ...plugins.module_utils._pve.access.directory import directory_of
+from ...plugins.module_utils._pve.access.room import is_nearly_full
 from ...plugins.module_utils._pve.access.snapshot import TOKEN, Grant, Snapshot, read_snapshot
 from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.client import ApiError, path_of
@@ -118,10 +118,9 @@ def _recheck(call: GuardedCall, allowance: Allowance, user: str, undo: Callable[
 
 
 def snapshot_with_room(cluster: Cluster) -> Snapshot:
-    snapshot = directory_of(cluster).snapshot
-    if size.estimate(snapshot) > size.LIMIT * size.MOST_PERCENT // 100:
+    if is_nearly_full(cluster):
         raise _refusal("Proxmox's list of users and permissions (user.cfg) is nearly full. Tell your administrator")
-    return snapshot
+    return directory_of(cluster).snapshot
 
 
 def _require_readable(call: GuardedCall, path: str) -> None:

@@ -28,7 +28,7 @@ class AuditLogError(QuotaError):
 
 
 class AuditWriter:
-    """Create it before acting: it fails if the file cannot be opened, or has no room for a line.
+    """Writes the audit log. Create it before acting: it fails if the file cannot be opened, or has no room for a line.
 
     Threads and processes can share a file. It is opened for each write, so rotating it needs no signal.
     `echo` gets every line too, even without a `path`.
@@ -50,7 +50,7 @@ class AuditWriter:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def record(self, event: str, **facts: Any) -> None:
-        """`facts` may have an `actor` of their own."""
+        """Write one line. `facts` may have an `actor` of their own."""
         self.record_all(event, [facts])
 
     def record_all(self, event: str, entries: Iterable[Mapping[str, Any]]) -> None:

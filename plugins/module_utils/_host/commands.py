@@ -26,7 +26,7 @@ class Finished(NamedTuple):
 def execute(
     command: Sequence[str], timeout: float, *, if_late: str, environment: Mapping[str, str] = os.environ
 ) -> Finished:
-    """`if_late` is the advice that a time-out's message ends with."""
+    """Run a command and return its output. `if_late` is the advice that a time-out's message ends with."""
     try:
         process = subprocess.Popen(
             command,

@@ -57,7 +57,7 @@ class MailServer:
 
 
 class Mailer:
-    """It connects for the first mail."""
+    """Sends mail. It connects only when there is one to send."""
 
     def __init__(self, server: MailServer) -> None:
         self._server = server

@@ -46,7 +46,7 @@ class Acceptance:
 
 
 def review_with(entries: Iterable[Mapping[str, Any]], today: date, *, whole: bool) -> Review:
-    """Only an audit of the `whole` cluster or host can tell that an entry matches nothing."""
+    """Make a review that marks what these entries accept. Only a `whole` audit reports those that match nothing."""
     acceptances = [Acceptance.parse(entry) for entry in entries]
 
     def review(findings: list[Finding]) -> list[Finding]:
@@ -71,7 +71,7 @@ def _marked(finding: Finding, covering: list[Acceptance], today: date) -> Findin
 
 
 def _unused(findings: Collection[Finding], acceptances: Iterable[Acceptance]) -> list[Finding]:
-    """An audit that could not see everything cannot tell that a fault is gone."""
+    """Report each acceptance that matches nothing, unless the audit could not see whether its fault is gone."""
     unseen = {each.user for each in findings if each.code in _INCOMPLETE}
     return [
         Finding(

@@ -27,7 +27,7 @@ _MAY_BE_ONE = re.compile("|".join(f'"{verdict}"' for verdict in _VERDICTS).encod
 
 
 def read_denials(module: AnsibleModule, accounts: Collection[str] | None) -> list[dict[str, Any]]:
-    """The newest first; with `accounts`, those that they asked for or would have paid for."""
+    """List the denials, newest first. With `accounts`, only what those asked for or would have paid for."""
     found: list[dict[str, Any]] = []
     for path in _paths(module):
         try:
@@ -47,7 +47,7 @@ def read_denials(module: AnsibleModule, accounts: Collection[str] | None) -> lis
 
 
 def _paths(module: AnsibleModule) -> list[Path]:
-    """Each file once. A pattern that matches nothing stays as it is, and so gets a warning."""
+    """List each log once. A pattern that matches nothing stays as it is, and so gets a warning."""
     names = []
     for name in filter(None, [module.params["audit_log"], *(module.params["audit_logs"] or ())]):
         refuse_stray_path({"audit_log": name}, "audit_log")

@@ -22,12 +22,12 @@ def refuse_booleans(argument_spec: Mapping[str, Mapping[str, Any]], options: Map
 
 
 def fractional(options: Mapping[str, Any], *names: str) -> dict[str, float]:
-    """Those of these options that are given. They are declared `raw`, as `float` leaves no trace of a boolean."""
+    """Read those of these options that are given as numbers. They are `raw`, as `float` would hide a boolean."""
     return {name: _number(name, options[name]) for name in names if options[name] is not None}
 
 
 def byte_counts(options: Mapping[str, Any], *names: str) -> dict[str, int]:
-    """Those of these options that are given: a whole number of bytes, or a size such as `2T`."""
+    """Read those of these options that are given as a whole number of bytes, or a size such as `2T`."""
     return {name: _bytes(name, options[name]) for name in names if options[name] is not None}
 
 

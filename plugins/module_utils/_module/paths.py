@@ -12,6 +12,7 @@ from .._core.errors import QuotaError
 
 
 def refuse_stray_path(options: Mapping[str, Any], name: str) -> None:
+    """Refuse a relative path that would point into the collection."""
     path = options.get(name)
     if not path or Path(path).is_absolute():
         return

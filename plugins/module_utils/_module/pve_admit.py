@@ -103,7 +103,7 @@ def _account(options: Mapping[str, Any]) -> str | None:
 
 
 def _items(options: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
-    """One is a list of one."""
+    """The requests or tasks as a list, whether the option for one is given or that for several."""
     return [options[name]] if options[name] is not None else options[LISTS[name]] or []
 
 

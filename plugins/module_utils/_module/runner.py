@@ -15,7 +15,7 @@ from .numbers import refuse_booleans
 
 
 def run(module: AnsibleModule, work: Callable[[AnsibleModule], Mapping[str, Any]]) -> None:
-    """`work` returns the result. With `failed` and `msg` in it, the task fails and still returns the rest."""
+    """Exit with the result of `work`. With `failed` and `msg` in it, the task fails and still returns the rest."""
     gc.set_threshold(100_000)  # a short run that keeps most of what it reads gains nothing from frequent collections
     try:
         refuse_booleans(module.argument_spec, module.params)

@@ -15,7 +15,7 @@ def of_project(project: str) -> str:
 
 
 def project_of(account: str) -> str | None:
-    """None for a user's account."""
+    """The project's bare name, or None for a user's account."""
     return account.removeprefix(_PROJECT) if account.startswith(_PROJECT) else None
 
 

@@ -59,7 +59,7 @@ def _itemised(dimension: Dimension, scope: Scope) -> Reader:
             return items(value, at)
         if scope == PER_GUEST or values.is_word(value, NO_LIMIT, "0") or (type(value) is int and value == 0):
             return figure(value, at)
-        if is_allow_list(dimension) and (isinstance(value, list | tuple) or _is_names(value)):
+        if is_allow_list(dimension) and (isinstance(value, list | tuple) or _is_list_of_names(value)):
             return listed(name)(value, at)
         raise BadValueError(
             f"must give a limit for each {name.kind}, as in {{NAME: 2}} or a column {dimension.key}.NAME, "
@@ -69,7 +69,7 @@ def _itemised(dimension: Dimension, scope: Scope) -> Reader:
     return read
 
 
-def _is_names(value: object) -> bool:
+def _is_list_of_names(value: object) -> bool:
     return isinstance(value, str) and any(character.isalpha() for character in value)
 
 
@@ -147,19 +147,17 @@ def read_boost(value: object, at: Place) -> dict[str, Any]:
     return boost
 
 
-def _member_keys() -> dict[str, Reader]:
-    return {MEMBERS: listed(names.user), MEMBER_GROUPS: listed(names.GROUP)}
-
-
 def group_keys() -> dict[str, Reader]:
-    return {**_member_keys(), MEMBERS: listed(names.member), **limit_keys()}
+    return {MEMBERS: listed(names.member), MEMBER_GROUPS: listed(names.GROUP), **limit_keys()}
 
 
 def project_keys() -> dict[str, Reader]:
-    return {**_member_keys(), **record_keys(), FORMERLY: names.project_account}
+    members = {MEMBERS: listed(names.user), MEMBER_GROUPS: listed(names.GROUP)}
+    return {**members, **record_keys(), FORMERLY: names.project_account}
 
 
 def record_keys(*without: str) -> dict[str, Reader]:
+    """Each key of a record with its reader. Those named in `without` are refused as misplaced."""
     readers: dict[str, Reader] = {
         "pool": _pool,
         "tier": names.TIER,
@@ -182,7 +180,7 @@ def record_keys(*without: str) -> dict[str, Reader]:
         MANAGERS: listed(names.user),
         MANAGER_GROUPS: listed(names.GROUP),
         MANAGER_BOOSTS: section(manager_boost_keys()),
-        CONTACT: names.Name(CONTACT, names.REASON.pattern, names.REASON.rule, 200),
+        CONTACT: names.CONTACT,
         "access": values.choice(*ACCESS),
     }
     return {**readers, **dict.fromkeys(without, _misplaced)}

@@ -48,7 +48,7 @@ class DamagedRecordError(QuotaError):
 
 @dataclass(frozen=True)
 class Pins:
-    """None is not pinned."""
+    """The only nodes, storages, bridges and VMIDs that an account may use. None allows any."""
 
     nodes: tuple[str, ...] | None = None
     storages: tuple[str, ...] | None = None
@@ -145,7 +145,7 @@ class Record:
 
     @property
     def locked(self) -> bool:
-        """The playbook `expire` has acted, and the date has not been put off since: its people may only look."""
+        """Whether its people may only look: the playbook `expire` has acted, and the date has not been put off."""
         return bool(self.expired_after and self.last_day and self.last_day <= self.expired_after)
 
 
@@ -209,7 +209,7 @@ class Quotas(ABC):
 
     @abstractmethod
     def origin(self, account: str) -> Origin:
-        """Of one of `accounts`. It can be told even when the record is damaged."""
+        """The origin of one of `accounts`. It can be told even when the record is damaged."""
 
     def record_of_pool(self, pool: str | None) -> Record | None:
         """Return the record of the account that pays for this pool, if there is one."""
@@ -241,7 +241,7 @@ class Quotas(ABC):
 
     @cached_property
     def projects(self) -> Collection[str]:
-        """As accounts: `project vision-lab`."""
+        """The projects, named as accounts: `project vision-lab`."""
         return dict.fromkeys(account for account in self.accounts if accounts.project_of(account)).keys()
 
 

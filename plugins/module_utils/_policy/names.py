@@ -64,6 +64,7 @@ REALM = Name("realm", "[A-Za-z][A-Za-z0-9._-]+", f"{_PLAIN}, starting with a let
 POLICY = Name("policy name", *_TEXT)
 TIER = Name("tier name", *_TEXT)
 REASON = Name("reason", *_TEXT, 200)
+CONTACT = Name("contact", *_TEXT, 200)
 COLUMN = Name("column name", *_TEXT, 200)
 PATH = Name("path", *_TEXT, 4096)
 ITEM = Name("name", "[A-Za-z0-9][A-Za-z0-9._+-]*", "letters, digits and ._+-")

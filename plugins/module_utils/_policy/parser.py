@@ -211,17 +211,17 @@ def _budgets(
     top: Place,
 ) -> tuple[Group, ...]:
     """Resolve `groups` and `budget`, and report conflicts. A user stands for their account in this policy."""
-    named, groups = [], []
+    as_written, groups = [], []
     for name, given in parts.get("groups", {}).items():
         at = top / "groups" / name / MEMBER_GROUPS
         layer = {**given, MEMBERS: [account_of.get(member, member) for member in given.get(MEMBERS, ())]}
         users = (user for group in layer.get(MEMBER_GROUPS, ()) for user in _members(group, group_members, at / group))
-        named.append(resolve_group(name, layer))
+        as_written.append(resolve_group(name, layer))
         groups.append(resolve_group(name, layer, (account_of.get(user, user) for user in users)))
         if (count := len(groups[-1].members)) > MOST_ENTRIES:
             at.report(f"have {count} members, and the most is {MOST_ENTRIES}")
     # Only a member who is named needs a record here: a Proxmox group may well hold others.
-    report_conflicts(records, named, top)
+    report_conflicts(records, as_written, top)
     if budget := parts.get(courses.BUDGET):
         groups.append(resolve_group(parts["name"], budget, records))
     return tuple(groups)

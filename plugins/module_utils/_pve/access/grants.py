@@ -16,7 +16,6 @@ from .snapshot import GROUP, TOKEN, USER, Acl, Grant
 from .spellings import Spellings
 
 _PLAIN_BRIDGES = "localnetwork"
-_AS_WRITTEN: Spellings = {}
 
 
 class Holder(NamedTuple):
@@ -26,7 +25,7 @@ class Holder(NamedTuple):
     name: str
 
 
-def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings = _AS_WRITTEN) -> Acl:
+def wanted_grants(record: Record, zones: Mapping[str, str], spellings: Spellings) -> Acl:
     """The ACL entries that a record calls for. `zones` gives the SDN zone of each VNet."""
     # A bridge's VLAN tags lie beneath it. A pool's sub-pools do too, but would escape accounting.
     return {

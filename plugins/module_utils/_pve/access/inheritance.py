@@ -45,11 +45,11 @@ def due_grants(snapshot: Snapshot, wanted: Acl) -> DueGrants:
             if grant.kind == kind:
                 by_place[grant.path, grant.who][grant] = propagates
         for grants in by_place.values():
-            _judge(snapshot, access, roles, grants, due)
+            _grant_or_skip(snapshot, access, roles, grants, due)
     return due
 
 
-def _judge(
+def _grant_or_skip(
     snapshot: Snapshot, access: Access, roles: Mapping[str, frozenset[str]], grants: Acl, due: DueGrants
 ) -> None:
     """Decide on the grants of one user or group on one path."""
@@ -84,6 +84,7 @@ def _losses(
 
 
 def _matters(access: Access, user: str, path: str, privilege: str) -> bool:
+    """Whether the user would miss this privilege: Proxmox checks it on this path, and it has no other source."""
     kind, family = path.split("/")[1], privilege.partition(".")[0]
     if kind == "pool" and family in _POOL_MEMBERS:
         return privilege not in access.privileges(user, _POOL_MEMBERS[family])

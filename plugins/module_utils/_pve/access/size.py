@@ -36,10 +36,11 @@ def estimate(snapshot: Snapshot, pooled: Iterable[int] = ()) -> int:
         *(USER_MARKS[enabled] for enabled in snapshot.created_users.values()),
         *map(str, pooled),
     ]
-    return len("\n".join(lines).encode()) + _stored(snapshot.free_text + "".join(snapshot.pools.values()))
+    return len("\n".join(lines).encode()) + _stored_bytes(snapshot.free_text + "".join(snapshot.pools.values()))
 
 
 def require_room(states: Sequence[Snapshot], pooled: Sequence[int]) -> None:
+    """Refuse a plan that would take the file past its mark, in any of these states or on the way between two."""
     sizes = [estimate(state, pooled) for state in states]
     # Between two states, comments may get shorter only after everything else has been added.
     peak = max(size + _freed(old, new) for size, (old, new) in zip(sizes[1:], pairwise(states), strict=True))
@@ -83,10 +84,11 @@ def _acl_lines(acl: Acl) -> list[str]:
 
 
 def _freed(old: Snapshot, new: Snapshot) -> int:
+    """The bytes by which the pools' comments get shorter."""
     changed = (pool for pool, comment in new.pools.items() if old.pools.get(pool, comment) != comment)
-    return sum(max(0, _stored(old.pools[pool]) - _stored(new.pools[pool])) for pool in changed)
+    return sum(max(0, _stored_bytes(old.pools[pool]) - _stored_bytes(new.pools[pool])) for pool in changed)
 
 
-def _stored(text: str) -> int:
+def _stored_bytes(text: str) -> int:
     raw = text.encode()
     return len(raw) + 2 * len(_ESCAPED.findall(raw))
