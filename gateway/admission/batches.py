@@ -20,8 +20,8 @@ from typing import NamedTuple
 from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._pve.admission.admission import Admission
 from ...plugins.module_utils._pve.admission.batch import Batch, first_that_fit, pause
-from ...plugins.module_utils._pve.admission.holds import Round, read_holds
 from ...plugins.module_utils._pve.admission.own_holds import OwnHolds
+from ...plugins.module_utils._pve.admission.rounds import Round, read_holds
 from ...plugins.module_utils._pve.api.client import Client
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from .releases import Releases

@@ -19,8 +19,8 @@ from ...plugins.module_utils._policy.keys import CONTACT
 from ...plugins.module_utils._policy.model import DamagedRecordError
 from ...plugins.module_utils._pve.accounting.usage import Accountant, Depth
 from ...plugins.module_utils._pve.admission.admission import Admission
-from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Decision, Purpose, Question
+from ...plugins.module_utils._pve.admission.rounds import Round
 from ...plugins.module_utils._pve.pricing.price import price_requests
 from ...plugins.module_utils._pve.pricing.request import Request
 from ...plugins.module_utils._pve.store.holds import Hold

@@ -14,9 +14,9 @@ from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._policy.model import Record
 from ...plugins.module_utils._pve.accounting.retired import has_ownerless_backups, in_force
 from ...plugins.module_utils._pve.admission.admission import Admission
-from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Decision, Question
 from ...plugins.module_utils._pve.admission.retirement import backed_up_vmid
+from ...plugins.module_utils._pve.admission.rounds import Round
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.pricing.request import Request

@@ -15,7 +15,7 @@ from typing import TypeVar
 from aiohttp import web
 
 from ...plugins.module_utils._core.errors import QuotaError, RefusedError
-from ...plugins.module_utils._pve.admission.holds import Round, begin_round
+from ...plugins.module_utils._pve.admission.rounds import Round, begin_round
 from ..proxy.reading import Target, read_params
 from ..proxy.replies import HttpError, data_reply
 from .callers import Caller, Credential, confirm

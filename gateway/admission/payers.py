@@ -10,8 +10,8 @@ from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import BadRequestError, RefusedError
 from ...plugins.module_utils._policy.model import Quotas, pool_of_media
-from ...plugins.module_utils._pve.admission.holds import Round
 from ...plugins.module_utils._pve.admission.question import Purpose
+from ...plugins.module_utils._pve.admission.rounds import Round
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.guests import LXC, QEMU
 from ...plugins.module_utils._pve.api.volume_names import is_unlisted

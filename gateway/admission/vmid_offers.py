@@ -17,7 +17,7 @@ from ...plugins.module_utils._core.errors import RefusedError
 from ...plugins.module_utils._core.grouping import grouped
 from ...plugins.module_utils._policy.model import DamagedRecordError, Record
 from ...plugins.module_utils._pve.accounting import retired
-from ...plugins.module_utils._pve.admission.holds import Round
+from ...plugins.module_utils._pve.admission.rounds import Round
 from ...plugins.module_utils._pve.admission.vmids import free_vmids, usable_vmids
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.listings import number
@@ -53,7 +53,7 @@ class Offers:
     def _in_order(self, seen: Round, user: str, account: str | None, within: range) -> Iterator[int]:
         """Yield VMIDs from the user's own turns, then from the whole range, then those offered the longest ago."""
         turns = within[_turns(seen.cluster).get(user, slice(0))]
-        offered = (range(vmid, vmid + 1) for vmid in self._made if vmid in within)
+        offered = ([vmid] for vmid in self._made if vmid in within)
         return chain(
             usable_vmids(seen, None, turns, self._made),
             usable_vmids(seen, account, within, self._made),
@@ -73,7 +73,7 @@ def why_unusable(seen: Round, user: str, vmid: int) -> str | None:
     accounts = [record.account for record in records] or [user]
     if retired.has_ownerless_backups(cluster, vmid) or all(retired.kept_from(cluster, vmid, a) for a in accounts):
         return f"VM {vmid} already exists as the backups of a deleted guest"
-    if not any(free_vmids(seen, range(vmid, vmid + 1))) and not any(vmid in seen.holds.creating(a) for a in accounts):
+    if not any(free_vmids(seen, [vmid])) and not any(vmid in seen.holds.creating(a) for a in accounts):
         return f"VM {vmid} already exists as a guest that is reserved or being created"
     ranges = [_range_of(cluster, user, record) for record in records]
     if ranges and all(each and vmid not in each for each in ranges):

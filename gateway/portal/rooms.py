@@ -25,8 +25,8 @@ from ...plugins.module_utils._policy.model import Group, Record
 from ...plugins.module_utils._pve.accounting import budgets
 from ...plugins.module_utils._pve.accounting.status import QuotaStatus, depth_for
 from ...plugins.module_utils._pve.accounting.usage import Accountant
-from ...plugins.module_utils._pve.admission.holds import read_holds
 from ...plugins.module_utils._pve.admission.private_space import largest_new_disk
+from ...plugins.module_utils._pve.admission.rounds import read_holds
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.observation import once
 from ...plugins.module_utils._pve.audit.view import View

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.holds import read_holds
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.rounds import read_holds
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
 from tests.gateway.campus import ALICE, BOB, CREATE, OWN_TOKEN, QUOTA
 from tests.support.gateway import GatewayProcess, eventually

@@ -8,9 +8,9 @@ from ansible_collections.userquota.core.plugins.module_utils._core.errors import
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission import batch
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.activity import task_has_ended
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admission import Admission
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.holds import Round, read_holds
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.own_holds import OwnHolds
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.rounds import Round, read_holds
 from ansible_collections.userquota.core.plugins.module_utils._pve.api.cluster import Cluster
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from tests.integration.admission.test_interleavings import FAULTS, GROUP_LIMIT, OWN_LIMIT, PROJECT, History, Mishap

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.admission import Admission
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.batch import Batch
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.holds import begin_round
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.own_holds import OwnHolds
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.question import Purpose, Question
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.rounds import begin_round
 from ansible_collections.userquota.core.plugins.module_utils._pve.pricing.request import Request
 from ansible_collections.userquota.core.plugins.module_utils._pve.store import holds as stored
 from tests.pvesim import Cluster

@@ -94,8 +94,7 @@ def lease_of(cluster: Cluster, record: Record, vmid: int, *, exact: bool = True)
 def record_of(cluster: Cluster, vmid: int) -> Record | None:
     """The published record of the account that has this guest."""
     quotas, listed = quotas_for(cluster, None), cluster.listed.get(vmid)
-    account = quotas.owners.get(listed.pool or "") if listed else None
-    return quotas.record(account) if account else None
+    return quotas.record_of_pool(listed.pool) if listed else None
 
 
 def marks_of(cluster: Cluster, account: str, vmid: int) -> Marks:

@@ -20,7 +20,7 @@ _EXTENTS = 8 * MIB
 
 
 def counted(cluster: Cluster, volumes: Mapping[VolumeId, Volume], node: str) -> dict[VolumeId, int]:
-    """Saved RAM counts like any disk. A backup's fleecing images, which an administrator's job can make, do not."""
+    """Measure guests' volumes, saved RAM too, but not the fleecing images that an administrator's backup can make."""
     return {
         name: size_of(cluster, name, volume, node)
         for name, volume in volumes.items()

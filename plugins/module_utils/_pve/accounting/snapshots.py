@@ -44,7 +44,7 @@ def chained_volumes(cluster: Cluster, guest: Guest, sizes: Mapping[VolumeId, int
 
 
 def chain(cluster: Cluster, snapshot: str, config: Config, sizes: Mapping[VolumeId, int]) -> dict[VolumeId, int]:
-    """With `snapshot-as-volume-chain`, a snapshot keeps each qcow2 disk as a volume of the size that it had then.
+    """List a snapshot's own volumes. With `snapshot-as-volume-chain` it has one for each qcow2 disk, of its size then.
 
     Most versions leave these out of a storage's listing. They have their real names here, so none counts twice.
     """

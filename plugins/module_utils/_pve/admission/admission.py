@@ -14,7 +14,6 @@ from ..._core.errors import BadRequestError, QuotaError, RefusedError, UnknownUs
 from ..._core.verdict import Verdict, Violation
 from ..store.holds import Hold, Purpose
 from .decide import decide
-from .holds import Round
 from .inputs import DecisionInputs, read_inputs
 from .overlap import conflicts
 from .payer import resolve_payer
@@ -22,6 +21,7 @@ from .priced import Priced, hold_for, price_question
 from .question import Decision, Question
 from .retirement import end_retirement, refuse_retired
 from .rivals import Turn, busy_guest, goes_first, must_wait
+from .rounds import Round
 from .vmids import ChosenVmids, VmidChoice
 
 
@@ -90,6 +90,7 @@ class Admission:
         return Turn.LEAVE
 
     def grant(self, seconds_to_act: int) -> None:
+        """Admit it, after `judge` has let it go and its batch has found that there is still time."""
         with self._errors_as_outcome():
             if self.outcome is None and self._admitted and self._inputs:
                 self.act_by = time.monotonic() + seconds_to_act

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Admissions from top to bottom, outside the gateway: many questions in a batch, or the batch of one."""
+"""Take questions through their admissions, and wait for the outcomes. The gateway does that in its own `batches`."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from ..store.holds import Hold
 from .admission import Admission
 from .batch import Batch, first_that_fit, pause
 from .decide import decide
-from .holds import Round, begin_round, read_holds
 from .own_holds import OwnHolds
 from .priced import hold_for
 from .question import Decision, Question
+from .rounds import Round, begin_round, read_holds
 from .vmids import ChosenVmids
 
 LONGEST_ROUND = 300
@@ -27,7 +27,7 @@ LONGEST_ROUND = 300
 def admit(
     client: Client, question: Question, first_round: Round | None = None, rng: random.Random | None = None
 ) -> Decision:
-    """Decide one question. `first_round` is the caller's own `holds.begin_round`, if it has made one already.
+    """Decide one question. `first_round` is the caller's own `begin_round`, if it has made one already.
 
     An error is a `BadRequestError`, a `RefusedError` or an `UnknownUsageError`, and leaves nothing held.
     """
@@ -56,7 +56,7 @@ def admit_all(
 
 
 def _admit(waiting: Sequence[Admission], own: OwnHolds, round_: Round, rng: random.Random) -> None:
-    """Without rivals they are priced, held and judged once."""
+    """Repeat rounds until each has an outcome, or patience runs out. Without rivals, one is enough."""
     first, slowest, waits = round_.cluster, 0, 0
     while True:
         slowest = _run_batches(waiting, own, round_, rng, slowest)
@@ -98,7 +98,7 @@ def _run_batches(waiting: Sequence[Admission], own: OwnHolds, round_: Round, rng
 
 
 def _add_up_checks(admissions: Sequence[Admission], round_: Round) -> None:
-    """A check holds nothing, so judge each again as if those before it had."""
+    """Judge each check again as if those before it were held, since a check holds nothing."""
     admitted: list[Hold] = []
     for admission in admissions:
         decision = admission.outcome

@@ -23,9 +23,9 @@ from ..store import pools
 from ..store.holds import Hold, Purpose
 from .activity import CLOCK_MARGIN
 from .admission import Admission
-from .holds import UNDECIDED_SECONDS, Known, Round, read_holds_again
 from .own_holds import OwnHolds
 from .rivals import Turn
+from .rounds import UNDECIDED_SECONDS, Known, Round, read_holds_again
 
 MOST_SWEPT = 8
 ALWAYS_ROOM, MOST_ROOM = 48 * KIB, 256 * KIB

@@ -17,7 +17,7 @@ from .payer import Payer
 
 
 def on_closed_nodes(account: str, price: Price, unpaid: Amounts, closed: Collection[str]) -> Iterator[Violation]:
-    """Guests can still be backed up, shrunk and moved away, and a hold from before the maintenance can be used up."""
+    """Deny growth there. Guests can still be backed up, shrunk and moved away, and an earlier hold can be used up."""
     grown: set[str] = set()
     for guest in price.guests.values():
         # A pending change that takes effect adds to the node's load, but was in the footprint already.

@@ -61,7 +61,7 @@ def _per_guest_violations(inputs: DecisionInputs, cover: Cover) -> Iterator[Viol
 
 
 def _with_linked_clone_hint(violation: Violation, inputs: DecisionInputs) -> Violation:
-    """Whoever named another storage for the clone would not see why this one is charged."""
+    """Add why a linked clone is charged on its template's storage, for whoever named another."""
     for storage in inputs.price.linked:
         pinned = violation.dimension == "allowed-storages" and f" storage {storage} " in violation.message
         if pinned or violation.dimension == f"disk.{storage}":

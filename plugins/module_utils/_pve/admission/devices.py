@@ -35,7 +35,7 @@ class _Use(NamedTuple):
 
 
 def devices_in_use(cluster: Cluster, payer: Payer, price: Price) -> Iterator[Violation]:
-    """Guests count as the requests leave them, so a list can stop one VM and start the next."""
+    """Deny each such start. Guests count as the requests leave them, so a list can stop one VM and start the next."""
     changed = {key: guest.states[-1] for key, guest in price.guests.items() if guest.states}
     for key, state in changed.items():
         before = price.guests[key].before

@@ -17,11 +17,11 @@ from ..api.cluster import Cluster
 from ..store import holds as stored
 from ..store.holds import Hold, Purpose
 from .batch import PROXY_SECONDS
-from .holds import UNDECIDED_SECONDS, read_holds
+from .rounds import UNDECIDED_SECONDS, read_holds
 
 
 def hold_name(client: Client, user: str, volume: str) -> bool:
-    """Return False if it is held already. Like any call's hold, it expires, but never while its task runs."""
+    """Hold a name, or return False if it is held. Like any call's hold, it expires, but never while its task runs."""
     cluster, name = Cluster(client), _hold_id(volume)
     now = cluster.now
     if stored.pool_of(name) in cluster.comments:

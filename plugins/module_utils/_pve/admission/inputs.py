@@ -22,10 +22,10 @@ from ..store.holds import Hold, Purpose
 from ..store.maintenance import in_maintenance
 from .closed_nodes import uncountable_backups
 from .devices import devices_in_use
-from .holds import Round, StoredHolds
 from .payer import Payer
 from .priced import Priced
 from .private_space import out_of_space
+from .rounds import Round, StoredHolds
 from .vmids import usable_vmids
 
 

@@ -19,6 +19,8 @@ from .question import Purpose
 
 @dataclass(frozen=True)
 class Cover:
+    """What earlier holds on a request's guests pay for."""
+
     paid: Amounts  # the part of the growth that earlier holds were granted for
     claims: Sequence[Claim]  # of all the holds, less that part
 

@@ -13,13 +13,13 @@ from ..._core.errors import QuotaError
 from ..api.client import Client
 from ..store import holds as stored
 from ..store.holds import Hold, batch_of
-from .holds import Known
+from .rounds import Known
 
 _WAIT_FOR_OWN_WRITE = 0.3
 
 
 class OwnHolds:
-    """Threads can share it."""
+    """The batches that this process has written, until each of their holds is settled. Threads can share it."""
 
     def __init__(self, client: Client) -> None:
         self.client = client

@@ -58,7 +58,7 @@ class Payer:
 
 
 def resolve_payer(cluster: Cluster, question: Question) -> Payer | Violation:
-    """Deny an account with no record that can be read, and a project for someone who is no member or manager."""
+    """Find who pays. Deny an account with no readable record, and a project to all but its members and managers."""
     account, actor, quotas = question.account, question.actor, quotas_for(cluster, question.policy_file)
     try:
         record = quotas.record(account)

@@ -20,9 +20,9 @@ from ..pricing.request import Request
 from ..pricing.resources import price_resources
 from ..store import host_settings
 from ..store.holds import Hold, Purpose
-from .holds import Round
 from .payer import Payer
 from .question import Question
+from .rounds import Round
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Giving a hold back, once Proxmox's work on it is known to be over."""
+"""Give back a hold by its id, from any process, once Proxmox's work on it is known to be over."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..api.listings import Listed
 from ..store import holds as stored
 from ..store.holds import HOLD_ID, Hold
 from .activity import activity_on, has_run
-from .holds import UNDECIDED_SECONDS
+from .rounds import UNDECIDED_SECONDS
 
 
 class WorkOutcome(StrEnum):
@@ -65,7 +65,7 @@ def release(
 
 
 def _why_kept(cluster: Cluster, hold: Hold, outcome: WorkOutcome) -> tuple[str, int] | None:
-    """The reason, and for how many seconds it counts even with no task. Tasks are read before the list of guests."""
+    """Say why the hold must stay, and for how many seconds even with no task. Tasks are read before the guests."""
     work = activity_on(cluster, hold)
     if work.running and _are_made(cluster, hold):
         work = activity_on(cluster, hold, hold.charged)  # tasks on a clone's source may be other people's

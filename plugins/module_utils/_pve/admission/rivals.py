@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How a request that fits beside the granted holds stands to the other holds. Nothing here reads or writes."""
+"""Whether a request that fits beside the granted holds must wait for a rival. Nothing here reads or writes."""
 
 from __future__ import annotations
 
@@ -16,9 +16,11 @@ from .overlap import conflicts
 
 
 class Turn(Enum):
-    GO = auto()
+    """What becomes of an admission in its batch, once it is judged."""
+
+    GO = auto()  # its hold is granted
     STAY = auto()  # it keeps its undecided hold for another round
-    LEAVE = auto()
+    LEAVE = auto()  # it withdraws its hold, and has an outcome or is priced again
 
 
 def must_wait(inputs: DecisionInputs, others: Collection[Hold]) -> bool:

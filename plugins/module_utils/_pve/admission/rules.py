@@ -38,7 +38,7 @@ def may_grow_in_grace(meter: Meter) -> bool:
 
 
 def _after_expiry(record: Record, price: Price, today: date, by_manager: bool) -> Iterator[Violation]:
-    """A manager can do at any time what the days of grace allow, to mark the work."""
+    """Deny growth on an expired record. A manager can always do what the days of grace allow, to mark the work."""
     in_grace = record.lasts_through(today)
     if not ((in_grace or by_manager) and all(map(may_grow_in_grace, price.growth))):
         more = f". Until {record.last_day} guests can be started and backed up" if in_grace else " or be started"

@@ -6,37 +6,37 @@ from __future__ import annotations
 
 import random
 import threading
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from ..._core.errors import RefusedError
 from ..accounting import retired
 from ..pricing.request import Request
-from .holds import Round
 from .payer import Payer
 from .question import Question
+from .rounds import Round
 
 _GREATEST_VMID = 999_999_999
 
 
-def free_vmids(round_: Round, within: range) -> Iterator[int]:
-    """Yield the VMIDs that no guest has and no hold claims, from the lowest."""
+def free_vmids(round_: Round, within: Iterable[int]) -> Iterator[int]:
+    """Yield those of these VMIDs that no guest has and no hold claims."""
     claimed = round_.holds.creating()
     return (vmid for vmid in within if vmid not in round_.cluster.listed and vmid not in claimed)
 
 
 def usable_vmids(round_: Round, account: str | None, within: range, taken: Container[int] = ()) -> Iterator[int]:
-    """The free ones that have no backups and then, as a last resort, those that are retired for this account."""
+    """Yield the free VMIDs that have no backups and then, as a last resort, those that are retired for this account."""
     cluster = round_.cluster
     yield from (vmid for vmid in free_vmids(round_, within) if vmid not in taken and retired.is_unused(cluster, vmid))
     for vmid in retired.vmids_of(cluster, account) if account else ():
         if vmid in within and vmid not in taken and not retired.is_unused(cluster, vmid):
-            yield from free_vmids(round_, range(vmid, vmid + 1))
+            yield from free_vmids(round_, [vmid])
 
 
 def candidates(round_: Round, payer: Payer, taken: Container[int], most: int = 1) -> list[int]:
-    """The first free ones that this payer may have. There is at least one."""
+    """List the first free VMIDs that this payer may have, or raise an error if there is none."""
     within = payer.vmids or range(round_.cluster.next_vmid, _GREATEST_VMID + 1)
     if free := list(islice(usable_vmids(round_, payer.account, within, taken), most)):
         return free
@@ -63,7 +63,7 @@ class VmidChoice:
 
     def requests_with_free_vmids(self, round_: Round, payer: Payer) -> Sequence[Request]:
         """The question's items, with VMIDs that are free now."""
-        lost = [asked for asked, vmid in self._chosen.items() if vmid not in free_vmids(round_, range(vmid, vmid + 1))]
+        lost = [asked for asked, vmid in self._chosen.items() if not any(free_vmids(round_, [vmid]))]
         self._collisions += bool(lost)
         for asked in lost:
             with self._together.lock:

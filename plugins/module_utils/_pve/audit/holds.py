@@ -7,7 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._core.findings import Finding
-from ..admission.holds import read_holds
+from ..admission.rounds import read_holds
 from ..store.holds import pool_of
 from .findings import finding, of_account
 from .view import View

@@ -16,10 +16,10 @@ from ..._policy.model import Record
 from ..accounting.leftovers import owned_volumes, unreferenced
 from ..accounting.usage import Accountant
 from ..admission.admit import admit
-from ..admission.holds import Round, begin_round
 from ..admission.payer import Payer, resolve_payer
 from ..admission.question import Decision, Question
 from ..admission.retirement import retire
+from ..admission.rounds import Round, begin_round
 from ..admission.vmids import candidates
 from ..api.client import Client
 from ..api.cluster import Cluster

@@ -19,9 +19,9 @@ from ..._service.decisions import log_decisions, who_pays
 from ..admission.admission import Admission
 from ..admission.admit import admit_all
 from ..admission.batch import pause
-from ..admission.holds import Round, begin_round, read_holds
 from ..admission.own_holds import OwnHolds
 from ..admission.question import Decision, Purpose, Question
+from ..admission.rounds import Round, begin_round, read_holds
 from ..api.client import Client
 from ..api.cluster import Cluster
 from ..api.guests import LXC

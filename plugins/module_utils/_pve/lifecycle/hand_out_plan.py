@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from ..._core.errors import BadRequestError, QuotaError, RefusedError
 from ..._policy.model import Record
 from ..._policy.names import NODE_NAME
-from ..admission.holds import Round
 from ..admission.payer import Payer
+from ..admission.rounds import Round
 from ..admission.vmids import candidates
 from ..api.cluster import Cluster
 from ..api.guests import LXC, Guest, drives

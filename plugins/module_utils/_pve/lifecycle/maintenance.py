@@ -19,7 +19,7 @@ from ..access.snapshot import read_snapshot
 from ..accounting import backups
 from ..accounting.maintenance import footprint_of
 from ..accounting.usage import Accountant, Depth
-from ..admission.holds import read_holds
+from ..admission.rounds import read_holds
 from ..api.client import Client
 from ..api.cluster import Cluster
 from ..store import comments, pools

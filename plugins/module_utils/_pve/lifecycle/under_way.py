@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from ..._policy.model import Record
 from ..access.directory import directory_of
-from ..admission.holds import read_holds
+from ..admission.rounds import read_holds
 from ..api.cluster import Cluster
 from ..api.formats import token_user
 from ..api.listings import text

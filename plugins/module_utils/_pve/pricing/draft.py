@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""What a drive in a request, a template or a backup comes to on a storage."""
+"""Change a copy of a guest's config and volumes as Proxmox would, for the drives of a request, template or backup."""
 
 from __future__ import annotations
 

@@ -59,7 +59,7 @@ def _is_private(published: Published, storage: str) -> bool:
     if storage in published.kept:
         return "storage" in published.created(storage)
     try:
-        record = published.record(published.owners[storage]) if storage in published.owners else None
+        record = published.record_of_pool(storage)
     except DamagedRecordError:
         return True
     return bool(record and record.private_storage)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
-from ansible_collections.userquota.core.plugins.module_utils._pve.admission.holds import begin_round
 from ansible_collections.userquota.core.plugins.module_utils._pve.admission.payer import Payer
+from ansible_collections.userquota.core.plugins.module_utils._pve.admission.rounds import begin_round
 from ansible_collections.userquota.core.plugins.module_utils._pve.gated.intent import Intent
 from ansible_collections.userquota.core.plugins.module_utils._pve.gated.tasks import resolve_all
 from ansible_collections.userquota.core.plugins.plugin_utils.proxmox import tasks

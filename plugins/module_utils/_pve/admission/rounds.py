@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""One reading of the holds: which of them count, and which are dead."""
+"""A round is one reading of the cluster. It begins with the stored holds: which of them count, and which are dead."""
 
 from __future__ import annotations
 
@@ -49,6 +49,7 @@ class Known(NamedTuple):
 
 
 def begin_round(client: Client, *, holding: bool, hurried: bool = False) -> Round:
+    """Begin a round. If a hold is to be written, the time is read first, to measure how long the round takes."""
     cluster = Cluster(client)
     if holding:
         _ = cluster.now
@@ -56,7 +57,7 @@ def begin_round(client: Client, *, holding: bool, hurried: bool = False) -> Roun
 
 
 def read_holds(cluster: Cluster, known: Known | None = None, *, hurried: bool = False) -> StoredHolds:
-    """Call it before reading usage: a hold goes only once its guest shows there, so one of the two has it.
+    """Read the holds. Do so before usage: a hold goes only once its guest shows there, so one of the two has it.
 
     If `hurried`, a node that is slow to list its tasks counts as one that cannot be asked.
     """
@@ -112,10 +113,10 @@ def _batches(cluster: Cluster, found: StoredHolds) -> Iterator[list[Hold]]:
         except DamagedRecordError:
             found.damaged[stored.pool_of(batch)] = stored.account_of_damaged(comment)
         else:
-            yield [_passed_on(hold, quotas_for(cluster, None).owners) for hold in holds]
+            yield [_with_present_owner(hold, quotas_for(cluster, None).owners) for hold in holds]
 
 
-def _passed_on(hold: Hold, owners: Mapping[str, str]) -> Hold:
+def _with_present_owner(hold: Hold, owners: Mapping[str, str]) -> Hold:
     """Give a hold to whoever has its pool now, as when an account is renamed."""
     owner = owners.get(hold.pool or "", hold.claim.account)
     return hold if owner == hold.claim.account else replace(hold, claim=replace(hold.claim, account=owner))
