@@ -306,10 +306,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..module_utils._core.errors import QuotaError
+from ..module_utils._core.findings import Review
 from ..module_utils._module.accepted import review_with
 from ..module_utils._module.denials import read_denials
 from ..module_utils._module.podman_options import WORKSPACE_OPTIONS
-from ..module_utils._module.pve_connection import ProxmoxModule
+from ..module_utils._module.pve_connection import ProxmoxModule, connect
 from ..module_utils._module.runner import run
 from ..module_utils._pve.store.selection import SELECTORS, Selection
 
@@ -331,22 +332,34 @@ ARGUMENT_SPEC = {
 }
 
 
+def on_podman(module: ProxmoxModule, review: Review) -> dict[str, Any]:
+    # Imported late, here and below, so that neither platform pays for loading the other.
+    from ..module_utils._podman.client import Podman
+    from ..module_utils._podman.info import read_host
+
+    options = module.params
+    if given := [name for name in ("policy_file", "projects", "tiers", "policies") if options[name]]:
+        raise QuotaError(f"{given[0]} is for Proxmox; a workspace host keeps its users' quotas in state_path")
+    return read_host(Podman(options), options["state_path"], options["users"], review)
+
+
+def on_proxmox(module: ProxmoxModule, selection: Selection, review: Review) -> dict[str, Any]:
+    from ..module_utils._pve.api.cluster import Cluster
+    from ..module_utils._pve.audit.info import quota_info
+    from ..module_utils._pve.store.quotas import quotas_for
+
+    cluster = Cluster(connect(module.params))
+    quotas = quotas_for(cluster, module.params["policy_file"], preview=True)
+    for warning in (*quotas.warnings, *selection.warnings(quotas)):
+        module.warn(warning)
+    return {"changed": False, **quota_info(cluster, quotas, selection.accounts(quotas) if selection else None, review)}
+
+
 def read(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
     selection = Selection.from_options(options)
     review = review_with(options["accepted"] or (), datetime.now(UTC).date(), whole=not selection)
-    # Imported late, so that neither platform pays for loading the other.
-    if options["platform"] == "podman":
-        if given := [name for name in ("policy_file", "projects", "tiers", "policies") if options[name]]:
-            raise QuotaError(f"{given[0]} is for Proxmox; a workspace host keeps its users' quotas in state_path")
-        from ..module_utils._podman.client import Podman
-        from ..module_utils._podman.info import read_host
-
-        result = read_host(Podman(options), options["state_path"], options["users"], review)
-    else:
-        from ..module_utils._module.pve_info import read_cluster
-
-        result = read_cluster(module, review)
+    result = on_podman(module, review) if options["platform"] == "podman" else on_proxmox(module, selection, review)
     chosen = Selection(result["users"], result["projects"]).named | selection.named if selection else None
     return {**result, "denials": read_denials(module, chosen)}
 

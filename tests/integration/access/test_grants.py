@@ -4,8 +4,8 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._module import pve_info
 from ansible_collections.userquota.core.plugins.module_utils._policy.grants import GRANTS
+from ansible_collections.userquota.core.plugins.modules import quota_info
 from tests.support.harness import run_module
 from tests.support.provisioning import QUOTA, Site, guest
 
@@ -45,7 +45,7 @@ def test_each_grant_is_given_expected_by_the_audit_and_taken_back():
 
 
 def findings(site):
-    with mock.patch.object(pve_info, "connect", return_value=site.client()):
+    with mock.patch.object(quota_info, "connect", return_value=site.client()):
         found = run_module("quota_info", {"api_user": "root@pam"})["findings"]
     return [each["message"] for each in found if each["severity"] != "info"]
 

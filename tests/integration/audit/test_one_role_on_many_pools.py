@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.userquota.core.plugins.module_utils._module import pve_info
+from ansible_collections.userquota.core.plugins.modules import quota_info
 from tests.support.harness import run_module
 from tests.support.provisioning import Site, policy
 
@@ -12,7 +12,7 @@ USERS = [f"u{number:02}@ldap" for number in range(40)]
 
 
 def findings(site, **options):
-    with mock.patch.object(pve_info, "connect", return_value=site.client()):
+    with mock.patch.object(quota_info, "connect", return_value=site.client()):
         found = run_module("quota_info", {"api_user": "root@pam", **options})["findings"]
     return [each for each in found if each["code"] != "shared_storage"]
 

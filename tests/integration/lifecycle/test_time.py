@@ -53,7 +53,7 @@ def test_a_boost_starts_and_ends_by_itself_and_the_guests_stay(tmp_path):
         return decide(site.client(), hold_seconds=None, **creation(cores=cores)).admitted
 
     def reported(**arguments):
-        with mock.patch("ansible_collections.userquota.core.plugins.module_utils._module.pve_info.connect") as connect:
+        with mock.patch("ansible_collections.userquota.core.plugins.modules.quota_info.connect") as connect:
             connect.return_value = site.client()
             entry = run_module(quota_info.__name__.rpartition(".")[2], arguments)["users"][ALICE]
         return entry["limits"]["cores"], entry["limits"]["disk_gib"]["tank"], entry["over_quota"]

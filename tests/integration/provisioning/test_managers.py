@@ -30,7 +30,7 @@ def site():
 
 
 def findings(site, **arguments):
-    with mock.patch("ansible_collections.userquota.core.plugins.module_utils._module.pve_info.connect") as connect:
+    with mock.patch("ansible_collections.userquota.core.plugins.modules.quota_info.connect") as connect:
         connect.return_value = site.client()
         found = run_module("quota_info", arguments)["findings"]
     return [each["message"] for each in found if "no hard cap" not in each["message"]]
