@@ -53,7 +53,7 @@ class Offers:
     def _in_order(self, seen: Round, user: str, account: str | None, within: range) -> Iterator[int]:
         """Yield VMIDs from the user's own turns, then from the whole range, then those offered the longest ago."""
         turns = within[_turns(seen.cluster).get(user, slice(0))]
-        offered = ([vmid] for vmid in self._made if vmid in within)
+        offered = (range(vmid, vmid + 1) for vmid in self._made if vmid in within)
         return chain(
             usable_vmids(seen, None, turns, self._made),
             usable_vmids(seen, account, within, self._made),

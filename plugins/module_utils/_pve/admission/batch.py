@@ -15,8 +15,7 @@ from dataclasses import replace
 
 from ..._core.amounts import KIB
 from ..._core.errors import BadRequestError, QuotaError, UnknownUsageError
-from ..access import size
-from ..access.directory import directory_of
+from ..access.room import is_nearly_full
 from ..api.cluster import Cluster
 from ..store import holds as stored
 from ..store import pools
@@ -181,9 +180,7 @@ def _has_room(cluster: Cluster, needed: int) -> bool:
     if needed <= ALWAYS_ROOM:
         return True
     with contextlib.suppress(QuotaError):
-        return (
-            needed <= MOST_ROOM and 100 * size.estimate(directory_of(cluster).snapshot) < size.MOST_PERCENT * size.LIMIT
-        )
+        return needed <= MOST_ROOM and not is_nearly_full(cluster)
     return False
 
 
