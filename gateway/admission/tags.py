@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 def refused_on_create(cluster: Cluster, caller: Caller, request: Request) -> bool:
     """Tell whether Proxmox would refuse a create for its `tags`, even empty ones. Malformed ones are left to it."""
-    if "tags" not in request.params or "archive" in request.params or request.operation == "clone":
+    if "tags" not in request.params or "archive" in request.params or request.clones:
         return False
     tags = formats.names(request.params["tags"])
     if not all(map(_TAG.fullmatch, tags)) or (tags and caller.may(f"/vms/{request.target}", "VM.Config.Options")):
