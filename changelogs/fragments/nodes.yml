@@ -7,3 +7,7 @@ bugfixes:
     A dataset that cannot be removed no longer leaves the others marked.
   - portal - an account that just fits its normal limit is no longer told that it will be over by 0 when its boost ends.
   - gateway - a stop waits until a new token or grant has been counted again, even if its client has hung up.
+  - quota_admit - a gated task no longer deletes a guest whose disk another of the account's guests uses, as the gateway
+    never did. Detach the disk first, or delete that other guest earlier in the same list.
+  - quota_admit - a gated update of a VM that trades cores for sockets, and has a setting such as ``boot`` that can fail
+    it halfway, is charged the worst mix of the two, as a ``request`` is.

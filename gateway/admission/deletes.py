@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.findings import some
-from ...plugins.module_utils._pve.accounting.leftovers import in_use, owned_volumes, unreferenced
+from ...plugins.module_utils._pve.accounting.leftovers import owned_volumes, unreferenced, why_in_use
 from ...plugins.module_utils._pve.accounting.usage import Accountant
 from ...plugins.module_utils._pve.admission.retirement import retire
 from ...plugins.module_utils._pve.store.quotas import quotas_for
@@ -38,14 +38,8 @@ def _refuse_leftovers(call: GuardedCall, vmid: int) -> None:
         return
     accountant = Accountant(cluster, quotas.record(account))
     owned = owned_volumes(accountant, guest)
-    if busy := next(in_use(accountant, guest, owned), None):
-        volume, user = busy
-        why = (
-            f"guest {user} uses it. Detach it there first. To keep it, then use Reassign Owner"
-            if user
-            else "it is a template's disk, which may have linked clones. Remove that disk first"
-        )
-        raise HttpError(HTTPStatus.BAD_REQUEST, f"Deleting guest {vmid} could leave {volume} behind: {why}")
+    if why := why_in_use(accountant, guest, owned):
+        raise HttpError(HTTPStatus.BAD_REQUEST, why)
     if call.text("destroy-unreferenced-disks") != "1" and (left := unreferenced(accountant, guest, owned)):
         raise HttpError(
             HTTPStatus.BAD_REQUEST,

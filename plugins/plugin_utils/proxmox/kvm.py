@@ -17,6 +17,13 @@ _STATES = ["present", "absent", "stopped", "started", "restarted", "current", "t
 _DICTIONARIES = "audio hostpci ide ipconfig net numa parallel sata scsi serial usb virtio virtiofs".split()  # noqa: SIM905
 # An update leaves these out, and the EFI and TPM disks, unless `update_unsafe` is set.
 _UNSAFE = ("ide", "net", "sata", "scsi", "virtio", "virtiofs")
+# Settings that cost nothing, and over which Proxmox can fail an update after it has written others.
+_CAN_FAIL = """
+    acpi agent allow_ksm autostart bios boot bootdisk cicustom cipassword citype ciupgrade ciuser cpulimit freeze
+    hookscript hotplug hugepages keyboard localtime lock machine migrate_downtime migrate_speed nameservers ostype
+    protection reboot rng0 scsihw searchdomains shares smbios spice_enhancements sshkeys startdate startup tablet tags
+    tdf vga watchdog
+"""
 # Raw QEMU arguments that cannot add CPUs, memory, disks or devices. Pricing gets any others, and refuses them.
 _HARMLESS_ARGS = re.compile(
     r"""(?: \s* --? (?: (?:acpitable|chardev|fw_cfg|k|rtc|serial|smbios|uuid|vnc) \s+ (?:[^\s'"\\]|'[^']*'|"[^"\\]*")+
@@ -51,7 +58,7 @@ def _calls(arguments: Arguments) -> Calls | None:
     if arguments["update"]:
         # `vcpus` can raise a running VM's load on its node. A new VM is charged all its cores there.
         settings = _params(arguments, unsafe=arguments["update_unsafe"]) | given(arguments, "vcpus")
-        return [PlannedCall("update", settings)], []
+        return [PlannedCall("update", settings, more_settings=any(name in arguments for name in _CAN_FAIL.split()))], []
     archive = given(arguments, "archive") if arguments["archive"] else {}
     params = archive | given(arguments, "storage") | _params(arguments, unsafe=True)
     return [], [PlannedCall("restore" if params.get("archive") else "create", params)]
@@ -108,12 +115,9 @@ KVM = Translator(
         "efidisk0": {**DICT, "options": {"storage": STR, "format": STR, "efitype": STR, "pre_enrolled_keys": BOOL}},
         "tpmstate0": {**DICT, "options": {"storage": REQUIRED, "version": {**STR, "default": "2.0"}}},
     },
-    free="""
-        acpi agent allow_ksm autostart balloon bios boot bootdisk cicustom cipassword citype ciupgrade ciuser cpulimit
-        cpuunits description destroy_unreferenced_disks digest format freeze hookscript hotplug hugepages keyboard
-        localtime lock machine migrate_downtime migrate_speed nameservers numa_enabled ostype protection
-        purge reboot rng0 scsihw searchdomains shares skiplock smbios spice_enhancements sshkeys startdate startup
-        tablet tags tdf timeout vga watchdog with_local_disks
+    free=f"""
+        {_CAN_FAIL} balloon cpuunits description destroy_unreferenced_disks digest format numa_enabled purge skiplock
+        timeout with_local_disks
     """,
     intent=_intent,
     filled_in=_filled_in,

@@ -40,7 +40,7 @@ class Translator:
     supports_check_mode: bool = False
 
     def read(self, arguments: Arguments) -> Arguments:
-        """The priced arguments as the module will see them: converted, and with their defaults."""
+        """Check the arguments, and give the priced ones as the module will see them: converted, and with defaults."""
         known = [*self.priced, *self.free.split()]
         if unknown := [str(name) for name in arguments if name not in known]:
             guess = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], known, n=1))
@@ -55,4 +55,4 @@ class Translator:
         for name in _IN_URLS:
             if values.get(name) and not re.fullmatch(r"\w[\w.-]*", values[name], re.ASCII):
                 raise QuotaError(f"{name} may hold only letters, digits, `_`, `.` and `-`, not {values[name]!r}")
-        return values
+        return {**arguments, **values}

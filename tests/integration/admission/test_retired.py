@@ -59,6 +59,17 @@ def test_the_gate_refuses_a_delete_that_would_leave_a_volume_behind(start_pve):
     assert gated(pve, task=delete)["changed"]
 
 
+def test_the_gate_deletes_a_guest_only_after_another_that_uses_its_disk(start_pve):
+    disk = "tank:vm-100-disk-0"
+    pve = start_pve(state_with(RECORDS, guests=[guest(100, scsi0=disk), guest(101, scsi0=disk)], volumes={disk: 2**30}))
+    owner, user = ({KVM: {"vmid": vmid, "node": "node1", "state": "absent"}} for vmid in (100, 101))
+
+    assert f"could leave {disk} behind: guest 101 uses it" in gated(pve, tasks=[owner, user])["msg"]
+    assert pve.writes == []
+    assert not gated(pve, tasks=[user, owner]).get("failed")
+    assert pve.cluster.call("GET", "/nodes/node1/storage/tank/content") == []
+
+
 def test_the_stored_line_counts_the_backups_for_its_account():
     cluster = after_delete(guests=[guest(101)])
     assert not decide(client_for(cluster), **operation("backup", 101)).admitted

@@ -41,3 +41,13 @@ AT_BOOT, OFF_VLAN = ["memory onboot"], ["allowed-bridges total"]
 def test_they_are_judged_as_in_a_request(start_pve, module, arguments, denied):
     admission = tasks.translate(f"community.proxmox.{module}", arguments).admission
     assert denied_on(check(start_pve(STATE), **admission)) == denied
+
+
+@pytest.mark.parametrize(
+    ("free", "denied"),
+    [({}, []), ({"description": "x", "timeout": 60}, []), ({"boot": "order=sata5"}, ["cores total"])],
+)
+def test_a_free_setting_that_can_fail_makes_an_update_pay_for_stopping_halfway(start_pve, free, denied):
+    pve = start_pve(state_with({ALICE: {**ROOMY, "cores": 4}}, guests=[guest(100, cores=4)]))
+    arguments = {**UPDATE, "vmid": 100, "cores": 1, "sockets": 4, **free}
+    assert denied_on(check(pve, **tasks.translate("community.proxmox.proxmox_kvm", arguments).admission)) == denied

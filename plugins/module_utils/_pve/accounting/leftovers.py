@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from ..._core.footprint import VolumeId
@@ -34,20 +34,26 @@ def unreferenced(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> 
     return sorted(left - _disks(drive for config in configs for drive in drives(config) if drive.slot == "vmstate"))
 
 
-def in_use(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> Iterator[tuple[VolumeId, int | None]]:
-    """Yield those that any delete may fail to free, with the guest that uses each. None stands for linked clones.
+def why_in_use(
+    accountant: Accountant, guest: Guest, owned: set[VolumeId], ignored: Collection[int | None] = ()
+) -> str | None:
+    """Say which of them any delete may fail to free, if one is used by linked clones or by a guest not `ignored`.
 
     Proxmox only warns of a volume that is busy. It looks for linked clones first only for a template's own disks.
     """
     cluster, looked_at = accountant.cluster, guest.type == LXC or guest.is_template
     unchecked = owned - _disks(drives(guest.current)) if looked_at else owned
-    yield from ((name, None) for name in sorted(unchecked) if is_base(name))
-    others = [vmid for vmid in accountant.online_members if owned and vmid != guest.vmid]
+    lead = f"Deleting guest {guest.vmid} could leave"
+    for name in sorted(filter(is_base, unchecked)):
+        return f"{lead} {name} behind: it is a template's disk, which may have linked clones. Remove that disk first"
+    others = [vmid for vmid in accountant.online_members if owned and vmid not in (guest.vmid, *ignored)]
     cluster.prefetch_guests(others)
     for other in filter(None, map(cluster.guest, others)):
         for name in sorted(owned.intersection(drive.volume for drive in other.drives)):
             if cluster.place(name.storage, other.node) == cluster.place(name.storage, guest.node):
-                yield name, other.vmid
+                fix = "Detach it there first. To keep it, then use Reassign Owner"
+                return f"{lead} {name} behind: guest {other.vmid} uses it. {fix}"
+    return None
 
 
 def _disks(among: Iterable[Drive]) -> set[VolumeId]:

@@ -36,6 +36,7 @@ class PlannedCall:
     when: Mapping[str, Any] = field(default_factory=dict)
     # Slots whose new volume is made only if they are empty. A filled one keeps the volume of the same name.
     reuse: Sequence[str] = ()
+    more_settings: bool = False  # as in a `Request`
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,7 +73,7 @@ def _change(intent: Intent, vmid: int, guests: KnownGuests) -> Request | None:
     if call is None:
         return None
     reused = {slot: _reused(call.params[slot], guests.config(vmid).get(slot)) for slot in call.reuse}
-    return Request(call.operation, intent.type, None, vmid, {**call.params, **reused})
+    return Request(call.operation, intent.type, None, vmid, {**call.params, **reused}, more_settings=call.more_settings)
 
 
 def _create(intent: Intent, vmid: int, guests: KnownGuests) -> Resolved:

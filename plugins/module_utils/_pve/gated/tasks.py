@@ -13,7 +13,7 @@ from ..._core.meters import Limits
 from ..._core.verdict import Verdict, Violation
 from ..._policy import names
 from ..._policy.model import Record
-from ..accounting.leftovers import owned_volumes, unreferenced
+from ..accounting.leftovers import owned_volumes, unreferenced, why_in_use
 from ..accounting.usage import Accountant
 from ..admission.admit import admit
 from ..admission.payer import Payer, resolve_payer
@@ -46,9 +46,9 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
         return Decision(Verdict(pool=offboarded.pool)), _retire(round_.cluster, question, intents, tasks)
 
     tasks, chosen = resolve_all(round_, payer, intents, question.holding)
-    for intent, task in zip(intents, tasks, strict=True):
+    for index, (intent, task) in enumerate(zip(intents, tasks, strict=True)):
         if intent.removes_guest and task.vmid and payer.record:
-            _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid)
+            _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid, tasks[:index])
     requests = list(with_retry_keys(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
@@ -60,12 +60,17 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
     return decision, _retire(round_.cluster, question, intents, tasks) if decision.verdict.admitted else tasks
 
 
-def _refuse_leftovers(accountant: Accountant, vmid: int) -> None:
+def _refuse_leftovers(accountant: Accountant, vmid: int, earlier: Sequence[Resolved]) -> None:
     """Refuse to leave volumes that would count for nobody. Nothing that cannot be read stops a delete."""
-    left = []
+    left, in_use = [], None
     with suppress(QuotaError):
         if guest := accountant.cluster.guest(vmid):
-            left = unreferenced(accountant, guest, owned_volumes(accountant, guest))
+            owned = owned_volumes(accountant, guest)
+            left = unreferenced(accountant, guest, owned)
+            # An earlier task may delete the guest that uses a disk, or take the disk from it.
+            in_use = why_in_use(accountant, guest, owned, ignored=[task.vmid for task in earlier])
+    if in_use:
+        raise RefusedError(in_use)
     if left:
         raise RefusedError(
             f"Deleting guest {vmid} would leave volumes behind that count for no quota. The module cannot remove them: "

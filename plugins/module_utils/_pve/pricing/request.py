@@ -37,6 +37,7 @@ class Request:
     # Names the work that the request is part of, if doing that work twice adds no more than doing it once.
     retry_key: str | None = None
     literal: bool = False  # it goes to Proxmox just so: it is no desired state, and may be carried out in part
+    more_settings: bool = False  # beside `params` the call has settings that cost nothing, and that can fail it
     bulk: bool = False  # one task, on any node, does this for several guests and is filed under none
     sizes: Mapping[VolumeId, int] = field(default_factory=dict)  # of its sources, where only the caller may read them
 

@@ -33,7 +33,7 @@ def update(changes: GuestChanges, request: Request) -> None:
     unused = [drive for drive in dropped if drive.slot in deleted and drive.slot.startswith("unused")]
     for drive in unused if draft.kind == QEMU else ():
         draft.free(drive)
-    if draft.kind == QEMU and {*settings, *reverted} - _SURE_TO_APPLY:
+    if draft.kind == QEMU and (request.more_settings or {*settings, *reverted} - _SURE_TO_APPLY):
         _stop_halfway(old, draft)
     if dropped and draft.volumes.keys() - old.volumes.keys():
         draft.pass_through()
