@@ -108,7 +108,7 @@ from ..module_utils._core.grouping import grouped
 from ..module_utils._module.audit_log import AUDIT_OPTIONS, AuditLog
 from ..module_utils._module.podman_options import STATE_OPTIONS
 from ..module_utils._module.runner import run
-from ..module_utils._podman.records import Record, parse_quota, parse_users, zero_limits
+from ..module_utils._podman.records import WorkspaceRecord, parse_quota, parse_users, zero_limits
 from ..module_utils._podman.store import Store, actor, open_store
 from ..module_utils._podman.values import user_name
 
@@ -124,7 +124,7 @@ ARGUMENT_SPEC = {
 }
 
 
-def wanted(options: Mapping[str, Any], store: Store) -> Mapping[str, Record | None]:
+def wanted(options: Mapping[str, Any], store: Store) -> Mapping[str, WorkspaceRecord | None]:
     if options["state"] == "absent":
         names = options["users"] if options["user"] is None else [options["user"]]
         if not isinstance(names, list | dict):
@@ -138,7 +138,7 @@ def wanted(options: Mapping[str, Any], store: Store) -> Mapping[str, Record | No
         raise QuotaError(f"{user}: give quota, admin or disabled")
     if "quota" in given:
         given["quota"] = parse_quota(given["quota"], "quota")
-    return {user: replace(store.record(user) or Record(), **given)}
+    return {user: replace(store.record(user) or WorkspaceRecord(), **given)}
 
 
 def warn_of_zeros(module: AnsibleModule) -> None:

@@ -16,7 +16,7 @@ from ansible.module_utils.common.validation import check_type_bool, check_type_d
 from ..module_utils._core.amounts import KIB, MIB, MILLI
 from ..module_utils._core.errors import QuotaError
 from ..module_utils._podman.client import DEFAULT_CPU_PERIOD, Size
-from ..module_utils._podman.request import Request
+from ..module_utils._podman.request import WorkspaceRequest
 from ..module_utils._podman.values import MOST_BYTES, number, positive, user_name
 from ..module_utils._podman.workspaces import LABEL_PREFIX, labels_for
 from .translated import TranslatedTask
@@ -59,7 +59,7 @@ def translate(arguments: Mapping[str, Any], user: str) -> TranslatedTask:
             size = Size(_cores(given), _memory(given))
             given["label"] = _labels(_typed(given, "label", check_type_dict) or {}, labels_for(user, size))
     restart = bool(_typed(given, "force_restart", check_type_bool))
-    request = Request(str(given["name"]), state, size, restart, str(given.get("executable", "podman")))
+    request = WorkspaceRequest(str(given["name"]), state, size, restart, str(given.get("executable", "podman")))
     task = {**asdict(request), "size": size and list(size)}
     return TranslatedTask({"task": task}, lambda _admission: dict(given))
 

@@ -10,7 +10,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from .._core.verdict import Verdict
-from .._podman.admission import Admission, release, require_labels
+from .._podman.admission import WorkspaceAdmission, release, require_labels
 from .._podman.client import Podman
 from .._podman.request import parse_request
 from .._podman.store import actor
@@ -31,7 +31,7 @@ def _admit(module: AnsibleModule, audit: AuditLog) -> dict[str, Any]:
     facts = {"platform": "podman", "user": user, "state": options["state"], "workspace": request.name}
 
     def admit() -> Verdict:
-        admission = Admission(Podman(options), options["state_path"], user, request, options["hold_seconds"])
+        admission = WorkspaceAdmission(Podman(options), options["state_path"], user, request, options["hold_seconds"])
         return admission.decide(holding=options["state"] == "held" and not module.check_mode)
 
     verdict = admit_and_log(audit, facts, admit, partial(release, options["state_path"], user))

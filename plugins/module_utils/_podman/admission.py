@@ -19,17 +19,17 @@ from .._core.rule import Budget, violations
 from .._core.verdict import Verdict, Violation, number
 from .client import Host, Podman, Size
 from .dimensions import STORAGE, amounts, usage_document
-from .records import Record
-from .request import Request, footprint_after, require_owner, require_same_podman, target_of
+from .records import WorkspaceRecord
+from .request import WorkspaceRequest, footprint_after, require_owner, require_same_podman, target_of
 from .settings import PodmanSettings
 from .storage import measure
-from .store import Hold, Store, open_store
+from .store import Store, WorkspaceHold, open_store
 from .workspaces import Workspace, footprint_of, observe, owner_of
 
 _STORAGE = Meter(STORAGE)
 
 
-def release(state_path: str, user: str | None, hold_id: str | None, *, dry_run: bool = False) -> Hold | None:
+def release(state_path: str, user: str | None, hold_id: str | None, *, dry_run: bool = False) -> WorkspaceHold | None:
     """Drop a hold and return it, or None if it is already gone."""
     with open_store(state_path, write=False) as store:
         hold = next((hold for hold in store.holds() if hold.id == hold_id), None)
@@ -42,17 +42,19 @@ def release(state_path: str, user: str | None, hold_id: str | None, *, dry_run: 
     return hold
 
 
-def require_labels(podman: Podman, hold: Hold) -> None:
+def require_labels(podman: Podman, hold: WorkspaceHold) -> None:
     """Fail if the container that was made under this hold does not count toward its user's quota."""
     for container in podman.containers() if hold.workspace else ():
         if container.name == hold.workspace:
             require_owner(container, hold.user)
 
 
-class Admission:
+class WorkspaceAdmission:
     """One user's request for one workspace."""
 
-    def __init__(self, podman: Podman, state_path: str, user: str, request: Request, hold_seconds: int) -> None:
+    def __init__(
+        self, podman: Podman, state_path: str, user: str, request: WorkspaceRequest, hold_seconds: int
+    ) -> None:
         self._podman = podman
         self._state_path = state_path
         self._user = user
@@ -61,7 +63,7 @@ class Admission:
 
     def decide(self, *, holding: bool) -> Verdict:
         with open_store(self._state_path, write=False) as store:
-            record = store.record(self._user) or Record()
+            record = store.record(self._user) or WorkspaceRecord()
             self._mount_root = store.settings().mount_root
         if (refusal := record.refusal(self._user)) and not self._request.stops_or_removes:
             return Verdict((refusal,))
@@ -80,7 +82,7 @@ class Admission:
             store.put_hold(hold)
             return replace(verdict, hold=hold.id)
 
-    def _judge(self, store: Store, host: Host) -> tuple[Verdict, Hold | None]:
+    def _judge(self, store: Store, host: Host) -> tuple[Verdict, WorkspaceHold | None]:
         # Holds before usage: a hold is released only after its workspace can be seen.
         user, request, holds = self._user, self._request, _live_holds(store)
         containers = self._podman.containers()
@@ -93,12 +95,12 @@ class Admission:
         after = footprint_after(request, target, self._podman, host)
         growth = excess(amounts(after, host.name), amounts(now, host.name))
         expires = time.time() + self._hold_seconds
-        hold = Hold(secrets.token_hex(8), user, name, after.cores, after.memory, expires)
+        hold = WorkspaceHold(secrets.token_hex(8), user, name, after.cores, after.memory, expires)
         if not growth:
             # While a task replaces or restarts a workspace, its room would look free to others.
             return Verdict(), hold if request.executable and not request.stops_or_removes else None
 
-        record, settings = store.record(user) or Record(), store.settings()
+        record, settings = store.record(user) or WorkspaceRecord(), store.settings()
         if refusal := record.refusal(user):
             return Verdict((refusal,)), None
         own = _budget(record.limits, [workspace for workspace in workspaces if workspace.owner == user], host, [user])
@@ -126,7 +128,7 @@ class Admission:
             ) from error
 
 
-def _live_holds(store: Store) -> list[Hold]:
+def _live_holds(store: Store) -> list[WorkspaceHold]:
     now = time.time()
     for hold in store.holds():
         if hold.expires <= now:
@@ -134,13 +136,13 @@ def _live_holds(store: Store) -> list[Hold]:
     return store.holds()
 
 
-def _require_unclaimed(name: str | None, user: str, holds: Collection[Hold]) -> None:
+def _require_unclaimed(name: str | None, user: str, holds: Collection[WorkspaceHold]) -> None:
     """Refuse a name that another user holds: this task would replace the container that theirs is creating."""
     if name and (other := next((hold for hold in holds if hold.workspace == name and hold.user != user), None)):
         raise QuotaError(f"{user}: the name {name} is held for a workspace of {other.user}. Choose another name")
 
 
-def _claim(hold: Hold, host: Host) -> Claim:
+def _claim(hold: WorkspaceHold, host: Host) -> Claim:
     return Claim.to_create(hold.user, amounts(footprint_of(Size(hold.cores, hold.memory)), host.name), hold.workspace)
 
 

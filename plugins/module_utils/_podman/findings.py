@@ -12,13 +12,13 @@ from .._core.meters import Amounts, Meter
 from .._core.rule import overruns
 from .client import Host
 from .dimensions import STORAGE
-from .records import Record
+from .records import WorkspaceRecord
 from .settings import PodmanSettings
-from .store import Hold
+from .store import WorkspaceHold
 from .workspaces import OWNER, Workspace
 
 
-def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspace]) -> Iterator[Finding]:
+def about_user(user: str, record: WorkspaceRecord, used: Amounts, own: Collection[Workspace]) -> Iterator[Finding]:
     if record.quota is None and not record.admin:
         names = ", ".join(workspace.container.name for workspace in own)
         owns = f", but owns {names}" if own else ""
@@ -41,12 +41,12 @@ def about_user(user: str, record: Record, used: Amounts, own: Collection[Workspa
             yield Finding("disabled_user_running", "warning", user, message, name)
 
 
-def unmeasured(user: str, record: Record, reason: str) -> Finding:
+def unmeasured(user: str, record: WorkspaceRecord, reason: str) -> Finding:
     severity = "warning" if record.limits.of(Meter(STORAGE)) is UNLIMITED else "error"
     return Finding("usage_unknown", severity, user, f"{user}: their storage cannot be measured: {reason}")
 
 
-def stale_holds(holds: Collection[Hold], now: float) -> Iterator[Finding]:
+def stale_holds(holds: Collection[WorkspaceHold], now: float) -> Iterator[Finding]:
     for hold in holds:
         if hold.expires <= now:
             message = (

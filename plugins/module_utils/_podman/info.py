@@ -20,7 +20,7 @@ from .._report.model import GuestRow, Owner, Report, meter_rows
 from . import findings
 from .client import Host, Podman
 from .dimensions import CPUS, STORAGE, amounts, usage_document
-from .records import Record
+from .records import WorkspaceRecord
 from .settings import PodmanSettings
 from .storage import measure
 from .store import open_store
@@ -42,7 +42,7 @@ def read_host(
     users, found = {}, []
     for user in named or sorted({*records, *(workspace.owner for workspace in workspaces)} - {""}):
         own = [workspace for workspace in workspaces if workspace.owner == user]
-        users[user], about = _user(user, records.get(user) or Record(), own, podman, host, settings)
+        users[user], about = _user(user, records.get(user) or WorkspaceRecord(), own, podman, host, settings)
         found += about
     found += findings.stale_holds([hold for hold in holds if not named or hold.user in named], time.time())
 
@@ -62,7 +62,7 @@ def _used(workspaces: Collection[Workspace], host: Host) -> dict[Meter, int]:
 
 
 def _user(
-    user: str, record: Record, own: Collection[Workspace], podman: Podman, host: Host, settings: PodmanSettings
+    user: str, record: WorkspaceRecord, own: Collection[Workspace], podman: Podman, host: Host, settings: PodmanSettings
 ) -> tuple[Owner, list[Finding]]:
     used, disks, unknown = _used(own, host), {}, ""
     try:

@@ -25,7 +25,7 @@ _FALSE = {"false", "f", "no", "n", "off", "0", "0.0"}
 
 
 @dataclass(frozen=True)
-class Record:
+class WorkspaceRecord:
     quota: Mapping[str, float] | None = None
     admin: bool = False
     disabled: bool = False
@@ -66,7 +66,7 @@ def _figure(dimension: Dimension, value: object, place: str) -> float:
     return int(figure) if figure.denominator == 1 else float(figure)
 
 
-def parse_users(users: object) -> dict[str, Record]:
+def parse_users(users: object) -> dict[str, WorkspaceRecord]:
     """Read each user's record, and report the mistakes of all of them at once."""
     if not isinstance(users, Mapping):
         raise QuotaError("users must map each user's name to their quota, such as `alice: {cpus: 4}`")
@@ -81,14 +81,14 @@ def parse_users(users: object) -> dict[str, Record]:
     return records
 
 
-def _parse_entry(entry: object, place: str) -> Record:
+def _parse_entry(entry: object, place: str) -> WorkspaceRecord:
     given = keyed(entry, [*_LIMITS, "quota", *_FLAGS], place)
     flags = {flag: _flag(given.pop(flag, False), f"{place}.{flag}") for flag in _FLAGS}
     if "quota" not in given:
-        return Record(parse_quota(given, place), **flags)
+        return WorkspaceRecord(parse_quota(given, place), **flags)
     if len(given) > 1:
         raise QuotaError(f"{place} has limits both under `quota` and beside it. Put them in one place")
-    return Record(parse_quota({} if given["quota"] is None else given["quota"], f"{place}.quota"), **flags)
+    return WorkspaceRecord(parse_quota({} if given["quota"] is None else given["quota"], f"{place}.quota"), **flags)
 
 
 def _flag(value: object, place: str) -> bool:

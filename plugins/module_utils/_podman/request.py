@@ -23,7 +23,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 @dataclass(frozen=True)
-class Request:
+class WorkspaceRequest:
     """The arguments of podman_container that affect usage. `resources` and `request` are translated into these."""
 
     name: str | None = None
@@ -44,20 +44,20 @@ class Request:
         return self.state in ("stopped", "absent")
 
 
-def parse_request(options: Mapping[str, Any]) -> Request:
+def parse_request(options: Mapping[str, Any]) -> WorkspaceRequest:
     if task := options.get("task"):
-        return Request(**{**task, "size": task["size"] and Size(*task["size"])})
+        return WorkspaceRequest(**{**task, "size": task["size"] and Size(*task["size"])})
     if options.get("request") is None:
-        return Request(size=_parse_size(options["resources"], "resources"))
+        return WorkspaceRequest(size=_parse_size(options["resources"], "resources"))
     request = _given(options["request"])
     operation, name = request.get("operation", "create"), request.get("name") or None
     if operation == "create":
-        return Request(name and str(name), size=_parse_size(request.get("params"), "request.params"))
+        return WorkspaceRequest(name and str(name), size=_parse_size(request.get("params"), "request.params"))
     if operation != "start":
         raise QuotaError(f"On Podman, request.operation is create or start, not {operation}")
     if name is None or request.get("params"):
         raise QuotaError("A start takes request.name and no request.params: the workspace keeps its size")
-    return Request(str(name))
+    return WorkspaceRequest(str(name))
 
 
 def _given(mapping: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def require_same_podman(executable: str, podman: Podman, host: Host) -> None:
         )
 
 
-def target_of(request: Request, user: str, containers: Collection[Container]) -> Container | None:
+def target_of(request: WorkspaceRequest, user: str, containers: Collection[Container]) -> Container | None:
     """The existing container that the request acts on, which must be the user's."""
     target = next((container for container in containers if request.name in (container.name, container.id)), None)
     if target:
@@ -112,7 +112,7 @@ def require_owner(container: Container, user: str) -> None:
         raise QuotaError(f"{user}: the workspace {container.name} belongs to {owner}. Choose another name")
 
 
-def footprint_after(request: Request, target: Container | None, podman: Podman, host: Host) -> Footprint:
+def footprint_after(request: WorkspaceRequest, target: Container | None, podman: Podman, host: Host) -> Footprint:
     if request.state == "absent":
         return Footprint()
     if target is None:

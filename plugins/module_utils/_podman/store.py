@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.errors import QuotaError
-from .records import Record
+from .records import WorkspaceRecord
 from .settings import PodmanSettings, seeded
 
 SCHEMA_VERSION = 1
@@ -35,7 +35,7 @@ _SCHEMA = (
 
 
 @dataclass(frozen=True)
-class Hold:
+class WorkspaceHold:
     id: str
     user: str
     workspace: str | None
@@ -81,10 +81,10 @@ class Store:
     def users(self) -> list[str]:
         return [user for (user,) in self._database.execute("SELECT user FROM records ORDER BY user")]
 
-    def record(self, user: str) -> Record | None:
-        return next(self._load(Record, "SELECT document FROM records WHERE user = ?", user), None)
+    def record(self, user: str) -> WorkspaceRecord | None:
+        return next(self._load(WorkspaceRecord, "SELECT document FROM records WHERE user = ?", user), None)
 
-    def put_record(self, user: str, record: Record | None) -> Change | None:
+    def put_record(self, user: str, record: WorkspaceRecord | None) -> Change | None:
         change = self._audit("user_quota", user, self.record(user), record)
         if change and record:
             self._put("records", user, asdict(record))
@@ -92,13 +92,13 @@ class Store:
             self._database.execute("DELETE FROM records WHERE user = ?", (user,))
         return change
 
-    def holds(self) -> list[Hold]:
-        return list(self._load(Hold, "SELECT document FROM holds"))
+    def holds(self) -> list[WorkspaceHold]:
+        return list(self._load(WorkspaceHold, "SELECT document FROM holds"))
 
-    def put_hold(self, hold: Hold) -> None:
+    def put_hold(self, hold: WorkspaceHold) -> None:
         self._put("holds", hold.id, asdict(hold))
 
-    def drop_hold(self, hold: Hold) -> None:
+    def drop_hold(self, hold: WorkspaceHold) -> None:
         self._database.execute("DELETE FROM holds WHERE id = ?", (hold.id,))
 
     def events(self) -> list[dict[str, Any]]:

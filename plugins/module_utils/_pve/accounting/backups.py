@@ -13,9 +13,9 @@ from ..._core.errors import QuotaError
 from ..._core.footprint import VolumeId
 from ..api import volumes
 from ..api.cluster import Cluster
-from ..api.hurry import read_in_time
 from ..api.listings import Volume, volumes_in
 from ..api.observation import once
+from ..api.optional_reads import read_in_time
 from ..store.maintenance import in_maintenance
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..._core.footprint import VolumeId
 from ..api.guests import LXC, Drive, Guest, drives
-from ..api.hurry import read_in_time
+from ..api.optional_reads import read_in_time
 from ..api.volume_names import is_base
 from . import snapshots
 from .usage import Accountant

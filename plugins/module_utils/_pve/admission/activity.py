@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ..api import ha
 from ..api.client import ApiError, path_of
 from ..api.cluster import Cluster
-from ..api.hurry import read_in_time
 from ..api.listings import nodes_in
 from ..api.observation import once
+from ..api.optional_reads import read_in_time
 from ..store.holds import Hold
 
 CLOCK_MARGIN = 30  # the nodes' clocks may differ by this many seconds

@@ -9,16 +9,16 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.module_utils._core.errors import QuotaError
 from ansible_collections.userquota.core.plugins.module_utils._podman import store
-from ansible_collections.userquota.core.plugins.module_utils._podman.records import Record
+from ansible_collections.userquota.core.plugins.module_utils._podman.records import WorkspaceRecord
 from tests.support.reference import ROOT
 
 # More than SQLite's cache holds, so that half of the transaction is in the file when the process dies.
 KILLED_WRITER = f"""
 import os, signal, sys
-from {store.__name__} import Record, open_store
+from {store.__name__} import WorkspaceRecord, open_store
 with open_store(sys.argv[1], write=True) as store:
     for index in range(1000):
-        store.put_record(str(index) * 1000, Record(admin=True))
+        store.put_record(str(index) * 1000, WorkspaceRecord(admin=True))
     os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -27,7 +27,7 @@ with open_store(sys.argv[1], write=True) as store:
 def path(tmp_path):
     path = tmp_path / "a ?#% folder/state.db"
     with store.open_store(path, write=True) as opened:
-        opened.put_record("alice", Record(admin=True))
+        opened.put_record("alice", WorkspaceRecord(admin=True))
     return path
 
 
@@ -56,7 +56,7 @@ def test_it_survives_a_kill_in_mid_write(path):
 def test_a_change_and_its_event_stand_or_fall_together(path):
     sql(path, "CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(FAIL, 'disk full'); END")
     with pytest.raises(QuotaError, match="disk full"), store.open_store(path, write=True) as opened:
-        opened.put_record("bob", Record())
+        opened.put_record("bob", WorkspaceRecord())
     with store.open_store(path, write=False) as opened:
         assert [event["user"] for event in opened.events()] == ["alice"]
 
