@@ -25,8 +25,9 @@ __pve_quotas_file: "{{ pve_quotas_policy_file | realpath if pve_quotas_policy_fi
 
 __pve_quotas_roster_dirs: "{{ ['.' | realpath, playbook_dir, inventory_dir | default('')] | select | list }}"
 
-# What on_nodes.yml did.
-__pve_quotas_on_nodes: "{{ (__pve_quotas_datasets.results + __pve_quotas_ceph.results) | userquota.core.hard_cap_results }}"
+# What on_nodes.yml did. Each loop is summed up alone, as a node that reached Ceph excuses the others only for Ceph.
+__pve_quotas_on_nodes: >-
+  {{ [__pve_quotas_datasets.results, __pve_quotas_ceph.results] | map('userquota.core.hard_cap_results') | combine(recursive=true) }}
 
 # With `-e`, a list is one string with commas.
 __pve_quotas_absent: "{{ [pve_quotas_absent] | flatten | join(',') | split(',') | map('trim') | list }}"

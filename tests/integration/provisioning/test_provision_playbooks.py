@@ -25,7 +25,7 @@ class Nodes:
 
     def _host(self, name):
         python = self.folder / f"{name}-python"
-        path = os.pathsep.join([str(ROOT / "tests/fakes"), str(BIN), os.environ["PATH"]])
+        path = os.pathsep.join([str(self.folder), str(ROOT / "tests/fakes"), str(BIN), os.environ["PATH"]])
         python.write_text(f'#!/bin/sh\nPATH="{path}" FAKE_ZFS_STATE="{self.file(name)}" exec "{sys.executable}" "$@"\n')
         python.chmod(0o755)
         return {"ansible_connection": "local", "ansible_python_interpreter": str(python)}
@@ -230,3 +230,19 @@ def test_a_project_and_a_renamed_user_keep_their_datasets(start_pve):
         True,
         True,
     )
+
+
+def test_a_dataset_that_cannot_be_removed_fails_the_offboarding_even_if_a_ceph_pool_can(start_pve):
+    pve = start_pve({"nodes": {"node1": {}, "node2": {}}})
+    site, nodes = Site(cluster=pve.cluster), Nodes(pve.folder, "node1", "node2")
+    for user, name, storage in ((ALICE, "zfs", {"parent": "tank/users"}), (BOB, "ceph", {"type": "ceph"})):
+        site.provision(policy={"name": name, "private-storage": storage, "users": {user: {"private-disk-gib": 1}}})
+    nodes.hosts["node2.example"] = {"ansible_ssh_executable": str(unreachable_ssh(pve.folder))}
+    ceph = pve.folder / "ceph"
+    ceph.write_text("""#!/bin/sh\necho '{"pools": [], "osds": []}'\n""")
+    ceph.chmod(0o755)
+
+    absent = f"--extra-vars=pve_quotas_absent={ALICE},{BOB}"
+    run = pve.playbook(OFFBOARD, nodes.inventory(), absent)
+    ending = run.stdout.partition("that could not be given up")[2]
+    assert (run.returncode != 0, "No route to host" in ending, "ceph" in ending) == (True, True, False), run.stdout
