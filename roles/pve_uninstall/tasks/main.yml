@@ -6,20 +6,26 @@
       ansible.builtin.import_tasks: cluster.yml
 
     # No later run knows of these datasets, so a failure in one step does not leave out the other.
+    # The role is included, since the vars of an import lose to what that role has registered earlier in the run.
     - name: Leave no dataset or Ceph pool with our mark
-      vars:
-        __pve_quotas_result: "{{ __pve_uninstall }}"
       block:
         - name: Remove the datasets of storages that have gone
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: userquota.core.pve_quotas
             tasks_from: free_datasets
+            apply:
+              run_once: true
+          vars:
+            __pve_quotas_result: "{{ __pve_uninstall }}"
       always:
         - name: Take the mark off those that stay
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: userquota.core.pve_quotas
             tasks_from: free_datasets
+            apply:
+              run_once: true
           vars:
+            __pve_quotas_result: "{{ __pve_uninstall }}"
             __pve_quotas_state: unmarked
 
     - name: Say what an inventory would have reached

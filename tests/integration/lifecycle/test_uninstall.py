@@ -9,7 +9,13 @@ import pytest
 import yaml
 
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_uninstall
-from tests.integration.provisioning.test_provision_playbooks import Nodes
+from tests.integration.provisioning.test_provision_playbooks import (
+    PRIVATE,
+    PROVISION,
+    Nodes,
+    succeeded,
+    unreachable_ssh,
+)
 from tests.support.lab import ALICE, BOB, creation, decide, guest
 from tests.support.pages import code_blocks
 from tests.support.provisioning import QUOTA, Site
@@ -194,3 +200,37 @@ def test_the_playbook_takes_the_timers_and_the_datasets_marks_too(start_pve, tmp
     assert (done.returncode, traces(site), files) == (0, [], []), done.stdout
     assert re.search("Lift the rule.*Check or remove.*Stop the timer.*Remove the gateways", done.stdout, re.DOTALL)
     assert json.loads(nodes.file("node1").read_text()) == {"tank": {}, "tank/users": {}, "tank/users/uq-alice": {}}
+
+
+def test_the_role_clears_every_node_after_a_play_has_provisioned(start_pve):
+    pve = start_pve({"nodes": {"node1": {}, "node2": {}}})
+    nodes, playbook = Nodes(pve.folder, "node1", "node2"), pve.folder / "both.yml"
+    disk = {"tank/users/uq-alice/vm-100-disk-0": {"type": "volume"}}
+    inventory = nodes.inventory(**PRIVATE, pve_quotas_users={ALICE: {}, BOB: {}})
+    succeeded(pve.playbook(PROVISION, inventory))
+    nodes.file("node1").write_text(json.dumps(json.loads(nodes.file("node1").read_text()) | disk))
+    pve.cluster.call("POST", "/nodes/node1/storage/uq-alice/content", vmid=100, filename="vm-100-disk-0", size="1M")
+    roles = ["userquota.core.pve_quotas", "userquota.core.pve_uninstall"]
+    playbook.write_text(yaml.safe_dump([{"hosts": "pve_nodes", "gather_facts": False, "roles": roles}]))
+
+    succeeded(pve.playbook(playbook, inventory))
+    assert nodes.quotas("node1") == nodes.quotas("node2") == {"uq-alice": 1}
+    assert "userquota.core:owner" not in nodes.file("node1").read_text() + nodes.file("node2").read_text()
+
+
+def test_a_check_changes_no_node_and_one_that_is_down_leaves_no_other_marked(start_pve):
+    pve = start_pve({"nodes": {"node1": {}, "node2": {}}})
+    nodes, playbook = Nodes(pve.folder, "node1", "node2"), pve.folder / "uninstall.yml"
+    succeeded(pve.playbook(PROVISION, nodes.inventory(**PRIVATE, pve_quotas_users={ALICE: {}, BOB: {}})))
+    pve.cluster.call("POST", "/nodes/node1/storage/uq-alice/content", vmid=100, filename="vm-100-disk-0", size="1M")
+    play = {"hosts": "pve_nodes", "gather_facts": False, "roles": ["userquota.core.pve_uninstall"]}
+    playbook.write_text(yaml.safe_dump([play]))
+    before = nodes.file("node2").read_text()
+
+    succeeded(pve.playbook(playbook, nodes.inventory(), "--check"))
+    assert nodes.file("node2").read_text() == before
+
+    nodes.hosts["node1.example"] = {"ansible_ssh_executable": str(unreachable_ssh(pve.folder))}
+    run = pve.playbook(playbook, nodes.inventory())
+    assert (run.returncode != 0, run.stdout.count(" : Update the private datasets")) == (True, 2), run.stdout
+    assert (nodes.quotas("node2"), "owner" in nodes.file("node2").read_text()) == ({"uq-alice": 1}, False)
