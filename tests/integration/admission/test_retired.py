@@ -14,7 +14,7 @@ from tests.support.in_process import gated
 from tests.support.lab import ALICE, BOB, ROOMY, creation, decide, guest, operation, state_with, usage_of
 from tests.support.provisioning import Site
 
-KVM = "community.proxmox.proxmox_kvm"
+KVM, DISK = "community.proxmox.proxmox_kvm", "community.proxmox.proxmox_disk"
 ARCHIVE = "local:backup/vzdump-qemu-100-2026_01_01-00_00_00.vma.zst"
 STORED = 'userquota/3 retired {"account":"alice@ldap","storages":["local"]}'
 RECORDS = {ALICE: {**ROOMY, "backups": 1}, BOB: {**ROOMY, "backups": 1}}
@@ -68,6 +68,26 @@ def test_the_gate_deletes_a_guest_only_after_another_that_uses_its_disk(start_pv
     assert pve.writes == []
     assert not gated(pve, tasks=[user, owner]).get("failed")
     assert pve.cluster.call("GET", "/nodes/node1/storage/tank/content") == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "deleted"),
+    [
+        ({KVM: {"vmid": 101, "state": "stopped"}}, False),
+        ({KVM: {"vmid": 101, "node": "node1", "update": True, "memory": 1024}}, False),
+        ({KVM: {"vmid": 101, "state": "absent"}}, False),  # without `force`, the module leaves a guest that runs
+        ({KVM: {"vmid": 101, "state": "absent", "force": True}}, True),
+        ({DISK: {"vmid": 101, "disk": "scsi1", "state": "detached"}}, False),
+        ({DISK: {"vmid": 101, "disk": "scsi0", "state": "detached"}}, True),
+    ],
+)
+def test_an_earlier_task_lets_a_delete_pass_only_if_it_ends_the_use_of_the_disk(start_pve, earlier, deleted):
+    disk, other = "tank:vm-100-disk-0", "tank:vm-101-disk-0"
+    guests = [guest(100, scsi0=disk), guest(101, status="running", scsi0=disk, scsi1=other)]
+    pve = start_pve(state_with(RECORDS, guests=guests, volumes={disk: 2**30, other: 2**30}))
+
+    result = gated(pve, tasks=[earlier, {KVM: {"vmid": 100, "node": "node1", "state": "absent"}}])
+    assert (100 not in pve.cluster.guests, "guest 101 uses it" not in result["msg"]) == (deleted, deleted), result
 
 
 def test_the_stored_line_counts_the_backups_for_its_account():

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from ..._core.footprint import VolumeId
@@ -35,10 +35,11 @@ def unreferenced(accountant: Accountant, guest: Guest, owned: set[VolumeId]) -> 
 
 
 def why_in_use(
-    accountant: Accountant, guest: Guest, owned: set[VolumeId], ignored: Collection[int | None] = ()
+    accountant: Accountant, guest: Guest, owned: set[VolumeId], changed: Mapping[int, Guest | None] | None = None
 ) -> str | None:
-    """Say which of them any delete may fail to free, if one is used by linked clones or by a guest not `ignored`.
+    """Say which of them any delete may fail to free, if one is used by linked clones or by another guest.
 
+    `changed` has the guests that will be different by then, with None for those that will have gone.
     Proxmox only warns of a volume that is busy. It looks for linked clones first only for a template's own disks.
     """
     cluster, looked_at = accountant.cluster, guest.type == LXC or guest.is_template
@@ -46,9 +47,9 @@ def why_in_use(
     lead = f"Deleting guest {guest.vmid} could leave"
     for name in sorted(filter(is_base, unchecked)):
         return f"{lead} {name} behind: it is a template's disk, which may have linked clones. Remove that disk first"
-    others = [vmid for vmid in accountant.online_members if owned and vmid not in (guest.vmid, *ignored)]
+    others = [vmid for vmid in accountant.online_members if owned and vmid != guest.vmid]
     cluster.prefetch_guests(others)
-    for other in filter(None, map(cluster.guest, others)):
+    for other in filter(None, ((changed or {}).get(vmid, cluster.guest(vmid)) for vmid in others)):
         for name in sorted(owned.intersection(drive.volume for drive in other.drives)):
             if cluster.place(name.storage, other.node) == cluster.place(name.storage, guest.node):
                 fix = "Detach it there first. To keep it, then use Reassign Owner"

@@ -23,6 +23,7 @@ from ..admission.rounds import Round, begin_round
 from ..admission.vmids import candidates
 from ..api.client import Client
 from ..api.cluster import Cluster
+from ..api.guests import Guest
 from ..pricing.changes import GuestChanges
 from ..pricing.price import perform
 from ..store import comments
@@ -48,7 +49,8 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
     tasks, chosen = resolve_all(round_, payer, intents, question.holding)
     for index, (intent, task) in enumerate(zip(intents, tasks, strict=True)):
         if intent.removes_guest and task.vmid and payer.record:
-            _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid, tasks[:index])
+            earlier = list(zip(intents[:index], tasks, strict=False))
+            _refuse_leftovers(Accountant(round_.cluster, payer.record), task.vmid, earlier)
     requests = list(with_retry_keys(intents, tasks))
     decision = admit(client, replace(question, items=requests, any_vmids=chosen), round_)
     # Admission picks another VMID when a rival takes one of those that were chosen here.
@@ -60,15 +62,16 @@ def admit_tasks(client: Client, question: Question, intents: Sequence[Intent]) -
     return decision, _retire(round_.cluster, question, intents, tasks) if decision.verdict.admitted else tasks
 
 
-def _refuse_leftovers(accountant: Accountant, vmid: int, earlier: Sequence[Resolved]) -> None:
+def _refuse_leftovers(accountant: Accountant, vmid: int, earlier: Sequence[tuple[Intent, Resolved]]) -> None:
     """Refuse to leave volumes that would count for nobody. Nothing that cannot be read stops a delete."""
     left, in_use = [], None
     with suppress(QuotaError):
         if guest := accountant.cluster.guest(vmid):
             owned = owned_volumes(accountant, guest)
             left = unreferenced(accountant, guest, owned)
-            # An earlier task may delete the guest that uses a disk, or take the disk from it.
-            in_use = why_in_use(accountant, guest, owned, ignored=[task.vmid for task in earlier])
+            if in_use := why_in_use(accountant, guest, owned):
+                # An earlier task may delete the guest that uses a disk, or take the disk from it.
+                in_use = why_in_use(accountant, guest, owned, _guests_after(accountant, earlier))
     if in_use:
         raise RefusedError(in_use)
     if left:
@@ -77,6 +80,17 @@ def _refuse_leftovers(accountant: Accountant, vmid: int, earlier: Sequence[Resol
             f"run {', '.join(f'`pvesm free {name}`' for name in left)} on its node, or delete the guest in Proxmox "
             'with "Destroy unreferenced disks"'
         )
+
+
+def _guests_after(accountant: Accountant, tasks: Sequence[tuple[Intent, Resolved]]) -> dict[int, Guest | None]:
+    """Play these tasks on copies of the guests. `resolve_all` leaves out the stops and deletes that end a list."""
+    changes = GuestChanges(accountant, ())
+    for intent, task in tasks:
+        # A task that only frees makes no guest, and so needs no free VMID.
+        whole = resolve(intent, KnownGuests(changes), lambda: 0, will_run=False) if intent.only_frees else task
+        for request in whole.requests:
+            perform(changes, request)
+    return {each.vmid: each.guest for each in changes.after.values() if each.vmid}
 
 
 def _retire(cluster: Cluster, question: Question, intents: Sequence[Intent], tasks: list[Resolved]) -> list[Resolved]:
