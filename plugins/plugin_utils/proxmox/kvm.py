@@ -19,7 +19,7 @@ _DICTIONARIES = "audio hostpci ide ipconfig net numa parallel sata scsi serial u
 _UNSAFE = ("ide", "net", "sata", "scsi", "virtio", "virtiofs")
 # Settings that cost nothing, and over which Proxmox can fail an update after it has written others.
 _CAN_FAIL = """
-    acpi agent allow_ksm autostart bios boot bootdisk cicustom cipassword citype ciupgrade ciuser cpulimit freeze
+    acpi agent allow_ksm autostart bios boot bootdisk cicustom cipassword citype ciupgrade ciuser freeze
     hookscript hotplug hugepages keyboard localtime lock machine migrate_downtime migrate_speed nameservers ostype
     protection reboot rng0 scsihw searchdomains shares smbios spice_enhancements sshkeys startdate startup tablet tags
     tdf vga watchdog
@@ -116,8 +116,8 @@ KVM = Translator(
         "tpmstate0": {**DICT, "options": {"storage": REQUIRED, "version": {**STR, "default": "2.0"}}},
     },
     free=f"""
-        {_CAN_FAIL} balloon cpuunits description destroy_unreferenced_disks digest format numa_enabled purge skiplock
-        timeout with_local_disks
+        {_CAN_FAIL} balloon cpulimit cpuunits description destroy_unreferenced_disks digest format numa_enabled purge
+        skiplock timeout with_local_disks
     """,
     intent=_intent,
     filled_in=_filled_in,

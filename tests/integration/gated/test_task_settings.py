@@ -45,7 +45,7 @@ def test_they_are_judged_as_in_a_request(start_pve, module, arguments, denied):
 
 @pytest.mark.parametrize(
     ("free", "denied"),
-    [({}, []), ({"description": "x", "timeout": 60}, []), ({"boot": "order=sata5"}, ["cores total"])],
+    [({}, []), ({"description": "x", "timeout": 60, "cpulimit": 2}, []), ({"boot": "order=sata5"}, ["cores total"])],
 )
 def test_a_free_setting_that_can_fail_makes_an_update_pay_for_stopping_halfway(start_pve, free, denied):
     pve = start_pve(state_with({ALICE: {**ROOMY, "cores": 4}}, guests=[guest(100, cores=4)]))
