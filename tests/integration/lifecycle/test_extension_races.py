@@ -1,5 +1,6 @@
 """An extension that is provisioned while the account is being locked or purged is never lost."""
 
+import contextlib
 from datetime import date
 from itertools import count
 
@@ -7,7 +8,7 @@ import pytest
 
 from ansible_collections.userquota.core.plugins.modules import pve_expiry, pve_purge, pve_reclaim
 from tests.support.lab import ALICE, BOB
-from tests.support.leases import DAY, Killed, Leases, running
+from tests.support.leases import DAY, Killed, Leases, kill_at, running
 from tests.support.provisioning import QUOTA, Site
 
 ENDED = {"name": "physics", "defaults": QUOTA, "users": {ALICE: {"expires": "2027-06-01"}, BOB: {}}}
@@ -115,3 +116,16 @@ def test_the_lock_of_a_killed_run_stops_neither_its_repeat_nor_a_change_to_anoth
         run(site, "expire", kill)
     assert site.provision(policy=ENDED | {"users": ENDED["users"] | {BOB: {"cores": 1}}})["changed"]
     assert (run(site, "expire")["failed"], site.up, "uq/lock" in site.pools) == (False, [], False)
+
+
+def test_a_purge_that_is_killed_at_any_request_does_not_stop_its_repeat():
+    for at in count():
+        site = Leases([], ENDED | {"users": dict.fromkeys((ALICE, BOB), ENDED["users"][ALICE])})
+        site.cluster.advance(2 * DAY)
+        run(site, "expire")
+        with contextlib.suppress(Killed):
+            run(site, "purge", kill_at(at))
+            break
+        killed_at, result = site.requests[at], run(site, "purge")
+        assert (result.get("msg") if result["failed"] else None, list(site.published.users)) == (None, []), killed_at
+    assert at > 5

@@ -231,7 +231,8 @@ class Purge:
             if self._gone.issuperset(cluster.members(record.pool))
         ]
         users, projects = [each for each in empty if not project_of(each)], [*filter(None, map(project_of, empty))]
-        return DesiredState(present=False, selection=Selection(users, projects))
+        name = f"purge {sorted(self._order.policies)} after {self._order.after_days} days"
+        return DesiredState(present=False, selection=Selection(users, projects), run_name=name)
 
     def _offboard(self, accounts: list[str]) -> None:
         cluster = self._observe_again()

@@ -33,6 +33,7 @@ class DesiredState:
     dataset_nodes: Mapping[str, Collection[str]] | None = None  # node -> the accounts whose dataset it has
     datasets_promised: bool = False  # they are yet to be made there
     offboarding: frozenset[str] = frozenset()  # the accounts that a later task will remove
+    run_name: str = ""  # identifies the run to its lock, if a repeat of it would select other accounts
     # `ownership.limit_to_own_accounts` fills these in from the cluster.
     leaving: frozenset[str] = frozenset()  # the accounts to remove
     renamed: Mapping[str, str] = field(default_factory=dict)  # old account -> new account

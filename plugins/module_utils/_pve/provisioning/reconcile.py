@@ -129,7 +129,8 @@ def _run_id(desired: DesiredState) -> str:
     policy = desired.policy
     asked = [policy.name, sorted(policy.records), cluster_line(policy.admins, policy.groups), asdict(desired.selection)]
     asked += [account for account, record in policy.records.items() if record.expired_after]  # those that it locks
-    return hashlib.sha256(json.dumps([*asked, desired.present, desired.exclusive]).encode()).hexdigest()[:16]
+    name = desired.run_name or json.dumps([*asked, desired.present, desired.exclusive])
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def _carry_out(run: Run, audit: AuditWriter) -> Outcome:
