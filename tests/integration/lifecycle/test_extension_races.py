@@ -129,3 +129,13 @@ def test_a_purge_that_is_killed_at_any_request_does_not_stop_its_repeat():
         killed_at, result = site.requests[at], run(site, "purge")
         assert (result.get("msg") if result["failed"] else None, list(site.published.users)) == (None, []), killed_at
     assert at > 5
+
+
+def test_locking_many_accounts_lists_all_pools_no_more_often_than_locking_one():
+    def listings(accounts):
+        site = Leases([], ENDED | {"users": {f"user{n}@ldap": ENDED["users"][ALICE] for n in range(accounts)}})
+        site.cluster.advance(2 * DAY)
+        assert len(run(site, "expire")["expired"]) == accounts
+        return site.requests.count(("GET", "/pools", {}))
+
+    assert 0 < listings(1) == listings(20)

@@ -15,7 +15,7 @@ from ..._core.errors import QuotaError
 from ..._policy.model import POLICY_POOL
 from ..api.cluster import Cluster
 from . import comments
-from .pools import create, delete
+from .pools import create, delete, fetch
 
 LOCK_POOL = f"{POLICY_POOL}/lock"
 LAPSE_SECONDS = 600
@@ -39,16 +39,13 @@ class PolicyLock:
             self._break_if_lapsed()
         line = comments.encode("lock", {"run": self._run, "since": self._cluster.now})
         create(self._client, LOCK_POOL, line, existing=self._cluster.comments)
-        self.confirm(just_taken=True)
+        self._require_no_rival()
 
-    def confirm(self, *, just_taken: bool = False) -> None:
+    def confirm(self) -> None:
         """Fail if another run has the lock, or has changed a guarded comment while this run did not have it."""
-        pools = self._read()
-        mine = is_held_by(self._run, pools)
-        if LOCK_POOL in pools and not mine:
-            raise _busy(LAPSE_SECONDS)
-        if just_taken or not mine:
-            self._require_unchanged(pools)
+        # This is asked for each account, so all the pools are listed only if the lock has gone.
+        if not is_held_by(self._run, {LOCK_POOL: fetch(self._client, LOCK_POOL) or ""}):
+            self._require_no_rival()
 
     def release(self) -> None:
         """Give the lock back. Fails if it lapsed and another run has written since."""
@@ -57,6 +54,12 @@ class PolicyLock:
             delete(self._client, LOCK_POOL)
         else:
             self._require_unchanged(pools)
+
+    def _require_no_rival(self) -> None:
+        pools = self._read()
+        if LOCK_POOL in pools and not is_held_by(self._run, pools):
+            raise _busy(LAPSE_SECONDS)
+        self._require_unchanged(pools)
 
     def _require_unchanged(self, pools: Mapping[str, str]) -> None:
         if any(pools.get(pool, "") not in planned for pool, planned in self.expected.items()):
