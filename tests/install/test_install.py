@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.integration.provisioning.test_provision_playbooks import Nodes
 from tests.support.lab import holds_in, usage_of
 from tests.support.pages import code_blocks
 from tests.support.reference import ROOT, unavailable
@@ -118,3 +119,15 @@ def test_it_installs_and_runs_its_playbooks_by_name(release, source, tarball, st
     (tmp_path / "hosts.json").write_text(json.dumps({"workspace_hosts": {"hosts": {"here": {**host, **quotas}}}}))
     ansible("playbook", "-i", "hosts.json", "userquota.core.provision_workspaces")
     assert (tmp_path / ".local/state/userquota/state.db").exists()
+
+    # Versions of Ansible differ on loops, `run_once` and the precedence of variables, which the nodes' tasks rely on.
+    nodes, users = Nodes(tmp_path, "node1"), {f"{name}@ldap": {"private-disk-gib": 1} for name in ("dan", "eve", "fay")}
+    policy = {"pve_quotas_name": "own", "pve_quotas_private_storage": {"parent": "tank/users"}}
+    ansible("playbook", "userquota.core.provision", nodes.inventory(**policy, pve_quotas_users=users))
+    ansible("playbook", "userquota.core.offboard", nodes.inventory(), "-e", "pve_quotas_absent=dan@ldap")
+    assert nodes.quotas("node1") == {"uq-eve": 1, "uq-fay": 1}
+    pve.cluster.call("POST", "/nodes/node1/storage/uq-eve/content", vmid=900, filename="vm-900-disk-0", size="1M")
+    play = {"hosts": "pve_nodes", "gather_facts": False, "roles": ["userquota.core.pve_uninstall"]}
+    (tmp_path / "uninstall.json").write_text(json.dumps([play]))
+    ansible("playbook", "uninstall.json", nodes.inventory())
+    assert (nodes.quotas("node1"), "eve@ldap" in nodes.file("node1").read_text()) == ({"uq-eve": 1}, False)
