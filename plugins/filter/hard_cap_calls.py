@@ -24,7 +24,7 @@ options:
   state:
     description:
       - V(present) sets what the policy calls for. V(absent) removes what lay beneath the storages that have gone.
-        V(unmarked) takes the mark off what an uninstall keeps.
+        V(unmarked) takes the mark off all that an uninstall leaves.
     type: str
     choices: [present, absent, unmarked]
     default: present
@@ -59,11 +59,10 @@ def hard_cap_calls(result: Mapping[str, Any], nodes: Mapping[str, str], state: s
     if state == "present":
         datasets, pools = (_on_each_node(**result[key]) for key in ("datasets", "ceph_pools"))
     else:
-        # A task that was skipped has freed nothing.
-        freed = {"datasets": result.get("freed_datasets", []), "ceph_pools": result.get("freed_ceph_pools", {})}
-        spaces = freed if state == "absent" else result["kept"]
-        datasets = [{**row, "users": list(row["names"])} for row in spaces["datasets"]]
-        names = spaces["ceph_pools"]
+        rows, names = result.get("freed_datasets", []), result.get("freed_ceph_pools", {})  # not in a skipped task's
+        if state == "unmarked":  # what was freed stays too if it holds data
+            rows, names = [*rows, *result["kept"]["datasets"]], {**names, **result["kept"]["ceph_pools"]}
+        datasets = [{**row, "users": list(row["names"])} for row in rows]
         pools = _on_each_node(list(nodes), users=list(names), names=names) if names else []
     datasets, pools = (
         [{**_DEFAULTS, **call, "state": state, "host": nodes[call["node"]]} for call in calls if call["node"] in nodes]

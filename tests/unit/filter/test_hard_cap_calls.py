@@ -25,7 +25,8 @@ def test_every_node_sets_its_datasets():
     [
         ("present", {"datasets": {"nodes": []}, "ceph_pools": WANTED}),
         ("absent", {"freed_datasets": [], "freed_ceph_pools": NAMES}),
-        ("unmarked", {"freed_datasets": ROWS, "kept": {"datasets": [], "ceph_pools": NAMES}}),
+        ("unmarked", {"kept": {"datasets": [], "ceph_pools": NAMES}}),
+        ("unmarked", {"freed_ceph_pools": NAMES, "kept": {"datasets": [], "ceph_pools": {}}}),
     ],
 )
 def test_the_first_node_does_cephs_pools_and_the_others_stand_by(state, result):
@@ -35,6 +36,12 @@ def test_the_first_node_does_cephs_pools_and_the_others_stand_by(state, result):
         ("node2", True, state, ["ann@ldap"]),
     ]
     assert calls["datasets"] == []
+
+
+def test_a_freed_dataset_is_unmarked_too_as_it_stays_if_it_holds_data():
+    kept = {"datasets": [{**ROWS[0], "names": {"bob@ldap": "uq-bob"}}], "ceph_pools": {}}
+    calls = hard_cap_calls({"freed_datasets": ROWS, "kept": kept}, NODES, "unmarked")
+    assert [call["users"] for call in calls["datasets"]] == [["ann@ldap"], ["bob@ldap"]]
 
 
 def test_a_skipped_task_has_freed_nothing():
