@@ -1,7 +1,7 @@
 ---
 namespace: userquota
 name: core
-version: 2.0.0
+version: 2.1.0
 readme: README.md
 authors:
   - The userquota.core maintainers

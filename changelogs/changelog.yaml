@@ -562,3 +562,57 @@ releases:
           name: hard_cap_results
           namespace: null
     release_date: '2027-01-02'
+  2.1.0:
+    changes:
+      bugfixes:
+        - A guest that Proxmox still lists on a node which has left the cluster no
+          longer ends in a ``KeyError``. That stopped deletes of the account's other
+          guests through the gateway, tasks that name a guest, restores, ``hand_out``
+          and the audit of that account.
+        - gateway - a stop waits until a new token or grant has been counted again,
+          even if its client has hung up.
+        - portal - an account that just fits its normal limit is no longer told that
+          it will be over by 0 when its boost ends.
+        - pve_expiry, pve_reclaim, pve_purge - a user whose name holds ``!`` is no
+          longer taken for another user's API token. Expiry did not wait for a guest
+          that such a user was creating, which then ran on, and a purge misjudged
+          who may clone a template.
+        - pve_expiry, pve_reclaim, pve_purge - an extension that was provisioned while
+          the account was being locked or offboarded could be overwritten, or left
+          without its grants. Such runs now take turns by the pool ``uq/lock``, and
+          the guests of an account that is extended before the shutdowns begin go
+          on.
+        - quota_admit - a gated task no longer deletes a guest whose disk another
+          of the account's guests uses, as the gateway never did. Detach the disk
+          first, or delete that other guest earlier in the same list.
+        - quota_admit - a gated task's ``onboot`` and ``vcpus``, and the ``tag`` and
+          ``trunks`` of ``proxmox_nic``, are now judged. They were ignored, so a task
+          could pass the ``running`` limits at boot, a node's capacity or a pin on
+          VLANs, and a NIC on an allowed VLAN was denied as one without a tag.
+        - quota_admit - a gated update of a VM that trades cores for sockets, and
+          has a setting such as ``boot`` that can fail it halfway, is charged the
+          worst mix of the two, as a ``request`` is.
+        - uninstall - the marks on Ceph pools are removed on the first node that can,
+          where only the first node was tried. A dataset that cannot be removed no
+          longer leaves the others marked, and one that stays for its files or snapshots
+          loses its mark too.
+      minor_changes:
+        - pve_user_quota - the option ``offboarding`` refuses a policy that names
+          an account which a later task will remove.
+        - zfs_user_dataset, ceph_user_pool - ``state=unmarked`` takes the collection's
+          mark off, and keeps the quota and the data.
+      release_summary: Fixes to gated tasks, expiry and uninstalling. No stored format
+        changes.
+    fragments:
+      - 2.1.0.yml
+      - admit.yml
+      - life.yml
+      - nodes.yml
+      - policy.yml
+    plugins:
+      filter:
+        - description: List what the nodes are to do about private datasets and Ceph
+            pools
+          name: hard_cap_calls
+          namespace: null
+    release_date: '2027-01-02'
