@@ -44,7 +44,7 @@ def client():
 def test_another_guest_can_be_deleted(client):
     cluster = Cluster(client)
     accountant, web = Accountant(cluster, published_in(cluster).record(ALICE)), cluster.guest(100)
-    assert list(leftovers.in_use(accountant, web, leftovers.owned_volumes(accountant, web))) == []
+    assert leftovers.why_in_use(accountant, web, leftovers.owned_volumes(accountant, web)) is None
 
 
 def test_a_task_finds_another_guest_by_its_name(client):
