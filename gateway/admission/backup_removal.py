@@ -18,6 +18,7 @@ from ...plugins.module_utils._core.errors import QuotaError
 from ...plugins.module_utils._core.footprint import VolumeId
 from ...plugins.module_utils._pve.accounting.status import account_statuses
 from ...plugins.module_utils._pve.admission.retirement import sweep
+from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.client import ApiError, Client, path_of, task_succeeded
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.api.volume_names import owner_of
@@ -80,7 +81,7 @@ def _delete(client: Client, path: str) -> None:
 
 def _wait(client: Client, upid: str) -> None:
     deadline = time.monotonic() + _TASK_SECONDS
-    while not (outcome := client.exit_status(upid.split(":")[1], upid)):
+    while not (outcome := client.exit_status(formats.task_node(upid), upid)):
         if time.monotonic() > deadline:
             raise _failure("its task is still running. See the task log")
         client.sleep(_POLL_SECONDS)

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 from aiohttp import web
 
 from ...plugins.module_utils._policy.model import POLICY_POOL
+from ...plugins.module_utils._pve.api import formats
 from ...plugins.module_utils._pve.api.cluster import Cluster
 from ...plugins.module_utils._pve.store import boosts
 from ..proxy.caller_limit import PerCallerLimit
@@ -49,9 +50,9 @@ def _refuse_raw_boost(_call: GuardedCall) -> None:
 
 
 def _on_boost_pools(params: Params) -> bool:
-    """Tell whether a call on a pool or on an ACL is about them. Proxmox drops the spare slashes of a path."""
-    path = "/".join(filter(None, str(params.get("path", "")).split("/")))
-    return path.startswith(f"pool/{boosts.PREFIX}") or str(params.get("poolid")).startswith(boosts.PREFIX)
+    """Tell whether a call on a pool or on an ACL is about them."""
+    path = formats.acl_path(str(params.get("path", "")))
+    return path.startswith(f"/pool/{boosts.PREFIX}") or str(params.get("poolid")).startswith(boosts.PREFIX)
 
 
 def _outside_our_pools(params: Params) -> bool:

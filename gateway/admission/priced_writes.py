@@ -16,7 +16,7 @@ from ...plugins.module_utils._policy.names import default_pool
 from ..metrics import DECISION_SECONDS, DECISIONS
 from ..proxy.metrics import LIMITED
 from ..proxy.reading import FORM, Params, encode
-from ..proxy.replies import HttpError, document_in, outcome_of, task_in
+from ..proxy.replies import HttpError, document_in, leaves_outcome_open, outcome_of, task_in
 from ..proxy.upstream import UpstreamError
 from ..proxy.window import Window
 from .batches import Batches
@@ -124,8 +124,7 @@ class PricedWrites:
         elif status == HTTPStatus.OK and translation.hold_seconds_after_task is None:
             self.releases.leave(holds)
         else:
-            # 595 and 596 come from a node that lost sight of the request on its way to another
-            if status > HTTPStatus.NOT_IMPLEMENTED or (status == HTTPStatus.OK and not document_in(reply, api_format)):
+            if leaves_outcome_open(status) or (status == HTTPStatus.OK and not document_in(reply, api_format)):
                 await self.releases.after_lost_reply(holds)
             else:
                 self.releases.finish(holds)

@@ -25,6 +25,7 @@ from ...plugins.module_utils._pve.admission.activity import (
 )
 from ...plugins.module_utils._pve.admission.own_holds import OwnHolds
 from ...plugins.module_utils._pve.api.cluster import Cluster
+from ...plugins.module_utils._pve.api.formats import task_node
 from ...plugins.module_utils._pve.api.privileges import Permissions
 from ...plugins.module_utils._pve.store.holds import Hold
 from ..metrics import TASKS
@@ -178,7 +179,7 @@ class Releases:
                     # A size counts once, with the guest that has it. Growth counts on top of the guest.
                     claims = [hold.claim for hold in task.holds]
                     on_top = any(claim.unnamed or any(p.growth for p in claim.guests.values()) for claim in claims)
-                    task.frees_room = on_top or task.upid in failed_tasks(cluster, task.upid.split(":")[1], since)
+                    task.frees_room = on_top or task.upid in failed_tasks(cluster, task_node(task.upid), since)
         return ended
 
     def _has_come_and_gone(self, hold: Hold) -> bool:

@@ -89,7 +89,7 @@ class Tags:
         with suppress(HttpError):  # only an admin's can be unreadable, and that was sent on with its tags
             params = write.read_params({})
             if params.get("tags") and "archive" not in params:
-                config = path_of("nodes", upid.split(":")[1], target.segments[2], params["vmid"], "config")
+                config = path_of("nodes", formats.task_node(upid), target.segments[2], params["vmid"], "config")
                 create = _Create(upid, str(params["vmid"]), config, str(params["tags"]), write, credential)
                 follower = asyncio.create_task(self._follow(create))
                 self._creates[follower] = create
@@ -124,7 +124,7 @@ class Tags:
 
     async def _tag_if_ended(self, create: _Create) -> bool:
         call: Callable[..., Awaitable[Any]] = partial(call_api, self._context.upstream, create.credential.headers)
-        task = await call("GET", path_of("nodes", create.upid.split(":")[1], "tasks", create.upid, "status"), {})
+        task = await call("GET", path_of("nodes", formats.task_node(create.upid), "tasks", create.upid, "status"), {})
         if task_succeeded(task.get("exitstatus")):
             config = await call("GET", create.config, {})
             if _as_set(config.get("tags", "")) != _as_set(create.tags):

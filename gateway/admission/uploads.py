@@ -28,7 +28,7 @@ from ...plugins.module_utils._pve.store.quotas import quotas_for
 from ..proxy.multipart import Upload, stored_name
 from ..proxy.reading import Target, read_params
 from ..proxy.relay import body_chunks
-from ..proxy.replies import HttpError, task_in
+from ..proxy.replies import HttpError, leaves_outcome_open, task_in
 from .context import Context, GuardedCall
 from .judge import CallVerdict
 from .priced_writes import PricedWrites
@@ -91,7 +91,7 @@ class Uploads:
                     raise HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The upload's room could not be held. Try again")
 
             reply, upid = await self._send(write, upload, before_end, verdict)
-            answered = reply.status <= HTTPStatus.NOT_IMPLEMENTED
+            answered = not leaves_outcome_open(reply.status)
             facts = {"volume": volume, "size": upload.size, "status": reply.status, "started": bool(upid)}
             await self._context.log.record("upload", write, caller.identity, facts)
             if upid:
@@ -128,8 +128,7 @@ class Uploads:
             await releases.written()
             raise
         if (upid := task_in(reply, write.target.format)) is None:
-            # 595 and 596 come from a node that lost sight of the request
-            (releases.leave if reply.status > HTTPStatus.NOT_IMPLEMENTED else releases.finish)(verdict.holds)
+            (releases.leave if leaves_outcome_open(reply.status) else releases.finish)(verdict.holds)
             await releases.written()
         return reply, upid
 

@@ -81,7 +81,7 @@ def grant(call: GuardedCall) -> Recheck | None:
             "You can give permissions only to your own API tokens. To share a guest, ask an admin for a project",
         )
     add_entry(call)
-    path, snapshot = "/" + "/".join(filter(None, call.text("path").split("/"))), snapshot_with_room(call.cluster)
+    path, snapshot = formats.acl_path(call.text("path")), snapshot_with_room(call.cluster)
     asked = {Grant(path, token, role, TOKEN) for token, role in product(tokens, formats.names(call.text("roles")))}
     added = sorted(asked.difference(snapshot.acl))
     if not added:

@@ -76,6 +76,11 @@ def outcome_of(reply: web.StreamResponse, api_format: str | None) -> tuple[int, 
     return int(document.get("status") or reply.status), str(document.get("message") or reply.reason)
 
 
+def leaves_outcome_open(status: int) -> bool:
+    """Tell whether Proxmox may act on a call despite this error. 595 and 596 come from a node that lost sight of it."""
+    return status > HTTPStatus.NOT_IMPLEMENTED
+
+
 def task_in(reply: web.StreamResponse, api_format: str | None) -> str | None:
     """Return the id of the task that Proxmox started, if its reply names one."""
     data = document_in(reply, api_format).get("data")

@@ -69,12 +69,12 @@ changes:
 
 from typing import Any
 
-from ..module_utils._core.errors import QuotaError
 from ..module_utils._module.pve_connection import ProxmoxModule, connect, open_audit_log
 from ..module_utils._module.pve_provision import failure, summary
 from ..module_utils._module.runner import run
 from ..module_utils._pve.api.cluster import Cluster
 from ..module_utils._pve.lifecycle.expiry import expire
+from ..module_utils._pve.lifecycle.shutdown import checked_timeout
 from ..module_utils._pve.store.selection import SELECTORS, Selection
 
 ARGUMENT_SPEC = {
@@ -85,8 +85,7 @@ ARGUMENT_SPEC = {
 
 def work(module: ProxmoxModule) -> dict[str, Any]:
     options = module.params
-    if (timeout := options["shutdown_timeout"]) < 0:
-        raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
+    timeout = checked_timeout(options["shutdown_timeout"])
     audit, selection = open_audit_log(module), Selection.from_options(options)
     expiry = expire(Cluster(connect(options)), selection, timeout, audit, write=not module.check_mode)
     for warning in expiry.warnings:

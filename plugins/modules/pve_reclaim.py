@@ -133,6 +133,7 @@ from ..module_utils._pve.api.cluster import Cluster
 from ..module_utils._pve.lifecycle.due import ReclaimSettings
 from ..module_utils._pve.lifecycle.notices import NoticeWriter
 from ..module_utils._pve.lifecycle.reclaim import reclaim
+from ..module_utils._pve.lifecycle.shutdown import checked_timeout
 from ..module_utils._pve.store.selection import Selection
 
 TLS_PORT = 465
@@ -156,8 +157,7 @@ ARGUMENT_SPEC = {
 
 
 def read_settings(options: Mapping[str, Any]) -> ReclaimSettings:
-    if (timeout := options["shutdown_timeout"]) < 0:
-        raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {timeout}")
+    timeout = checked_timeout(options["shutdown_timeout"])
     if not 0 <= (days := options["purge_after_days"]) <= MOST_DAYS:
         raise QuotaError(f"purge_after_days must be from 0 to {MOST_DAYS}, not {days}")
     zone, purged = time_zone(options["timezone"]), stripped(options["purge_policies"])

@@ -59,7 +59,8 @@ def _apply(
                 backend.destroy(target.name, force=force)
             elif writes[target] == "unmark":
                 backend.unmark(target.name)
-            elif space := spaces.get(target.name):
+            elif writes[target] == "update":
+                space = spaces[target.name]
                 backend.update(replace(target, user=owner_after(target, space)), space)
             else:
                 backend.create(target)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..api import ha
 from ..api.client import ApiError, path_of
 from ..api.cluster import Cluster
+from ..api.formats import task_node
 from ..api.listings import nodes_in
 from ..api.observation import once
 from ..api.optional_reads import read_in_time
@@ -88,7 +89,7 @@ def has_run(cluster: Cluster, hold: Hold) -> bool:
 def task_has_ended(cluster: Cluster, upid: str) -> bool:
     """Raises an error if its node cannot say."""
     try:
-        return not cluster.runs_task(upid.split(":")[1], upid)
+        return not cluster.runs_task(task_node(upid), upid)
     except ApiError as error:
         if _has_left_the_cluster(error):
             return True

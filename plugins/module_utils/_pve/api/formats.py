@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Proxmox's text formats: property strings, numbers, sizes, token and volume ids, and config files."""
+"""Proxmox's text formats: property strings, numbers, sizes, ids, ACL paths and config files."""
 
 from __future__ import annotations
 
@@ -81,6 +81,16 @@ def token_user(token: str) -> str:
     """
     user, _mark, name = token.rpartition("!")
     return "" if "@" in name else user
+
+
+def task_node(upid: str) -> str:
+    """The node of the task `UPID:node:...`."""
+    return upid.split(":")[1]
+
+
+def acl_path(text: str) -> str:
+    """An ACL's path as Proxmox reads it, which drops the spare slashes."""
+    return "/" + "/".join(filter(None, text.split("/")))
 
 
 def volume_id(text: str) -> VolumeId | None:

@@ -49,6 +49,12 @@ class Shutdown:
         return f"turn onboot off for guest {self.vmid}"
 
 
+def checked_timeout(seconds: int) -> int:
+    if seconds < 0:
+        raise QuotaError(f"shutdown_timeout must be 0 or more seconds, not {seconds}")
+    return seconds
+
+
 def plan_shutdowns(cluster: Cluster, vmids: Collection[int], *, for_good: bool = True) -> dict[int, Shutdown]:
     """Work out what each guest needs, and leave out those that need nothing. `for_good` turns `onboot` off too."""
     vmids = [vmid for vmid in vmids if not cluster.listed[vmid].template]

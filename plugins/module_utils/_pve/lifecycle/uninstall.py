@@ -33,7 +33,7 @@ from ..provisioning.apply import Outcome, apply, require_log_room, require_privi
 from ..provisioning.changes import Changes, changes_of
 from ..provisioning.refusals import newer_formats
 from ..provisioning.removal import find_occupied, remove_records
-from ..provisioning.steps import MANAGE_USERS, Step, needs_to_allocate, steps_through
+from ..provisioning.steps import MANAGE_ROLES, MANAGE_USERS, Step, needs_to_allocate, steps_through
 from ..store import comments
 from ..store.published import Published
 
@@ -189,8 +189,7 @@ def _name_of_copy(roles: Mapping[str, frozenset[str]], role: str) -> str:
 
 
 def _drop_role(role: str) -> Step:
-    needs = (("/access", "Sys.Modify"),)
-    return Step(f"remove role {role}", "DELETE", path_of("access", "roles", role), needs=needs, removes=True)
+    return Step(f"remove role {role}", "DELETE", path_of("access", "roles", role), needs=MANAGE_ROLES, removes=True)
 
 
 def _unmark_users(cluster: Cluster, deleted: Collection[str]) -> Iterator[Step]:

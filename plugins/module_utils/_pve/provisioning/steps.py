@@ -23,6 +23,7 @@ USERS_PER_REQUEST = 300
 _NON_ASCII_USERS_PER_REQUEST = 80
 
 MANAGE_USERS = (("/access/groups", "User.Modify"),)
+MANAGE_ROLES = (("/access", "Sys.Modify"),)
 _MANAGE_STORAGES = (("/storage", "Datastore.Allocate"),)
 
 
@@ -86,12 +87,11 @@ def acl_steps(acl: Acl, *, revoke: bool) -> Iterator[Step]:
 
 
 def _role(role: str, privileges: frozenset[str], old: frozenset[str] | None) -> Step:
-    needs = (("/access", "Sys.Modify"),)
     params = {"privs": _joined(privileges)}
     if old is None:
-        return Step(f"create role {role}", "POST", "/access/roles", {"roleid": role, **params}, needs)
+        return Step(f"create role {role}", "POST", "/access/roles", {"roleid": role, **params}, MANAGE_ROLES)
     edits = [*(f"+{name}" for name in sorted(privileges - old)), *(f"-{name}" for name in sorted(old - privileges))]
-    return Step(f"fix role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, needs)
+    return Step(f"fix role {role}: {' '.join(edits)}", "PUT", path_of("access", "roles", role), params, MANAGE_ROLES)
 
 
 def _storage(storage: Storage, old: Storage | None, subjects: tuple[str, ...]) -> Step:
